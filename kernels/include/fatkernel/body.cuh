@@ -1,0 +1,97 @@
+// A body is a kernel written as a struct, so that one piece of code runs alone or fused:
+//
+//   struct Scale {
+//     float* data;  // The members are the kernel's arguments.
+//     float factor;
+//     __device__ void operator()(const fatkernel::Context& context) const {
+//       data[context.block_idx.x * context.block_dim.x + context.thread_idx.x] *= factor;
+//     }
+//   };
+//
+// Two members are optional:
+//
+//   struct Shared { float tile[32][33]; };    // In place of __shared__ variables. It is passed as
+//                                             // operator()(const Context&, Shared&).
+//   static constexpr int max_registers = 64;  // Per thread, as with __maxnreg__.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+
+#include <cuda_runtime.h>
+
+#include <fatkernel/detail/launcher.hpp>
+
+namespace fatkernel {
+
+/// Where a thread stands in its own task. A body reads this in place of CUDA's built-in variables,
+/// which in a fat kernel describe the whole launch.
+struct Context {
+  uint3 thread_idx;
+  uint3 block_idx;
+  dim3 block_dim;
+  dim3 grid_dim;
+  /// In place of `extern __shared__`: the task's dynamic shared memory, aligned to 16 bytes.
+  void* dynamic_shared;
+};
+
+/// What a body must be: plain data that can be called with a Context, and with its Shared if it
+/// declares one.
+template <class T>
+concept Body = std::is_trivially_copyable_v<T> && alignof(T) <= detail::alignment &&
+               (std::invocable<const T&, const Context&> ||
+                (std::invocable<const T&, const Context&, typename T::Shared&> &&
+                 alignof(typename T::Shared) <= detail::alignment));
+
+namespace detail {
+
+template <class B>
+concept HasShared = requires { typename B::Shared; };
+
+/// The bytes that B's Shared takes, before any dynamic shared memory.
+template <class B>
+inline constexpr std::size_t static_shared_bytes = 0;
+template <HasShared B>
+inline constexpr std::size_t static_shared_bytes<B> = align_up(sizeof(typename B::Shared));
+
+template <class B>
+inline constexpr int max_registers = 255;  // The hardware's limit, so no limit.
+template <class B>
+  requires requires { B::max_registers; }
+inline constexpr int max_registers<B> = B::max_registers;
+
+/// Every body's shared memory starts at one address: a block runs one body, so a fat kernel needs
+/// the greatest of their sizes and not the sum.
+template <Body B>
+__device__ __forceinline__ void run_body(const B& body, uint3 thread_idx, uint3 block_idx,
+                                         dim3 block_dim, dim3 grid_dim) {
+  extern __shared__ uint4 fatkernel_shared[];
+  const Context context{thread_idx, block_idx, block_dim, grid_dim,
+                        fatkernel_shared + (static_shared_bytes<B> / sizeof(uint4))};
+  if constexpr (HasShared<B>) {
+    body(context, *reinterpret_cast<typename B::Shared*>(fatkernel_shared));
+  } else {
+    body(context);
+  }
+}
+
+template <Body B>
+__global__ void __maxnreg__(max_registers<B>) lone_kernel(const __grid_constant__ B body) {
+  run_body(body, threadIdx, blockIdx, blockDim, gridDim);
+}
+
+}  // namespace detail
+
+/// Launches one body as an ordinary kernel, like `<<<grid, block, dynamic_shared_bytes, stream>>>`.
+/// Throws CudaError if CUDA refuses the launch.
+template <Body B>
+void launch(const B& body, dim3 grid, dim3 block, std::size_t dynamic_shared_bytes = 0,
+            cudaStream_t stream = nullptr) {
+  const auto* kernel = reinterpret_cast<const void*>(&detail::lone_kernel<B>);
+  const std::size_t shared_bytes = detail::static_shared_bytes<B> + dynamic_shared_bytes;
+  detail::allow_shared_memory(kernel, shared_bytes);
+  detail::launch_kernel(kernel, &body, grid, block, shared_bytes, stream);
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include <cuda_runtime_api.h>
+
+namespace fatkernel {
+
+/// A CUDA call failed. The message names the action and CUDA's reason.
+class CudaError : public std::runtime_error {
+ public:
+  CudaError(cudaError_t code, std::string_view action)
+      : std::runtime_error(std::string(action) + ": " + cudaGetErrorString(code) + " (" +
+                           cudaGetErrorName(code) + ")"),
+        code_(code) {}
+
+  [[nodiscard]] cudaError_t code() const { return code_; }
+
+ private:
+  cudaError_t code_;
+};
+
+/// Throws CudaError unless `code` is cudaSuccess. `action` says what was being done.
+inline void check(cudaError_t code, std::string_view action) {
+  if (code == cudaSuccess) return;
+  cudaGetLastError();  // The exception carries the error now; a later call must not report it.
+  throw CudaError(code, action);
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,101 @@
+// Runs many different tasks in one launch. Each block looks up its task from blockIdx and runs
+// that task's body (see body.cuh) as if it had been launched alone:
+//
+//   fatkernel::TaskList<Scale, Sum> tasks;
+//   tasks.add(Scale{x, 2.0f}, 64, 256);             // body, grid, block
+//   tasks.add(Sum{y, total}, {8, 2}, {32, 4}, 512);  // and dynamic shared bytes
+//   const fatkernel::FatKernel fat(tasks);
+//   fat.launch(stream);
+//
+// The tasks run in any order and at the same time, so none may write what another reads or writes.
+// Every block gets the threads, registers and shared memory of the task that needs most.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <fatkernel/body.cuh>
+#include <fatkernel/detail/launcher.hpp>
+#include <fatkernel/detail/lookup.hpp>
+#include <fatkernel/detail/table.hpp>
+#include <fatkernel/dispatch.hpp>
+#include <fatkernel/error.hpp>
+
+namespace fatkernel {
+namespace detail {
+
+template <Body B>
+__device__ __forceinline__ void run_task(const TaskShape* record, std::uint32_t block) {
+  const TaskShape shape = *record;
+  const B body = *reinterpret_cast<const B*>(record + 1);
+  const dim3 block_dim(shape.block_x, shape.block_y, shape.block_z);
+  const dim3 grid_dim(shape.grid_x, shape.grid_y, shape.grid_z);
+  run_body(body, unflatten(threadIdx.x, block_dim), unflatten(block, grid_dim), block_dim,
+           grid_dim);
+}
+
+template <Body... Bodies>
+inline constexpr int fused_max_registers = std::max({max_registers<Bodies>...});
+
+template <Body... Bodies>
+__global__ void __maxnreg__(fused_max_registers<Bodies...>) fat_kernel(const TableView table) {
+  const Assignment work = find_assignment(table, blockIdx.x);
+  const TaskShape* record = table.record(work.task());
+  // Surplus threads exit, and __syncthreads does not wait for threads that have exited.
+  if (table.block_sizes_differ && threadIdx.x >= record->threads) return;
+  // `if (work.body() == 0) run_task<First>(...); else if (work.body() == 1) ...`, as a fold.
+  std::uint32_t body = 0;
+  (void)((work.body() == body++ && (run_task<Bodies>(record, work.block), true)) || ...);
+}
+
+}  // namespace detail
+
+/// The tasks of one fat launch. `Bodies` are the kinds of task it may hold, each any number of
+/// times. Tasks get their blocks in the order added, and the GPU tends to start low blocks first,
+/// so add long-running blocks first.
+template <Body... Bodies>
+class TaskList {
+  static_assert(sizeof...(Bodies) >= 1 && sizeof...(Bodies) <= detail::max_bodies,
+                "a TaskList takes 1 to 256 body types");
+
+ public:
+  /// Adds a copy of `body` with its own grid, block and dynamic shared memory. A grid with a zero
+  /// runs nothing. Throws std::invalid_argument for a shape that CUDA could not launch alone.
+  template <class B>
+    requires(std::same_as<B, Bodies> || ...)
+  void add(const B& body, dim3 grid, dim3 block, std::size_t dynamic_shared_bytes = 0) {
+    constexpr bool matches[] = {std::same_as<B, Bodies>...};
+    const auto index = static_cast<std::uint32_t>(std::ranges::find(matches, true) - matches);
+    table_.add(index, std::as_bytes(std::span(&body, 1)), grid, block,
+               detail::static_shared_bytes<B> + dynamic_shared_bytes);
+  }
+
+ private:
+  template <Body...>
+  friend class FatKernel;
+  detail::TableBuilder table_;
+};
+
+/// A task list on the device, ready to launch any number of times. It owns the dispatch table, so
+/// it must outlive its launches and any graph that captured one. Movable, not copyable.
+template <Body... Bodies>
+class FatKernel {
+ public:
+  /// Uploads the tasks to the current device; allowed during stream capture. Throws
+  /// std::invalid_argument if the fused block does not fit on an SM, and CudaError if CUDA fails.
+  explicit FatKernel(const TaskList<Bodies...>& tasks, Dispatch dispatch = default_dispatch)
+      : launcher_(reinterpret_cast<const void*>(&detail::fat_kernel<Bodies...>), tasks.table_,
+                  dispatch) {}
+
+  /// Queues one kernel launch and nothing else, so it can be captured. Throws CudaError.
+  void launch(cudaStream_t stream = nullptr) const { launcher_.launch(stream); }
+
+ private:
+  detail::FatLauncher launcher_;
+};
+
+}  // namespace fatkernel
