@@ -1,0 +1,10 @@
+# Everything but main, so that the tests can link it.
+add_library(fatkernel_bench STATIC
+  builtin_fuser.cu experiment.cpp fixture.cpp mix_builder.cpp mixes.cpp options.cpp runner.cpp
+  selection.cpp sweeps.cpp tasks.cu studies/dispatch.cpp studies/workloads.cpp)
+target_link_libraries(fatkernel_bench
+  PUBLIC fatkernel_measure fatkernel_report fmt::fmt
+  PRIVATE benchmark::benchmark CLI11::CLI11 CUDA::cublas)
+
+add_executable(fatkernel-bench main.cpp)
+target_link_libraries(fatkernel-bench PRIVATE fatkernel_bench)

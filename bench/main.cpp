@@ -1,0 +1,123 @@
+
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <exception>
+#include <functional>
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <fatkernel/error.hpp>
+
+#include "bench/fixture.hpp"
+#include "bench/options.hpp"
+#include "bench/runner.hpp"
+#include "bench/selection.hpp"
+#include "harness/gpu/device.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/report/result_folder.hpp"
+#include "harness/report/terminal.hpp"
+#include "harness/report/verdict.hpp"
+#include "harness/report/version.hpp"
+
+namespace fatkernel::bench {
+namespace {
+
+/// Replaces the terminal's current line. A log or a pipe gets no progress.
+void show_progress(const std::string& text) {
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", text);
+}
+
+RunContext describe_run(const Options& options) {
+  const Settings& settings = options.settings;
+  RunContext context{
+      .gpu = open_device(options.device),
+      .driver = driver_version(),
+      .toolkit = toolkit_version(),
+      .commit = commit,
+      .date = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
+      .settings = {
+          {"filter", options.filter},
+          {"cache", settings.caches.size() > 1 ? "both" : name_of(settings.caches.front())},
+          {"streams",
+           settings.max_streams == no_limit ? "all" : std::to_string(settings.max_streams)},
+          {"device", std::to_string(options.device)},
+          {"repetitions", std::to_string(settings.repetitions)},
+          {"max_seconds", fmt::format("{}", settings.stopping.max_seconds)}}};
+  for (const char* name : {"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING"}) {
+    const char* value = std::getenv(name);
+    context.settings[name] = value != nullptr ? value : "unset";
+  }
+  return context;
+}
+
+void list(const std::vector<Experiment>& experiments, const Settings& settings) {
+  for (const Experiment& experiment : experiments) {
+    for (const Cache cache : settings.caches) {
+      for (const Strategy& strategy : experiment.strategies) {
+        fmt::print("{}\n", benchmark_name(experiment, strategy, cache));
+      }
+    }
+  }
+}
+
+ExitCode run(const Options& options) {
+  if (!options.message.empty()) {
+    fmt::print("{}", options.message);
+    return ExitCode::success;
+  }
+  const std::vector<Experiment> experiments =
+      select(all_experiments(), options.filter, options.settings.caches);
+  if (options.list) {
+    list(experiments, options.settings);
+    return ExitCode::success;
+  }
+  if (!options.out.empty()) require_writable_results(options.out);
+  if (!options.benchmark_out.empty()) require_writable(options.benchmark_out);
+
+  const RunContext context = describe_run(options);
+  std::FILE* const screen = options.format.empty() ? stdout : stderr;
+  fmt::print(screen, "Measuring on {}\n\n", format_context(context));
+  const StoredTraces traces =
+      options.raw_traces ? StoredTraces::merged_and_raw : StoredTraces::merged;
+  Runner runner(
+      context.gpu, options.settings, options.out.empty() ? StoredTraces::none : traces,
+      [&](const Experiment& experiment, std::size_t done) {
+        if (!options.format.empty()) return;  // Google Benchmark's lines are progress.
+        show_progress(fmt::format("[{}/{}] {}", done + 1, experiments.size(), experiment.prefix));
+      });
+  const std::string report =
+      run_benchmarks(experiments, options, std::bind_front(&Runner::measurement, &runner));
+  show_progress("");
+
+  // The tables come first, so that a failure to write loses nothing that was measured.
+  fmt::print(screen, "{}", format_tables(runner.tables()));
+  std::fflush(screen);
+  if (!options.out.empty()) write_results(options.out, {context, runner.tables()}, runner.traces());
+  if (!options.benchmark_out.empty()) write_files({{options.benchmark_out, report}});
+  return exit_code_of(runner.tables());
+}
+
+int fail(ExitCode code, const std::exception& error) {
+  show_progress("");
+  fmt::print(stderr, "fatkernel-bench: {}\n", error.what());
+  return static_cast<int>(code);
+}
+
+}  // namespace
+}  // namespace fatkernel::bench
+
+int main(int argc, char** argv) {
+  using namespace fatkernel;
+  try {
+    return static_cast<int>(bench::run(bench::parse_options(argc, argv)));
+  } catch (const NoGpuError& error) {
+    return bench::fail(ExitCode::no_gpu, error);
+  } catch (const CudaError& error) {
+    return bench::fail(ExitCode::cuda_fault, error);
+  } catch (const std::exception& error) {
+    return bench::fail(ExitCode::bad_input, error);
+  }
+}

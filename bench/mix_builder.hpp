@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+
+#include "bench/tasks.hpp"
+#include "harness/model/mix.hpp"
+
+namespace fatkernel::bench {
+
+/// Adds built-in tasks to a mix, with new buffers for whatever the caller does not pass. Tasks are
+/// named for their kind and position, as "triad[4]", and their buffers as "triad[4].c". Each call
+/// returns the task's output.
+class MixBuilder {
+ public:
+  /// A new buffer of random values.
+  Range input(const std::string& name, std::size_t size);
+
+  Range bias_add(std::size_t size);
+  Range bias_add(Range in);
+  Range bias_add(Range in, Range bias);
+  Range triad(std::size_t size);
+  Range triad(Range a);
+  Range saxpy(std::size_t size);
+  Range dot(std::size_t size);
+  Range sgemm(Tile tile, int size);
+  Range spin(std::size_t blocks, std::chrono::nanoseconds duration, std::size_t shared_bytes = 0);
+
+  Mix mix;
+
+ private:
+  Range add_buffer(Buffer buffer);
+  Range add_task(Task task);
+  [[nodiscard]] std::string next_name(const char* kind) const;
+};
+
+}  // namespace fatkernel::bench

@@ -1,0 +1,111 @@
+#include "bench/options.hpp"
+
+#include <cstdint>
+#include <type_traits>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "harness/model/errors.hpp"
+#include "harness/report/version.hpp"
+
+namespace fatkernel::bench {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  fatkernel-bench --benchmark_filter='^swarm48/'           one mix, every strategy
+  fatkernel-bench --benchmark_filter='-^(sweep|study)/'    all the mixes and nothing else
+  fatkernel-bench --cache both --out my-results            everything, saved
+
+Exit codes: 0 success, 1 a wrong result, 2 bad usage, 3 no usable GPU, 4 a CUDA fault.)";
+
+/// Unlike CLI::Range, it refuses an empty value and NaN, and reads as a sentence.
+template <class Number>
+CLI::Validator between(Number low, Number high) {
+  const auto check = [=](const std::string& text) {
+    Number value{};
+    const bool fine =
+        !text.empty() && CLI::detail::lexical_cast(text, value) && value >= low && value <= high;
+    const char* kind = std::is_integral_v<Number> ? "whole number" : "number";
+    return fine ? "" : fmt::format("\"{}\" is not a {} from {} to {}", text, kind, low, high);
+  };
+  return {check, ""};
+}
+
+CLI::Validator not_empty() {
+  return {[](const std::string& text) { return text.empty() ? "the path is empty" : ""; }, ""};
+}
+
+void add_own_flags(CLI::App& app, Options& options, std::string& cache) {
+  CLI::Option* out =
+      app.add_option("--out", options.out, "Write the CSVs, traces and context.json to this folder")
+          ->type_name("DIR")
+          ->check(not_empty());
+  app.add_flag("--raw-traces", options.raw_traces, "Also write each block of each mix's trace")
+      ->needs(out);
+  app.add_option("--cache", cache, "The state of L2 before each sample (default: warm)")
+      ->check(CLI::IsMember({"warm", "cold", "both"}));
+  app.add_option("--streams", options.settings.max_streams,
+                 "The most streams that `streams` may use (default: one per task or chain)")
+      ->check(between(1, 1'000'000));
+  app.add_option("--device", options.device, "The GPU's number (default: 0)")
+      ->check(between(0, 1023));
+  app.add_option("--max-seconds", options.settings.stopping.max_seconds,
+                 fmt::format("Stop sampling a mix after this long, however noisy (default: {})",
+                             StoppingRule().max_seconds))
+      ->check(between(0.0, 3600.0));
+}
+
+void add_benchmark_flags(CLI::App& app, Options& options) {
+  app.option_defaults()->group("Google Benchmark's flags");
+  app.add_option("--benchmark_filter", options.filter,
+                 "Run the benchmarks that match; a leading - runs the others")
+      ->type_name("REGEX");
+  app.add_flag("--benchmark_list_tests", options.list, "List the benchmarks; needs no GPU");
+  app.add_option("--benchmark_repetitions", options.settings.repetitions,
+                 "Sample each mix this many times over; the tables pool the samples")
+      ->check(between(1, 1000));
+  app.add_option("--benchmark_format", options.format,
+                 "Print Google Benchmark's own output, and the tables to standard error")
+      ->check(CLI::IsMember({"console", "json"}));
+  app.add_option("--benchmark_out", options.benchmark_out, "Write its output to this file")
+      ->type_name("FILE")
+      ->check(not_empty());
+  app.add_option("--benchmark_out_format", options.benchmark_out_format, "(default: json)")
+      ->check(CLI::IsMember({"console", "json"}));
+  for (const char* name :
+       {"--benchmark_report_aggregates_only", "--benchmark_display_aggregates_only"}) {
+    const auto pass_on = [&options, name](std::int64_t count) {
+      options.benchmark_flags.push_back(fmt::format("{}={}", name, count > 0));
+    };
+    app.add_flag_function(name, pass_on, "With repetitions, show only their statistics");
+  }
+}
+
+}  // namespace
+
+Options parse_options(int argc, const char* const* argv) {
+  Options options;
+  std::string cache = "warm";
+  CLI::App app("Runs mixes of GPU kernels every way, checks the outputs and times them.",
+               "fatkernel-bench");
+  app.footer(examples);
+  app.set_version_flag("--version", fmt::format("fatkernel-bench {} ({})", version, commit));
+  add_own_flags(app, options, cache);
+  add_benchmark_flags(app, options);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    options.message = app.help();
+  } catch (const CLI::CallForVersion& request) {
+    options.message = fmt::format("{}\n", request.what());
+  } catch (const CLI::ParseError& error) {
+    throw InputError(fmt::format("{}; --help lists the flags", error.what()));
+  }
+  options.settings.caches.clear();
+  if (cache != "cold") options.settings.caches.push_back(Cache::warm);
+  if (cache != "warm") options.settings.caches.push_back(Cache::cold);
+  return options;
+}
+
+}  // namespace fatkernel::bench

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/measure/comparison.hpp"
+
+namespace fatkernel::bench {
+
+struct Options {
+  Settings settings;
+  int device = 0;
+  std::filesystem::path out;  ///< Empty for none.
+  bool raw_traces = false;
+
+  // Google Benchmark's flags that decide what is run or where output goes.
+  std::string filter;
+  bool list = false;
+  std::string format;  ///< Empty, "console" or "json".
+  std::filesystem::path benchmark_out;
+  std::string benchmark_out_format = "json";
+
+  /// The flags for benchmark::Initialize, which only shape its own output.
+  std::vector<std::string> benchmark_flags;
+
+  /// If not empty, the help or version was asked for, and printing this is all there is to do.
+  std::string message;
+};
+
+/// Throws InputError for a flag that is unknown or has a bad value. Google Benchmark's flags are
+/// checked here too, since it exits with 0 on some mistakes and ignores others.
+Options parse_options(int argc, const char* const* argv);
+
+}  // namespace fatkernel::bench

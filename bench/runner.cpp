@@ -1,0 +1,41 @@
+#include "bench/runner.hpp"
+
+#include <algorithm>
+
+#include "harness/report/result_folder.hpp"
+
+namespace fatkernel::bench {
+
+const Measurement& Runner::measurement(const Experiment& experiment, const std::string& strategy,
+                                       Cache cache) {
+  auto found = measured_.find(experiment.prefix);
+  if (found == measured_.end()) found = measured_.emplace(experiment.prefix, run(experiment)).first;
+  return *std::ranges::find_if(found->second, [&](const Measurement& measurement) {
+    return measurement.row.strategy == strategy && measurement.row.cache == cache;
+  });
+}
+
+std::vector<Measurement> Runner::run(const Experiment& experiment) {
+  progress_(experiment, measured_.size());
+  MixBuilder builder;
+  experiment.build(builder, device_);
+  std::vector<Measurement> measurements = compare(
+      experiment.mix, builder.mix, experiment.strategies, builtin_fuser(), device_, settings_);
+  for (Measurement& measurement : measurements) {
+    Row& row = measurement.row;
+    row.params = experiment.params;
+    if (experiment.add_extras && row.times) experiment.add_extras(*row.times, row);
+    tables_[experiment.table].push_back(row);
+    if (measurement.trace && stored_traces_ != StoredTraces::none &&
+        experiment.table == mixes_table) {
+      const bool raw = stored_traces_ == StoredTraces::merged_and_raw;
+      for (File& file : trace_files(row, *measurement.trace, raw)) {
+        traces_.push_back(std::move(file));
+      }
+    }
+    measurement.trace.reset();
+  }
+  return measurements;
+}
+
+}  // namespace fatkernel::bench

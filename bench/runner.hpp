@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "bench/experiment.hpp"
+#include "harness/measure/comparison.hpp"
+#include "harness/report/files.hpp"
+
+namespace fatkernel::bench {
+
+enum class StoredTraces : std::uint8_t { none, merged, merged_and_raw };
+
+/// Measures each experiment when one of its benchmarks first asks, and keeps what it found. An
+/// experiment's strategies are measured together, since their samples are taken in turns.
+class Runner {
+ public:
+  /// Told of each experiment as it starts, and of how many have been run before it.
+  using Progress = std::function<void(const Experiment& experiment, std::size_t done)>;
+
+  Runner(DeviceSpec device, Settings settings, StoredTraces stored_traces, Progress progress)
+      : device_(std::move(device)),
+        settings_(std::move(settings)),
+        stored_traces_(stored_traces),
+        progress_(std::move(progress)) {}
+
+  const Measurement& measurement(const Experiment& experiment, const std::string& strategy,
+                                 Cache cache);
+
+  [[nodiscard]] const Tables& tables() const { return tables_; }
+  [[nodiscard]] const std::vector<File>& traces() const { return traces_; }
+
+ private:
+  std::vector<Measurement> run(const Experiment& experiment);
+
+  DeviceSpec device_;
+  Settings settings_;
+  StoredTraces stored_traces_;
+  Progress progress_;
+  std::map<std::string, std::vector<Measurement>> measured_;  // By the experiment's prefix.
+  Tables tables_;
+  std::vector<File> traces_;
+};
+
+}  // namespace fatkernel::bench

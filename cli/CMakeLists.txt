@@ -1,0 +1,3 @@
+add_executable(fatkernel-cli main.cpp show.cpp)
+set_target_properties(fatkernel-cli PROPERTIES OUTPUT_NAME fatkernel)
+target_link_libraries(fatkernel-cli PRIVATE fatkernel_report CLI11::CLI11 fmt::fmt)

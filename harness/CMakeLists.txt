@@ -1,0 +1,33 @@
+# One library per room. What each links is what it may use; see docs/architecture.md.
+
+add_library(fatkernel_model STATIC
+  model/dependencies.cpp model/mix.cpp model/statistics.cpp model/trace.cpp)
+target_include_directories(fatkernel_model PUBLIC
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
+
+add_library(fatkernel_plan STATIC plan/fat.cpp plan/strategy.cpp plan/unfused.cpp)
+target_link_libraries(fatkernel_plan PUBLIC fatkernel_model PRIVATE fmt::fmt)
+
+add_library(fatkernel_gpu STATIC
+  gpu/device.cpp gpu/executor.cpp gpu/mix_memory.cpp gpu/probes.cu gpu/segments.cu
+  gpu/template_fuser.cpp)
+target_link_libraries(fatkernel_gpu PUBLIC fatkernel_model fatkernel::dispatch PRIVATE fmt::fmt)
+
+add_library(fatkernel_measure STATIC
+  measure/comparison.cpp measure/reference_check.cpp measure/sampling.cpp measure/timer.cpp
+  measure/tracer.cpp measure/verifier.cpp)
+target_link_libraries(fatkernel_measure
+  PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)
+
+set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
+add_custom_target(fatkernel_version
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
+          -DOUTPUT=${version_source} -P ${PROJECT_SOURCE_DIR}/cmake/stamp_version.cmake
+  BYPRODUCTS ${version_source} VERBATIM)
+
+add_library(fatkernel_report STATIC
+  report/csv.cpp report/files.cpp report/result_folder.cpp report/rows_csv.cpp report/terminal.cpp
+  report/trace_json.cpp report/verdict.cpp ${version_source})
+add_dependencies(fatkernel_report fatkernel_version)
+target_link_libraries(fatkernel_report
+  PUBLIC fatkernel_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,66 @@
+#include <cuda/ptx>
+
+#include "harness/gpu/handles.hpp"
+#include "harness/gpu/probes.hpp"
+
+namespace fatkernel {
+namespace {
+
+using cuda::ptx::get_sreg_globaltimer;
+
+__global__ void gate(GateFlags* flags, std::uint64_t timeout_ns) {
+  const std::uint64_t start_ns = get_sreg_globaltimer();
+  while (flags->open == 0) {
+    if (get_sreg_globaltimer() - start_ns > timeout_ns) {
+      flags->timed_out = 1;
+      return;
+    }
+  }
+}
+
+__global__ void read_sweep(uint4* zeros, std::size_t size) {
+  const std::size_t index = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  if (index >= size) return;
+  const uint4 value = zeros[index];
+  // Never true, but the compiler cannot know that and keeps the load.
+  if ((value.x | value.y | value.z | value.w) != 0) zeros[index] = {};
+}
+
+__global__ void watch_timer(std::uint64_t* step_ns) {
+  std::uint64_t smallest = ~std::uint64_t{0};
+  std::uint64_t last = get_sreg_globaltimer();
+  for (int steps = 0; steps < 64;) {
+    const std::uint64_t now = get_sreg_globaltimer();
+    if (now == last) continue;
+    if (now - last < smallest) smallest = now - last;
+    last = now;
+    ++steps;
+  }
+  *step_ns = smallest;
+}
+
+}  // namespace
+
+void launch_gate(GateFlags* flags, std::uint64_t timeout_ns, cudaStream_t stream) {
+  gate<<<1, 1, 0, stream>>>(flags, timeout_ns);
+  check(cudaGetLastError(), "launching the gate");
+}
+
+void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream) {
+  constexpr unsigned threads = 256;
+  const std::size_t size = bytes / sizeof(uint4);
+  read_sweep<<<(size / threads) + 1, threads, 0, stream>>>(reinterpret_cast<uint4*>(zeros), size);
+  check(cudaGetLastError(), "flushing L2");
+}
+
+std::uint64_t measure_timer_step_ns() {
+  const DeviceMemory memory = allocate(sizeof(std::uint64_t));
+  auto* result = reinterpret_cast<std::uint64_t*>(memory.get());
+  watch_timer<<<1, 1>>>(result);
+  check(cudaGetLastError(), "launching a first kernel");
+  std::uint64_t step_ns = 0;
+  download(result, std::span(&step_ns, 1), nullptr);
+  return step_ns;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,53 @@
+#include "harness/measure/sampling.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+#include <random>
+
+namespace fatkernel {
+
+bool StoppingRule::done(std::span<const Samples> series, double elapsed_seconds) const {
+  constexpr std::size_t fewest_rounds = 5;
+  if (series.empty()) return true;
+  const std::size_t rounds = series.front().size();
+  if (rounds >= fewest_rounds && elapsed_seconds >= max_seconds) return true;
+  return rounds >= min_rounds && std::ranges::all_of(series, [&](const Samples& samples) {
+           const Summary gpu_us = summarize(samples).gpu_us;
+           return gpu_us.noise <= std::max(noise_share * gpu_us.median, noise_floor_us);
+         });
+}
+
+std::vector<Samples> sample_in_turns(std::span<const std::function<Sample()>> sources,
+                                     const StoppingRule& rule) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<Samples> series(sources.size());
+  std::vector<std::size_t> order(sources.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937 random(sources.size());  // Repeatable: the order need only be unbiased.
+  const Clock::time_point start = Clock::now();
+  do {
+    std::ranges::shuffle(order, random);
+    for (const std::size_t source : order) series[source].push_back(sources[source]());
+  } while (!rule.done(series, std::chrono::duration<double>(Clock::now() - start).count()));
+  return series;
+}
+
+Times summarize(const Samples& samples) {
+  const bool gated = samples.at(samples.size() - 1).gated;
+  const auto values = [&](double Sample::* field) {
+    std::vector<double> result;
+    for (const Sample& sample : samples) {
+      if (sample.gated == gated) result.push_back(sample.*field);
+    }
+    return result;
+  };
+  const std::vector<double> gpu_us = values(&Sample::gpu_us);
+  return {.gated = gated,
+          .samples = gpu_us.size(),
+          .gpu_us = summarize(gpu_us),
+          .wall_us = summarize(values(&Sample::wall_us)).median,
+          .submit_us = summarize(values(&Sample::submit_us)).median};
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,86 @@
+#include "harness/measure/timer.hpp"
+
+#include <chrono>
+#include <utility>
+
+#include "harness/gpu/probes.hpp"
+
+namespace fatkernel {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+/// One time-out may be the host being descheduled. This many in a row are the work's own doing.
+constexpr int gate_attempts = 3;
+
+std::chrono::nanoseconds gate_timeout(double submit_us) {
+  return std::chrono::milliseconds(20) +
+         std::chrono::duration_cast<std::chrono::nanoseconds>(Microseconds(4 * submit_us));
+}
+
+}  // namespace
+
+std::size_t Timer::scratch_bytes(Cache cache, const DeviceSpec& device) {
+  // L2 does not evict in strict order of age, so one cache's worth would leave some lines behind.
+  return cache == Cache::cold ? 4 * device.l2_bytes : 0;
+}
+
+Timer::Timer(const MixMemory& memory, cudaStream_t stream, Cache cache, const DeviceSpec& device)
+    : memory_(memory), stream_(stream), flush_bytes_(scratch_bytes(cache, device)) {
+  if (flush_bytes_ == 0) return;
+  flush_ = allocate(flush_bytes_);
+  check(cudaMemsetAsync(flush_.get(), 0, flush_bytes_, stream), "preparing to flush L2");
+}
+
+std::function<Sample()> Timer::source(Enqueue work) {
+  // A first launch loads its module, which would wait for a shut gate.
+  Sample warm_up;
+  run_freely(work, warm_up);
+  return [this, work = std::move(work), gated = true]() mutable {
+    Sample sample{.gated = gated};
+    run_freely(work, sample);
+    run_between_events(work, sample);
+    gated = sample.gated;
+    return sample;
+  };
+}
+
+void Timer::set_up_run() const {
+  memory_.restore(stream_);
+  if (flush_) launch_read_sweep(flush_.get(), flush_bytes_, stream_);
+  check(cudaStreamSynchronize(stream_), "preparing a timed run");
+}
+
+void Timer::run_freely(const Enqueue& work, Sample& sample) const {
+  set_up_run();
+  const Clock::time_point start = Clock::now();
+  work(stream_);
+  sample.submit_us = Microseconds(Clock::now() - start).count();
+  check(cudaStreamSynchronize(stream_), "waiting for a timed run");
+  sample.wall_us = Microseconds(Clock::now() - start).count();
+}
+
+void Timer::run_between_events(const Enqueue& work, Sample& sample) {
+  const auto queue = [&] {
+    check(cudaEventRecord(start_.get(), stream_), "recording the first event");
+    work(stream_);
+    check(cudaEventRecord(stop_.get(), stream_), "recording the second event");
+  };
+  bool held = false;
+  for (int attempt = 0; sample.gated && !held && attempt < gate_attempts; ++attempt) {
+    set_up_run();
+    held = gate_.hold(stream_, gate_timeout(sample.submit_us), queue);
+  }
+  sample.gated = held;
+  if (!held) {
+    set_up_run();
+    queue();
+    check(cudaStreamSynchronize(stream_), "waiting for a timed run");
+  }
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "reading the events");
+  sample.gpu_us = 1000.0 * milliseconds;
+}
+
+}  // namespace fatkernel

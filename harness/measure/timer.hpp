@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "harness/gpu/fuser.hpp"
+#include "harness/gpu/gate.hpp"
+#include "harness/gpu/handles.hpp"
+#include "harness/gpu/mix_memory.hpp"
+#include "harness/measure/sampling.hpp"
+
+namespace fatkernel {
+
+/// Times work on one mix's memory, in one cache state.
+class Timer {
+ public:
+  Timer(const MixMemory& memory, cudaStream_t stream, Cache cache, const DeviceSpec& device);
+
+  /// Warms `work` up and returns a source of samples of it, which must not outlive the timer. Each
+  /// sample runs the work twice: freely, for the host's times, and then between two events behind
+  /// the gate. Work that keeps timing the gate out is from then on timed without it.
+  [[nodiscard]] std::function<Sample()> source(Enqueue work);
+
+  /// The device memory that a timer takes.
+  static std::size_t scratch_bytes(Cache cache, const DeviceSpec& device);
+
+ private:
+  void set_up_run() const;
+  void run_freely(const Enqueue& work, Sample& sample) const;
+  void run_between_events(const Enqueue& work, Sample& sample);
+
+  const MixMemory& memory_;
+  cudaStream_t stream_;
+  std::size_t flush_bytes_;
+  DeviceMemory flush_;
+  Gate gate_;
+  Event start_ = make_event(cudaEventDefault);
+  Event stop_ = make_event(cudaEventDefault);
+};
+
+}  // namespace fatkernel

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "harness/gpu/fuser.hpp"
+#include "harness/gpu/mix_memory.hpp"
+#include "harness/measure/timer.hpp"
+#include "harness/measure/verifier.hpp"
+#include "harness/model/plan.hpp"
+#include "harness/model/trace.hpp"
+
+namespace fatkernel {
+
+struct TracedRun {
+  Trace trace;
+  /// Empty if only one of the two forms could be timed behind the gate.
+  std::optional<double> overhead_pct;
+};
+
+/// Runs plans of one mix with kernels that record each block's SM, start and end. Library calls
+/// run but leave no records.
+class Tracer {
+ public:
+  Tracer(const MixMemory& memory, const Fuser& fuser, const Verifier& verifier, cudaStream_t stream,
+         std::size_t sm_count);
+
+  /// Verifies the traced form of `plan`, times it in turns with `untraced`, and returns the trace
+  /// of the run with the median time. Throws WrongResultError.
+  [[nodiscard]] TracedRun trace(const Plan& plan, const std::function<Sample()>& untraced,
+                                Timer& timer, double max_seconds) const;
+
+  /// The device memory that a tracer takes.
+  static std::size_t scratch_bytes(const Mix& mix);
+
+ private:
+  const MixMemory& memory_;
+  const Fuser& fuser_;
+  const Verifier& verifier_;
+  cudaStream_t stream_;
+  std::size_t sm_count_;
+};
+
+/// Makes a trace from one record per block, in task order. Throws WrongResultError if a block left
+/// no record.
+Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count);
+
+}  // namespace fatkernel

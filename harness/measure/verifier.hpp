@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "harness/gpu/fuser.hpp"
+#include "harness/gpu/mix_memory.hpp"
+#include "harness/gpu/segments.hpp"
+
+namespace fatkernel {
+
+/// Knows a mix's right answer, and checks any way of running it. Its errors are WrongResultError,
+/// naming the task, the index and both values.
+class Verifier {
+ public:
+  /// About 50 ms of CPU time. A mix that needs more has its outputs sampled.
+  static constexpr std::size_t default_reference_reads = std::size_t{1} << 21;
+
+  /// Runs the tasks one by one, checks each against its CPU reference and keeps the outputs. Then
+  /// it runs them again, so that a nondeterministic kernel is not blamed on a strategy.
+  Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t stream,
+           std::size_t reference_reads = default_reference_reads);
+
+  /// Restores the inputs, poisons the outputs and runs `work`. Every output must then match the
+  /// serial run's, and everything else must be unchanged.
+  void verify(const Enqueue& work) const;
+
+  /// The device memory that a verifier takes.
+  static std::size_t scratch_bytes(const Mix& mix);
+
+ private:
+  void check_against_references(const std::vector<Enqueue>& tasks, std::size_t reads) const;
+  void check_written() const;
+  void keep_outputs();
+  void compare(std::string_view source, std::string_view advice) const;
+
+  const MixMemory& memory_;
+  cudaStream_t stream_;
+  std::vector<Region> regions_;
+  DeviceMemory outputs_;
+  Segments right_answer_;  // One segment per region.
+};
+
+}  // namespace fatkernel

@@ -1,0 +1,67 @@
+#include "harness/model/dependencies.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "harness/model/range_map.hpp"
+
+namespace fatkernel {
+
+Dependencies find_dependencies(const Mix& mix) {
+  struct Users {
+    std::optional<TaskId> writer;
+    std::vector<TaskId> readers_since;
+  };
+  RangeMap<Users> history(mix, {});
+  Dependencies result;
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+    std::vector<TaskId> earlier = mix.tasks[id].after;
+    for (const Operand& operand : mix.tasks[id].operands) {
+      history.update(operand.range, [&](Users& users) {
+        if (users.writer) earlier.push_back(*users.writer);
+        if (operand.writes()) {
+          earlier.insert(earlier.end(), users.readers_since.begin(), users.readers_since.end());
+        } else {
+          users.readers_since.push_back(id);
+        }
+      });
+      if (operand.writes()) history.assign(operand.range, {id, {}});
+    }
+    std::erase(earlier, id);  // A task's own operands may overlap.
+    std::ranges::sort(earlier);
+    earlier.erase(std::ranges::unique(earlier).begin(), earlier.end());
+    result.push_back(std::move(earlier));
+  }
+  return result;
+}
+
+std::vector<std::vector<TaskId>> levels(const Dependencies& dependencies) {
+  std::vector<std::size_t> level_of(dependencies.size());
+  std::vector<std::vector<TaskId>> result;
+  for (TaskId id = 0; id < dependencies.size(); ++id) {
+    for (const TaskId earlier : dependencies[id]) {
+      level_of[id] = std::max(level_of[id], level_of[earlier] + 1);
+    }
+    if (level_of[id] == result.size()) result.emplace_back();
+    result[level_of[id]].push_back(id);
+  }
+  return result;
+}
+
+std::vector<std::size_t> chains(const Dependencies& dependencies) {
+  std::vector<std::size_t> chain_of(dependencies.size());
+  std::vector<bool> extended(dependencies.size());
+  std::size_t count = 0;
+  for (TaskId id = 0; id < dependencies.size(); ++id) {
+    const auto end = std::ranges::find_if(dependencies[id], [&](TaskId t) { return !extended[t]; });
+    if (end == dependencies[id].end()) {
+      chain_of[id] = count++;
+    } else {
+      chain_of[id] = chain_of[*end];
+      extended[*end] = true;
+    }
+  }
+  return chain_of;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "harness/model/mix.hpp"
+
+namespace fatkernel {
+
+/// For each task, the earlier tasks that must end before it starts, in ascending order.
+using Dependencies = std::vector<std::vector<TaskId>>;
+
+/// The stated edges, and an edge wherever two tasks' ranges overlap and one of them writes. Edges
+/// that others imply may be left out.
+Dependencies find_dependencies(const Mix& mix);
+
+/// Groups the tasks by the length of the longest path that leads to them. The tasks of one level
+/// are independent, and keep their order.
+std::vector<std::vector<TaskId>> levels(const Dependencies& dependencies);
+
+/// Numbers the chains from 0 and gives each task its own. A task extends a chain that ends in one
+/// of its dependencies, and otherwise starts a new one.
+std::vector<std::size_t> chains(const Dependencies& dependencies);
+
+}  // namespace fatkernel

@@ -1,0 +1,73 @@
+#include "harness/model/mix.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "harness/model/errors.hpp"
+#include "harness/model/range_map.hpp"
+
+namespace fatkernel {
+
+void validate(const Mix& mix) {
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+    const Task& task = mix.tasks[id];
+    const auto require = [&](bool holds, const char* fault) {
+      if (!holds) throw InputError("task " + task.name + ": " + fault);
+    };
+    for (const Operand& operand : task.operands) {
+      const Range& range = operand.range;
+      require(range.buffer < mix.buffers.size(), "it uses a buffer that does not exist");
+      const std::size_t size = mix.buffers[range.buffer].size;
+      require(range.offset <= size && range.size <= size - range.offset,
+              "it uses a range that lies outside its buffer");
+    }
+    require(std::ranges::all_of(task.after, [&](TaskId earlier) { return earlier < id; }),
+            "it waits for a task that does not come before it");
+    const KernelLaunch* launch = task.launch();
+    if (launch == nullptr) continue;
+    require(launch->grid.volume() > 0 && launch->block.volume() > 0, "its grid or block is empty");
+    const auto fits = [&](std::size_t at) {
+      return at + sizeof(void*) <= launch->arguments.size();
+    };
+    require(launch->pointer_offsets.size() == task.operands.size() &&
+                std::ranges::all_of(launch->pointer_offsets, fits),
+            "its arguments do not have a place for each operand's address");
+  }
+}
+
+std::vector<Region> regions(const Mix& mix) {
+  RangeMap<TaskId> writers(mix, Region::no_writer);
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+    for (const Operand& operand : mix.tasks[id].operands) {
+      if (operand.writes()) writers.assign(operand.range, id);
+    }
+  }
+  std::vector<Region> result;
+  for (BufferId buffer = 0; buffer < mix.buffers.size(); ++buffer) {
+    const auto& pieces = writers.pieces(buffer);
+    for (auto piece = pieces.begin(); std::next(piece) != pieces.end(); ++piece) {
+      const std::size_t size = std::next(piece)->first - piece->first;
+      result.push_back({{buffer, piece->first, size}, piece->second});
+    }
+  }
+  return result;
+}
+
+std::vector<BufferId> consumed_buffers(const Mix& mix) {
+  std::vector<bool> read(mix.buffers.size());
+  std::vector<bool> written(mix.buffers.size());
+  for (const Task& task : mix.tasks) {
+    for (const Operand& operand : task.operands) {
+      if (operand.reads()) read[operand.range.buffer] = true;
+      if (operand.writes()) written[operand.range.buffer] = true;
+    }
+  }
+  std::vector<BufferId> result;
+  for (BufferId id = 0; id < mix.buffers.size(); ++id) {
+    const bool has_contents = mix.buffers[id].init.kind != Init::Kind::poison;
+    if (read[id] && written[id] && has_contents) result.push_back(id);
+  }
+  return result;
+}
+
+}  // namespace fatkernel

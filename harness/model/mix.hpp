@@ -1,0 +1,134 @@
+// A Mix is the work to be run: buffers and tasks. Running the tasks one by one, in order, defines
+// the right answer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace fatkernel {
+
+using BufferId = std::size_t;  ///< An index into Mix::buffers.
+using TaskId = std::size_t;    ///< An index into Mix::tasks.
+
+/// What a buffer holds before the first task runs.
+struct Init {
+  enum class Kind : std::uint8_t {
+    poison,    ///< 0xFF bytes, a NaN: an output that must be written before it is read.
+    constant,  ///< `value` everywhere.
+    random,    ///< In [-1, 1), seeded by the buffer's name.
+  };
+  Kind kind = Kind::poison;
+  float value = 0;
+};
+
+/// Two runs agree if their bits do, or, when either field is set, if
+/// |got - want| <= atol + rtol * |want|.
+struct Tolerance {
+  double rtol = 0;
+  double atol = 0;
+};
+
+/// An array of fp32 in device memory. Sizes and offsets count elements.
+struct Buffer {
+  std::string name;
+  std::size_t size = 0;
+  Init init{};
+  Tolerance tolerance{};
+};
+
+struct Range {
+  BufferId buffer = 0;
+  std::size_t offset = 0;
+  std::size_t size = 0;
+
+  [[nodiscard]] std::size_t end() const { return offset + size; }
+  friend bool operator==(const Range&, const Range&) = default;
+};
+
+/// An output element as computed on the CPU, and how far from it the GPU may be.
+struct Expected {
+  double value = 0;
+  double error_bound = 0;
+};
+
+/// Reads an element of one of a task's operands, as it was before the task ran.
+using ReadOperand = std::function<float(std::size_t operand, std::size_t index)>;
+
+enum class Access : std::uint8_t { read, write, read_write };
+
+/// A range that a task uses.
+struct Operand {
+  Range range;
+  Access access = Access::read;
+  /// For an output that has a CPU reference: the right value of each element.
+  std::function<Expected(const ReadOperand& read, std::size_t index)> reference{};
+  /// How many elements `reference` reads per call, which decides how many can be checked.
+  std::size_t reference_reads = 1;
+
+  [[nodiscard]] bool reads() const { return access != Access::write; }
+  [[nodiscard]] bool writes() const { return access != Access::read; }
+};
+
+struct Extent {
+  unsigned x = 1, y = 1, z = 1;
+
+  [[nodiscard]] std::size_t volume() const { return std::size_t{x} * y * z; }
+};
+
+struct KernelLaunch {
+  std::string kernel;  ///< The name by which a fuser knows it.
+  Extent grid{};
+  Extent block{};
+  std::size_t dynamic_shared_bytes = 0;
+  std::vector<std::byte> arguments{};
+  /// For each of the task's operands, where in `arguments` its address goes.
+  std::vector<std::size_t> pointer_offsets{};
+};
+
+/// Work that is ordered like any task but never fused or traced, such as a cuBLAS call. It is given
+/// a cudaStream_t and its operands' addresses, and must only queue work on that stream.
+using LibraryCall = std::function<void(void* stream, std::span<float* const> operands)>;
+
+struct Task {
+  std::string name;
+  std::variant<KernelLaunch, LibraryCall> work;
+  std::vector<Operand> operands{};
+  /// Earlier tasks that must end first, beyond those that the operands imply.
+  std::vector<TaskId> after{};
+
+  /// Null for a library call.
+  [[nodiscard]] const KernelLaunch* launch() const { return std::get_if<KernelLaunch>(&work); }
+};
+
+struct Mix {
+  std::vector<Buffer> buffers;
+  std::vector<Task> tasks;
+};
+
+/// Throws InputError, naming the task, for a range outside its buffer, an edge from a task that is
+/// not earlier, an empty grid or block, or an address that does not fit in the arguments.
+void validate(const Mix& mix);
+
+/// A piece of a buffer, and the last task that writes it.
+struct Region {
+  static constexpr TaskId no_writer = static_cast<TaskId>(-1);
+  Range range;
+  TaskId last_writer = no_writer;
+
+  [[nodiscard]] bool written() const { return last_writer != no_writer; }
+  friend bool operator==(const Region&, const Region&) = default;
+};
+
+/// Cuts all the buffers into regions, in order of buffer and offset.
+std::vector<Region> regions(const Mix& mix);
+
+/// The buffers whose initial contents a run both reads and overwrites, and which must therefore be
+/// restored before the next run.
+std::vector<BufferId> consumed_buffers(const Mix& mix);
+
+}  // namespace fatkernel

@@ -1,0 +1,69 @@
+// What a comparison found. A value that was not measured is absent, never 0.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/model/device_spec.hpp"
+#include "harness/model/statistics.hpp"
+#include "harness/model/trace.hpp"
+
+namespace fatkernel {
+
+enum class Cache : std::uint8_t { warm, cold };
+enum class Status : std::uint8_t { ok, wrong, skipped };
+
+constexpr const char* name_of(Cache cache) { return cache == Cache::warm ? "warm" : "cold"; }
+constexpr const char* name_of(Status status) {
+  if (status == Status::ok) return "ok";
+  return status == Status::wrong ? "wrong" : "skipped";
+}
+
+struct Times {
+  bool gated = true;  ///< Whether all the work was queued before the first event fired.
+  std::size_t samples = 0;
+  Summary gpu_us{};
+  double wall_us = 0;
+  double submit_us = 0;
+};
+
+/// One mix under one strategy and cache state.
+struct Row {
+  std::string mix;
+  std::string params{};  ///< The point of a sweep, as "name=value name=value".
+  std::string strategy;
+  Cache cache = Cache::warm;
+  std::string device{};
+  Status status = Status::skipped;
+  std::string plan{};  ///< The summary of the plan that was timed.
+  std::string note{};  ///< Why the row is wrong or skipped.
+  std::size_t tasks = 0;
+  std::optional<std::size_t> launches{};
+  std::optional<Times> times{};  ///< Present if and only if the status is ok.
+  std::optional<double> speedup{};
+  std::optional<SmMetrics> sm{};
+  std::optional<double> trace_overhead_pct{};
+  std::map<std::string, double> extras{};  ///< A study's own columns.
+};
+
+/// Rows by the name of their table: "mixes", "sweeps" or a study's.
+using Tables = std::map<std::string, std::vector<Row>>;
+
+/// The table of the mixes themselves, which gets the fullest display and has its traces stored.
+inline constexpr const char* mixes_table = "mixes";
+
+/// Where, when and how a run was made.
+struct RunContext {
+  DeviceSpec gpu;
+  std::string driver;
+  std::string toolkit;
+  std::string commit;
+  std::string date;
+  std::map<std::string, std::string> settings;
+};
+
+}  // namespace fatkernel

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+namespace fatkernel {
+
+struct Summary {
+  double median = 0;
+  double p05 = 0;
+  double p95 = 0;
+  /// Half the width of the median's 95% confidence interval. It comes from the samples' ranks, so
+  /// it assumes no distribution and outliers do not widen it.
+  double noise = 0;
+};
+
+/// Requires at least one sample. Percentiles interpolate linearly.
+Summary summarize(std::vector<double> samples);
+
+/// Whether two GPU times, in microseconds, are too close to call: they differ by no more than their
+/// noises together, or 0.5 us (what events promise to resolve), or 1% (what a rerun moves them by).
+bool is_tie(const Summary& a_us, const Summary& b_us);
+
+}  // namespace fatkernel

@@ -1,0 +1,66 @@
+#include "harness/model/trace.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "harness/model/statistics.hpp"
+
+namespace fatkernel {
+namespace {
+
+std::vector<Interval> merge(std::vector<Interval> intervals) {
+  std::ranges::sort(intervals);
+  std::vector<Interval> merged;
+  for (const Interval& next : intervals) {
+    if (!merged.empty() && merged.back().kernel == next.kernel && merged.back().sm == next.sm &&
+        next.start_ns <= merged.back().end_ns) {
+      merged.back().end_ns = std::max(merged.back().end_ns, next.end_ns);
+    } else {
+      merged.push_back(next);
+    }
+  }
+  return merged;
+}
+
+}  // namespace
+
+std::vector<Interval> merge_blocks(const Trace& trace) {
+  std::vector<Interval> blocks;
+  for (const TracedTask& task : trace.tasks) {
+    blocks.insert(blocks.end(), task.blocks.begin(), task.blocks.end());
+  }
+  return merge(std::move(blocks));
+}
+
+std::optional<SmMetrics> sm_metrics(const Trace& trace) {
+  std::vector<Interval> intervals = merge_blocks(trace);
+  for (Interval& interval : intervals) interval.kernel = 0;  // Any kernel makes an SM busy.
+  intervals = merge(std::move(intervals));
+
+  struct Sm {
+    double busy_ns = 0;
+    double last_end_ns = 0;
+  };
+  std::map<std::size_t, Sm> sms;
+  for (const Interval& interval : intervals) {
+    sms[interval.sm].busy_ns += static_cast<double>(interval.end_ns - interval.start_ns);
+    sms[interval.sm].last_end_ns = static_cast<double>(interval.end_ns);
+  }
+  double total_busy_ns = 0;
+  double greatest_busy_ns = 0;
+  std::vector<double> last_ends_ns;
+  for (const auto& [id, sm] : sms) {
+    total_busy_ns += sm.busy_ns;
+    greatest_busy_ns = std::max(greatest_busy_ns, sm.busy_ns);
+    last_ends_ns.push_back(sm.last_end_ns);
+  }
+  if (total_busy_ns == 0) return std::nullopt;
+
+  const double mean_busy_ns = total_busy_ns / static_cast<double>(trace.sm_count);
+  const double span_ns = std::ranges::max(last_ends_ns);
+  return SmMetrics{.idle_pct = 100 * (1 - (mean_busy_ns / span_ns)),
+                   .imbalance_pct = 100 * (1 - (mean_busy_ns / greatest_busy_ns)),
+                   .tail_us = (span_ns - summarize(last_ends_ns).median) / 1000};
+}
+
+}  // namespace fatkernel

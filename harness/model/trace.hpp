@@ -1,0 +1,47 @@
+// Where and when blocks ran, and the figures that follow from that.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fatkernel {
+
+/// A stretch of time in which an SM ran a kernel. Times count from the first block's start.
+struct Interval {
+  std::size_t kernel = 0;  ///< An index into Trace::kernels.
+  std::size_t sm = 0;      ///< The hardware's id. Ids may have gaps.
+  std::uint64_t start_ns = 0;
+  std::uint64_t end_ns = 0;
+
+  friend auto operator<=>(const Interval&, const Interval&) = default;
+};
+
+struct TracedTask {
+  std::string name;
+  std::vector<Interval> blocks;  ///< In the order of the task's own grid, x fastest.
+};
+
+struct Trace {
+  std::size_t sm_count = 0;  ///< Of the device, whether or not each did any work.
+  std::vector<std::string> kernels;
+  std::vector<TracedTask> tasks;
+};
+
+/// An SM is busy while it runs at least one body. The span runs from the first start to the last
+/// end.
+struct SmMetrics {
+  double idle_pct = 0;       ///< 100 * (1 - mean busy / span), over all the device's SMs.
+  double imbalance_pct = 0;  ///< 100 * (1 - mean busy / greatest busy).
+  double tail_us = 0;        ///< The last end less the median of the working SMs' last ends.
+};
+
+/// Joins the blocks of one kernel that touch or overlap on one SM. Sorted by kernel, SM and start.
+std::vector<Interval> merge_blocks(const Trace& trace);
+
+/// Empty if no block lasted long enough for the clock to step.
+std::optional<SmMetrics> sm_metrics(const Trace& trace);
+
+}  // namespace fatkernel

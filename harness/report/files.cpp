@@ -1,0 +1,97 @@
+#include "harness/report/files.hpp"
+
+#include <cerrno>
+#include <cstdint>
+#include <fstream>
+#include <string_view>
+#include <system_error>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "harness/model/errors.hpp"
+
+namespace fatkernel {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(std::string_view verb, const fs::path& path, std::error_code cause) {
+  throw InputError(fmt::format("cannot {} {}: {}", verb, path.string(), cause.message()));
+}
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+/// A file written in `folder` on behalf of `target`, and removed unless it was moved there.
+class Draft {
+ public:
+  Draft(const fs::path& folder, const fs::path& target)
+      : path_(folder / fmt::format(".{}.{}.part", target.filename().string(), getpid())),
+        target_(target) {}
+  Draft(Draft&&) = default;  // A moved-from path is empty.
+  ~Draft() {
+    std::error_code ignored;
+    fs::remove(path_, ignored);
+  }
+
+  void write(std::string_view contents) const {
+    // Renaming would replace a folder's or a device's entry with a plain file.
+    std::error_code ignored;
+    if (fs::exists(target_, ignored) && !fs::is_regular_file(target_, ignored)) {
+      throw InputError(fmt::format("cannot write {}: it is not a plain file", target_.string()));
+    }
+    std::ofstream stream(path_, std::ios::binary);
+    stream << contents;
+    stream.close();
+    if (!stream) fail("write", target_, last_error());
+  }
+
+  void publish() const {
+    std::error_code error;
+    fs::rename(path_, target_, error);
+    if (error) fail("write", target_, error);
+  }
+
+ private:
+  fs::path path_;
+  fs::path target_;
+};
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+  constexpr std::uintmax_t max_bytes = 256 << 20;
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path, error);
+  if (error) fail("read", path, error);
+  if (size > max_bytes) throw InputError("cannot read " + path.string() + ": it is over 256 MiB");
+  std::string contents(size, '\0');
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream.read(contents.data(), static_cast<std::streamsize>(size))) {
+    fail("read", path, last_error());
+  }
+  return contents;
+}
+
+void require_writable(const fs::path& path) {
+  fs::path folder = fs::absolute(path).parent_path();
+  std::error_code ignored;
+  while (fs::symlink_status(folder, ignored).type() == fs::file_type::not_found) {
+    folder = folder.parent_path();
+  }
+  Draft(folder, path).write("\n");
+}
+
+void write_files(const std::vector<File>& files) {
+  std::vector<Draft> drafts;
+  for (const File& file : files) {
+    const fs::path folder = fs::absolute(file.path).parent_path();
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) fail("create", folder, error);
+    drafts.emplace_back(folder, file.path).write(file.contents);
+  }
+  for (const Draft& draft : drafts) draft.publish();
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,25 @@
+// Reading and writing whole files. Every error is an InputError that names the path and the cause.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace fatkernel {
+
+struct File {
+  std::filesystem::path path;
+  std::string contents;
+};
+
+/// Refuses anything but a regular file of at most 256 MiB.
+std::string read_file(const std::filesystem::path& path);
+
+/// Throws unless `write_files` could write `path` now. It leaves nothing behind.
+void require_writable(const std::filesystem::path& path);
+
+/// Creates missing folders, writes every file beside its place, and only then renames them, in
+/// order. A full disk therefore changes none of them, and no reader sees half a file.
+void write_files(const std::vector<File>& files);
+
+}  // namespace fatkernel

@@ -1,0 +1,31 @@
+// A folder of results: context.json, a CSV per table, and traces. docs/files.md describes it.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "harness/model/result.hpp"
+#include "harness/report/files.hpp"
+
+namespace fatkernel {
+
+struct Results {
+  RunContext context;
+  Tables tables;
+};
+
+/// A trace's files, with paths relative to the results folder.
+std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks);
+
+/// Throws InputError unless results could be written to `folder`.
+void require_writable_results(const std::filesystem::path& folder);
+
+/// Other files in the folder stay. context.json names the ones that belong to this run.
+void write_results(const std::filesystem::path& folder, const Results& results,
+                   std::vector<File> traces);
+
+/// Throws InputError, naming the file, if one is missing, cut short, malformed or of a newer
+/// format.
+Results read_results(const std::filesystem::path& folder);
+
+}  // namespace fatkernel

@@ -1,0 +1,160 @@
+#include "harness/report/terminal.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "harness/report/verdict.hpp"
+
+namespace fatkernel {
+namespace {
+
+using Line = std::vector<std::string>;
+
+/// Pads the cells into columns. The first `text_columns` and the last are text and align left.
+std::string align(const std::vector<Line>& lines, std::size_t text_columns) {
+  std::vector<std::size_t> widths(lines.front().size());
+  for (const Line& line : lines) {
+    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
+  }
+  std::string text;
+  for (const Line& line : lines) {
+    for (std::size_t i = 0; i + 1 < line.size(); ++i) {
+      text += i < text_columns ? fmt::format("{:<{}}  ", line[i], widths[i])
+                               : fmt::format("{:>{}}  ", line[i], widths[i]);
+    }
+    text += line.back();
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string gpu_time(const Row& row) {
+  if (!row.times) return name_of(row.status);
+  return three_digits(row.times->gpu_us.median) + (row.times->gated ? "" : "*");
+}
+
+std::string rounded(std::optional<double> value, int decimals) {
+  return value ? fmt::format("{:.{}f}", *value, decimals) : "";
+}
+
+Line full_line(const std::string& name, const Row& row) {
+  const SmMetrics sm = row.sm.value_or(SmMetrics{});
+  const Times times = row.times.value_or(Times{});
+  const auto timed = [&](const std::string& cell) { return row.times ? cell : ""; };
+  const auto traced = [&](const std::string& cell) { return row.sm ? cell : ""; };
+  return {name,
+          row.strategy,
+          gpu_time(row),
+          timed(three_digits(times.gpu_us.p05) + "-" + three_digits(times.gpu_us.p95)),
+          rounded(row.speedup, 2),
+          timed(three_digits(times.wall_us)),
+          timed(three_digits(times.submit_us)),
+          row.launches ? std::to_string(*row.launches) : "",
+          traced(rounded(sm.idle_pct, 0)),
+          traced(rounded(sm.imbalance_pct, 0)),
+          traced(three_digits(sm.tail_us)),
+          rounded(row.trace_overhead_pct, 1),
+          row.plan};
+}
+
+std::string full_table(const std::vector<Heat>& table) {
+  std::vector<Line> lines = {{"mix", "strategy", "gpu_us", "p05-p95", "speedup", "wall_us",
+                              "submit_us", "launches", "idle%", "imbal%", "tail_us", "trace%",
+                              "plan"}};
+  for (const Heat& heat : table) {
+    for (const Row& row : heat) {
+      lines.push_back(full_line(&row == heat.data() ? heat_name(heat) : "", row));
+    }
+  }
+  return align(lines, 2) +
+         "idle%, imbal% and tail_us describe the SMs in a traced run, which took trace% longer.\n";
+}
+
+/// A study's own figures if it has any, and otherwise the winners.
+std::string remark(const Heat& heat) {
+  std::vector<std::string> parts;
+  for (const Row& row : heat) {
+    for (const auto& [name, value] : row.extras) {
+      parts.push_back(fmt::format("{} {:.2f}", name, value));
+    }
+  }
+  if (!parts.empty() || heat.size() == 1) return fmt::format("{}", fmt::join(parts, ", "));
+  return fmt::format("{}", fmt::join(winners(heat), " = "));
+}
+
+/// A line per heat and a column per strategy.
+std::string brief_table(const std::string& name, const std::vector<Heat>& table) {
+  Line strategies;
+  for (const Heat& heat : table) {
+    for (const Row& row : heat) {
+      if (std::ranges::count(strategies, row.strategy) == 0) strategies.push_back(row.strategy);
+    }
+  }
+  std::vector<Line> lines = {{name + " (gpu_us)"}};
+  lines.front().insert(lines.front().end(), strategies.begin(), strategies.end());
+  lines.front().emplace_back(strategies.size() > 1 ? "fastest" : "");
+  for (const Heat& heat : table) {
+    Line& line = lines.emplace_back(Line{heat_name(heat)});
+    for (const std::string& strategy : strategies) {
+      const auto row = std::ranges::find(heat, strategy, &Row::strategy);
+      line.push_back(row == heat.end() ? "" : gpu_time(*row));
+    }
+    line.push_back(remark(heat));
+  }
+  return align(lines, 1);
+}
+
+/// What the tables' marks mean, and why rows have no time. Rows that share a reason share a line.
+std::string footnotes(const Tables& tables) {
+  bool ungated = false;
+  std::string text;
+  for (const auto& [name, rows] : tables) {
+    for (const Heat& heat : heats(rows)) {
+      std::map<std::string, Line> strategies_by_note;
+      for (const Row& row : heat) {
+        ungated = ungated || (row.times && !row.times->gated);
+        if (row.times) continue;
+        strategies_by_note[fmt::format("{}: {}", name_of(row.status), row.note)].push_back(
+            row.strategy);
+      }
+      for (const auto& [note, strategies] : strategies_by_note) {
+        text += fmt::format("{}, {}: {}\n", heat_name(heat), fmt::join(strategies, ", "), note);
+      }
+    }
+  }
+  if (!ungated) return text;
+  return "* Ungated: the host could not queue it all ahead, so this time includes waiting for "
+         "launches.\n" +
+         text;
+}
+
+}  // namespace
+
+std::string format_tables(const Tables& tables) {
+  std::vector<std::string> sections;
+  for (const auto& [name, rows] : tables) {
+    if (name != mixes_table) sections.push_back(brief_table(name, heats(rows)));
+  }
+  std::string verdicts;
+  if (tables.contains(mixes_table)) {
+    std::vector<Heat> mixes = heats(tables.at(mixes_table));
+    std::ranges::stable_partition(mixes, [](const Heat& h) { return h[0].cache == Cache::cold; });
+    sections.push_back(full_table(mixes));
+    for (const Heat& heat : mixes) verdicts += verdict(heat) + '\n';
+  }
+  sections.push_back(footnotes(tables));
+  sections.push_back(verdicts);
+  std::erase(sections, "");
+  return fmt::format("{}", fmt::join(sections, "\n"));
+}
+
+std::string format_context(const RunContext& context) {
+  return fmt::format("{} ({} SMs), CUDA {}, commit {}, {}", context.gpu.name, context.gpu.sm_count,
+                     context.toolkit, context.commit, context.date);
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,57 @@
+#include "harness/report/trace_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace fatkernel {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int trace_format_version = 1;
+
+Json head(const Row& row, const Trace& trace) {
+  return {{"format_version", trace_format_version},
+          {"mix", row.mix},
+          {"strategy", row.strategy},
+          {"cache", name_of(row.cache)},
+          {"sm_count", trace.sm_count},
+          {"kernels", trace.kernels}};
+}
+
+}  // namespace
+
+std::string format_merged_trace(const Row& row, const Trace& trace) {
+  Json lanes = Json::array();
+  Interval previous;
+  for (const Interval& interval : merge_blocks(trace)) {
+    if (lanes.empty() || interval.kernel != previous.kernel || interval.sm != previous.sm) {
+      lanes.push_back({{"kernel", interval.kernel}, {"sm", interval.sm}, {"gap_run_ns", {}}});
+      previous.end_ns = 0;
+    }
+    // Differences have fewer digits than times.
+    Json& stretches = lanes.back()["gap_run_ns"];
+    stretches.push_back(interval.start_ns - previous.end_ns);
+    stretches.push_back(interval.end_ns - interval.start_ns);
+    previous = interval;
+  }
+  Json json = head(row, trace);
+  json["lanes"] = std::move(lanes);
+  return json.dump() + '\n';
+}
+
+std::string format_raw_trace(const Row& row, const Trace& trace) {
+  Json tasks = Json::array();
+  for (const TracedTask& task : trace.tasks) {
+    Json blocks = Json::array();
+    for (const Interval& block : task.blocks) {
+      blocks.push_back({block.sm, block.start_ns, block.end_ns});
+    }
+    tasks.push_back(
+        {{"name", task.name}, {"kernel", task.blocks.at(0).kernel}, {"blocks", std::move(blocks)}});
+  }
+  Json json = head(row, trace);
+  json["tasks"] = std::move(tasks);
+  return json.dump() + '\n';
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,17 @@
+// The stored forms of a trace. docs/files.md describes them.
+#pragma once
+
+#include <string>
+
+#include "harness/model/result.hpp"
+#include "harness/model/trace.hpp"
+
+namespace fatkernel {
+
+/// When each kernel ran on each SM.
+std::string format_merged_trace(const Row& row, const Trace& trace);
+
+/// Every block of every task.
+std::string format_raw_trace(const Row& row, const Trace& trace);
+
+}  // namespace fatkernel

@@ -1,0 +1,115 @@
+#include "harness/report/verdict.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include <fmt/format.h>
+
+namespace fatkernel {
+namespace {
+
+struct Finisher {
+  std::string strategy;
+  Times times;
+};
+
+std::vector<Finisher> fastest_first(const Heat& heat) {
+  std::vector<Finisher> finishers;
+  for (const Row& row : heat) {
+    if (row.times) finishers.push_back({row.strategy, *row.times});
+  }
+  std::ranges::stable_sort(finishers, {}, [](const Finisher& f) { return f.times.gpu_us.median; });
+  return finishers;
+}
+
+/// "a", "a and b", "a, b and c"
+std::string listed(std::span<const std::string> names) {
+  if (names.size() == 1) return names.front();
+  return fmt::format("{} and {}", fmt::join(names.first(names.size() - 1), ", "), names.back());
+}
+
+std::string ranking(const Heat& heat) {
+  const std::vector<Finisher> finishers = fastest_first(heat);
+  const std::vector<std::string> best = winners(heat);
+  const double best_us = finishers.front().times.gpu_us.median;
+  const char* verb = best.size() == 1 ? "wins at" : "tie at";
+  std::string text = fmt::format("{} {} {} us", listed(best),
+                                 finishers.size() == 1 ? "takes" : verb, three_digits(best_us));
+  bool first = true;
+  for (const Finisher& other : finishers) {
+    if (std::ranges::find(best, other.strategy) != best.end()) continue;
+    const std::string ratio = three_digits(other.times.gpu_us.median / best_us);
+    text += first ? fmt::format("; {} takes {}x as long", other.strategy, ratio)
+                  : fmt::format(", {} {}x", other.strategy, ratio);
+    first = false;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string three_digits(double value) {
+  const double size = std::abs(value);
+  const int decimals = static_cast<int>(size < 99.95) + static_cast<int>(size < 9.995);
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+ExitCode exit_code_of(const Tables& tables) {
+  bool any_ok = false;
+  for (const auto& [name, rows] : tables) {
+    for (const Row& row : rows) {
+      if (row.status == Status::wrong) return ExitCode::wrong_result;
+      any_ok = any_ok || row.status == Status::ok;
+    }
+  }
+  return any_ok ? ExitCode::success : ExitCode::bad_input;
+}
+
+std::vector<Heat> heats(std::span<const Row> rows) {
+  std::vector<Heat> result;
+  std::map<std::tuple<std::string, std::string, Cache>, std::size_t> places;
+  for (const Row& row : rows) {
+    const auto [place, is_new] =
+        places.try_emplace({row.mix, row.params, row.cache}, result.size());
+    if (is_new) result.emplace_back();
+    result[place->second].push_back(row);
+  }
+  return result;
+}
+
+std::string heat_name(const Heat& heat) {
+  const Row& row = heat.front();
+  return fmt::format("{}{}{}{}", row.mix, row.params.empty() ? "" : " ", row.params,
+                     row.cache == Cache::cold ? " (cold)" : "");
+}
+
+std::vector<std::string> winners(const Heat& heat) {
+  const std::vector<Finisher> finishers = fastest_first(heat);
+  std::vector<std::string> names;
+  for (const Finisher& finisher : finishers) {
+    if (is_tie(finishers.front().times.gpu_us, finisher.times.gpu_us)) {
+      names.push_back(finisher.strategy);
+    }
+  }
+  return names;
+}
+
+std::string verdict(const Heat& heat) {
+  std::vector<std::string> parts;
+  if (!winners(heat).empty()) parts.push_back(ranking(heat));
+  const auto mention = [&](const char* what, auto applies) {
+    std::vector<std::string> names;
+    for (const Row& row : heat) {
+      if (applies(row)) names.push_back(row.strategy);
+    }
+    if (!names.empty()) parts.push_back(fmt::format("{}: {}", what, listed(names)));
+  };
+  mention("timed without the gate", [](const Row& row) { return row.times && !row.times->gated; });
+  mention("WRONG OUTPUT", [](const Row& row) { return row.status == Status::wrong; });
+  mention("skipped", [](const Row& row) { return row.status == Status::skipped; });
+  return fmt::format("{}: {}", heat_name(heat), fmt::join(parts, "; "));
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/model/errors.hpp"
+#include "harness/model/result.hpp"
+
+namespace fatkernel {
+
+/// The rows of one mix, sweep point and cache state: those that may be compared with each other.
+using Heat = std::vector<Row>;
+
+/// Sorts rows into heats, in the order in which each first appears.
+std::vector<Heat> heats(std::span<const Row> rows);
+
+/// The mix, with the sweep point and "(cold)" where they apply.
+std::string heat_name(const Heat& heat);
+
+/// The fastest strategy, and then those that tie with it. Empty if no row has a time.
+std::vector<std::string> winners(const Heat& heat);
+
+/// One line that says which strategy won and how far behind the others are.
+std::string verdict(const Heat& heat);
+
+/// 1 if any output was wrong, else 2 if every row was skipped, else 0.
+ExitCode exit_code_of(const Tables& tables);
+
+/// Three significant digits, or all the digits before the point.
+std::string three_digits(double value);
+
+}  // namespace fatkernel
