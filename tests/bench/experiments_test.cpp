@@ -1,0 +1,84 @@
+#include <map>
+#include <set>
+
+#include "bench/selection.hpp"
+#include "harness/measure/comparison.hpp"
+#include "harness/model/errors.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel::bench {
+namespace {
+
+using test::throws;
+using testing::ElementsAre;
+
+Mix build(const Experiment& experiment) {
+  MixBuilder builder;
+  experiment.build(builder, {.name = "", .sm_count = 132, .shared_bytes_per_sm = 233472});
+  return builder.mix;
+}
+
+std::vector<std::string> selected(const std::string& filter,
+                                  const std::vector<Cache>& caches = {Cache::warm}) {
+  std::vector<std::string> names;
+  for (const Experiment& experiment : select(all_experiments(), filter, caches)) {
+    for (const Strategy& strategy : experiment.strategies) {
+      names.push_back(benchmark_name(experiment, strategy, Cache::warm));
+    }
+  }
+  return names;
+}
+
+TEST(Experiments, TheMixesHaveTheirDocumentedTasksBlocksAndLevels) {
+  using Shape = std::tuple<std::size_t, std::size_t, std::size_t>;
+  std::map<std::string, Shape> shapes;
+  for (const Experiment& experiment : mix_experiments()) {
+    const Mix mix = build(experiment);
+    std::size_t blocks = 0;
+    for (const Task& task : mix.tasks) blocks += task.launch()->grid.volume();
+    shapes[experiment.mix] = {mix.tasks.size(), blocks, levels(find_dependencies(mix)).size()};
+  }
+  const std::map<std::string, Shape> expected = {{"trio", {3, 258 + 16 + 256, 1}},
+                                                 {"swarm3", {3, 21, 1}},
+                                                 {"swarm12", {12, 4 * 21, 1}},
+                                                 {"swarm48", {48, 16 * 21, 1}},
+                                                 {"swarm256", {256, (85 * 21) + 16, 1}},
+                                                 {"ct200", {200, 200 * 258, 1}},
+                                                 {"skew", {64, (63 * 258) + 64, 1}},
+                                                 {"regtax", {2, 1 + 65536, 1}},
+                                                 {"zoo", {512, (255 * 20) + 16384 + 4, 1}},
+                                                 {"complement", {2, 1024 + 81920, 1}},
+                                                 {"chains8", {256, 8 * 16 * 20, 32}},
+                                                 {"chains32", {1024, 32 * 16 * 20, 32}}};
+  EXPECT_EQ(shapes, expected);
+}
+
+TEST(Experiments, AllAreValidHaveTheirOwnNamesAndFitInTwelveGibibytes) {
+  std::set<std::string> prefixes;
+  for (const Experiment& experiment : all_experiments()) {
+    EXPECT_TRUE(prefixes.insert(experiment.prefix).second) << experiment.prefix;
+    const Mix mix = build(experiment);
+    EXPECT_NO_THROW(validate(mix)) << experiment.prefix;
+    EXPECT_LT(required_bytes(mix, {.name = "", .l2_bytes = 50 << 20}, {.caches = {Cache::cold}}),
+              std::size_t{12} << 30);
+    std::set<std::string> buffers;  // Equal names would give equal inputs.
+    for (const Buffer& buffer : mix.buffers) EXPECT_TRUE(buffers.insert(buffer.name).second);
+  }
+}
+
+TEST(Selection, FollowsGoogleBenchmarksRules) {
+  EXPECT_THAT(selected("^swarm(3|48)/fat$"), ElementsAre("swarm3/fat", "swarm48/fat"));
+  EXPECT_THAT(selected("^trio/fat/iterations:1/manual_time$"), ElementsAre("trio/fat"));
+  EXPECT_THAT(selected("^trio/fat/cold", {Cache::cold}), ElementsAre("trio/fat"));
+  EXPECT_EQ(selected("-^(sweep|study)/").size(), mix_experiments().size() * strategies().size());
+  EXPECT_EQ(selected("all"), selected(""));
+}
+
+TEST(Selection, RefusesAFilterThatIsMalformedOrFindsNothing) {
+  EXPECT_THAT([] { selected("nosuch"); }, throws<InputError>("\"nosuch\" matches no benchmark"));
+  EXPECT_THAT([] { selected("swarm("); }, throws<InputError>("not a regular expression"));
+  EXPECT_THAT([] { selected(std::string(100000, '(')); }, throws<InputError>("4,096 bytes"));
+}
+
+}  // namespace
+}  // namespace fatkernel::bench

@@ -1,0 +1,53 @@
+#include "bench/options.hpp"
+
+#include "harness/model/errors.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel::bench {
+namespace {
+
+using testing::ElementsAre;
+
+Options parse(std::vector<const char*> flags) {
+  flags.insert(flags.begin(), "fatkernel-bench");
+  return parse_options(static_cast<int>(flags.size()), flags.data());
+}
+
+TEST(Options, DefaultToWarmWithNoStreamCap) {
+  const Options options = parse({});
+  EXPECT_THAT(options.settings.caches, ElementsAre(Cache::warm));
+  EXPECT_EQ(options.settings.max_streams, no_limit);
+  EXPECT_TRUE(options.out.empty());
+}
+
+TEST(Options, TakeValuesAfterASpaceOrAnEqualsSign) {
+  const Options options =
+      parse({"--cache", "both", "--streams=8", "--device", "1", "--out=a b", "--raw-traces",
+             "--benchmark_filter=-^sweep", "--benchmark_repetitions=3",
+             "--benchmark_list_tests=true", "--benchmark_report_aggregates_only=true"});
+  EXPECT_THAT(options.settings.caches, ElementsAre(Cache::warm, Cache::cold));
+  EXPECT_EQ(options.settings.max_streams, 8U);
+  EXPECT_EQ(options.settings.repetitions, 3U);
+  EXPECT_EQ(options.device, 1);
+  EXPECT_EQ(options.out, "a b");
+  EXPECT_EQ(options.filter, "-^sweep");
+  EXPECT_TRUE(options.list && options.raw_traces);
+  EXPECT_THAT(options.benchmark_flags, ElementsAre("--benchmark_report_aggregates_only=true"));
+  EXPECT_FALSE(parse({"--benchmark_list_tests=false"}).list);
+  EXPECT_THAT(parse({"--cache=cold"}).settings.caches, ElementsAre(Cache::cold));
+}
+
+TEST(Options, ABadFlagIsNamed) {
+  for (const std::string flag :
+       {"--streams=0", "--streams=-1", "--streams=2.5", "--streams=99999999999999999999",
+        "--device=x", "--cache=hot", "--max-seconds=nan", "--benchmark_repetitions=0",
+        "--benchmark_format=csv", "--benchmark_out_format=xml", "--raw-traces", "--frobnicate",
+        "stray"}) {
+    EXPECT_THAT([&] { parse({flag.c_str()}); },
+                test::throws<InputError>(flag.substr(0, flag.find('='))));
+  }
+  EXPECT_THAT(([] { parse({"--out", ""}); }), test::throws<InputError>("--out"));
+}
+
+}  // namespace
+}  // namespace fatkernel::bench

@@ -1,0 +1,134 @@
+#include <cstdlib>
+#include <iostream>
+#include <limits>
+
+#include "bench/mix_builder.hpp"
+#include "tests/support/gpu_test.hpp"
+#include "tests/support/test_kernels.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+class VerifierGpu : public GpuTest {
+ protected:
+  /// Verifies a run of `tasks` after which one element is changed by `change`.
+  [[nodiscard]] auto verifying(const std::vector<TaskId>& tasks, Range element = {},
+                               float (*change)(float) = nullptr) const {
+    return [=, this] {
+      const MixMemory memory(builder.mix);
+      const Verifier verifier(memory, fuser, stream);
+      const Enqueue work = prepare({"", {{.tasks = tasks}}}, memory, fuser);
+      verifier.verify([&](cudaStream_t on) {
+        work(on);
+        if (change == nullptr) return;
+        float value = 0;
+        download<float>(memory.address(element), std::span(&value, 1), on);
+        value = change(value);
+        check(cudaMemcpyAsync(memory.address(element), &value, sizeof value, cudaMemcpyDefault, on),
+              "spoiling");
+      });
+    };
+  }
+  [[nodiscard]] auto running_alone(const Fuser& with, std::size_t reference_reads = 1 << 20) const {
+    return [&with, reference_reads, this] {
+      const MixMemory memory(builder.mix);
+      const Verifier verifier(memory, with, stream, reference_reads);
+    };
+  }
+  KernelLaunch& first_launch() { return std::get<KernelLaunch>(builder.mix.tasks[0].work); }
+
+  const Fuser& fuser = bench::builtin_fuser();
+  bench::MixBuilder builder;
+};
+
+TEST_F(VerifierGpu, SkippedWorkFailsThoughAnEarlierRunFilledTheOutput) {
+  builder.bias_add(5000);
+  builder.triad(5000);
+  EXPECT_NO_THROW(verifying({0, 1})());
+  EXPECT_THAT(verifying({0}),
+              throws<WrongResultError>(
+                  "task triad[1]: triad[1].c[0] is nan (poison, so unwritten), but serial gave "));
+}
+
+TEST_F(VerifierGpu, OneWrongBitFailsAndIsNamed) {
+  const Range done = builder.spin(100, std::chrono::nanoseconds(0));
+  EXPECT_THAT(
+      verifying({0}, {done.buffer, 41, 1}, [](float x) { return x + 0x1p-18F; }),
+      throws<WrongResultError>("task spin[0]: spin[0].done[41] is 42.000004, but serial gave 42"));
+}
+
+TEST_F(VerifierGpu, AToleranceForgivesRoundingButNotNan) {
+  const Range total = builder.dot(100'000);
+  EXPECT_NO_THROW(verifying({0}, total, [](float x) { return x + 0.001F; })());
+  EXPECT_THROW(verifying({0}, total, [](float x) { return x + 0.1F; })(), WrongResultError);
+  EXPECT_THAT(verifying({0}, total, [](float) { return std::numeric_limits<float>::quiet_NaN(); }),
+              throws<WrongResultError>("total[0] is nan, but serial gave"));
+}
+
+TEST_F(VerifierGpu, AChangedInputFails) {
+  builder.triad(100);
+  EXPECT_THAT(verifying({0}, {1, 99, 1}, [](float) { return 7.0F; }),
+              throws<WrongResultError>("a stray write: triad[0].b[99] is 7, but it was "));
+}
+
+TEST_F(VerifierGpu, InPlaceInputsAreRestoredAndAreRandomInMinusOneToOne) {
+  const Range y = builder.saxpy(10'000);
+  EXPECT_NO_THROW(verifying({0})());
+  const MixMemory memory(builder.mix);
+  std::vector<float> before(y.size);
+  std::vector<float> after(y.size);
+  memory.reset(stream);
+  download<float>(memory.address(y), before, stream);
+  EXPECT_THAT(std::ranges::min(before), testing::AllOf(testing::Ge(-1), testing::Lt(-0.99)));
+  EXPECT_THAT(std::ranges::max(before), testing::AllOf(testing::Lt(1), testing::Gt(0.99)));
+  prepare({"", {{.tasks = {0}}}}, memory, fuser)(stream);
+  memory.restore(stream);
+  download<float>(memory.address(y), after, stream);
+  EXPECT_EQ(after, before);
+}
+
+TEST_F(VerifierGpu, SerialIsCheckedAgainstTheCpuReference) {
+  builder.bias_add(100);
+  std::ranges::swap(first_launch().pointer_offsets[0], first_launch().pointer_offsets[1]);
+  EXPECT_THAT(running_alone(fuser), throws<WrongResultError>("but the CPU reference gives"));
+}
+
+TEST_F(VerifierGpu, PoisonIsFoundWhereTheSampleDidNotLook) {
+  // The second task spoils the first one's output after that has been checked.
+  const Range out = builder.bias_add(100'000);
+  const LibraryCall poison = [](void* on, std::span<float* const> operands) {
+    check(cudaMemsetAsync(operands[0], 0xff, sizeof(float), static_cast<cudaStream_t>(on)), "");
+  };
+  builder.mix.tasks.push_back({"spoiler", poison, {{{out.buffer, 777, 1}, Access::write}}});
+  EXPECT_THAT(running_alone(fuser, 1), throws<WrongResultError>("out[777] is nan (poison"));
+}
+
+TEST_F(VerifierGpu, NondeterminismIsNamedAndNotBlamedOnAStrategy) {
+  add_quirky_task(builder.mix, Quirk::none);
+  add_quirky_task(builder.mix, Quirk::nondeterministic);
+  EXPECT_THAT(running_alone(quirky_fuser()),
+              testing::ThrowsMessage<WrongResultError>(
+                  testing::ContainsRegex("task quirky.1.: .* the task is nondeterministic")));
+}
+
+class VerifierGpuDeathTest : public VerifierGpu {};
+
+TEST_F(VerifierGpuDeathTest, AFaultNamesItsTask) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A fault spoils the process's CUDA context.
+  add_quirky_task(builder.mix, Quirk::none);
+  add_quirky_task(builder.mix, Quirk::fault);
+  const auto run = [&] {
+    try {
+      running_alone(quirky_fuser())();
+    } catch (const CudaError& error) {
+      std::cerr << error.what();
+      std::_Exit(4);
+    }
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(4),
+              "running task quirky.1.: an illegal memory access");
+}
+
+}  // namespace
+}  // namespace fatkernel::test

@@ -1,0 +1,73 @@
+#include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include "harness/report/result_folder.hpp"
+#include "tests/support/gpu_test.hpp"
+#include "tests/support/scratch_folder.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using testing::HasSubstr;
+
+class ProgramsGpu : public GpuTest {
+ protected:
+  ScratchFolder scratch;
+};
+
+TEST_F(ProgramsGpu, TheExamplesPrintTheRightAnswers) {
+  EXPECT_EQ(scratch.run("plain_ladder && two_kernels && captured_swarm").out,
+            "700 squared is 490000, and twice 1200 is 2400\n"
+            "vector[998] is 2495, and transposed[40][3] is 7\n"
+            "the last task ran 240 blocks: 8 in each of 30 replays\n");
+}
+
+TEST_F(ProgramsGpu, ARunWritesResultsThatShowPrintsAgain) {
+  const Outcome outcome = scratch.run(
+      "fatkernel-bench --benchmark_filter='^swarm12/|tasks=2/|cublas2048' --cache both --streams 4 "
+      "--max-seconds 0.05 --out 'my results' --raw-traces");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("4 streams"));
+  const std::string tables = outcome.out.substr(outcome.out.find("\n\n"));
+  EXPECT_THAT(tables, HasSubstr("\nswarm12 (cold): "));
+  EXPECT_THAT(scratch.run("fatkernel show 'my results'").out, HasSubstr("\nswarm12 (cold): "));
+
+  const Results results = read_results(scratch.path() / "my results");
+  EXPECT_EQ(results.context.gpu.name, device.name);
+  EXPECT_EQ(results.tables.at("mixes").size(), 2 * strategies().size());
+  EXPECT_EQ(results.tables.at("sweeps").front().params, "tasks=2");
+  const Row& cublas = results.tables.at("workloads").front();
+  EXPECT_FALSE(cublas.sm || cublas.launches) << "a library call is not traced";
+  EXPECT_GT(cublas.extras.at("tflop_per_s"), 0);
+  const auto raw = nlohmann::json::parse(
+      read_file(scratch.path() / "my results/traces/swarm12.fat.warm.blocks.json"));
+  EXPECT_EQ(raw.at("tasks").at(0).at("blocks").size(), 16U);
+}
+
+TEST_F(ProgramsGpu, JsonOutputIsAloneOnStandardOutput) {
+  const Outcome outcome = scratch.run(
+      "fatkernel-bench --benchmark_filter=^swarm3/fat --benchmark_format=json "
+      "--benchmark_repetitions=2 --benchmark_out=copy.json");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const nlohmann::json runs = nlohmann::json::parse(outcome.out).at("benchmarks");
+  EXPECT_GT(runs.at(1).at("gpu_us"), 0);
+  EXPECT_GT(runs.at(1).at("sm_idle_pct"), 0);
+  EXPECT_EQ(nlohmann::json::parse(read_file(scratch.path() / "copy.json")).at("benchmarks"), runs);
+  EXPECT_THAT(outcome.err, HasSubstr("swarm3: fat takes"));
+}
+
+TEST_F(ProgramsGpu, BlockingLaunchesDoNotHangAndAreLabelled) {
+  const Outcome outcome =
+      scratch.run("CUDA_LAUNCH_BLOCKING=1 fatkernel-bench --benchmark_filter=^swarm3/fat");
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("timed without the gate: fat"));
+}
+
+TEST_F(ProgramsGpu, ADeviceThatDoesNotExistIsBadUsage) {
+  const Outcome outcome = scratch.run("fatkernel-bench --device 1000");
+  EXPECT_EQ(outcome.exit_code, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("there is no GPU 1000"));
+}
+
+}  // namespace
+}  // namespace fatkernel::test

@@ -1,0 +1,67 @@
+// The built programs, as a user without a GPU meets them. Any GPU is hidden.
+#include <gmock/gmock.h>
+
+#include "tests/support/scratch_folder.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using testing::HasSubstr;
+
+class WithoutGpu : public testing::Test {
+ protected:
+  [[nodiscard]] Outcome run(const std::string& command) const {
+    return scratch.run("export CUDA_VISIBLE_DEVICES=-1; " + command);
+  }
+  ScratchFolder scratch;
+};
+
+TEST_F(WithoutGpu, TheBenchmarksCanBeListed) {
+  const Outcome outcome = run("fatkernel-bench --benchmark_list_tests --benchmark_filter=^trio/");
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_EQ(outcome.out, "trio/serial\ntrio/streams\ntrio/graph\ntrio/fat\n");
+}
+
+TEST_F(WithoutGpu, RunningExitsWithThreeAndWritesNothing) {
+  const Outcome outcome = run("fatkernel-bench --out results --benchmark_out=b.json");
+  EXPECT_EQ(outcome.exit_code, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("no usable GPU"));
+  EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
+}
+
+TEST_F(WithoutGpu, BadUsageExitsWithTwoBeforeLookingForAGpu) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"fatkernel-bench --benchmark_filter=nosuch", "matches no benchmark"},
+      {"fatkernel-bench --benchmark_list_tests --benchmark_filter='('", "not a regular expression"},
+      {"fatkernel-bench --frobnicate", "--frobnicate"},
+      {"touch file && fatkernel-bench --out file", "cannot write file/"},
+      {"mkdir -p d/mixes.csv && fatkernel-bench --out d", "cannot write d/mixes.csv"},
+      {"fatkernel-bench --benchmark_out=.", "not a plain file"},
+      {"fatkernel", "name a command"},
+      {"fatkernel frobnicate", "frobnicate"},
+      {"fatkernel show nowhere", "nowhere/context.json"}};
+  for (const auto& [command, message] : cases) {
+    const Outcome outcome = run(command);
+    EXPECT_EQ(outcome.exit_code, 2) << command;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+    EXPECT_EQ(outcome.out, "");
+  }
+}
+
+TEST_F(WithoutGpu, HelpAndVersionSucceed) {
+  for (const std::string program : {"fatkernel", "fatkernel-bench"}) {
+    EXPECT_THAT(run(program + " --help").out, HasSubstr("Usage: " + program));
+    EXPECT_THAT(run(program + " --version").out, testing::StartsWith(program + " 0."));
+    EXPECT_EQ(run(program + " --help && " + program + " --version").exit_code, 0);
+  }
+}
+
+TEST_F(WithoutGpu, TheRecordedRunIsShownAndLabelledAsRecorded) {
+  const Outcome outcome = run("fatkernel show '" SOURCE_DIR "/results/h100'");
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, testing::StartsWith("Recorded, not measured now: NVIDIA H100"));
+  EXPECT_THAT(outcome.out, HasSubstr("\nswarm48: "));
+}
+
+}  // namespace
+}  // namespace fatkernel::test

@@ -1,0 +1,108 @@
+#include "harness/report/result_folder.hpp"
+
+#include <filesystem>
+
+#include <nlohmann/json.hpp>
+
+#include "harness/model/errors.hpp"
+#include "harness/report/rows_csv.hpp"
+#include "tests/support/rows.hpp"
+#include "tests/support/scratch_folder.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+class ResultFolder : public testing::Test {
+ protected:
+  [[nodiscard]] auto reading() const {
+    return [this] { read_results(folder); };
+  }
+
+  ScratchFolder scratch;
+  fs::path folder = scratch.path() / "new" / "résultats";
+  Results results{
+      {{.name = "Test GPU", .sm_count = 4}, "13.1", "13.0", "abc", "today", {{"k", "v"}}},
+      {{"mixes", {timed_row("a", "fat", 10), timed_row("a", "serial", 20)}},
+       {"sweeps", {timed_row("s", "fat", 30)}}}};
+};
+
+TEST_F(ResultFolder, ReadsBackWhatWasWrittenAndIgnoresAnEarlierRunsTables) {
+  write_results(folder, results, {});
+  results.tables.erase("sweeps");
+  write_results(folder, results, {});
+  const Results read = read_results(folder);
+  EXPECT_EQ(read.context.gpu.sm_count, 4U);
+  EXPECT_EQ(read.context.settings, results.context.settings);
+  ASSERT_EQ(read.tables.size(), 1U);
+  EXPECT_EQ(format_rows(read.tables.at("mixes")), format_rows(results.tables.at("mixes")));
+  EXPECT_TRUE(fs::exists(folder / "sweeps.csv"));
+}
+
+TEST_F(ResultFolder, TracesHaveTheirDocumentedForm) {
+  const Trace trace{
+      4, {"k"}, {{"t", {{0, 2, 0, 10}, {0, 2, 5, 20}, {0, 2, 50, 57}, {0, 3, 4, 9}}}}};
+  const Row& row = results.tables.at("mixes").front();
+  EXPECT_EQ(trace_files(row, trace, false).size(), 1U);
+  write_results(folder, results, trace_files(row, trace, true));
+  EXPECT_EQ(Json::parse(read_file(folder / "traces/a.fat.warm.json")), Json::parse(R"({
+    "format_version": 1, "mix": "a", "strategy": "fat", "cache": "warm", "sm_count": 4,
+    "kernels": ["k"], "lanes": [{"kernel": 0, "sm": 2, "gap_run_ns": [0, 20, 30, 7]},
+                                {"kernel": 0, "sm": 3, "gap_run_ns": [4, 5]}]})"));
+  EXPECT_EQ(Json::parse(read_file(folder / "traces/a.fat.warm.blocks.json")).at("tasks"),
+            Json::parse(R"([{"name": "t", "kernel": 0,
+                             "blocks": [[2, 0, 10], [2, 5, 20], [2, 50, 57], [3, 4, 9]]}])"));
+}
+
+TEST_F(ResultFolder, AMissingTruncatedOrNewerFileIsNamed) {
+  EXPECT_THAT(reading(), throws<InputError>("context.json: No such file"));
+  write_results(folder, results, {});
+  write_files({{folder / "mixes.csv", format_rows(std::vector{timed_row("a", "fat", 10)})}});
+  EXPECT_THAT(reading(), throws<InputError>("mixes.csv: it has 1 rows, but context.json says"));
+  fs::remove(folder / "mixes.csv");
+  EXPECT_THAT(reading(), throws<InputError>("mixes.csv: No such file"));
+  fs::resize_file(folder / "context.json", 40);
+  EXPECT_THAT(reading(), throws<InputError>("context.json: parse error at line"));
+  write_files({{folder / "context.json", R"({"format_version": 2})"}});
+  EXPECT_THAT(reading(), throws<InputError>("its format_version is 2"));
+}
+
+TEST_F(ResultFolder, AFailedWriteChangesNothing) {
+  write_results(folder, results, {});
+  const std::string before = read_file(folder / "mixes.csv");
+  fs::remove(folder / "sweeps.csv");
+  fs::create_directory(folder / "sweeps.csv");
+  results.tables.at("mixes").pop_back();
+  EXPECT_THAT([&] { write_results(folder, results, {}); }, throws<InputError>("sweeps.csv"));
+  EXPECT_EQ(read_file(folder / "mixes.csv"), before);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 3) << "a draft was left behind";
+}
+
+TEST_F(ResultFolder, CheckingForWritabilityLeavesNothingBehind) {
+  require_writable_results(folder, {"mixes"});
+  EXPECT_TRUE(fs::is_empty(scratch.path()));
+  write_files({{scratch.path() / "new", "a file"}});
+  EXPECT_THAT([&] { require_writable_results(folder, {"mixes"}); },
+              throws<InputError>("Not a directory"));
+}
+
+TEST(RecordedResults, AreSmallCompleteAndVerified) {
+  const fs::path folder = fs::path(SOURCE_DIR) / "results/h100";
+  std::uintmax_t bytes = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    bytes += entry.is_regular_file() ? entry.file_size() : 0;
+  }
+  EXPECT_LT(bytes, 5'000'000U);
+  const Results results = read_results(folder);
+  EXPECT_THAT(results.context.commit, testing::MatchesRegex("[0-9a-f]{12}"));
+  EXPECT_TRUE(results.tables.contains("mixes"));
+  for (const auto& [name, rows] : results.tables) {
+    for (const Row& row : rows) EXPECT_EQ(row.status, Status::ok) << row.mix;
+  }
+}
+
+}  // namespace
+}  // namespace fatkernel::test

@@ -1,0 +1,66 @@
+#include "harness/report/terminal.hpp"
+
+#include <gmock/gmock.h>
+
+#include "harness/report/verdict.hpp"
+#include "tests/support/rows.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Verdict, RanksEveryStrategyAgainstTheWinner) {
+  EXPECT_EQ(verdict({timed_row("m", "serial", 160), timed_row("m", "graph", 20),
+                     timed_row("m", "fat", 8)}),
+            "m: fat wins at 8.00 us; graph takes 2.50x as long, serial 20.0x");
+  EXPECT_EQ(verdict({timed_row("m", "fat", 1234.4)}), "m: fat takes 1234 us");
+}
+
+TEST(Verdict, ADifferenceWithinTheNoiseIsATieAndALossIsPlain) {
+  EXPECT_EQ(verdict({timed_row("m", "streams", 104, 3), timed_row("m", "graph", 100, 2),
+                     timed_row("m", "fat", 160)}),
+            "m: graph and streams tie at 100 us; fat takes 1.60x as long");
+}
+
+TEST(Verdict, SaysWhatWasUngatedWrongOrSkipped) {
+  Row ungated = timed_row("m", "serial", 50);
+  ungated.times.value().gated = false;
+  ungated.cache = Cache::cold;
+  EXPECT_EQ(verdict({ungated, untimed_row("m", "fat", Status::wrong, "")}),
+            "m (cold): serial takes 50.0 us; timed without the gate: serial; WRONG OUTPUT: fat");
+  EXPECT_EQ(verdict({untimed_row("m", "fat", Status::skipped, "")}), "m: skipped: fat");
+}
+
+TEST(Verdict, TheExitCodeIsOneForAnyWrongRowAndTwoIfNothingRan) {
+  const Row ok = timed_row("m", "serial", 10);
+  const Row skipped = untimed_row("m", "fat", Status::skipped, "");
+  const Row wrong = untimed_row("m", "fat", Status::wrong, "");
+  EXPECT_EQ(exit_code_of({{"mixes", {ok, skipped}}}), ExitCode::success);
+  EXPECT_EQ(exit_code_of({{"mixes", {ok}}, {"sweeps", {wrong}}}), ExitCode::wrong_result);
+  EXPECT_EQ(exit_code_of({{"mixes", {skipped}}}), ExitCode::bad_input);
+}
+
+TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {
+  Row point = timed_row("count", "fat", 5);
+  point.params = "tasks=2";
+  Row rival = point;
+  rival.strategy = "graph";
+  rival.times.value().gated = false;
+  const std::string text = format_tables(
+      {{"mixes",
+        {timed_row("m", "serial", 15), untimed_row("m", "fat", Status::wrong, "x[3] is 1")}},
+       {"sweeps", {point, rival}}});
+  EXPECT_THAT(text, testing::StartsWith("sweeps (gpu_us)   fat  graph  fastest\n"
+                                        "count tasks=2    5.00  5.00*  fat = graph\n\n"));
+  EXPECT_THAT(text,
+              testing::ContainsRegex(
+                  "\nm +serial +15.0 +14.0-17.0 +1.50 +22.0 +4.00 +2 +40 +30 +2.50 +-0.2 +a plan\n"
+                  " +fat +wrong\n"));
+  EXPECT_THAT(text, HasSubstr("\n* Ungated"));
+  EXPECT_THAT(text, HasSubstr("\nm, fat: wrong: x[3] is 1\n"));
+  EXPECT_THAT(text, testing::EndsWith("\nm: serial takes 15.0 us; WRONG OUTPUT: fat\n"));
+}
+
+}  // namespace
+}  // namespace fatkernel::test

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "bench/tasks.hpp"
+#include "harness/gpu/device.hpp"
+#include "harness/gpu/executor.hpp"
+#include "harness/measure/verifier.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/plan/strategy.hpp"
+
+namespace fatkernel::test {
+
+/// Skips the test, and says why, where there is no GPU.
+class GpuTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      device = open_device(0);
+    } catch (const NoGpuError& error) {
+      GTEST_SKIP() << error.what();
+    }
+    owned_stream_ = make_stream();
+    stream = owned_stream_.get();
+  }
+
+  /// Every candidate plan of every strategy.
+  [[nodiscard]] std::vector<Plan> all_plans(const Mix& mix, const Fuser& fuser,
+                                            std::size_t max_streams = no_limit) const {
+    const Dependencies dependencies = find_dependencies(mix);
+    std::vector<Plan> plans;
+    for (const Strategy& strategy : strategies()) {
+      for (Plan& plan : strategy.plan({mix, dependencies, device, fuser, max_streams})) {
+        plans.push_back(std::move(plan));
+      }
+    }
+    return plans;
+  }
+
+  /// Checks every element against the CPU reference, and then every plan against that run.
+  void expect_right_every_way(const Mix& mix, std::size_t max_streams = no_limit) const {
+    const Fuser& fuser = bench::builtin_fuser();
+    const MixMemory memory(mix);
+    const Verifier verifier(memory, fuser, stream, no_limit);
+    for (const Plan& plan : all_plans(mix, fuser, max_streams)) {
+      EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, fuser))) << plan.summary;
+    }
+  }
+
+  DeviceSpec device;
+  cudaStream_t stream = nullptr;
+
+ private:
+  Stream owned_stream_;
+};
+
+}  // namespace fatkernel::test

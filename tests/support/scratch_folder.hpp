@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace fatkernel::test {
+
+struct Outcome {
+  int exit_code;
+  std::string out;
+  std::string err;
+};
+
+/// A new, empty folder that is removed afterwards. Its name has a space, as users' folders do.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  /// Runs a shell command in the folder, with the built programs and examples on PATH.
+  [[nodiscard]] Outcome run(const std::string& command) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace fatkernel::test

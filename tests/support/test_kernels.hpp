@@ -1,0 +1,23 @@
+// Kernels that misbehave, or behave unusually, for testing the harness.
+#pragma once
+
+#include <cstdint>
+
+#include "harness/gpu/fuser.hpp"
+#include "harness/model/mix.hpp"
+
+namespace fatkernel::test {
+
+enum class Quirk : std::uint8_t {
+  none,          ///< 256 threads write their indices.
+  early_return,  ///< 96 threads, of which 56 return before a barrier; the rest reverse 40 values.
+  nondeterministic,  ///< Writes the clock.
+  fault,             ///< Writes to an address that is not mapped.
+};
+
+const Fuser& quirky_fuser();
+
+/// Adds a task of 4 blocks with an output of its own, and a CPU reference where there can be one.
+void add_quirky_task(Mix& mix, Quirk quirk);
+
+}  // namespace fatkernel::test
