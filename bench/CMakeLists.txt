@@ -1,7 +1,10 @@
 # Everything but main, so that the tests can link it.
 add_library(fatkernel_bench STATIC
   builtin_fuser.cu experiment.cpp fixture.cpp mix_builder.cpp mixes.cpp options.cpp runner.cpp
-  selection.cpp sweeps.cpp tasks.cu studies/dispatch.cpp studies/workloads.cpp)
+  selection.cpp sweeps.cpp tasks.cu studies/dispatch.cpp studies/stream_count.cpp
+  studies/workloads.cpp)
+# CLI11 takes several times as long to optimise as to compile, and runs once.
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(fatkernel_bench
   PUBLIC fatkernel_measure fatkernel_report fmt::fmt
   PRIVATE benchmark::benchmark CLI11::CLI11 CUDA::cublas)

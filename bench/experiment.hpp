@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,15 +22,26 @@ struct Experiment {
   std::vector<Strategy> strategies = fatkernel::strategies();
   /// Optional: works out a study's own columns for a row that has times.
   std::function<void(const Times&, Row&)> add_extras{};
+
+  /// The cache states to run in, of those asked for. Sweeps and studies take only the first.
+  [[nodiscard]] std::vector<Cache> caches(std::vector<Cache> asked) const {
+    if (table != mixes_table) asked.resize(1);
+    return asked;
+  }
 };
 
 std::vector<Experiment> mix_experiments();
 std::vector<Experiment> sweep_experiments();
 std::vector<Experiment> dispatch_study();
+std::vector<Experiment> stream_count_study();
 std::vector<Experiment> workloads_study();
 
 /// All of the above, in the order in which they run.
 std::vector<Experiment> all_experiments();
+
+/// A study that runs some of the built-in mixes under variants of its own.
+std::vector<Experiment> study_of(const std::string& name, const std::set<std::string>& mixes,
+                                 const std::vector<Strategy>& variants);
 
 /// `tasks` small tasks: bias add, triad and a small-tile SGEMM of 64, in turn.
 void add_swarm(MixBuilder& builder, std::size_t tasks);

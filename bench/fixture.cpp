@@ -109,7 +109,7 @@ std::string run_benchmarks(std::span<const Experiment> experiments, const Option
   initialize(std::move(flags));
   benchmark::ClearRegisteredBenchmarks();
   for (const Experiment& experiment : experiments) {
-    for (const Cache cache : options.settings.caches) {
+    for (const Cache cache : experiment.caches(options.settings.caches)) {
       for (const Strategy& strategy : experiment.strategies) {
         // The registry takes ownership.
         benchmark::internal::RegisterBenchmarkInternal(

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <exception>
 #include <functional>
+#include <set>
 
 #include <fmt/chrono.h>
 #include <fmt/core.h>
@@ -55,7 +56,7 @@ RunContext describe_run(const Options& options) {
 
 void list(const std::vector<Experiment>& experiments, const Settings& settings) {
   for (const Experiment& experiment : experiments) {
-    for (const Cache cache : settings.caches) {
+    for (const Cache cache : experiment.caches(settings.caches)) {
       for (const Strategy& strategy : experiment.strategies) {
         fmt::print("{}\n", benchmark_name(experiment, strategy, cache));
       }
@@ -74,7 +75,9 @@ ExitCode run(const Options& options) {
     list(experiments, options.settings);
     return ExitCode::success;
   }
-  if (!options.out.empty()) require_writable_results(options.out);
+  std::set<std::string> tables;
+  for (const Experiment& experiment : experiments) tables.insert(experiment.table);
+  if (!options.out.empty()) require_writable_results(options.out, tables);
   if (!options.benchmark_out.empty()) require_writable(options.benchmark_out);
 
   const RunContext context = describe_run(options);

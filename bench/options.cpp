@@ -43,7 +43,9 @@ void add_own_flags(CLI::App& app, Options& options, std::string& cache) {
           ->check(not_empty());
   app.add_flag("--raw-traces", options.raw_traces, "Also write each block of each mix's trace")
       ->needs(out);
-  app.add_option("--cache", cache, "The state of L2 before each sample (default: warm)")
+  app.add_option(
+         "--cache", cache,
+         "The state of L2 before each sample (default: warm); `both` adds cold runs of the mixes")
       ->check(CLI::IsMember({"warm", "cold", "both"}));
   app.add_option("--streams", options.settings.max_streams,
                  "The most streams that `streams` may use (default: one per task or chain)")

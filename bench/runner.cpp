@@ -19,15 +19,17 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
   progress_(experiment, measured_.size());
   MixBuilder builder;
   experiment.build(builder, device_);
+  Settings settings = settings_;
+  settings.caches = experiment.caches(settings_.caches);
   std::vector<Measurement> measurements = compare(
-      experiment.mix, builder.mix, experiment.strategies, builtin_fuser(), device_, settings_);
+      experiment.mix, builder.mix, experiment.strategies, builtin_fuser(), device_, settings);
   for (Measurement& measurement : measurements) {
     Row& row = measurement.row;
     row.params = experiment.params;
     if (experiment.add_extras && row.times) experiment.add_extras(*row.times, row);
     tables_[experiment.table].push_back(row);
     if (measurement.trace && stored_traces_ != StoredTraces::none &&
-        experiment.table == mixes_table) {
+        experiment.table == mixes_table && row.cache == settings.caches.front()) {
       const bool raw = stored_traces_ == StoredTraces::merged_and_raw;
       for (File& file : trace_files(row, *measurement.trace, raw)) {
         traces_.push_back(std::move(file));

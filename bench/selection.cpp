@@ -40,7 +40,8 @@ std::vector<Experiment> select(std::vector<Experiment> experiments, const std::s
         return std::regex_search(name + "/iterations:1/manual_time", pattern) ||
                std::regex_search(name, pattern);
       };
-      return (found(Cache::warm) || std::ranges::any_of(caches, found)) == negated;
+      return (found(Cache::warm) || std::ranges::any_of(experiment.caches(caches), found)) ==
+             negated;
     });
   }
   std::erase_if(experiments, [](const Experiment& e) { return e.strategies.empty(); });

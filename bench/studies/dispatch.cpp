@@ -1,6 +1,4 @@
 // Which way of finding a block's task is fastest? Runs `fat` with each dispatch form.
-#include <set>
-
 #include "bench/experiment.hpp"
 
 namespace fatkernel::bench {
@@ -20,17 +18,10 @@ Strategy fat_with(const char* name, Dispatch dispatch) {
 
 std::vector<Experiment> dispatch_study() {
   // From few tasks to many, and from one wave of blocks to hundreds.
-  const std::set<std::string> chosen = {"swarm3", "swarm48", "swarm256", "ct200", "regtax"};
-  std::vector<Experiment> study = mix_experiments();
-  std::erase_if(study, [&](const Experiment& mix) { return !chosen.contains(mix.mix); });
-  for (Experiment& experiment : study) {
-    experiment.prefix = "study/dispatch/" + experiment.mix;
-    experiment.table = "dispatch";
-    experiment.strategies = {fat_with("ladder", Dispatch::ladder),
-                             fat_with("range_search", Dispatch::range_search),
-                             fat_with("block_table", Dispatch::block_table)};
-  }
-  return study;
+  return study_of(
+      "dispatch", {"swarm3", "swarm48", "swarm256", "ct200", "skew", "regtax"},
+      {fat_with("ladder", Dispatch::ladder), fat_with("range_search", Dispatch::range_search),
+       fat_with("block_table", Dispatch::block_table), fat_with("automatic", Dispatch::automatic)});
 }
 
 }  // namespace fatkernel::bench

@@ -3,11 +3,10 @@
 
 #include <cstddef>
 
-#include <cuda/ptx>
-
 #include <fatkernel/fat_kernel.cuh>
 
 #include "harness/gpu/template_fuser.hpp"
+#include "kernels/special_registers.cuh"
 
 namespace fatkernel {
 
@@ -29,18 +28,19 @@ struct Traced : SharedOf<B> {
   template <class... SharedMemory>
     requires std::invocable<const B&, const Context&, SharedMemory&...>
   __device__ void operator()(const Context& context, SharedMemory&... shared) const {
+    __builtin_assume(__isGlobal(records));  // Or the atomic would wait for a reply.
     const uint3 index = context.block_idx;
     BlockRecord& record =
         records[(((index.z * context.grid_dim.y) + index.y) * context.grid_dim.x) + index.x];
     if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
-      record.start_ns = cuda::ptx::get_sreg_globaltimer();
-      record.sm = cuda::ptx::get_sreg_smid();
+      record.start_ns = global_time_ns();
+      record.sm = sm_id();
     }
     body(context, shared...);
     // A closing barrier would hang a body whose threads return early. So one thread of each group
     // that leaves together offers the time, and the latest stands.
-    if ((__activemask() & cuda::ptx::get_sreg_lanemask_lt()) == 0) {
-      atomicMax(&record.end_ns, cuda::ptx::get_sreg_globaltimer());
+    if ((__activemask() & lower_lanes()) == 0) {
+      atomicMax(&record.end_ns, global_time_ns());
     }
   }
 };

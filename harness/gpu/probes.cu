@@ -1,17 +1,14 @@
-#include <cuda/ptx>
-
 #include "harness/gpu/handles.hpp"
 #include "harness/gpu/probes.hpp"
+#include "kernels/special_registers.cuh"
 
 namespace fatkernel {
 namespace {
 
-using cuda::ptx::get_sreg_globaltimer;
-
 __global__ void gate(GateFlags* flags, std::uint64_t timeout_ns) {
-  const std::uint64_t start_ns = get_sreg_globaltimer();
+  const std::uint64_t start_ns = global_time_ns();
   while (flags->open == 0) {
-    if (get_sreg_globaltimer() - start_ns > timeout_ns) {
+    if (global_time_ns() - start_ns > timeout_ns) {
       flags->timed_out = 1;
       return;
     }
@@ -28,9 +25,9 @@ __global__ void read_sweep(uint4* zeros, std::size_t size) {
 
 __global__ void watch_timer(std::uint64_t* step_ns) {
   std::uint64_t smallest = ~std::uint64_t{0};
-  std::uint64_t last = get_sreg_globaltimer();
+  std::uint64_t last = global_time_ns();
   for (int steps = 0; steps < 64;) {
-    const std::uint64_t now = get_sreg_globaltimer();
+    const std::uint64_t now = global_time_ns();
     if (now == last) continue;
     if (now - last < smallest) smallest = now - last;
     last = now;

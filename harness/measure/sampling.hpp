@@ -22,7 +22,7 @@ struct StoppingRule {
   /// Sampling stops once there are this many rounds and every median is known to within
   /// `noise_share` of itself or `noise_floor_us`, whichever is greater.
   std::size_t min_rounds = 31;
-  double noise_share = 0.005;
+  double noise_share = 0.01;
   double noise_floor_us = 0.05;
   /// It stops regardless after this much wall time, though never before the fifth round.
   double max_seconds = 0.5;

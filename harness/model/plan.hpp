@@ -20,7 +20,7 @@ struct Step {
   std::size_t lane = 0;
   /// Earlier steps on other lanes that must end first.
   std::vector<StepId> after{};
-  Dispatch dispatch = default_dispatch;
+  Dispatch dispatch = Dispatch::automatic;
 
   [[nodiscard]] bool fused() const { return tasks.size() > 1; }
   friend bool operator==(const Step&, const Step&) = default;

@@ -59,7 +59,8 @@ std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_
   return files;
 }
 
-void require_writable_results(const fs::path& folder) {
+void require_writable_results(const fs::path& folder, const std::set<std::string>& tables) {
+  for (const std::string& name : tables) require_writable(folder / (name + ".csv"));
   require_writable(folder / context_file);
   require_writable(folder / "traces" / "trace.json");
 }

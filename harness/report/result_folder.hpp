@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "harness/model/result.hpp"
@@ -17,8 +19,9 @@ struct Results {
 /// A trace's files, with paths relative to the results folder.
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks);
 
-/// Throws InputError unless results could be written to `folder`.
-void require_writable_results(const std::filesystem::path& folder);
+/// Throws InputError unless tables of these names could be written to `folder`.
+void require_writable_results(const std::filesystem::path& folder,
+                              const std::set<std::string>& tables);
 
 /// Other files in the folder stay. context.json names the ones that belong to this run.
 void write_results(const std::filesystem::path& folder, const Results& results,

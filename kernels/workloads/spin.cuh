@@ -3,10 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <cuda/ptx>
-
 #include <fatkernel/body.cuh>
 
+#include "kernels/special_registers.cuh"
 #include "kernels/workloads/reference.hpp"
 
 namespace fatkernel::workloads {
@@ -22,8 +21,8 @@ struct Spin {
 
   __device__ void operator()(const Context& context) const {
     if (context.thread_idx.x == 0) {
-      const std::uint64_t start_ns = cuda::ptx::get_sreg_globaltimer();
-      while (cuda::ptx::get_sreg_globaltimer() - start_ns < duration_ns) {
+      const std::uint64_t start_ns = global_time_ns();
+      while (global_time_ns() - start_ns < duration_ns) {
       }
       done[context.block_idx.x] = static_cast<float>(context.block_idx.x + 1);
     }

@@ -36,18 +36,20 @@ struct Context {
   void* dynamic_shared;
 };
 
+namespace detail {
+template <class B>
+concept HasShared = requires { typename B::Shared; };
+}  // namespace detail
+
 /// What a body must be: plain data that can be called with a Context, and with its Shared if it
 /// declares one.
 template <class T>
 concept Body = std::is_trivially_copyable_v<T> && alignof(T) <= detail::alignment &&
-               (std::invocable<const T&, const Context&> ||
+               ((!detail::HasShared<T> && std::invocable<const T&, const Context&>) ||
                 (std::invocable<const T&, const Context&, typename T::Shared&> &&
                  alignof(typename T::Shared) <= detail::alignment));
 
 namespace detail {
-
-template <class B>
-concept HasShared = requires { typename B::Shared; };
 
 /// The bytes that B's Shared takes, before any dynamic shared memory.
 template <class B>

@@ -12,9 +12,8 @@ enum class Dispatch : std::uint8_t {
   range_search,
   /// One load from a table that takes 8 bytes of device memory per block.
   block_table,
+  /// The form that measures fastest: the block table, except for a few tasks with many blocks.
+  automatic,
 };
-
-/// The form that measures fastest; see docs/results.md.
-inline constexpr Dispatch default_dispatch = Dispatch::block_table;
 
 }  // namespace fatkernel

@@ -87,7 +87,7 @@ class FatKernel {
  public:
   /// Uploads the tasks to the current device; allowed during stream capture. Throws
   /// std::invalid_argument if the fused block does not fit on an SM, and CudaError if CUDA fails.
-  explicit FatKernel(const TaskList<Bodies...>& tasks, Dispatch dispatch = default_dispatch)
+  explicit FatKernel(const TaskList<Bodies...>& tasks, Dispatch dispatch = Dispatch::automatic)
       : launcher_(reinterpret_cast<const void*>(&detail::fat_kernel<Bodies...>), tasks.table_,
                   dispatch) {}
 

@@ -58,7 +58,7 @@ struct TableView {
   const Assignment* entries;  ///< One per block, for Dispatch::block_table only.
   std::uint32_t record_bytes;
   std::uint32_t tasks;
-  Dispatch dispatch;
+  Dispatch dispatch;        ///< Never `automatic`.
   bool block_sizes_differ;  ///< If not, no thread is surplus, which saves waiting for one load.
 
   [[nodiscard]] __host__ __device__ const TaskShape* record(std::uint32_t task) const {

@@ -54,9 +54,18 @@ class TableBuilder {
   [[nodiscard]] std::uint32_t threads() const { return threads_; }
   [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
 
+  /// The form that `dispatch` stands for with these tasks.
+  [[nodiscard]] Dispatch resolve(Dispatch dispatch) const {
+    if (dispatch != Dispatch::automatic) return dispatch;
+    // A few ranges stay in L1 from one wave of blocks to the next, while each entry of a block
+    // table is read once and may have to come from DRAM. Nor is a table worth more than 32 MiB.
+    const bool few_long_tasks = tasks_.size() <= 4 && blocks() >= 4096;
+    return few_long_tasks || blocks() > (1U << 22) ? Dispatch::range_search : Dispatch::block_table;
+  }
+
   /// The table's bytes: records, then ranges, then the block entries if `dispatch` uses them.
   [[nodiscard]] std::vector<std::byte> image(Dispatch dispatch) const {
-    const bool has_entries = dispatch == Dispatch::block_table;
+    const bool has_entries = resolve(dispatch) == Dispatch::block_table;
     std::vector<std::byte> bytes(entries_offset() +
                                  (has_entries ? blocks() * sizeof(Assignment) : 0));
     const auto put = [&](std::size_t offset, const auto& value) {
@@ -81,7 +90,7 @@ class TableBuilder {
             reinterpret_cast<const Assignment*>(address + entries_offset()),
             static_cast<std::uint32_t>(record_bytes_),
             static_cast<std::uint32_t>(tasks_.size()),
-            dispatch,
+            resolve(dispatch),
             block_sizes_differ_};
   }
 

@@ -1,0 +1,40 @@
+# Shortcuts over CMake. Each installs what is missing and builds into build/.
+BUILD_DIR ?= build
+RESULTS_DIR ?= $(BUILD_DIR)/results
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all configure demo test sanitize figures clean
+
+all: configure
+	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS)
+
+configure:
+	@scripts/install-packages
+	@cmake -S . -B "$(BUILD_DIR)" --log-level=WARNING $(CMAKE_FLAGS)
+
+# Exit code 3 means that there is no usable GPU.
+demo: configure
+	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) --target fatkernel-bench fatkernel-cli
+	@"$(BUILD_DIR)/fatkernel-bench" --cache both --out "$(RESULTS_DIR)"; status=$$?; \
+	if [ $$status -ne 3 ]; then exit $$status; fi; \
+	echo "Nothing can be measured here, so this is the comparison recorded on an H100."; \
+	"$(BUILD_DIR)/fatkernel" show results/h100
+
+test: all
+	@ctest --test-dir "$(BUILD_DIR)" --output-on-failure --no-tests=error
+
+# Leaves out the tests that depend on timing and those that fault on purpose.
+sanitize: all
+	@for tool in memcheck racecheck synccheck; do \
+	  compute-sanitizer --tool $$tool --error-exitcode 1 "$(BUILD_DIR)/tests/gpu_tests" \
+	    --gtest_brief=1 --gtest_filter='-*KnownAnswer*:*DeathTest*' || exit 1; \
+	done
+
+# Needs matplotlib.
+figures:
+	python3 scripts/plot_results.py results/h100 docs/figures
+
+clean:
+	rm -rf "$(BUILD_DIR)"
