@@ -14,7 +14,7 @@ template <class B, bool = detail::HasShared<B>>
 struct SharedOf {};
 template <class B>
 struct SharedOf<B, true> {
-  using Shared = typename B::Shared;
+  using Shared = B::Shared;
 };
 
 /// A body that runs B and records each block's SM, start and end.
@@ -26,7 +26,7 @@ struct Traced : SharedOf<B> {
   alignas(traced_body_offset) B body;
 
   template <class... SharedMemory>
-    requires std::invocable<const B&, const Context&, SharedMemory&...>
+
   __device__ void operator()(const Context& context, SharedMemory&... shared) const {
     __builtin_assume(__isGlobal(records));  // Or the atomic would wait for a reply.
     const uint3 index = context.block_idx;

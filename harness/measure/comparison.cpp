@@ -91,6 +91,7 @@ class Contest {
     std::vector<Source> sources;
     for (const Contender& contender : contenders_) {
       std::vector<Source> candidates;
+      candidates.reserve(contender.work.size());
       for (const Enqueue& work : contender.work) {
         candidates.emplace_back([source = timer.source(work), &contender] {
           const nvtx3::scoped_range range(contender.label);

@@ -23,9 +23,9 @@ struct StoppingRule {
   /// `noise_share` of itself or `noise_floor_us`, whichever is greater.
   std::size_t min_rounds = 31;
   double noise_share = 0.01;
-  double noise_floor_us = 0.05;
+  double noise_floor_us = 0.25;  // Two of these make the least difference that is not a tie.
   /// It stops regardless after this much wall time, though never before the fifth round.
-  double max_seconds = 0.5;
+  double max_seconds = 0.4;
 
   [[nodiscard]] bool done(std::span<const Samples> series, double elapsed_seconds) const;
 };

@@ -55,7 +55,7 @@ TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untrace
   };
   const std::vector<std::function<Sample()>> sources = {untraced, traced_and_kept};
   const std::vector<Samples> series =
-      sample_in_turns(sources, {.min_rounds = 9, .noise_share = 1, .max_seconds = max_seconds});
+      sample_in_turns(sources, {.min_rounds = 7, .noise_share = 1, .max_seconds = max_seconds});
 
   const Times without = summarize(series[0]);
   const Times with = summarize(series[1]);

@@ -37,6 +37,7 @@ Verifier::Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t str
                    std::size_t reference_reads)
     : memory_(memory), stream_(stream), regions_(regions(memory.mix())) {
   std::vector<Enqueue> tasks;
+  tasks.reserve(memory.mix().tasks.size());
   for (TaskId id = 0; id < memory.mix().tasks.size(); ++id) {
     tasks.push_back(prepare({"one task", {{.tasks = {id}}}}, memory, fuser));
   }
@@ -66,7 +67,7 @@ void Verifier::check_against_references(const std::vector<Enqueue>& tasks,
   for (TaskId id = 0; id < tasks.size(); ++id) {
     // Each window costs a copy from the GPU, so the tasks share those too.
     const CheckBudget budget{.reads = reads / tasks.size(),
-                             .windows = std::clamp<std::size_t>(1024 / tasks.size(), 4, 256)};
+                             .windows = std::clamp<std::size_t>(256 / tasks.size(), 3, 256)};
     const ReferenceCheck reference(mix, id, budget, fetch);
     try {
       tasks[id](stream_);

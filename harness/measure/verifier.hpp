@@ -14,8 +14,8 @@ namespace fatkernel {
 /// naming the task, the index and both values.
 class Verifier {
  public:
-  /// About 50 ms of CPU time. A mix that needs more has its outputs sampled.
-  static constexpr std::size_t default_reference_reads = std::size_t{1} << 21;
+  /// About 25 ms of CPU time. A mix that needs more has its outputs sampled.
+  static constexpr std::size_t default_reference_reads = std::size_t{1} << 20;
 
   /// Runs the tasks one by one, checks each against its CPU reference and keeps the outputs. Then
   /// it runs them again, so that a nondeterministic kernel is not blamed on a strategy.

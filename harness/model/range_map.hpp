@@ -41,7 +41,7 @@ class RangeMap {
   [[nodiscard]] const Pieces& pieces(BufferId buffer) const { return buffers_[buffer]; }
 
  private:
-  typename Pieces::iterator cut(BufferId buffer, std::size_t offset) {
+  Pieces::iterator cut(BufferId buffer, std::size_t offset) {
     Pieces& pieces = buffers_[buffer];
     return pieces.try_emplace(offset, std::prev(pieces.upper_bound(offset))->second).first;
   }

@@ -1,6 +1,7 @@
 // The strategies that launch each task alone. They differ in how many lanes they deal the tasks to,
 // and in whether the lanes are streams or branches of a graph.
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include <fmt/core.h>
@@ -18,9 +19,8 @@ std::vector<Step> deal_to_lanes(const Dependencies& dependencies, std::size_t ma
     Step step{.tasks = {task}, .lane = chain_of[task] % max_lanes};
     // One wait per other lane is enough: the one for its latest task.
     std::set<std::size_t> ordered_lanes = {step.lane};
-    for (auto earlier = dependencies[task].rbegin(); earlier != dependencies[task].rend();
-         ++earlier) {
-      if (ordered_lanes.insert(steps[*earlier].lane).second) step.after.push_back(*earlier);
+    for (const TaskId earlier : std::views::reverse(dependencies[task])) {
+      if (ordered_lanes.insert(steps[earlier].lane).second) step.after.push_back(earlier);
     }
     steps.push_back(std::move(step));
   }

@@ -52,7 +52,8 @@ TEST_F(WithoutGpu, HelpAndVersionSucceed) {
   for (const std::string program : {"fatkernel", "fatkernel-bench"}) {
     EXPECT_THAT(run(program + " --help").out, HasSubstr("Usage: " + program));
     EXPECT_THAT(run(program + " --version").out, testing::StartsWith(program + " 0."));
-    EXPECT_EQ(run(program + " --help && " + program + " --version").exit_code, 0);
+    EXPECT_EQ(run(program + " --help").exit_code, 0);
+    EXPECT_EQ(run(program + " --version").exit_code, 0);
   }
 }
 

@@ -15,7 +15,6 @@
 //   static constexpr int max_registers = 64;  // Per thread, as with __maxnreg__.
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <type_traits>
 
@@ -39,14 +38,20 @@ struct Context {
 namespace detail {
 template <class B>
 concept HasShared = requires { typename B::Shared; };
+
+/// Not std::invocable: Clang asks that from the host, where a __device__ operator does not count.
+template <class B, class... Arguments>
+__host__ __device__ constexpr bool callable() {
+  return requires(const B& body, Arguments&... arguments) { body(arguments...); };
+}
 }  // namespace detail
 
 /// What a body must be: plain data that can be called with a Context, and with its Shared if it
 /// declares one.
 template <class T>
 concept Body = std::is_trivially_copyable_v<T> && alignof(T) <= detail::alignment &&
-               ((!detail::HasShared<T> && std::invocable<const T&, const Context&>) ||
-                (std::invocable<const T&, const Context&, typename T::Shared&> &&
+               ((!detail::HasShared<T> && detail::callable<T, const Context>()) ||
+                (detail::callable<T, const Context, typename T::Shared>() &&
                  alignof(typename T::Shared) <= detail::alignment));
 
 namespace detail {

@@ -7,6 +7,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include <cuda_runtime_api.h>
 
@@ -77,14 +78,14 @@ inline cudaFuncAttributes attributes_of(const void* kernel) {
 inline void allow_shared_memory(const void* kernel, std::size_t shared_bytes) {
   if (shared_bytes == 0) return;
   const cudaFuncAttributes attributes = attributes_of(kernel);
-  if (shared_bytes <= static_cast<std::size_t>(attributes.maxDynamicSharedSizeBytes)) return;
+  if (std::cmp_less_equal(shared_bytes, attributes.maxDynamicSharedSizeBytes)) return;
   int device = 0;
   int limit = 0;
   check(cudaGetDevice(&device), "finding the current device");
   check(cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
         "reading the shared memory limit");
   limit -= static_cast<int>(attributes.sharedSizeBytes);
-  if (shared_bytes > static_cast<std::size_t>(limit)) {
+  if (std::cmp_greater(shared_bytes, limit)) {
     throw std::invalid_argument("a task needs " + std::to_string(shared_bytes) +
                                 " bytes of shared memory, and this GPU allows a block " +
                                 std::to_string(limit));
@@ -111,7 +112,7 @@ class FatLauncher {
         shared_bytes_(table.shared_bytes()) {
     if (blocks_ == 0) return;
     const cudaFuncAttributes attributes = attributes_of(kernel);
-    if (threads_ > static_cast<std::uint32_t>(attributes.maxThreadsPerBlock)) {
+    if (std::cmp_greater(threads_, attributes.maxThreadsPerBlock)) {
       throw std::invalid_argument(
           "fat kernel: a task has " + std::to_string(threads_) + " threads per block, but only " +
           std::to_string(attributes.maxThreadsPerBlock) + " fit with the " +
