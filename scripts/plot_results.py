@@ -1,0 +1,185 @@
+#!/usr/bin/env python3
+"""Draws the speed-ups, the sweeps and an SM timeline from a `fatkernel-bench --out` folder."""
+
+import argparse
+import csv
+import itertools
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+Row = dict[str, str]
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+STRATEGIES = {"serial": "#777777", "streams": "#009E73", "graph": "#0072B2", "fat": "#D55E00"}
+MARKERS = {"serial": "x", "streams": "^", "graph": "s", "fat": "o"}
+KERNEL_COLOURS = ["#56B4E9", "#CC79A7", "#009E73", "#E69F00", "#0072B2", "#D55E00", "#777777"]
+
+
+def read_rows(path: Path) -> list[Row]:
+    """The verified rows of the first cache state in a table."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["status"] == "ok"]
+    if not rows:
+        raise ValueError(f"{path} has no verified rows")
+    return [row for row in rows if row["cache"] == rows[0]["cache"]]
+
+
+def params(row: Row) -> dict[str, int]:
+    return {name: int(value) for name, value in (p.split("=") for p in row["params"].split())}
+
+
+def stretches_us(gap_run_ns: list[int]) -> Iterator[tuple[float, float]]:
+    """The start and length of each busy stretch of a stored lane."""
+    edges = list(itertools.accumulate(gap_run_ns))
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        yield start / 1000, (end - start) / 1000
+
+
+def count_text(count: float) -> str:
+    if count >= 2**20:
+        return f"{count / 2**20:g} Mi"
+    return f"{count / 2**10:g} Ki" if count >= 2**10 else f"{count:g}"
+
+
+def tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_axisbelow(True)
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def speedups(rows: list[Row]) -> Figure:
+    figure = Figure(figsize=(11, 4), layout="constrained")
+    axes = figure.subplots()
+    mixes = list(dict.fromkeys(row["mix"] for row in rows))
+    for place, strategy in enumerate(["streams", "graph", "fat"]):
+        own = [row for row in rows if row["strategy"] == strategy and row["speedup"]]
+        values = [float(row["speedup"]) for row in own]
+        places = [mixes.index(row["mix"]) + (place - 1) * 0.29 for row in own]
+        heights = [value - 1 for value in values]
+        bars = axes.bar(places, heights, 0.27, 1, color=STRATEGIES[strategy], label=strategy)
+        axes.bar_label(
+            bars, [f"{v:.0f}" if v >= 10 else f"{v:.1f}" for v in values], fontsize=8, padding=1
+        )
+    axes.axhline(1, color="black", linewidth=0.8)
+    axes.set_yscale("log", base=2)
+    axes.set_xticks(range(len(mixes)), mixes)
+    axes.set_ylabel("speed-up over one stream")
+    axes.set_title(f"GPU time on the {rows[0]['device']}, {rows[0]['cache']} cache", loc="left")
+    axes.legend(frameon=False, ncols=3)
+    axes.margins(x=0.01, y=0.08)
+    tidy(axes)
+    return figure
+
+
+def draw_sweep(axes: Axes, rows: list[Row], x: str, y: str, x_label: str, title: str) -> None:
+    for strategy, colour in STRATEGIES.items():
+        own = [row for row in rows if row["strategy"] == strategy and row[y]]
+        xs, ys = [params(row)[x] for row in own], [float(row[y]) for row in own]
+        axes.plot(xs, ys, color=colour, marker=MARKERS[strategy], fillstyle="none", label=strategy)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter(lambda value, _: count_text(value))
+    axes.set_xlabel(x_label)
+    axes.set_title(title, loc="left", fontsize=11)
+    axes.grid(color="#eeeeee")
+    tidy(axes)
+
+
+def sweeps(rows: list[Row]) -> Figure:
+    graph_us = {row["params"]: float(row["gpu_us"]) for row in rows if row["strategy"] == "graph"}
+    rows = [
+        row | {"over_graph": str(graph_us[row["params"]] / float(row["gpu_us"]))}
+        for row in rows
+        if row["params"] in graph_us
+    ]
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    grid = figure.subplots(2, 2, sharex="col", subplot_kw={"yscale": "log"})
+    for (time, relative), mix, x, x_label, title in [
+        (grid[:, 0], "task_count", "tasks", "tasks", "More and more small tasks"),
+        (grid[:, 1], "task_size", "size", "elements per task", "Twelve tasks, larger and larger"),
+    ]:
+        own = [row for row in rows if row["mix"] == mix]
+        relative.set_yscale("log", base=2)
+        draw_sweep(time, own, x, "gpu_us", "", title)
+        draw_sweep(relative, own, x, "over_graph", x_label, "")
+    grid[0, 0].set_ylabel("GPU time, µs")
+    grid[1, 0].set_ylabel("speed-up over graph")
+    grid[0, 0].legend(frameon=False)
+    return figure
+
+
+def two_spins(rows: list[Row]) -> Figure:
+    by_shares: dict[tuple[int, int], list[Row]] = {}
+    for row in (row for row in rows if row["mix"] == "two_spins"):
+        by_shares.setdefault((params(row)["long_pct"], params(row)["short_pct"]), []).append(row)
+    figure = Figure(figsize=(11, 5), layout="constrained")
+    grid = figure.subplots(2, len(by_shares), sharex=True, sharey="row", squeeze=False)
+    for (time, idle), ((long, short), own) in zip(grid.T, by_shares.items(), strict=True):
+        draw_sweep(time, own, "ratio", "gpu_us", "", f"long on {long}%, short on {short}%")
+        draw_sweep(idle, own, "ratio", "sm_idle_pct", "long task ÷ short task", "")
+    grid[0, 0].set(ylabel="GPU time, µs", ylim=(0, None))
+    grid[1, 0].set(ylabel="SMs idle, %", ylim=(-4, 100))
+    grid[0, 0].legend(frameon=False, ncols=2, fontsize=9)
+    return figure
+
+
+def timeline(folder: Path, rows: list[Row], mix: str) -> Figure:
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    panels = figure.subplots(3, 1, sharex=True)
+    colours: dict[str, str] = {}
+    for axes, strategy in zip(panels, ["serial", "graph", "fat"], strict=True):
+        row = next((r for r in rows if (r["mix"], r["strategy"]) == (mix, strategy)), None)
+        if row is None:
+            raise ValueError(f"mixes.csv has no verified row for {mix}/{strategy}")
+        trace = json.loads((folder / f"traces/{mix}.{strategy}.{row['cache']}.json").read_bytes())
+        colours = dict(zip(trace["kernels"], itertools.cycle(KERNEL_COLOURS)))
+        for lane in trace["lanes"]:
+            colour = colours[trace["kernels"][lane["kernel"]]]
+            axes.broken_barh(list(stretches_us(lane["gap_run_ns"])), (lane["sm"], 1), fc=colour)
+        time, idle = float(row["gpu_us"]), float(row["sm_idle_pct"])
+        axes.set_title(f"{mix}, {strategy}: {time:,.1f} µs, SMs {idle:.0f}% idle", loc="left")
+        axes.set(ylabel="SM", ylim=(trace["sm_count"], 0))
+        tidy(axes)
+    panels[-1].set(xlabel="µs since the first block started, in a traced run", xlim=(0, None))
+    handles = [Patch(color=colour, label=kernel) for kernel, colour in colours.items()]
+    figure.legend(handles=handles, loc="outside upper right", frameon=False, ncols=len(handles))
+    return figure
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="the folder of results")
+    parser.add_argument("figures", type=Path, help="the folder to write PNG files to")
+    parser.add_argument("--mix", default="skew", help="the timeline's mix (default: skew)")
+    args = parser.parse_args(argv)
+    try:
+        mixes = read_rows(args.results / "mixes.csv")
+        figures = {"speedups": speedups(mixes), "timeline": timeline(args.results, mixes, args.mix)}
+        if (args.results / "sweeps.csv").exists():
+            points = read_rows(args.results / "sweeps.csv")
+            swept = {row["mix"] for row in points}
+            if swept >= {"task_count", "task_size"}:
+                figures["sweeps"] = sweeps(points)
+            if "two_spins" in swept:
+                figures["two_spins"] = two_spins(points)
+        args.figures.mkdir(parents=True, exist_ok=True)
+        for name, figure in figures.items():
+            draft = args.figures / f".{name}.part"
+            figure.savefig(draft, format="png", dpi=110)
+            draft.replace(args.figures / f"{name}.png")
+    except (OSError, ValueError, KeyError) as error:
+        cause = f"the column or key {error} is missing" if isinstance(error, KeyError) else error
+        print(f"plot_results: {args.results}: {cause}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
