@@ -70,7 +70,10 @@ def speedups(rows: list[Row]) -> Figure:
         )
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set_yscale("log", base=2)
-    axes.set_xticks(range(len(mixes)), mixes)
+    ungated = {row["mix"] for row in rows if row["timing"] == "ungated"}
+    axes.set_xticks(range(len(mixes)), [mix + "*" * (mix in ungated) for mix in mixes])
+    if ungated:
+        axes.set_xlabel("* includes a time taken without the gate", loc="right", fontsize=8)
     axes.set_ylabel("speed-up over one stream")
     axes.set_title(f"GPU time on the {rows[0]['device']}, {rows[0]['cache']} cache", loc="left")
     axes.legend(frameon=False, ncols=3)

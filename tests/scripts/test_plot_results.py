@@ -13,11 +13,13 @@ def test_gaps_and_runs_become_starts_and_lengths():
 def test_a_bar_ends_at_its_speedup_and_unverified_rows_have_none(tmp_path):
     table = tmp_path / "mixes.csv"
     table.write_bytes(
-        b"\xef\xbb\xbfmix,strategy,cache,device,status,speedup\r\n"
-        b"a,graph,warm,G,wrong,\r\na,fat,warm,G,ok,0.5\r\nb,fat,warm,G,ok,8\r\nb,fat,cold,G,ok,3\r\n"
+        b"\xef\xbb\xbfmix,strategy,cache,device,status,timing,speedup\r\n"
+        b"a,graph,warm,G,wrong,,\r\na,fat,warm,G,ok,gated,0.5\r\n"
+        b"b,fat,warm,G,ok,ungated,8\r\nb,fat,cold,G,ok,gated,3\r\n"
     )
-    bars = plot_results.speedups(plot_results.read_rows(table)).axes[0].patches
-    assert [bar.get_y() + bar.get_height() for bar in bars] == pytest.approx([0.5, 8])
+    axes = plot_results.speedups(plot_results.read_rows(table)).axes[0]
+    assert [bar.get_y() + bar.get_height() for bar in axes.patches] == pytest.approx([0.5, 8])
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["a", "b*"]
 
 
 def test_the_recorded_run_gives_every_figure(tmp_path):
