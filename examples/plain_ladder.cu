@@ -1,7 +1,7 @@
 // The idea of a fat kernel, by hand and with no library: the first blocks do one job and the rest
 // do another. two_kernels.cu shows what the library adds.
 //
-//   nvcc -std=c++20 examples/plain_ladder.cu -o plain_ladder
+//   nvcc -std=c++20 examples/plain_ladder.cu -o /tmp/plain_ladder
 #include <cstdio>
 
 constexpr unsigned threads = 256;

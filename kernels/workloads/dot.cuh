@@ -5,7 +5,7 @@
 
 #include <fatkernel/body.cuh>
 
-#include "kernels/workloads/elementwise.cuh"
+#include "kernels/workloads/common.cuh"
 #include "kernels/workloads/reference.hpp"
 
 namespace fatkernel::workloads {

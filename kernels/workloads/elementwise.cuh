@@ -1,23 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 
 #include <fatkernel/body.cuh>
 
+#include "kernels/workloads/common.cuh"
+
 namespace fatkernel::workloads {
-
-/// Every workload runs in one-dimensional blocks of this size.
-inline constexpr unsigned block_threads = 256;
-
-constexpr std::size_t ceil_div(std::size_t total, std::size_t part) {
-  return (total + part - 1) / part;
-}
-
-template <class... Floats>
-__device__ bool float4_aligned(const Floats*... pointers) {
-  return (reinterpret_cast<std::uintptr_t>(pointers) | ...) % sizeof(float4) == 0;
-}
 
 /// One block's share of `out[i] = operation(a[i], b[i])`, which is `block_elements` of them. `out`
 /// may be `a` or `b`. A ragged last block, or unaligned data, takes the scalar loop.

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -11,6 +11,16 @@
 #include "tests/support/throws.hpp"
 
 namespace fatkernel::test {
+
+// Never called, which nvcc would warn of inside the unnamed namespace.
+struct CopiesItsShared {
+  struct Shared {};
+  __device__ void operator()(const Context& context, Shared shared) const;
+};
+struct NotConst {
+  __device__ void operator()(const Context& context);
+};
+
 namespace {
 
 constexpr Dispatch forms[] = {Dispatch::ladder, Dispatch::range_search, Dispatch::block_table};
@@ -94,6 +104,14 @@ struct NoArguments {
   __device__ void operator()(const Context& /*context*/) const {}
 };
 
+struct LookUp {
+  unsigned table[512];
+  unsigned* out;
+  __device__ void operator()(const Context& c) const {
+    out[c.thread_idx.x] = table[c.thread_idx.x];
+  }
+};
+
 struct Add {
   const unsigned* a;
   const unsigned* b;
@@ -130,7 +148,7 @@ struct ForgetsItsShared : NoArguments {
 };
 static_assert(Body<Echo> && Body<UseShared<0>> && Body<NoArguments>);
 static_assert(!Body<NotCallable> && !Body<OwnsMemory> && !Body<OverAligned>);
-static_assert(!Body<ForgetsItsShared>);
+static_assert(!Body<ForgetsItsShared> && !Body<CopiesItsShared> && !Body<NotConst>);
 
 class FatKernelGpu : public GpuTest {};
 
@@ -187,6 +205,19 @@ TEST_F(FatKernelGpu, ArgumentsArriveExactly) {
   EXPECT_TRUE(got.flag);
   EXPECT_EQ(got.number, -0.1);
   EXPECT_THAT(got.bytes, testing::Each(0xa5));
+}
+
+TEST_F(FatKernelGpu, ALargeBodyIsNotCopiedIntoEveryThread) {
+  const Array<unsigned> out(512);
+  LookUp body{{}, out.data()};
+  std::iota(std::begin(body.table), std::end(body.table), 7);
+  TaskList<LookUp> tasks;
+  tasks.add(body, 1, 512);
+  const FatKernel fat(tasks);
+  fat.launch(stream);
+  EXPECT_THAT(out.read(stream), testing::ElementsAreArray(body.table));
+  const auto* kernel = reinterpret_cast<const void*>(&detail::fat_kernel<LookUp>);
+  EXPECT_EQ(detail::attributes_of(kernel).localSizeBytes, 0U);
 }
 
 TEST_F(FatKernelGpu, TakesMoreTasksThanKernelParametersCouldHold) {

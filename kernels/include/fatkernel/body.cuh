@@ -15,6 +15,10 @@
 //   static constexpr int max_registers = 64;  // Per thread, as with __maxnreg__.
 #pragma once
 
+#if !defined(__CUDACC__) || __cplusplus < 202002L
+#error "Include fatkernel's headers from a .cu file, and compile it with nvcc -std=c++20."
+#endif
+
 #include <cstddef>
 #include <type_traits>
 
@@ -36,25 +40,54 @@ struct Context {
 };
 
 namespace detail {
+
 template <class B>
 concept HasShared = requires { typename B::Shared; };
 
 /// Not std::invocable: Clang asks that from the host, where a __device__ operator does not count.
 template <class B, class... Arguments>
 __host__ __device__ constexpr bool callable() {
-  return requires(const B& body, Arguments&... arguments) { body(arguments...); };
+  return requires(const B& body, const Context& context, Arguments... arguments) {
+    body(context, static_cast<Arguments&&>(arguments)...);
+  };
 }
+
+template <class B>
+concept PlainData = std::is_trivially_copyable_v<B>;
+
+template <class B>
+concept Aligned =
+    alignof(B) <= alignment && (!HasShared<B> || alignof(typename B::Shared) <= alignment);
+
+template <class B>
+concept TakesContext = !HasShared<B> && callable<B>();
+
+/// If it also took a temporary, it might take a copy, and each thread would have its own.
+template <class B>
+concept TakesShared = callable<B, typename B::Shared&>() && !callable<B, typename B::Shared>();
+
 }  // namespace detail
 
-/// What a body must be: plain data that can be called with a Context, and with its Shared if it
-/// declares one.
-template <class T>
-concept Body = std::is_trivially_copyable_v<T> && alignof(T) <= detail::alignment &&
-               ((!detail::HasShared<T> && detail::callable<T, const Context>()) ||
-                (detail::callable<T, const Context, typename T::Shared>() &&
-                 alignof(typename T::Shared) <= detail::alignment));
+/// What a body must be: plain data that can be called with a Context, and with a reference to its
+/// Shared if it declares one.
+template <class B>
+concept Body = detail::PlainData<B> && detail::Aligned<B> &&
+               (detail::TakesContext<B> || detail::TakesShared<B>);
 
 namespace detail {
+
+/// Says in words which rule a type breaks, which a failed constraint does not.
+template <class B>
+constexpr bool require_body() {
+  static_assert(PlainData<B>, "a body must be trivially copyable");
+  static_assert(Aligned<B>, "a body and its Shared may be aligned to at most 16 bytes");
+  static_assert(HasShared<B> || TakesContext<B>,
+                "a body needs __device__ void operator()(const Context&) const; note the const");
+  static_assert(!HasShared<B> || TakesShared<B>,
+                "a body with a Shared needs __device__ void operator()(const Context&, Shared&) "
+                "const; note the & and the const");
+  return true;
+}
 
 /// The bytes that B's Shared takes, before any dynamic shared memory.
 template <class B>
@@ -92,9 +125,10 @@ __global__ void __maxnreg__(max_registers<B>) lone_kernel(const __grid_constant_
 
 /// Launches one body as an ordinary kernel, like `<<<grid, block, dynamic_shared_bytes, stream>>>`.
 /// Throws CudaError if CUDA refuses the launch.
-template <Body B>
+template <class B>
 void launch(const B& body, dim3 grid, dim3 block, std::size_t dynamic_shared_bytes = 0,
             cudaStream_t stream = nullptr) {
+  static_assert(detail::require_body<B>());
   const auto* kernel = reinterpret_cast<const void*>(&detail::lone_kernel<B>);
   const std::size_t shared_bytes = detail::static_shared_bytes<B> + dynamic_shared_bytes;
   detail::allow_shared_memory(kernel, shared_bytes);

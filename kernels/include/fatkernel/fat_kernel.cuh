@@ -16,7 +16,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
+#include <type_traits>
 
 #include <fatkernel/body.cuh>
 #include <fatkernel/detail/launcher.hpp>
@@ -31,7 +31,10 @@ namespace detail {
 template <Body B>
 __device__ __forceinline__ void run_task(const TaskShape* record, std::uint32_t block) {
   const TaskShape shape = *record;
-  const B body = *reinterpret_cast<const B*>(record + 1);
+  // A small body is loaded into registers once. A large one stays where it is, or each thread would
+  // get a copy of its arrays.
+  using Loaded = std::conditional_t<sizeof(B) <= 64, const B, const B&>;
+  Loaded body = *reinterpret_cast<const B*>(record + 1);
   const dim3 block_dim(shape.block_x, shape.block_y, shape.block_z);
   const dim3 grid_dim(shape.grid_x, shape.grid_y, shape.grid_z);
   run_body(body, unflatten(threadIdx.x, block_dim), unflatten(block, grid_dim), block_dim,
@@ -57,8 +60,9 @@ __global__ void __maxnreg__(fused_max_registers<Bodies...>) fat_kernel(const Tab
 /// The tasks of one fat launch. `Bodies` are the kinds of task it may hold, each any number of
 /// times. Tasks get their blocks in the order added, and the GPU tends to start low blocks first,
 /// so add long-running blocks first.
-template <Body... Bodies>
+template <class... Bodies>
 class TaskList {
+  static_assert((detail::require_body<Bodies>() && ...));
   static_assert(sizeof...(Bodies) >= 1 && sizeof...(Bodies) <= detail::max_bodies,
                 "a TaskList takes 1 to 256 body types");
 
@@ -75,14 +79,14 @@ class TaskList {
   }
 
  private:
-  template <Body...>
+  template <class...>
   friend class FatKernel;
   detail::TableBuilder table_;
 };
 
 /// A task list on the device, ready to launch any number of times. It owns the dispatch table, so
 /// it must outlive its launches and any graph that captured one. Movable, not copyable.
-template <Body... Bodies>
+template <class... Bodies>
 class FatKernel {
  public:
   /// Uploads the tasks to the current device; allowed during stream capture. Throws
