@@ -27,6 +27,8 @@ test: all
 
 # Leaves out the tests that depend on timing and those that fault on purpose.
 sanitize: all
+	@command -v compute-sanitizer >/dev/null || \
+	  { echo "This needs a GPU and the CUDA toolkit's compute-sanitizer on PATH." >&2; exit 2; }
 	@for tool in memcheck racecheck synccheck; do \
 	  compute-sanitizer --tool $$tool --error-exitcode 1 "$(BUILD_DIR)/tests/gpu_tests" \
 	    --gtest_brief=1 --gtest_filter='-*KnownAnswer*:*DeathTest*' || exit 1; \

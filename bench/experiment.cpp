@@ -18,7 +18,8 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
   std::vector<Experiment> study = mix_experiments();
   std::erase_if(study, [&](const Experiment& mix) { return !mixes.contains(mix.mix); });
   for (Experiment& experiment : study) {
-    experiment.prefix = "study/" + name + "/" + experiment.mix;
+    experiment.prefix = "study/" + name;
+    experiment.suffix = "/" + experiment.mix;
     experiment.table = name;
     experiment.strategies = variants;
   }

@@ -14,20 +14,17 @@ namespace fatkernel::bench {
 
 /// One mix and the ways of running it that are compared. Each way is a benchmark.
 struct Experiment {
-  std::string prefix;  ///< Its benchmarks are named `<prefix>/<strategy>`.
-  std::string table;   ///< Its rows go to `<table>.csv`.
+  std::string prefix;  ///< Its benchmarks are named `<prefix>/<strategy><suffix>`.
+  std::string suffix{};
+  std::string table;  ///< Its rows go to `<table>.csv`.
   std::string mix;
   std::string params{};
   std::function<void(MixBuilder&, const DeviceSpec&)> build;
   std::vector<Strategy> strategies = fatkernel::strategies();
   /// Optional: works out a study's own columns for a row that has times.
   std::function<void(const Times&, Row&)> add_extras{};
-
-  /// The cache states to run in, of those asked for. Sweeps and studies take only the first.
-  [[nodiscard]] std::vector<Cache> caches(std::vector<Cache> asked) const {
-    if (table != mixes_table) asked.resize(1);
-    return asked;
-  }
+  /// Set by `select`.
+  std::vector<Cache> caches{};
 };
 
 std::vector<Experiment> mix_experiments();

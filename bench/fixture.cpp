@@ -5,6 +5,8 @@
 #include <vector>
 
 #include <benchmark/benchmark.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include "bench/selection.hpp"
 
@@ -20,7 +22,7 @@ class PairFixture : public benchmark::Fixture {
               const Measure& measure)
       : experiment_(experiment), strategy_(strategy), cache_(cache), measure_(measure) {
     SetName(benchmark_name(experiment, strategy, cache).c_str());
-    Iterations(1)->UseManualTime()->Unit(benchmark::kMicrosecond);
+    Iterations(1)->UseManualTime();
   }
 
  protected:
@@ -56,13 +58,21 @@ class PairFixture : public benchmark::Fixture {
 };
 
 /// Writes to `text` if there is one, and otherwise to the standard streams.
-std::unique_ptr<benchmark::BenchmarkReporter> make_reporter(const std::string& format,
+std::unique_ptr<benchmark::BenchmarkReporter> make_reporter(const Options& options,
+                                                            const std::string& format,
                                                             std::ostream* text) {
   std::unique_ptr<benchmark::BenchmarkReporter> reporter;
   if (format == "json") {
     reporter = std::make_unique<benchmark::JSONReporter>();
   } else {
-    reporter = std::make_unique<benchmark::ConsoleReporter>(benchmark::ConsoleReporter::OO_Tabular);
+    using Console = benchmark::ConsoleReporter;
+    const bool color =
+        text == nullptr && (options.color == "auto" ? isatty(STDOUT_FILENO) != 0
+                                                    : options.color.find_first_of("ty1") == 0);
+    const Console::OutputOptions plain = options.tabular ? Console::OO_Tabular : Console::OO_None;
+    const Console::OutputOptions colored =
+        options.tabular ? Console::OO_ColorTabular : Console::OO_Color;
+    reporter = std::make_unique<Console>(color ? colored : plain);
   }
   if (text != nullptr) {
     reporter->SetOutputStream(text);
@@ -91,7 +101,13 @@ class BothReporters : public benchmark::BenchmarkReporter {
   std::vector<BenchmarkReporter*> both_;
 };
 
-void initialize(std::vector<std::string> flags) {
+void initialize(const Options& options) {
+  std::vector<std::string> flags = options.benchmark_flags;
+  flags.push_back(fmt::format("--benchmark_repetitions={}", options.settings.repetitions));
+  flags.push_back("--benchmark_time_unit=" + options.time_unit);
+  if (!options.context.empty()) {
+    flags.push_back(fmt::format("--benchmark_context={}", fmt::join(options.context, ",")));
+  }
   // The library keeps the pointer to the program's name.
   static std::string program = "fatkernel-bench";
   std::vector<char*> argv = {program.data()};
@@ -104,12 +120,10 @@ void initialize(std::vector<std::string> flags) {
 
 std::string run_benchmarks(std::span<const Experiment> experiments, const Options& options,
                            const Measure& measure) {
-  std::vector<std::string> flags = options.benchmark_flags;
-  flags.push_back("--benchmark_repetitions=" + std::to_string(options.settings.repetitions));
-  initialize(std::move(flags));
+  initialize(options);
   benchmark::ClearRegisteredBenchmarks();
   for (const Experiment& experiment : experiments) {
-    for (const Cache cache : experiment.caches(options.settings.caches)) {
+    for (const Cache cache : experiment.caches) {
       for (const Strategy& strategy : experiment.strategies) {
         // The registry takes ownership.
         benchmark::internal::RegisterBenchmarkInternal(
@@ -119,8 +133,9 @@ std::string run_benchmarks(std::span<const Experiment> experiments, const Option
   }
   std::ostringstream unwanted;
   std::ostringstream for_file;
-  const auto display = make_reporter(options.format, options.format.empty() ? &unwanted : nullptr);
-  const auto file = make_reporter(options.benchmark_out_format, &for_file);
+  const auto display =
+      make_reporter(options, options.format, options.format.empty() ? &unwanted : nullptr);
+  const auto file = make_reporter(options, options.benchmark_out_format, &for_file);
   BothReporters both(*display, *file);
   benchmark::RunSpecifiedBenchmarks(&both, "all");
   return for_file.str();

@@ -10,8 +10,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <fatkernel/error.hpp>
-
+#include "bench/exit_code.hpp"
 #include "bench/fixture.hpp"
 #include "bench/options.hpp"
 #include "bench/runner.hpp"
@@ -20,7 +19,6 @@
 #include "harness/model/errors.hpp"
 #include "harness/report/result_folder.hpp"
 #include "harness/report/terminal.hpp"
-#include "harness/report/verdict.hpp"
 #include "harness/report/version.hpp"
 
 namespace fatkernel::bench {
@@ -54,14 +52,19 @@ RunContext describe_run(const Options& options) {
   return context;
 }
 
-void list(const std::vector<Experiment>& experiments, const Settings& settings) {
+void list(const std::vector<Experiment>& experiments) {
   for (const Experiment& experiment : experiments) {
-    for (const Cache cache : experiment.caches(settings.caches)) {
+    for (const Cache cache : experiment.caches) {
       for (const Strategy& strategy : experiment.strategies) {
         fmt::print("{}\n", benchmark_name(experiment, strategy, cache));
       }
     }
   }
+}
+
+void print_error(const std::exception& error) {
+  show_progress("");
+  std::fprintf(stderr, "fatkernel-bench: %s\n", error.what());
 }
 
 ExitCode run(const Options& options) {
@@ -72,7 +75,7 @@ ExitCode run(const Options& options) {
   const std::vector<Experiment> experiments =
       select(all_experiments(), options.filter, options.settings.caches);
   if (options.list) {
-    list(experiments, options.settings);
+    list(experiments);
     return ExitCode::success;
   }
   std::set<std::string> tables;
@@ -85,12 +88,12 @@ ExitCode run(const Options& options) {
   fmt::print(screen, "Measuring on {}\n\n", format_context(context));
   const StoredTraces traces =
       options.raw_traces ? StoredTraces::merged_and_raw : StoredTraces::merged;
-  Runner runner(
-      context.gpu, options.settings, options.out.empty() ? StoredTraces::none : traces,
-      [&](const Experiment& experiment, std::size_t done) {
-        if (!options.format.empty()) return;  // Google Benchmark's lines are progress.
-        show_progress(fmt::format("[{}/{}] {}", done + 1, experiments.size(), experiment.prefix));
-      });
+  Runner runner(context.gpu, options.settings, options.out.empty() ? StoredTraces::none : traces,
+                [&](const Experiment& experiment, std::size_t done) {
+                  if (!options.format.empty()) return;  // Google Benchmark's lines are progress.
+                  show_progress(fmt::format("[{}/{}] {}", done + 1, experiments.size(),
+                                            experiment.prefix + experiment.suffix));
+                });
   const std::string report =
       run_benchmarks(experiments, options, std::bind_front(&Runner::measurement, &runner));
   show_progress("");
@@ -98,29 +101,27 @@ ExitCode run(const Options& options) {
   // The tables come first, so that a failure to write loses nothing that was measured.
   fmt::print(screen, "{}", format_tables(runner.tables()));
   std::fflush(screen);
-  if (!options.out.empty()) write_results(options.out, {context, runner.tables()}, runner.traces());
-  if (!options.benchmark_out.empty()) write_files({{options.benchmark_out, report}});
-  return exit_code_of(runner.tables());
-}
-
-int fail(ExitCode code, const std::exception& error) {
-  show_progress("");
-  fmt::print(stderr, "fatkernel-bench: {}\n", error.what());
-  return static_cast<int>(code);
+  const ExitCode code = exit_code_of(runner.tables());
+  try {
+    if (!options.out.empty())
+      write_results(options.out, {context, runner.tables()}, runner.traces());
+    if (!options.benchmark_out.empty()) write_files({{options.benchmark_out, report}});
+  } catch (const InputError& error) {
+    if (code != ExitCode::wrong_result) throw;
+    print_error(error);  // A wrong result is the greater news, and keeps its code.
+  }
+  return code;
 }
 
 }  // namespace
 }  // namespace fatkernel::bench
 
 int main(int argc, char** argv) {
-  using namespace fatkernel;
+  namespace bench = fatkernel::bench;
   try {
     return static_cast<int>(bench::run(bench::parse_options(argc, argv)));
-  } catch (const NoGpuError& error) {
-    return bench::fail(ExitCode::no_gpu, error);
-  } catch (const CudaError& error) {
-    return bench::fail(ExitCode::cuda_fault, error);
   } catch (const std::exception& error) {
-    return bench::fail(ExitCode::bad_input, error);
+    bench::print_error(error);
+    return static_cast<int>(bench::exit_code_of(error));
   }
 }

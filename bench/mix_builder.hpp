@@ -5,9 +5,15 @@
 #include <string>
 
 #include "bench/tasks.hpp"
+#include "harness/model/device_spec.hpp"
 #include "harness/model/mix.hpp"
 
 namespace fatkernel::bench {
+
+/// So much shared memory that a block has its SM to itself.
+inline std::size_t over_half_an_sm(const DeviceSpec& device) {
+  return (device.shared_bytes_per_sm / 2) + 1024;
+}
 
 /// Adds built-in tasks to a mix, with new buffers for whatever the caller does not pass. Tasks are
 /// named for their kind and position, as "triad[4]", and their buffers as "triad[4].c". Each call

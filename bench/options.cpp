@@ -1,6 +1,10 @@
 #include "bench/options.hpp"
 
+#include <algorithm>
 #include <cstdint>
+#include <ranges>
+#include <span>
+#include <string_view>
 #include <type_traits>
 
 #include <CLI/CLI.hpp>
@@ -32,15 +36,29 @@ CLI::Validator between(Number low, Number high) {
   return {check, ""};
 }
 
-CLI::Validator not_empty() {
-  return {[](const std::string& text) { return text.empty() ? "the path is empty" : ""; }, ""};
+/// CLI11 takes whatever follows a flag as its value, even the next flag.
+std::string check_not_a_flag(const std::string& text) {
+  return text.starts_with("--") ? "its value is missing before " + text : "";
+}
+
+std::string check_path(const std::string& text) {
+  return text.empty() ? "the path is empty" : check_not_a_flag(text);
+}
+
+std::string check_format(const std::string& text) {
+  const bool known = text == "console" || text == "json";
+  return known ? "" : fmt::format("\"{}\" is not console or json; --out writes CSV", text);
+}
+
+std::string check_pair(const std::string& text) {
+  return std::ranges::count(text, '=') == 1 ? "" : fmt::format("\"{}\" is not key=value", text);
 }
 
 void add_own_flags(CLI::App& app, Options& options, std::string& cache) {
   CLI::Option* out =
       app.add_option("--out", options.out, "Write the CSVs, traces and context.json to this folder")
           ->type_name("DIR")
-          ->check(not_empty());
+          ->check(check_path);
   app.add_flag("--raw-traces", options.raw_traces, "Also write each block of each mix's trace")
       ->needs(out);
   app.add_option(
@@ -62,25 +80,69 @@ void add_benchmark_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("Google Benchmark's flags");
   app.add_option("--benchmark_filter", options.filter,
                  "Run the benchmarks that match; a leading - runs the others")
-      ->type_name("REGEX");
+      ->type_name("REGEX")
+      ->envname("BENCHMARK_FILTER")
+      ->check(check_not_a_flag);
   app.add_flag("--benchmark_list_tests", options.list, "List the benchmarks; needs no GPU");
   app.add_option("--benchmark_repetitions", options.settings.repetitions,
                  "Sample each mix this many times over; the tables pool the samples")
       ->check(between(1, 1000));
   app.add_option("--benchmark_format", options.format,
                  "Print Google Benchmark's own output, and the tables to standard error")
-      ->check(CLI::IsMember({"console", "json"}));
+      ->check(check_format);
   app.add_option("--benchmark_out", options.benchmark_out, "Write its output to this file")
       ->type_name("FILE")
-      ->check(not_empty());
+      ->check(check_path);
   app.add_option("--benchmark_out_format", options.benchmark_out_format, "(default: json)")
-      ->check(CLI::IsMember({"console", "json"}));
+      ->check(check_format);
+  app.add_option("--benchmark_time_unit", options.time_unit, "Of its own output (default: us)")
+      ->check(CLI::IsMember({"ns", "us", "ms", "s"}));
+  app.add_option("--benchmark_color", options.color, "Of its console output (default: auto)")
+      ->check(CLI::IsMember({"auto", "true", "false", "yes", "no", "1", "0"}));
+  app.add_flag("--benchmark_counters_tabular", options.tabular,
+               "Counters as columns (the default)");
+  app.add_option("--benchmark_context", options.context, "Pairs to add to its context")
+      ->type_name("KEY=VALUE,...")
+      ->delimiter(',')
+      ->check(check_pair)
+      ->take_all();
   for (const char* name :
        {"--benchmark_report_aggregates_only", "--benchmark_display_aggregates_only"}) {
     const auto pass_on = [&options, name](std::int64_t count) {
       options.benchmark_flags.push_back(fmt::format("{}={}", name, count > 0));
     };
     app.add_flag_function(name, pass_on, "With repetitions, show only their statistics");
+  }
+}
+
+/// The arguments as CLI11 wants them, last first. It would read `--out= x` as `--out x`, so an
+/// empty value becomes an argument of its own.
+std::vector<std::string> split_arguments(std::span<const char* const> arguments) {
+  std::vector<std::string> result;
+  for (const std::string_view argument : std::views::reverse(arguments)) {
+    if (argument.starts_with("--benchmark_min_") ||
+        argument.starts_with("--benchmark_enable_random")) {
+      throw InputError(fmt::format(
+          "{}: fatkernel warms up, interleaves and stops by its own rule, which --max-seconds caps",
+          argument));
+    }
+    const bool no_value = argument.starts_with("--") && argument.find('=') == argument.size() - 1;
+    if (no_value) result.emplace_back();
+    result.emplace_back(argument.substr(0, argument.size() - (no_value ? 1 : 0)));
+  }
+  return result;
+}
+
+void require_separate_outputs(const Options& options) {
+  namespace fs = std::filesystem;
+  if (options.out.empty() || options.benchmark_out.empty()) return;
+  const fs::path folder = (fs::absolute(options.out) / "").lexically_normal().parent_path();
+  const fs::path file = fs::absolute(options.benchmark_out).lexically_normal();
+  const bool holds_folder = std::ranges::mismatch(file, folder).in1 == file.end();
+  const bool is_a_result = file == folder / "context.json" || file == folder / "traces" ||
+                           (file.parent_path() == folder && file.extension() == ".csv");
+  if (holds_folder || is_a_result) {
+    throw InputError("--benchmark_out: --out writes " + options.benchmark_out.string() + " too");
   }
 }
 
@@ -93,10 +155,11 @@ Options parse_options(int argc, const char* const* argv) {
                "fatkernel-bench");
   app.footer(examples);
   app.set_version_flag("--version", fmt::format("fatkernel-bench {} ({})", version, commit));
+  app.option_defaults()->take_last();
   add_own_flags(app, options, cache);
   add_benchmark_flags(app, options);
   try {
-    app.parse(argc, argv);
+    app.parse(split_arguments(std::span(argv, argc).subspan(1)));
   } catch (const CLI::CallForHelp&) {
     options.message = app.help();
   } catch (const CLI::CallForVersion& request) {
@@ -104,6 +167,7 @@ Options parse_options(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     throw InputError(fmt::format("{}; --help lists the flags", error.what()));
   }
+  require_separate_outputs(options);
   options.settings.caches.clear();
   if (cache != "cold") options.settings.caches.push_back(Cache::warm);
   if (cache != "warm") options.settings.caches.push_back(Cache::cold);

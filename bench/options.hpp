@@ -14,14 +14,18 @@ struct Options {
   std::filesystem::path out;  ///< Empty for none.
   bool raw_traces = false;
 
-  // Google Benchmark's flags that decide what is run or where output goes.
+  // Google Benchmark's flags.
   std::string filter;
   bool list = false;
   std::string format;  ///< Empty, "console" or "json".
   std::filesystem::path benchmark_out;
   std::string benchmark_out_format = "json";
 
-  /// The flags for benchmark::Initialize, which only shape its own output.
+  std::string time_unit = "us";
+  std::string color = "auto";
+  bool tabular = true;
+  std::vector<std::string> context;  ///< "key=value"
+                                     /// Those that go to benchmark::Initialize as they are.
   std::vector<std::string> benchmark_flags;
 
   /// If not empty, the help or version was asked for, and printing this is all there is to do.

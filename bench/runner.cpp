@@ -8,8 +8,8 @@ namespace fatkernel::bench {
 
 const Measurement& Runner::measurement(const Experiment& experiment, const std::string& strategy,
                                        Cache cache) {
-  auto found = measured_.find(experiment.prefix);
-  if (found == measured_.end()) found = measured_.emplace(experiment.prefix, run(experiment)).first;
+  auto found = measured_.find(&experiment);
+  if (found == measured_.end()) found = measured_.emplace(&experiment, run(experiment)).first;
   return *std::ranges::find_if(found->second, [&](const Measurement& measurement) {
     return measurement.row.strategy == strategy && measurement.row.cache == cache;
   });
@@ -20,7 +20,7 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
   MixBuilder builder;
   experiment.build(builder, device_);
   Settings settings = settings_;
-  settings.caches = experiment.caches(settings_.caches);
+  settings.caches = experiment.caches;
   std::vector<Measurement> measurements = compare(
       experiment.mix, builder.mix, experiment.strategies, builtin_fuser(), device_, settings);
   for (Measurement& measurement : measurements) {

@@ -42,7 +42,7 @@ class Runner {
   Settings settings_;
   StoredTraces stored_traces_;
   Progress progress_;
-  std::map<std::string, std::vector<Measurement>> measured_;  // By the experiment's prefix.
+  std::map<const Experiment*, std::vector<Measurement>> measured_;
   Tables tables_;
   std::vector<File> traces_;
 };

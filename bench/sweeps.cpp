@@ -46,7 +46,7 @@ Experiment two_spins(int long_pct, int short_pct, int ratio) {
                fmt::format("long_pct={} short_pct={} ratio={}", long_pct, short_pct, ratio),
                [=](MixBuilder& builder, const DeviceSpec& device) {
                  constexpr std::chrono::nanoseconds longer = std::chrono::microseconds(200);
-                 const std::size_t shared_bytes = (device.shared_bytes_per_sm / 2) + 1024;
+                 const std::size_t shared_bytes = over_half_an_sm(device);
                  const auto blocks = [&](int pct) {
                    return std::max<std::size_t>(device.sm_count * pct / 100, 1);
                  };

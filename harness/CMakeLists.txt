@@ -31,3 +31,6 @@ add_library(fatkernel_report STATIC
 add_dependencies(fatkernel_report fatkernel_version)
 target_link_libraries(fatkernel_report
   PUBLIC fatkernel_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+# Errors then name the key. g++ 12 sees a bad array index in that code where there is none.
+set_source_files_properties(report/result_folder.cpp PROPERTIES
+  COMPILE_DEFINITIONS JSON_DIAGNOSTICS=1 COMPILE_OPTIONS -Wno-array-bounds)

@@ -22,10 +22,13 @@ MARKERS = {"serial": "x", "streams": "^", "graph": "s", "fat": "o"}
 KERNEL_COLOURS = ["#56B4E9", "#CC79A7", "#009E73", "#E69F00", "#0072B2", "#D55E00", "#777777"]
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The verified rows of the first cache state in a table."""
+def read_rows(path: Path, count: int) -> list[Row]:
+    """The verified rows of the first cache state in a table of `count` rows."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["status"] == "ok"]
+        rows = list(csv.DictReader(file))
+    if len(rows) != count or any(None in row.values() for row in rows):
+        raise ValueError(f"{path} does not hold the {count} whole rows that context.json lists")
+    rows = [row for row in rows if row["status"] == "ok"]
     if not rows:
         raise ValueError(f"{path} has no verified rows")
     return [row for row in rows if row["cache"] == rows[0]["cache"]]
@@ -140,14 +143,16 @@ def timeline(folder: Path, rows: list[Row], mix: str) -> Figure:
     for axes, strategy in zip(panels, ["serial", "graph", "fat"], strict=True):
         row = next((r for r in rows if (r["mix"], r["strategy"]) == (mix, strategy)), None)
         if row is None:
-            raise ValueError(f"mixes.csv has no verified row for {mix}/{strategy}")
+            raise ValueError(f"there is no verified row for {mix}/{strategy}; choose another --mix")
         trace = json.loads((folder / f"traces/{mix}.{strategy}.{row['cache']}.json").read_bytes())
         colours = dict(zip(trace["kernels"], itertools.cycle(KERNEL_COLOURS)))
         for lane in trace["lanes"]:
             colour = colours[trace["kernels"][lane["kernel"]]]
             axes.broken_barh(list(stretches_us(lane["gap_run_ns"])), (lane["sm"], 1), fc=colour)
         time, idle = float(row["gpu_us"]), float(row["sm_idle_pct"])
-        axes.set_title(f"{mix}, {strategy}: {time:,.1f} µs, SMs {idle:.0f}% idle", loc="left")
+        axes.set_title(
+            f"{mix}, {strategy}: SMs {idle:.0f}% idle; {time:,.1f} µs untraced", loc="left"
+        )
         axes.set(ylabel="SM", ylim=(trace["sm_count"], 0))
         tidy(axes)
     panels[-1].set(xlabel="µs since the first block started, in a traced run", xlim=(0, None))
@@ -163,15 +168,22 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--mix", default="skew", help="the timeline's mix (default: skew)")
     args = parser.parse_args(argv)
     try:
-        mixes = read_rows(args.results / "mixes.csv")
-        figures = {"speedups": speedups(mixes), "timeline": timeline(args.results, mixes, args.mix)}
-        if (args.results / "sweeps.csv").exists():
-            points = read_rows(args.results / "sweeps.csv")
+        # The folder may also hold tables of earlier runs.
+        tables = json.loads((args.results / "context.json").read_bytes())["table_rows"]
+        figures = {}
+        if "mixes" in tables:
+            mixes = read_rows(args.results / "mixes.csv", tables["mixes"])
+            figures["speedups"] = speedups(mixes)
+            figures["timeline"] = timeline(args.results, mixes, args.mix)
+        if "sweeps" in tables:
+            points = read_rows(args.results / "sweeps.csv", tables["sweeps"])
             swept = {row["mix"] for row in points}
             if swept >= {"task_count", "task_size"}:
                 figures["sweeps"] = sweeps(points)
             if "two_spins" in swept:
                 figures["two_spins"] = two_spins(points)
+        if not figures:
+            raise ValueError("this run has neither mixes nor whole sweeps")
         args.figures.mkdir(parents=True, exist_ok=True)
         for name, figure in figures.items():
             draft = args.figures / f".{name}.part"

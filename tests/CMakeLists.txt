@@ -10,7 +10,7 @@ target_compile_definitions(test_support PUBLIC
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 add_executable(host_tests
-  bench/experiments_test.cpp bench/fixture_test.cpp bench/options_test.cpp
+  bench/exit_code_test.cpp bench/experiments_test.cpp bench/fixture_test.cpp bench/options_test.cpp
   kernels/table_test.cpp
   measure/reference_check_test.cpp measure/sampling_test.cpp
   model/dependencies_test.cpp model/mix_test.cpp model/statistics_test.cpp model/trace_test.cpp

@@ -38,20 +38,21 @@ LibraryCall cublas_sgemm(int size) {
 }
 
 /// One task alone, with `amount` per second, in trillions, as the column `rate`.
-Experiment rated(const std::string& name, const char* rate, double amount,
+Experiment rated(const char* variant, const std::string& name, const char* rate, double amount,
                  decltype(Experiment::build) build) {
-  return {.prefix = "study/workloads/" + name,
+  return {.prefix = "study/workloads",
+          .suffix = "/" + name,
           .table = "workloads",
           .mix = name,
           .build = std::move(build),
-          .strategies = {{baseline_strategy, plan_serial}},
+          .strategies = {{variant, plan_serial}},
           .add_extras = [=](const Times& times, Row& row) {
             row.extras[rate] = amount / times.gpu_us.median / 1e6;
           }};
 }
 
 Experiment sgemm(int size, bool with_cublas) {
-  return rated(fmt::format("{}{}", with_cublas ? "cublas" : "sgemm", size), "tflop_per_s",
+  return rated(with_cublas ? "cublas" : "built_in", fmt::format("sgemm{}", size), "tflop_per_s",
                2.0 * size * size * size, [=](MixBuilder& builder, const DeviceSpec&) {
                  builder.sgemm(Tile::large, size);
                  if (with_cublas) builder.mix.tasks.back().work = cublas_sgemm(size);
@@ -63,7 +64,7 @@ Experiment sgemm(int size, bool with_cublas) {
 std::vector<Experiment> workloads_study() {
   constexpr std::size_t triad_size = std::size_t{320} << 20;
   return {sgemm(2048, false), sgemm(2048, true), sgemm(4096, false), sgemm(4096, true),
-          rated("triad320Mi", "tb_per_s", 3.0 * sizeof(float) * triad_size,
+          rated("built_in", "triad320Mi", "tb_per_s", 3.0 * sizeof(float) * triad_size,
                 [](MixBuilder& builder, const DeviceSpec&) { builder.triad(triad_size); })};
 }
 

@@ -21,7 +21,8 @@ class Gate {
   /// can block behind a shut gate (a full launch queue, CUDA_LAUNCH_BLOCKING, a profiler), so the
   /// gate opens by itself after `timeout`; the result is then false.
   template <class Queue>
-  [[nodiscard]] bool hold(cudaStream_t stream, std::chrono::nanoseconds timeout, Queue queue) {
+  [[nodiscard]] bool hold(cudaStream_t stream, std::chrono::nanoseconds timeout,
+                          Queue queue) const {
     flags_->open = 0;
     flags_->timed_out = 0;
     launch_gate(flags_.get(), timeout.count(), stream);

@@ -33,7 +33,7 @@ __host__ __device__ float initial_value(const Segment& segment, std::size_t inde
 
 __device__ bool keeps_rule(const Segment& segment, std::size_t index) {
   const float got = segment.data[index];
-  if (segment.rule == Segment::Rule::written) return bit_cast<std::uint32_t>(got) != poison_bits;
+  if (segment.rule == Segment::Rule::number) return !isnan(got);
   const bool is_copy = segment.rule == Segment::Rule::copy;
   const float want = is_copy ? segment.copy[index] : initial_value(segment, index);
   if (bit_cast<std::uint32_t>(got) == bit_cast<std::uint32_t>(want)) return true;

@@ -16,7 +16,7 @@ struct Segment {
   enum class Rule : std::uint8_t {
     initial,  ///< The values that `init` gives it.
     copy,     ///< The values at `copy`, within `tolerance`.
-    written,  ///< Anything but poison.
+    number,   ///< Anything but a NaN, which poison is.
   };
 
   float* data = nullptr;

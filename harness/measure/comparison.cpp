@@ -31,6 +31,17 @@ void reject(Measurement& measurement, Status status, const std::string& reason) 
   measurement.row.note = reason;
 }
 
+/// Calls `work` inside an NVTX range, and puts the same name on a fault.
+template <class Work>
+auto named(const std::string& name, Work work) {
+  const nvtx3::scoped_range range(name);
+  try {
+    return work();
+  } catch (const CudaError& error) {
+    throw CudaError(error.code(), name);
+  }
+}
+
 /// Empty if the plan calls a library, whose launches cannot be counted from outside.
 std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
   const bool all_kernels = std::ranges::all_of(mix.tasks, &Task::launch);
@@ -54,7 +65,9 @@ void add_speedups(std::span<Measurement> measurements) {
   const std::optional<Times> serial = baseline->row.times;
   for (Measurement& measurement : measurements) {
     Row& row = measurement.row;
-    if (serial && row.times) row.speedup = serial->gpu_us.median / row.times->gpu_us.median;
+    if (!serial || !row.times) continue;
+    row.speedup = serial->gpu_us.median / row.times->gpu_us.median;
+    if (row.times->gated && !serial->gated) row.note = "the speedup is over an ungated time";
   }
 }
 
@@ -71,14 +84,14 @@ class Contest {
 
   /// Throws WrongResultError if any of the strategy's plans is wrong.
   void enter(std::size_t index, const Strategy& strategy, const std::string& label) {
-    const nvtx3::scoped_range range("verify " + label);
     Contender contender{
         index,
         label,
         strategy.plan({memory_.mix(), dependencies_, device_, fuser_, settings_.max_streams}),
         {}};
     for (const Plan& plan : contender.plans) {
-      verifier_.verify(contender.work.emplace_back(prepare(plan, memory_, fuser_)));
+      named("verify " + label,
+            [&] { verifier_.verify(contender.work.emplace_back(prepare(plan, memory_, fuser_))); });
     }
     contenders_.push_back(std::move(contender));
   }
@@ -94,8 +107,7 @@ class Contest {
       candidates.reserve(contender.work.size());
       for (const Enqueue& work : contender.work) {
         candidates.emplace_back([source = timer.source(work), &contender] {
-          const nvtx3::scoped_range range(contender.label);
-          return source();
+          return named(contender.label, std::cref(source));
         });
       }
       const std::size_t best = tune(candidates, side_seconds);
@@ -111,8 +123,9 @@ class Contest {
       Measurement& measurement = measurements[contenders_[i].strategy];
       Row& row = measurement.row;
       try {
-        const nvtx3::scoped_range range("trace " + contenders_[i].label);
-        TracedRun traced = tracer.trace(*plans[i], sources[i], timer, side_seconds);
+        TracedRun traced = named("trace " + contenders_[i].label, [&] {
+          return tracer.trace(*plans[i], sources[i], timer, side_seconds);
+        });
         row.sm = sm_metrics(traced.trace);
         row.trace_overhead_pct = traced.overhead_pct;
         measurement.trace = std::move(traced.trace);

@@ -8,14 +8,13 @@
 namespace fatkernel {
 
 bool StoppingRule::done(std::span<const Samples> series, double elapsed_seconds) const {
-  constexpr std::size_t fewest_rounds = 5;
-  if (series.empty()) return true;
-  const std::size_t rounds = series.front().size();
-  if (rounds >= fewest_rounds && elapsed_seconds >= max_seconds) return true;
-  return rounds >= min_rounds && std::ranges::all_of(series, [&](const Samples& samples) {
-           const Summary gpu_us = summarize(samples).gpu_us;
-           return gpu_us.noise <= std::max(noise_share * gpu_us.median, noise_floor_us);
-         });
+  constexpr std::size_t fewest_samples = 5;
+  return std::ranges::all_of(series, [&](const Samples& samples) {
+    const Times times = summarize(samples);  // Without the samples that an ungated series drops.
+    if (times.samples >= fewest_samples && elapsed_seconds >= max_seconds) return true;
+    return times.samples >= min_rounds &&
+           times.gpu_us.noise <= std::max(noise_share * times.gpu_us.median, noise_floor_us);
+  });
 }
 
 std::vector<Samples> sample_in_turns(std::span<const std::function<Sample()>> sources,

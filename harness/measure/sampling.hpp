@@ -25,7 +25,7 @@ struct StoppingRule {
   double noise_share = 0.01;
   double noise_floor_us = 0.25;  // Two of these make the least difference that is not a tie.
   /// It stops regardless after this much wall time, though never before the fifth round.
-  double max_seconds = 0.4;
+  double max_seconds = 0.3;
 
   [[nodiscard]] bool done(std::span<const Samples> series, double elapsed_seconds) const;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cstdint>
 
 #include <fmt/core.h>
@@ -55,6 +56,10 @@ void Verifier::verify(const Enqueue& work) const {
   memory_.reset(stream_);
   work(stream_);
   compare("serial", "");
+  memory_.reset(stream_);
+  // If the gate times out, the work still runs and is still checked.
+  (void)gate_.hold(stream_, std::chrono::milliseconds(20), [&] { work(stream_); });
+  compare("serial", "");
 }
 
 void Verifier::check_against_references(const std::vector<Enqueue>& tasks,
@@ -79,7 +84,7 @@ void Verifier::check_against_references(const std::vector<Enqueue>& tasks,
   }
 }
 
-/// A sample could miss a skipped block, but poison left behind is found everywhere.
+/// A sample could miss a skipped block, but poison or any other NaN is found everywhere.
 void Verifier::check_written() const {
   const Mix& mix = memory_.mix();
   std::vector<Region> outputs;
@@ -89,7 +94,7 @@ void Verifier::check_written() const {
       if (!operand.reference) continue;
       outputs.push_back({operand.range, id});
       segments.push_back(memory_.segment(operand.range));
-      segments.back().rule = Segment::Rule::written;
+      segments.back().rule = Segment::Rule::number;
     }
   }
   if (const auto difference = Segments(std::move(segments)).first_difference(stream_)) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/gpu/fuser.hpp"
+#include "harness/gpu/gate.hpp"
 #include "harness/gpu/mix_memory.hpp"
 #include "harness/gpu/segments.hpp"
 
@@ -23,7 +24,8 @@ class Verifier {
            std::size_t reference_reads = default_reference_reads);
 
   /// Restores the inputs, poisons the outputs and runs `work`. Every output must then match the
-  /// serial run's, and everything else must be unchanged.
+  /// serial run's, and everything else must be unchanged. It does this twice, as the timer does:
+  /// freely, and behind a gate, where the tasks overlap far more and a missing edge would show.
   void verify(const Enqueue& work) const;
 
   /// The device memory that a verifier takes.
@@ -38,6 +40,7 @@ class Verifier {
   const MixMemory& memory_;
   cudaStream_t stream_;
   std::vector<Region> regions_;
+  Gate gate_;
   DeviceMemory outputs_;
   Segments right_answer_;  // One segment per region.
 };

@@ -40,7 +40,7 @@ struct Row {
   std::string device{};
   Status status = Status::skipped;
   std::string plan{};  ///< The summary of the plan that was timed.
-  std::string note{};  ///< Why the row is wrong or skipped.
+  std::string note{};  ///< Why the row is wrong or skipped, or a caution.
   std::size_t tasks = 0;
   std::optional<std::size_t> launches{};
   std::optional<Times> times{};  ///< Present if and only if the status is ok.

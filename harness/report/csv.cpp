@@ -68,7 +68,8 @@ std::vector<CsvRecord> parse_csv(std::string_view text) {
     } while (take(text, ","));
     take(text, "\r");
     take(text, "\n");
-    if (!std::ranges::all_of(record.cells, &std::string::empty)) {
+    const auto blank = [](const std::string& c) { return c.find_first_not_of(" \t") == c.npos; };
+    if (!std::ranges::all_of(record.cells, blank)) {
       records.push_back(std::move(record));
     }
   }

@@ -16,7 +16,7 @@ struct CsvRecord {
 /// One line, with its line end.
 std::string format_csv_line(const std::vector<std::string>& cells);
 
-/// Accepts a byte-order mark and any line ends, and leaves out records whose cells are all empty.
+/// Accepts a byte-order mark and any line ends, and leaves out records whose cells are all blank.
 /// Throws InputError, naming the line, for a quote that is never closed.
 std::vector<CsvRecord> parse_csv(std::string_view text);
 

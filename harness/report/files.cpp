@@ -37,7 +37,8 @@ class Draft {
   void write(std::string_view contents) const {
     // Renaming would replace a folder's or a device's entry with a plain file.
     std::error_code ignored;
-    if (fs::exists(target_, ignored) && !fs::is_regular_file(target_, ignored)) {
+    if (!target_.has_filename() ||
+        (fs::exists(target_, ignored) && !fs::is_regular_file(target_, ignored))) {
       throw InputError(fmt::format("cannot write {}: it is not a plain file", target_.string()));
     }
     std::ofstream stream(path_, std::ios::binary);

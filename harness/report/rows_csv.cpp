@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -153,12 +154,13 @@ Row parse_row(const Fields& fields) {
           .note = fields.text("note"),
           .tasks = fields.count("tasks")};
   if (row.status != Status::ok) return row;
+  (void)fields.one_of("verified", {"true", "TRUE"});  // Or its time must not be shown.
   if (!fields.text("launches").empty()) row.launches = fields.count("launches");
   row.times = {.gated = fields.one_of("timing", {"gated", "ungated"}) == 0,
                .samples = fields.count("samples"),
                .gpu_us = {fields.time("gpu_us"), fields.number("gpu_us_p05"),
                           fields.number("gpu_us_p95"), fields.number("gpu_us_noise")},
-               .wall_us = fields.number("wall_us"),
+               .wall_us = fields.time("wall_us"),
                .submit_us = fields.number("submit_us")};
   row.speedup = fields.number_if_any("speedup");
   if (const std::optional<double> idle_pct = fields.number_if_any("sm_idle_pct")) {
@@ -198,6 +200,7 @@ std::vector<Row> parse_rows(std::string_view text) {
   for (const auto& [name, cell] : fixed_cells({})) extras.erase(name);
 
   std::vector<Row> rows;
+  std::set<std::tuple<std::string, std::string, std::string, Cache>> seen;
   for (const CsvRecord& record : std::span(records).subspan(1)) {
     if (record.cells.size() != records.front().cells.size()) {
       throw InputError(fmt::format("line {}: there are {} cells, but the header has {}",
@@ -205,6 +208,10 @@ std::vector<Row> parse_rows(std::string_view text) {
     }
     const Fields fields(header, record);
     Row& row = rows.emplace_back(parse_row(fields));
+    if (!seen.emplace(row.mix, row.params, row.strategy, row.cache).second) {
+      throw InputError(
+          fmt::format("line {}: {}/{} is here twice", record.line, row.mix, row.strategy));
+    }
     for (const auto& [name, position] : extras) {
       if (const auto value = to_number(fields.text(name))) row.extras[name] = *value;
     }

@@ -1,6 +1,7 @@
 #include "harness/report/terminal.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -38,7 +39,9 @@ std::string gpu_time(const Row& row) {
 }
 
 std::string rounded(std::optional<double> value, int decimals) {
-  return value ? fmt::format("{:.{}f}", *value, decimals) : "";
+  if (!value) return "";
+  const bool rounds_to_zero = std::abs(*value) < 0.5 * std::pow(10, -decimals);  // Not "-0.0".
+  return fmt::format("{:.{}f}", rounds_to_zero ? 0 : *value, decimals);
 }
 
 Line full_line(const std::string& name, const Row& row) {
@@ -79,7 +82,7 @@ std::string remark(const Heat& heat) {
   std::vector<std::string> parts;
   for (const Row& row : heat) {
     for (const auto& [name, value] : row.extras) {
-      parts.push_back(fmt::format("{} {:.2f}", name, value));
+      parts.push_back(fmt::format("{} {:.2f} {}", row.strategy, value, name));
     }
   }
   if (!parts.empty() || heat.size() == 1) return fmt::format("{}", fmt::join(parts, ", "));
@@ -96,7 +99,8 @@ std::string brief_table(const std::string& name, const std::vector<Heat>& table)
   }
   std::vector<Line> lines = {{name + " (gpu_us)"}};
   lines.front().insert(lines.front().end(), strategies.begin(), strategies.end());
-  lines.front().emplace_back(strategies.size() > 1 ? "fastest" : "");
+  const bool has_winners = strategies.size() > 1 && table.front().front().extras.empty();
+  lines.front().emplace_back(has_winners ? "fastest" : "");
   for (const Heat& heat : table) {
     Line& line = lines.emplace_back(Line{heat_name(heat)});
     for (const std::string& strategy : strategies) {
@@ -128,7 +132,7 @@ std::string footnotes(const Tables& tables) {
   }
   if (!ungated) return text;
   return "* Ungated: the host could not queue it all ahead, so this time includes waiting for "
-         "launches.\n" +
+         "launches,\n  which inflates any speed-up over it.\n" +
          text;
 }
 

@@ -56,17 +56,6 @@ std::string three_digits(double value) {
   return fmt::format("{:.{}f}", value, decimals);
 }
 
-ExitCode exit_code_of(const Tables& tables) {
-  bool any_ok = false;
-  for (const auto& [name, rows] : tables) {
-    for (const Row& row : rows) {
-      if (row.status == Status::wrong) return ExitCode::wrong_result;
-      any_ok = any_ok || row.status == Status::ok;
-    }
-  }
-  return any_ok ? ExitCode::success : ExitCode::bad_input;
-}
-
 std::vector<Heat> heats(std::span<const Row> rows) {
   std::vector<Heat> result;
   std::map<std::tuple<std::string, std::string, Cache>, std::size_t> places;
@@ -107,6 +96,10 @@ std::string verdict(const Heat& heat) {
     if (!names.empty()) parts.push_back(fmt::format("{}: {}", what, listed(names)));
   };
   mention("timed without the gate", [](const Row& row) { return row.times && !row.times->gated; });
+  // The whole free run, launches and all, beat the gated one: the gate changed the placement.
+  mention("faster in wall time than behind the gate", [](const Row& row) {
+    return row.times && row.times->gpu_us.median > 1.1 * row.times->wall_us;
+  });
   mention("WRONG OUTPUT", [](const Row& row) { return row.status == Status::wrong; });
   mention("skipped", [](const Row& row) { return row.status == Status::skipped; });
   return fmt::format("{}: {}", heat_name(heat), fmt::join(parts, "; "));

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "harness/model/errors.hpp"
 #include "harness/model/result.hpp"
 
 namespace fatkernel {
@@ -23,9 +22,6 @@ std::vector<std::string> winners(const Heat& heat);
 
 /// One line that says which strategy won and how far behind the others are.
 std::string verdict(const Heat& heat);
-
-/// 1 if any output was wrong, else 2 if every row was skipped, else 0.
-ExitCode exit_code_of(const Tables& tables);
 
 /// Three significant digits, or all the digits before the point.
 std::string three_digits(double value);

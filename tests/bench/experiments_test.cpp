@@ -23,7 +23,9 @@ std::vector<std::string> selected(const std::string& filter,
   std::vector<std::string> names;
   for (const Experiment& experiment : select(all_experiments(), filter, caches)) {
     for (const Strategy& strategy : experiment.strategies) {
-      names.push_back(benchmark_name(experiment, strategy, Cache::warm));
+      for (const Cache cache : experiment.caches) {
+        names.push_back(benchmark_name(experiment, strategy, cache));
+      }
     }
   }
   return names;
@@ -54,9 +56,9 @@ TEST(Experiments, TheMixesHaveTheirDocumentedTasksBlocksAndLevels) {
 }
 
 TEST(Experiments, AllAreValidHaveTheirOwnNamesAndFitInTwelveGibibytes) {
-  std::set<std::string> prefixes;
+  const std::vector<std::string> names = selected("all");
+  EXPECT_EQ(std::set(names.begin(), names.end()).size(), names.size());
   for (const Experiment& experiment : all_experiments()) {
-    EXPECT_TRUE(prefixes.insert(experiment.prefix).second) << experiment.prefix;
     const Mix mix = build(experiment);
     EXPECT_NO_THROW(validate(mix)) << experiment.prefix;
     EXPECT_LT(required_bytes(mix, {.name = "", .l2_bytes = 50 << 20}, {.caches = {Cache::cold}}),
@@ -69,9 +71,20 @@ TEST(Experiments, AllAreValidHaveTheirOwnNamesAndFitInTwelveGibibytes) {
 TEST(Selection, FollowsGoogleBenchmarksRules) {
   EXPECT_THAT(selected("^swarm(3|48)/fat$"), ElementsAre("swarm3/fat", "swarm48/fat"));
   EXPECT_THAT(selected("^trio/fat/iterations:1/manual_time$"), ElementsAre("trio/fat"));
-  EXPECT_THAT(selected("^trio/fat/cold", {Cache::cold}), ElementsAre("trio/fat"));
+  EXPECT_THAT(selected("^study/dispatch/ladder/.*48"),
+              ElementsAre("study/dispatch/ladder/swarm48"));
   EXPECT_EQ(selected("-^(sweep|study)/").size(), mix_experiments().size() * strategies().size());
   EXPECT_EQ(selected("all"), selected(""));
+}
+
+TEST(Selection, PicksCacheStatesTooAndSweepsRunInOnlyOne) {
+  const std::vector both = {Cache::warm, Cache::cold};
+  EXPECT_THAT(selected("^trio/fat$", both), ElementsAre("trio/fat", "trio/fat/cold"));
+  EXPECT_THAT(selected("^trio/fat/cold", both), ElementsAre("trio/fat/cold"));
+  EXPECT_EQ(selected("-cold", both), selected("all"));
+  EXPECT_THAT(selected("tasks=2/fat", both), ElementsAre("sweep/task_count/tasks=2/fat"));
+  EXPECT_THAT(selected("tasks=2/fat", {Cache::cold}),
+              ElementsAre("sweep/task_count/tasks=2/fat/cold"));
 }
 
 TEST(Selection, RefusesAFilterThatIsMalformedOrFindsNothing) {

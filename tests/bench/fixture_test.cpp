@@ -12,6 +12,7 @@ namespace {
 TEST(Fixture, ReportsEachRepetitionWithCountersAndAWrongRowWithoutATime) {
   Options options;
   options.settings.repetitions = 2;
+  options.context = {"rig=left", "fan=on"};
   Measurement right{test::timed_row("trio", "serial", 11), {}, {}};
   for (const double gpu_us : {10, 12}) {
     right.repetitions.push_back(test::timed_row("", "", gpu_us).times.value());
@@ -23,8 +24,9 @@ TEST(Fixture, ReportsEachRepetitionWithCountersAndAWrongRowWithoutATime) {
   };
 
   const auto experiments = select(all_experiments(), "^trio/(serial|fat)", {Cache::warm});
-  const nlohmann::json runs =
-      nlohmann::json::parse(run_benchmarks(experiments, options, measure)).at("benchmarks");
+  const auto report = nlohmann::json::parse(run_benchmarks(experiments, options, measure));
+  EXPECT_EQ(report.at("context").at("fan"), "on");
+  const nlohmann::json& runs = report.at("benchmarks");
   EXPECT_EQ(runs.at(0).at("name"), "trio/serial/iterations:1/manual_time");
   EXPECT_NEAR(runs.at(0).at("real_time").get<double>(), 10, 1e-9);
   EXPECT_NEAR(runs.at(1).at("real_time").get<double>(), 12, 1e-9);

@@ -37,12 +37,34 @@ TEST(Options, TakeValuesAfterASpaceOrAnEqualsSign) {
   EXPECT_THAT(parse({"--cache=cold"}).settings.caches, ElementsAre(Cache::cold));
 }
 
+TEST(Options, AMissingValueDoesNotSwallowTheNextFlag) {
+  EXPECT_TRUE(parse({"--benchmark_filter=", "--benchmark_list_tests"}).list);
+  EXPECT_THROW(parse({"--out=", "--cache=both"}), InputError);
+  EXPECT_THROW(parse({"--out", "--cache=both"}), InputError);
+  EXPECT_THROW(parse({"--benchmark_filter", "--cache=both"}), InputError);
+}
+
+TEST(Options, TheLastOfARepeatedFlagCountsAndContextsAddUp) {
+  const Options options = parse({"--benchmark_filter=a", "--benchmark_filter=b",
+                                 "--benchmark_context=a=b,c=d", "--benchmark_context=e=f"});
+  EXPECT_EQ(options.filter, "b");
+  EXPECT_THAT(options.context, ElementsAre("a=b", "c=d", "e=f"));
+}
+
+TEST(Options, TheTwoOutputsMayNotCollide) {
+  for (const char* file : {"a", "a/b", "a/b/context.json", "./a/b/mixes.csv"}) {
+    EXPECT_THROW(parse({"--out", "a/b/", "--benchmark_out", file}), InputError) << file;
+  }
+  EXPECT_NO_THROW(parse({"--out", "a/b", "--benchmark_out", "a/b/benchmark.json"}));
+}
+
 TEST(Options, ABadFlagIsNamed) {
   for (const std::string flag :
        {"--streams=0", "--streams=-1", "--streams=2.5", "--streams=99999999999999999999",
         "--device=x", "--cache=hot", "--max-seconds=nan", "--benchmark_repetitions=0",
-        "--benchmark_format=csv", "--benchmark_out_format=xml", "--raw-traces", "--frobnicate",
-        "stray"}) {
+        "--benchmark_format=csv", "--benchmark_out_format=xml", "--benchmark_time_unit=h",
+        "--benchmark_context=a", "--benchmark_min_time=1", "--benchmark_enable_random_interleaving",
+        "--out=", "--streams=", "--raw-traces", "--frobnicate", "stray"}) {
     EXPECT_THAT([&] { parse({flag.c_str()}); },
                 test::throws<InputError>(flag.substr(0, flag.find('='))));
   }

@@ -95,6 +95,7 @@ TEST_F(ComparisonKnownAnswerGpu, FiveThousandTasksDoNotHangAndTheRowSaysHowItWas
   }
   EXPECT_FALSE(measurements.front().row.times.value().gated) << "a launch queue is shorter";
   EXPECT_TRUE(measurements.back().row.times.value().gated);
+  EXPECT_EQ(measurements.back().row.note, "the speedup is over an ungated time");
 }
 
 }  // namespace

@@ -30,6 +30,13 @@ TEST(StoppingRule, TheWallTimeCapOverridesNoiseButLeavesFiveSamples) {
   EXPECT_FALSE(rule.done(std::vector<Samples>{noisy(4)}, 100));
 }
 
+TEST(StoppingRule, ASeriesThatTurnsUngatedStartsItsCountAgain) {
+  std::vector<Samples> series = {steady(40)};
+  series[0].back().gated = false;
+  EXPECT_FALSE(StoppingRule().done(series, 0));
+  EXPECT_FALSE(StoppingRule().done(series, 100));
+}
+
 TEST(Sampling, DriftAndPositionFavourNoSource) {
   // Three equal sources, on a GPU that slows by half and makes the first run of each round slower.
   int calls = 0;

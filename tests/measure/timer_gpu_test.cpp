@@ -13,7 +13,8 @@ using namespace std::chrono_literals;
 
 class TimerKnownAnswerGpu : public GpuTest {
  protected:
-  /// Times the mix on one stream, with `before` called on the host ahead of each submission.
+  /// Times the mix on one stream until the cap, with `before` called on the host ahead of each
+  /// submission.
   Times time(Cache cache, const std::function<void()>& before = [] {}) {
     const Fuser& fuser = bench::builtin_fuser();
     const MixMemory memory(builder.mix);
@@ -24,7 +25,8 @@ class TimerKnownAnswerGpu : public GpuTest {
       before();
       work(on);
     })};
-    return summarize(sample_in_turns(sources, {.max_seconds = 0.2}).front());
+    return summarize(
+        sample_in_turns(sources, {.min_rounds = no_limit, .max_seconds = 0.2}).front());
   }
 
   bench::MixBuilder builder;
@@ -81,7 +83,7 @@ TEST_F(TimerKnownAnswerGpu, RestoringAHugeInputIsNotTimedAndStopsAtTheCap) {
   const Times times = time(Cache::warm);
   EXPECT_LT(times.gpu_us.median, 100);  // Refilling 1 GiB takes several hundred.
   EXPECT_LT(times.wall_us, 200);
-  EXPECT_LT(times.samples, 1000U);
+  EXPECT_LT(times.samples, 1000U);  // The cap counts wall time, refills included.
 }
 
 }  // namespace

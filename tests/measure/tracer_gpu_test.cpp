@@ -27,8 +27,6 @@ class TracerGpu : public GpuTest {
     }
     return result;
   }
-  /// So much that a block has its SM to itself.
-  [[nodiscard]] std::size_t most_shared() const { return (device.shared_bytes_per_sm / 2) + 1024; }
 
   bench::MixBuilder builder;
 };
@@ -73,7 +71,7 @@ TEST_F(TracerKnownAnswerGpu, OneBlockLeavesAllButOneSmIdle) {
 }
 
 TEST_F(TracerKnownAnswerGpu, ABlockOnEverySmLeavesNoneIdle) {
-  builder.spin(device.sm_count, 400us, most_shared());
+  builder.spin(device.sm_count, 400us, bench::over_half_an_sm(device));
   for (const auto& [plan, trace] : traces()) {
     std::set<std::size_t> sms;
     for (const Interval& block : trace.tasks.at(0).blocks) sms.insert(block.sm);
@@ -85,8 +83,8 @@ TEST_F(TracerKnownAnswerGpu, ABlockOnEverySmLeavesNoneIdle) {
 
 TEST_F(TracerKnownAnswerGpu, ALongTaskBesideAShortOneLeavesAKnownTail) {
   const std::size_t few = device.sm_count / 4;
-  builder.spin(few, 800us, most_shared());
-  builder.spin(device.sm_count - few, 200us, most_shared());
+  builder.spin(few, 800us, bench::over_half_an_sm(device));
+  builder.spin(device.sm_count - few, 200us, bench::over_half_an_sm(device));
   const double long_share = static_cast<double>(few) / static_cast<double>(device.sm_count);
   const double mean_busy_us = (800 * long_share) + (200 * (1 - long_share));
   for (const auto& [plan, trace] : traces()) {

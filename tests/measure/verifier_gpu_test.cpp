@@ -1,7 +1,9 @@
 #include <cstdlib>
 #include <iostream>
 #include <limits>
+#include <thread>
 
+#include "bench/exit_code.hpp"
 #include "bench/mix_builder.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/test_kernels.hpp"
@@ -94,14 +96,20 @@ TEST_F(VerifierGpu, SerialIsCheckedAgainstTheCpuReference) {
   EXPECT_THAT(running_alone(fuser), throws<WrongResultError>("but the CPU reference gives"));
 }
 
-TEST_F(VerifierGpu, PoisonIsFoundWhereTheSampleDidNotLook) {
+TEST_F(VerifierGpu, AnyNanIsFoundWhereTheSampleDidNotLook) {
   // The second task spoils the first one's output after that has been checked.
   const Range out = builder.bias_add(100'000);
-  const LibraryCall poison = [](void* on, std::span<float* const> operands) {
-    check(cudaMemsetAsync(operands[0], 0xff, sizeof(float), static_cast<cudaStream_t>(on)), "");
+  int top_byte = 0;
+  const LibraryCall spoil = [&](void* on, std::span<float* const> operands) {
+    auto* bytes = reinterpret_cast<std::byte*>(operands[0]);
+    check(cudaMemsetAsync(bytes, 0xff, 3, static_cast<cudaStream_t>(on)), "spoiling");
+    check(cudaMemsetAsync(bytes + 3, top_byte, 1, static_cast<cudaStream_t>(on)), "spoiling");
   };
-  builder.mix.tasks.push_back({"spoiler", poison, {{{out.buffer, 777, 1}, Access::write}}});
+  builder.mix.tasks.push_back({"spoiler", spoil, {{{out.buffer, 777, 1}, Access::write}}});
+  top_byte = 0xff;
   EXPECT_THAT(running_alone(fuser, 1), throws<WrongResultError>("out[777] is nan (poison"));
+  top_byte = 0x7f;  // The NaN that arithmetic gives.
+  EXPECT_THAT(running_alone(fuser, 1), throws<WrongResultError>("out[777] is nan, but the CPU"));
 }
 
 TEST_F(VerifierGpu, NondeterminismIsNamedAndNotBlamedOnAStrategy) {
@@ -110,6 +118,33 @@ TEST_F(VerifierGpu, NondeterminismIsNamedAndNotBlamedOnAStrategy) {
   EXPECT_THAT(running_alone(quirky_fuser()),
               testing::ThrowsMessage<WrongResultError>(
                   testing::ContainsRegex("task quirky.1.: .* the task is nondeterministic")));
+}
+
+class VerifierKnownAnswerGpu : public VerifierGpu {};
+
+TEST_F(VerifierKnownAnswerGpu, AMissingEdgeThatASlowHostHidesIsFoundBehindTheGate) {
+  builder.triad(builder.spin(8, std::chrono::microseconds(500)));
+  const MixMemory memory(builder.mix);
+  const Verifier verifier(memory, fuser, stream);
+  const Enqueue producer = prepare({"", {{.tasks = {0}}}}, memory, fuser);
+  const Enqueue consumer = prepare({"", {{.tasks = {1}}}}, memory, fuser);
+  const Stream side = make_stream();
+  const Event event = make_event(cudaEventDisableTiming);
+  const auto order = [&](cudaStream_t first, cudaStream_t then) {
+    check(cudaEventRecord(event.get(), first), "ordering");
+    check(cudaStreamWaitEvent(then, event.get()), "ordering");
+  };
+  int runs = 0;
+  const Enqueue racy = [&](cudaStream_t on) {
+    ++runs;
+    order(on, side.get());
+    producer(on);
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    consumer(side.get());
+    order(side.get(), on);
+  };
+  EXPECT_THAT([&] { verifier.verify(racy); }, throws<WrongResultError>("task triad[1]"));
+  EXPECT_EQ(runs, 2) << "the free run should have passed";
 }
 
 class VerifierGpuDeathTest : public VerifierGpu {};
@@ -121,9 +156,9 @@ TEST_F(VerifierGpuDeathTest, AFaultNamesItsTask) {
   const auto run = [&] {
     try {
       running_alone(quirky_fuser())();
-    } catch (const CudaError& error) {
+    } catch (const std::exception& error) {
       std::cerr << error.what();
-      std::_Exit(4);
+      std::_Exit(static_cast<int>(bench::exit_code_of(error)));
     }
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(4),

@@ -137,8 +137,9 @@ TEST_F(Strategies, FatIsOneLaunchPerLevelInTheGivenOrder) {
 TEST_F(Strategies, FatDoesNotFuseAcrossAnUnfusableTask) {
   costs.refused = "triad";
   builder.bias_add(builder.triad(builder.bias_add(10)));
+  builder.bias_add(builder.bias_add(builder.bias_add(10)));
   EXPECT_THAT(groups(plans(plan_fat).at(0)),
-              ElementsAre(ElementsAre(0), ElementsAre(1), ElementsAre(2)));
+              ElementsAre(ElementsAre(0, 3), ElementsAre(1), ElementsAre(4), ElementsAre(2, 5)));
 }
 
 TEST_F(Strategies, FatLeavesOutWhatOneLaunchCannotHold) {

@@ -24,7 +24,8 @@ TEST_F(ProgramsGpu, TheExamplesPrintTheRightAnswers) {
 
 TEST_F(ProgramsGpu, ARunWritesResultsThatShowPrintsAgain) {
   const Outcome outcome = scratch.run(
-      "fatkernel-bench --benchmark_filter='^swarm12/|tasks=2/|cublas2048' --cache both --streams 4 "
+      "fatkernel-bench --benchmark_filter='^swarm12/|tasks=2/|cublas/sgemm2048' --cache both "
+      "--streams 4 "
       "--max-seconds 0.05 --out 'my results' --raw-traces");
   ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("4 streams"));

@@ -37,6 +37,7 @@ TEST_F(WithoutGpu, BadUsageExitsWithTwoBeforeLookingForAGpu) {
       {"touch file && fatkernel-bench --out file", "cannot write file/"},
       {"mkdir -p d/mixes.csv && fatkernel-bench --out d", "cannot write d/mixes.csv"},
       {"fatkernel-bench --benchmark_out=.", "not a plain file"},
+      {"fatkernel-bench --benchmark_out=new/", "not a plain file"},
       {"fatkernel", "name a command"},
       {"fatkernel frobnicate", "frobnicate"},
       {"fatkernel show nowhere", "nowhere/context.json"}};

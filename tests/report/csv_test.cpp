@@ -70,7 +70,7 @@ TEST(RowsCsv, ReadsTheSameAfterASpreadsheetSavedIt) {
   }
   for (const std::string& text :
        {clean, "\xEF\xBB\xBF" + replaced(clean, "\n", "\r\n"), replaced(clean, "\n", "\r"),
-        reversed, clean + ",,,\n\n", replaced(replaced(clean, "true", "TRUE"), ".000", ""),
+        reversed, clean + ",,,\n  \n\n", replaced(replaced(clean, "true", "TRUE"), ".000", ""),
         clean.substr(0, clean.size() - 1)}) {
     EXPECT_EQ(format_rows(parse_rows(text)), clean);
   }
@@ -87,6 +87,9 @@ TEST(RowsCsv, ErrorsNameTheLineAndTheCause) {
               throws<InputError>("line 4: gpu_us is \"20,5\", not a number"));
   EXPECT_THAT(reading(replaced(clean, "20.000", "nan")), throws<InputError>("not a number"));
   EXPECT_THAT(reading(replaced(clean, "20.000", "0")), throws<InputError>("not a time above 0"));
+  EXPECT_THAT(reading(replaced(clean, "true", "false")), throws<InputError>("verified is \"false"));
+  EXPECT_THAT(reading(replaced(clean, "b,,graph", "a,,fat")),
+              throws<InputError>("a/fat is here twice"));
   EXPECT_THAT(reading(replaced(clean, "warm", "hot")), throws<InputError>("not warm or cold"));
   EXPECT_THAT(reading(clean.substr(0, clean.size() - 30)), throws<InputError>("line 4: there are"));
   EXPECT_THAT(reading(replaced(clean, "not 3\"", "")), throws<InputError>("line 3: a quote is"));

@@ -32,13 +32,10 @@ TEST(Verdict, SaysWhatWasUngatedWrongOrSkipped) {
   EXPECT_EQ(verdict({untimed_row("m", "fat", Status::skipped, "")}), "m: skipped: fat");
 }
 
-TEST(Verdict, TheExitCodeIsOneForAnyWrongRowAndTwoIfNothingRan) {
-  const Row ok = timed_row("m", "serial", 10);
-  const Row skipped = untimed_row("m", "fat", Status::skipped, "");
-  const Row wrong = untimed_row("m", "fat", Status::wrong, "");
-  EXPECT_EQ(exit_code_of({{"mixes", {ok, skipped}}}), ExitCode::success);
-  EXPECT_EQ(exit_code_of({{"mixes", {ok}}, {"sweeps", {wrong}}}), ExitCode::wrong_result);
-  EXPECT_EQ(exit_code_of({{"mixes", {skipped}}}), ExitCode::bad_input);
+TEST(Verdict, SaysWhenTheGateMadeAStrategySlower) {
+  Row row = timed_row("m", "streams", 98);
+  row.times.value().wall_us = 64;
+  EXPECT_THAT(verdict({row}), HasSubstr("; faster in wall time than behind the gate: streams"));
 }
 
 TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {
