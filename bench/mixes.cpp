@@ -38,11 +38,16 @@ void regtax(MixBuilder& builder) {
   builder.bias_add(64 * mebi);
 }
 
-void zoo(MixBuilder& builder) {
-  for (int pair = 0; pair < 255; ++pair) {
+template <int tasks>
+void pointwise(MixBuilder& builder) {
+  for (int pair = 0; pair < tasks / 2; ++pair) {
     builder.bias_add(small_size);
     builder.triad(small_size);
   }
+}
+
+void zoo(MixBuilder& builder) {
+  pointwise<510>(builder);
   builder.bias_add(16 * mebi);
   builder.sgemm(Tile::large, 256);
 }
@@ -87,6 +92,7 @@ std::vector<Experiment> mix_experiments() {
           named("swarm12", swarm<12>),
           named("swarm48", swarm<48>),
           named("swarm256", swarm<256>),
+          named("pointwise32", pointwise<32>),
           named("ct200", ct200),
           named("skew", skew),
           named("regtax", regtax),

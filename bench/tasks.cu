@@ -1,8 +1,7 @@
 #include <cstddef>
-#include <span>
 #include <utility>
-#include <vector>
 
+#include "bench/make_task.cuh"
 #include "bench/tasks.hpp"
 #include "kernels/workloads/bias_add.cuh"
 #include "kernels/workloads/dot.cuh"
@@ -18,46 +17,6 @@ using namespace workloads;
 
 constexpr float scale = 1.5F;
 
-/// An operand, and the offset of the body's member that points to it.
-struct Binding {
-  std::size_t member;
-  Operand operand;
-};
-
-Binding input(std::size_t member, Range range) { return {member, {range, Access::read}}; }
-
-/// `reference(read, index)` numbers the operands in the order of the bindings.
-template <class Function>
-Binding output(std::size_t member, Range range, Access access, std::size_t reference_reads,
-               Function reference) {
-  const auto expected = [reference](const ReadOperand& read, std::size_t index) {
-    const Reference result = reference(read, index);
-    return Expected{result.value, result.error_bound};
-  };
-  return {member, {range, access, expected, reference_reads}};
-}
-
-auto reader(const ReadOperand& read, std::size_t operand) {
-  return [&read, operand](std::size_t index) { return read(operand, index); };
-}
-
-template <Body B>
-Task make_task(std::string name, const B& body, std::size_t blocks, std::vector<Binding> bindings,
-               std::size_t dynamic_shared_bytes = 0) {
-  const auto bytes = std::as_bytes(std::span(&body, 1));
-  KernelLaunch launch{B::name,
-                      {static_cast<unsigned>(blocks)},
-                      {block_threads},
-                      dynamic_shared_bytes,
-                      {bytes.begin(), bytes.end()}};
-  std::vector<Operand> operands;
-  for (Binding& binding : bindings) {
-    launch.pointer_offsets.push_back(binding.member);
-    operands.push_back(std::move(binding.operand));
-  }
-  return {std::move(name), std::move(launch), std::move(operands)};
-}
-
 template <class Gemm>
 Task gemm_task(std::string name, GemmShape shape, Range a, Range b, Range c) {
   const auto reference = [shape](const ReadOperand& read, std::size_t index) {
@@ -65,7 +24,7 @@ Task gemm_task(std::string name, GemmShape shape, Range a, Range b, Range c) {
   };
   return make_task(
       std::move(name), Gemm{nullptr, nullptr, nullptr, shape.m, shape.n, shape.k},
-      Gemm::blocks(shape.m, shape.n),
+      Gemm::blocks(shape.m, shape.n), 2.0 * shape.m * shape.n * shape.k,
       {input(offsetof(Gemm, a), a), input(offsetof(Gemm, b), b),
        output(offsetof(Gemm, c), c, Access::write, std::size_t{2} * shape.k, reference)});
 }
@@ -78,6 +37,7 @@ Task bias_add_task(std::string name, Range in, Range bias, Range out) {
   };
   return make_task(std::move(name), BiasAdd{nullptr, nullptr, nullptr, out.size},
                    ceil_div(out.size, BiasAdd::block_elements),
+                   BiasAdd::flops_per_element * out.size,
                    {input(offsetof(BiasAdd, in), in), input(offsetof(BiasAdd, bias), bias),
                     output(offsetof(BiasAdd, out), out, Access::write, 2, reference)});
 }
@@ -87,7 +47,7 @@ Task triad_task(std::string name, Range a, Range b, Range c) {
     return Triad::reference(read(0, i), read(1, i), scale);
   };
   return make_task(std::move(name), Triad{nullptr, nullptr, nullptr, c.size, scale},
-                   ceil_div(c.size, Triad::block_elements),
+                   ceil_div(c.size, Triad::block_elements), 2.0 * c.size,
                    {input(offsetof(Triad, a), a), input(offsetof(Triad, b), b),
                     output(offsetof(Triad, c), c, Access::write, 2, reference)});
 }
@@ -97,7 +57,7 @@ Task saxpy_task(std::string name, Range x, Range y) {
     return Saxpy::reference(read(0, i), read(1, i), scale);
   };
   return make_task(std::move(name), Saxpy{nullptr, nullptr, y.size, scale},
-                   ceil_div(y.size, Saxpy::block_elements),
+                   ceil_div(y.size, Saxpy::block_elements), 2.0 * y.size,
                    {input(offsetof(Saxpy, x), x),
                     output(offsetof(Saxpy, y), y, Access::read_write, 2, reference)});
 }
@@ -108,7 +68,7 @@ Task dot_task(std::string name, Range a, Range b, Range total) {
   };
   return make_task(
       std::move(name), Dot{nullptr, nullptr, nullptr, a.size},
-      ceil_div(a.size, Dot::block_elements),
+      ceil_div(a.size, Dot::block_elements), 2.0 * a.size,
       {input(offsetof(Dot, a), a), input(offsetof(Dot, b), b),
        output(offsetof(Dot, total), total, Access::read_write, 2 * a.size, reference)});
 }
@@ -123,9 +83,12 @@ Task spin_task(std::string name, std::chrono::nanoseconds duration, std::size_t 
   const auto reference = [](const ReadOperand& /*read*/, std::size_t block) {
     return Spin::reference(block);
   };
-  return make_task(std::move(name), Spin{nullptr, static_cast<std::uint64_t>(duration.count())},
-                   done.size, {output(offsetof(Spin, done), done, Access::write, 1, reference)},
-                   shared_bytes);
+  Task task =
+      make_task(std::move(name), Spin{nullptr, static_cast<std::uint64_t>(duration.count())},
+                done.size, 0, {output(offsetof(Spin, done), done, Access::write, 1, reference)});
+  std::get<KernelLaunch>(task.work).dynamic_shared_bytes = shared_bytes;
+  task.demand.reset();  // Bytes and arithmetic say nothing of how long a spin takes.
+  return task;
 }
 
 }  // namespace fatkernel::bench

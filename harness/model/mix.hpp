@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -72,6 +73,9 @@ struct Operand {
 
   [[nodiscard]] bool reads() const { return access != Access::write; }
   [[nodiscard]] bool writes() const { return access != Access::read; }
+  [[nodiscard]] std::size_t bytes_moved() const {
+    return range.size * sizeof(float) * (access == Access::read_write ? 2 : 1);
+  }
 };
 
 struct Extent {
@@ -94,12 +98,19 @@ struct KernelLaunch {
 /// a cudaStream_t and its operands' addresses, and must only queue work on that stream.
 using LibraryCall = std::function<void(void* stream, std::span<float* const> operands)>;
 
+/// The least that a task must do, whatever its code. The floor is modelled from it.
+struct Demand {
+  double bytes = 0;  ///< Read plus written.
+  double flops = 0;  ///< In fp32. A fused multiply-add counts two.
+};
+
 struct Task {
   std::string name;
   std::variant<KernelLaunch, LibraryCall> work;
   std::vector<Operand> operands{};
   /// Earlier tasks that must end first, beyond those that the operands imply.
   std::vector<TaskId> after{};
+  std::optional<Demand> demand{};
 
   /// Null for a library call.
   [[nodiscard]] const KernelLaunch* launch() const { return std::get_if<KernelLaunch>(&work); }

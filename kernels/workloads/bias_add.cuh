@@ -15,6 +15,8 @@ struct BiasAdd {
   static constexpr const char* name = "bias_add";
   static constexpr unsigned block_elements = 1024;
   static constexpr int max_registers = 32;  // Full occupancy, which hides the loads' latency.
+  /// The polynomials of sinf and atanf alone, without their range reductions.
+  static constexpr double flops_per_element = 26;
 
   const float* in;
   const float* bias;

@@ -40,18 +40,14 @@ TEST(Experiments, TheMixesHaveTheirDocumentedTasksBlocksAndLevels) {
     for (const Task& task : mix.tasks) blocks += task.launch()->grid.volume();
     shapes[experiment.mix] = {mix.tasks.size(), blocks, levels(find_dependencies(mix)).size()};
   }
-  const std::map<std::string, Shape> expected = {{"trio", {3, 258 + 16 + 256, 1}},
-                                                 {"swarm3", {3, 21, 1}},
-                                                 {"swarm12", {12, 4 * 21, 1}},
-                                                 {"swarm48", {48, 16 * 21, 1}},
-                                                 {"swarm256", {256, (85 * 21) + 16, 1}},
-                                                 {"ct200", {200, 200 * 258, 1}},
-                                                 {"skew", {64, (63 * 258) + 64, 1}},
-                                                 {"regtax", {2, 1 + 65536, 1}},
-                                                 {"zoo", {512, (255 * 20) + 16384 + 4, 1}},
-                                                 {"complement", {2, 1024 + 81920, 1}},
-                                                 {"chains8", {256, 8 * 16 * 20, 32}},
-                                                 {"chains32", {1024, 32 * 16 * 20, 32}}};
+  const std::map<std::string, Shape> expected = {
+      {"trio", {3, 258 + 16 + 256, 1}},       {"swarm3", {3, 21, 1}},
+      {"swarm12", {12, 4 * 21, 1}},           {"swarm48", {48, 16 * 21, 1}},
+      {"swarm256", {256, (85 * 21) + 16, 1}}, {"pointwise32", {32, 16 * 20, 1}},
+      {"ct200", {200, 200 * 258, 1}},         {"skew", {64, (63 * 258) + 64, 1}},
+      {"regtax", {2, 1 + 65536, 1}},          {"zoo", {512, (255 * 20) + 16384 + 4, 1}},
+      {"complement", {2, 1024 + 81920, 1}},   {"chains8", {256, 8 * 16 * 20, 32}},
+      {"chains32", {1024, 32 * 16 * 20, 32}}};
   EXPECT_EQ(shapes, expected);
 }
 
