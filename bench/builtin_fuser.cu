@@ -1,3 +1,4 @@
+#include "bench/robot.hpp"
 #include "bench/tasks.hpp"
 #include "harness/gpu/compile_group.cuh"
 #include "kernels/workloads/bias_add.cuh"
@@ -18,6 +19,7 @@ const Fuser& builtin_fuser() {
       compile_group<BiasAdd, Triad, Saxpy, Dot, Spin>(),
       compile_group<BiasAdd, Triad, SmallSgemm, Saxpy, Dot, Spin>(),
       compile_group<BiasAdd, Triad, LargeSgemm, SmallSgemm, Saxpy, Dot, Spin>(),
+      robot_group(),
   });
   return fuser;
 }

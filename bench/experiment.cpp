@@ -6,8 +6,8 @@ namespace fatkernel::bench {
 
 std::vector<Experiment> all_experiments() {
   std::vector<Experiment> all;
-  for (const auto source :
-       {mix_experiments, sweep_experiments, dispatch_study, stream_count_study, workloads_study}) {
+  for (const auto source : {mix_experiments, sweep_experiments, dispatch_study, stream_count_study,
+                            workloads_study, random_study, frames_study, peers_study}) {
     for (Experiment& experiment : source()) all.push_back(std::move(experiment));
   }
   return all;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bench/mix_builder.hpp"
+#include "harness/measure/comparison.hpp"
 #include "harness/model/device_spec.hpp"
 #include "harness/model/result.hpp"
 #include "harness/plan/strategy.hpp"
@@ -23,6 +24,8 @@ struct Experiment {
   std::vector<Strategy> strategies = fatkernel::strategies();
   /// Optional: works out a study's own columns for a row that has times.
   std::function<void(const Times&, Row&)> add_extras{};
+  /// Optional: changes the user's settings for this experiment.
+  std::function<void(Settings&)> adjust{};
   /// Set by `select`.
   std::vector<Cache> caches{};
 };
@@ -32,6 +35,9 @@ std::vector<Experiment> sweep_experiments();
 std::vector<Experiment> dispatch_study();
 std::vector<Experiment> stream_count_study();
 std::vector<Experiment> workloads_study();
+std::vector<Experiment> random_study();
+std::vector<Experiment> frames_study();
+std::vector<Experiment> peers_study();
 
 /// All of the above, in the order in which they run.
 std::vector<Experiment> all_experiments();

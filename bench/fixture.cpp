@@ -40,6 +40,7 @@ class PairFixture : public benchmark::Fixture {
     state.counters["wall_us"] = times.wall_us;
     state.counters["submit_us"] = times.submit_us;
     state.counters["samples"] = static_cast<double>(times.samples);
+    if (row.floor_us) state.counters["floor_us"] = *row.floor_us;
     if (row.sm) {
       state.counters["sm_idle_pct"] = row.sm->idle_pct;
       state.counters["sm_imbalance_pct"] = row.sm->imbalance_pct;

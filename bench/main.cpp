@@ -7,12 +7,13 @@
 #include <set>
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "bench/exit_code.hpp"
 #include "bench/fixture.hpp"
 #include "bench/options.hpp"
+#include "bench/requests.hpp"
 #include "bench/runner.hpp"
 #include "bench/selection.hpp"
 #include "harness/gpu/device.hpp"
@@ -31,6 +32,7 @@ void show_progress(const std::string& text) {
 
 RunContext describe_run(const Options& options) {
   const Settings& settings = options.settings;
+  const Wishes& wishes = settings.wishes;
   RunContext context{
       .gpu = open_device(options.device),
       .driver = driver_version(),
@@ -40,8 +42,13 @@ RunContext describe_run(const Options& options) {
       .settings = {
           {"filter", options.filter},
           {"cache", settings.caches.size() > 1 ? "both" : name_of(settings.caches.front())},
-          {"streams",
-           settings.max_streams == no_limit ? "all" : std::to_string(settings.max_streams)},
+          {"streams", wishes.max_streams == no_limit ? "all" : std::to_string(wishes.max_streams)},
+          {"partition", fmt::format("{}", fmt::join(options.partitions, ","))},
+          {"optimize", wishes.objective == Objective::gpu ? "gpu" : "wall"},
+          {"tune_seconds", fmt::format("{}", wishes.tune_seconds)},
+          {"plan", options.plan.filename().string()},
+          {"frames", std::to_string(settings.frames.count)},
+          {"deadline_us", fmt::format("{}", settings.frames.deadline_us)},
           {"device", std::to_string(options.device)},
           {"repetitions", std::to_string(settings.repetitions)},
           {"max_seconds", fmt::format("{}", settings.stopping.max_seconds)}}};
@@ -72,8 +79,7 @@ ExitCode run(const Options& options) {
     fmt::print("{}", options.message);
     return ExitCode::success;
   }
-  const std::vector<Experiment> experiments =
-      select(all_experiments(), options.filter, options.settings.caches);
+  const std::vector<Experiment> experiments = requested_experiments(options);
   if (options.list) {
     list(experiments);
     return ExitCode::success;
@@ -104,7 +110,7 @@ ExitCode run(const Options& options) {
   const ExitCode code = exit_code_of(runner.tables());
   try {
     if (!options.out.empty())
-      write_results(options.out, {context, runner.tables()}, runner.traces());
+      write_results(options.out, {context, runner.tables()}, runner.attached());
     if (!options.benchmark_out.empty()) write_files({{options.benchmark_out, report}});
   } catch (const InputError& error) {
     if (code != ExitCode::wrong_result) throw;

@@ -48,13 +48,12 @@ Range MixBuilder::dot(std::size_t size) {
       dot_task(name, a, b, add_buffer({name + ".total", 1, {Init::Kind::constant, 0}, tolerance})));
 }
 
-Range MixBuilder::sgemm(Tile tile, int size) {
+Range MixBuilder::sgemm(Tile tile, GemmShape shape) {
   const std::string name = next_name("sgemm");
-  const std::size_t elements = static_cast<std::size_t>(size) * size;
-  const Range a = input(name + ".a", elements);
-  const Range b = input(name + ".b", elements);
-  const Range c = add_buffer({name + ".c", elements});
-  return add_task(sgemm_task(name, tile, {size, size, size}, a, b, c));
+  const Range a = input(name + ".a", static_cast<std::size_t>(shape.m) * shape.k);
+  const Range b = input(name + ".b", static_cast<std::size_t>(shape.k) * shape.n);
+  const Range c = add_buffer({name + ".c", static_cast<std::size_t>(shape.m) * shape.n});
+  return add_task(sgemm_task(name, tile, shape, a, b, c));
 }
 
 Range MixBuilder::spin(std::size_t blocks, std::chrono::nanoseconds duration,

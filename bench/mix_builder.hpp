@@ -30,7 +30,8 @@ class MixBuilder {
   Range triad(Range a);
   Range saxpy(std::size_t size);
   Range dot(std::size_t size);
-  Range sgemm(Tile tile, int size);
+  Range sgemm(Tile tile, int size) { return sgemm(tile, {size, size, size}); }
+  Range sgemm(Tile tile, GemmShape shape);
   Range spin(std::size_t blocks, std::chrono::nanoseconds duration, std::size_t shared_bytes = 0);
 
   Mix mix;

@@ -1,5 +1,6 @@
 // The built-in mixes. docs/results.md says what each is for.
 #include "bench/experiment.hpp"
+#include "bench/robot.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -99,7 +100,8 @@ std::vector<Experiment> mix_experiments() {
           named("zoo", zoo),
           named("complement", complement),
           named("chains8", chains<8>),
-          named("chains32", chains<32>)};
+          named("chains32", chains<32>),
+          named("robot", add_robot)};
 }
 
 }  // namespace fatkernel::bench

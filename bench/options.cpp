@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <ranges>
+#include <set>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -55,17 +56,17 @@ std::string check_pair(const std::string& text) {
 }
 
 void add_own_flags(CLI::App& app, Options& options, std::string& cache) {
-  CLI::Option* out =
-      app.add_option("--out", options.out, "Write the CSVs, traces and context.json to this folder")
-          ->type_name("DIR")
-          ->check(check_path);
+  CLI::Option* out = app.add_option("--out", options.out,
+                                    "Write the CSVs, traces, plans and context.json to this folder")
+                         ->type_name("DIR")
+                         ->check(check_path);
   app.add_flag("--raw-traces", options.raw_traces, "Also write each block of each mix's trace")
       ->needs(out);
   app.add_option(
          "--cache", cache,
          "The state of L2 before each sample (default: warm); `both` adds cold runs of the mixes")
       ->check(CLI::IsMember({"warm", "cold", "both"}));
-  app.add_option("--streams", options.settings.max_streams,
+  app.add_option("--streams", options.settings.wishes.max_streams,
                  "The most streams that `streams` may use (default: one per task or chain)")
       ->check(between(1, 1'000'000));
   app.add_option("--device", options.device, "The GPU's number (default: 0)")
@@ -74,6 +75,59 @@ void add_own_flags(CLI::App& app, Options& options, std::string& cache) {
                  fmt::format("Stop sampling a mix after this long, however noisy (default: {})",
                              StoppingRule().max_seconds))
       ->check(between(0.0, 3600.0));
+}
+
+void add_planning_flags(CLI::App& app, Options& options, std::string& objective) {
+  app.add_option("--optimize", objective, "The time that candidates are chosen by (default: gpu)")
+      ->check(CLI::IsMember({"gpu", "wall"}));
+  app.add_option("--tune-seconds", options.settings.wishes.tune_seconds,
+                 fmt::format("The budget for trying a strategy's candidates; with 0, `auto` trusts "
+                             "its cost model (default: {})",
+                             Wishes().tune_seconds))
+      ->check(between(0.0, 3600.0));
+  app.add_option("--plan", options.plan,
+                 "Also run a plan that --out saved, as the strategy `saved`")
+      ->type_name("FILE")
+      ->check(check_path);
+  app.add_option(
+         "--partition", options.partitions,
+         "SMs that `partitioned` gives to these kernels or tasks; the others share the rest")
+      ->type_name("NAME[+NAME]=SMS,...")
+      ->delimiter(',')
+      ->check(check_not_a_flag)
+      ->take_all();
+  app.add_option(
+         "--frames", options.settings.frames.count,
+         fmt::format("Frames per strategy in study/frames (default: {})", FrameSettings().count))
+      ->check(between(1, 10'000'000));
+  app.add_option("--deadline-us", options.settings.frames.deadline_us,
+                 fmt::format("A frame that takes longer is a miss (default: {})",
+                             FrameSettings().deadline_us))
+      ->check(between(0.0, 1e9));
+}
+
+std::vector<PartitionRequest> parse_partitions(const std::vector<std::string>& texts) {
+  constexpr std::size_t most = 64;
+  if (texts.size() > most) throw InputError(fmt::format("--partition: there are over {}", most));
+  std::vector<PartitionRequest> requests;
+  std::set<std::string> named;
+  for (const std::string& text : texts) {
+    const auto fail = [&](const std::string& fault) {
+      throw InputError(fmt::format("--partition {}: {}", text, fault));
+    };
+    const std::size_t equals = text.rfind('=');
+    if (equals == std::string::npos) fail("write it as NAME=SMS, such as sgemm_large=64");
+    std::string sms = CLI::detail::trim_copy(text.substr(equals + 1));
+    if (const std::string fault = between(1, 100'000)(sms); !fault.empty()) fail(fault);
+    PartitionRequest& request = requests.emplace_back();
+    CLI::detail::lexical_cast(sms, request.sms);
+    for (const std::string& part : CLI::detail::split(text.substr(0, equals), '+')) {
+      const std::string& name = request.names.emplace_back(CLI::detail::trim_copy(part));
+      if (name.empty()) fail("a name is missing");
+      if (!named.insert(name).second) fail(name + " is named twice");
+    }
+  }
+  return requests;
 }
 
 void add_benchmark_flags(CLI::App& app, Options& options) {
@@ -140,6 +194,7 @@ void require_separate_outputs(const Options& options) {
   const fs::path file = fs::absolute(options.benchmark_out).lexically_normal();
   const bool holds_folder = std::ranges::mismatch(file, folder).in1 == file.end();
   const bool is_a_result = file == folder / "context.json" || file == folder / "traces" ||
+                           file == folder / "plans" ||
                            (file.parent_path() == folder && file.extension() == ".csv");
   if (holds_folder || is_a_result) {
     throw InputError("--benchmark_out: --out writes " + options.benchmark_out.string() + " too");
@@ -151,12 +206,14 @@ void require_separate_outputs(const Options& options) {
 Options parse_options(int argc, const char* const* argv) {
   Options options;
   std::string cache = "warm";
+  std::string objective = "gpu";
   CLI::App app("Runs mixes of GPU kernels every way, checks the outputs and times them.",
                "fatkernel-bench");
   app.footer(examples);
   app.set_version_flag("--version", fmt::format("fatkernel-bench {} ({})", version, commit));
   app.option_defaults()->take_last();
   add_own_flags(app, options, cache);
+  add_planning_flags(app, options, objective);
   add_benchmark_flags(app, options);
   try {
     app.parse(split_arguments(std::span(argv, argc).subspan(1)));
@@ -168,6 +225,8 @@ Options parse_options(int argc, const char* const* argv) {
     throw InputError(fmt::format("{}; --help lists the flags", error.what()));
   }
   require_separate_outputs(options);
+  options.settings.wishes.objective = objective == "gpu" ? Objective::gpu : Objective::wall;
+  options.settings.wishes.partitions = parse_partitions(options.partitions);
   options.settings.caches.clear();
   if (cache != "cold") options.settings.caches.push_back(Cache::warm);
   if (cache != "warm") options.settings.caches.push_back(Cache::cold);

@@ -13,6 +13,8 @@ struct Options {
   int device = 0;
   std::filesystem::path out;  ///< Empty for none.
   bool raw_traces = false;
+  std::filesystem::path plan;           ///< Empty for none.
+  std::vector<std::string> partitions;  ///< As typed. `settings` has what they mean.
 
   // Google Benchmark's flags.
   std::string filter;
@@ -25,7 +27,8 @@ struct Options {
   std::string color = "auto";
   bool tabular = true;
   std::vector<std::string> context;  ///< "key=value"
-                                     /// Those that go to benchmark::Initialize as they are.
+
+  /// Those that go to benchmark::Initialize as they are.
   std::vector<std::string> benchmark_flags;
 
   /// If not empty, the help or version was asked for, and printing this is all there is to do.

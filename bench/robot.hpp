@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/mix_builder.hpp"
+#include "harness/gpu/template_fuser.hpp"
 
 namespace fatkernel::bench {
 
@@ -8,5 +9,8 @@ namespace fatkernel::bench {
 /// extracted and encoded, a network fuses each modality, and a policy turns both into joint
 /// targets.
 void add_robot(MixBuilder& builder);
+
+/// The fat kernels of its seven bodies.
+CompiledGroup robot_group();
 
 }  // namespace fatkernel::bench

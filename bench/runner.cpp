@@ -21,6 +21,7 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
   experiment.build(builder, device_);
   Settings settings = settings_;
   settings.caches = experiment.caches;
+  if (experiment.adjust) experiment.adjust(settings);
   std::vector<Measurement> measurements = compare(
       experiment.mix, builder.mix, experiment.strategies, builtin_fuser(), device_, settings);
   for (Measurement& measurement : measurements) {
@@ -32,8 +33,11 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
         experiment.table == mixes_table && row.cache == settings.caches.front()) {
       const bool raw = stored_traces_ == StoredTraces::merged_and_raw;
       for (File& file : trace_files(row, *measurement.trace, raw)) {
-        traces_.push_back(std::move(file));
+        attached_.push_back(std::move(file));
       }
+    }
+    if (measurement.plan && experiment.table == mixes_table) {
+      attached_.push_back(plan_file(row, builder.mix, *measurement.plan, measurement.candidates));
     }
     measurement.trace.reset();
   }

@@ -33,7 +33,8 @@ class Runner {
                                  Cache cache);
 
   [[nodiscard]] const Tables& tables() const { return tables_; }
-  [[nodiscard]] const std::vector<File>& traces() const { return traces_; }
+  /// The traces and plans of the mixes.
+  [[nodiscard]] const std::vector<File>& attached() const { return attached_; }
 
  private:
   std::vector<Measurement> run(const Experiment& experiment);
@@ -44,7 +45,7 @@ class Runner {
   Progress progress_;
   std::map<const Experiment*, std::vector<Measurement>> measured_;
   Tables tables_;
-  std::vector<File> traces_;
+  std::vector<File> attached_;
 };
 
 }  // namespace fatkernel::bench

@@ -17,7 +17,8 @@ Experiment point(const char* sweep, const std::string& params, decltype(Experime
           .table = "sweeps",
           .mix = sweep,
           .params = params,
-          .build = std::move(build)};
+          .build = std::move(build),
+          .strategies = strategies_named({"serial", "streams", "graph", "fat", "auto"})};
 }
 
 /// The swarm, at any length.

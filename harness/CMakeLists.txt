@@ -1,21 +1,25 @@
 # One library per room. What each links is what it may use; see docs/architecture.md.
 
 add_library(fatkernel_model STATIC
-  model/dependencies.cpp model/mix.cpp model/statistics.cpp model/trace.cpp)
+  model/dependencies.cpp model/device_spec.cpp model/floor.cpp model/mix.cpp model/partitions.cpp
+  model/statistics.cpp model/trace.cpp)
 target_include_directories(fatkernel_model PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
 
-add_library(fatkernel_plan STATIC plan/fat.cpp plan/strategy.cpp plan/unfused.cpp)
+add_library(fatkernel_plan STATIC
+  plan/auto.cpp plan/check.cpp plan/cost_model.cpp plan/explain.cpp plan/fat.cpp plan/grouping.cpp
+  plan/lanes.cpp plan/partitioned.cpp plan/persistent.cpp plan/proposals.cpp plan/sharing.cpp
+  plan/staging.cpp plan/strategy.cpp plan/survey.cpp plan/unfused.cpp)
 target_link_libraries(fatkernel_plan PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 add_library(fatkernel_gpu STATIC
-  gpu/device.cpp gpu/executor.cpp gpu/mix_memory.cpp gpu/probes.cu gpu/segments.cu
-  gpu/template_fuser.cpp)
+  gpu/cluster_schedule.cpp gpu/device.cpp gpu/executor.cpp gpu/green_contexts.cpp
+  gpu/mix_memory.cpp gpu/probes.cu gpu/segments.cu gpu/step_launches.cpp gpu/template_fuser.cpp)
 target_link_libraries(fatkernel_gpu PUBLIC fatkernel_model fatkernel::dispatch PRIVATE fmt::fmt)
 
 add_library(fatkernel_measure STATIC
-  measure/comparison.cpp measure/reference_check.cpp measure/sampling.cpp measure/timer.cpp
-  measure/tracer.cpp measure/verifier.cpp)
+  measure/comparison.cpp measure/contest.cpp measure/frames.cpp measure/reference_check.cpp
+  measure/sampling.cpp measure/timer.cpp measure/tracer.cpp measure/tuner.cpp measure/verifier.cpp)
 target_link_libraries(fatkernel_measure
   PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)
 
@@ -26,11 +30,11 @@ add_custom_target(fatkernel_version
   BYPRODUCTS ${version_source} VERBATIM)
 
 add_library(fatkernel_report STATIC
-  report/csv.cpp report/files.cpp report/result_folder.cpp report/rows_csv.cpp report/terminal.cpp
-  report/trace_json.cpp report/verdict.cpp ${version_source})
+  report/csv.cpp report/files.cpp report/plan_json.cpp report/result_folder.cpp report/rows_csv.cpp
+  report/terminal.cpp report/trace_json.cpp report/verdict.cpp ${version_source})
 add_dependencies(fatkernel_report fatkernel_version)
 target_link_libraries(fatkernel_report
   PUBLIC fatkernel_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 # Errors then name the key. g++ 12 sees a bad array index in that code where there is none.
-set_source_files_properties(report/result_folder.cpp PROPERTIES
+set_source_files_properties(report/plan_json.cpp report/result_folder.cpp PROPERTIES
   COMPILE_DEFINITIONS JSON_DIAGNOSTICS=1 COMPILE_OPTIONS -Wno-array-bounds)

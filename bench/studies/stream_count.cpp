@@ -6,7 +6,7 @@ namespace {
 
 Strategy streams_up_to(const char* name, std::size_t limit) {
   return {name, [limit](Problem problem) {
-            problem.max_streams = limit;
+            problem.wishes.max_streams = limit;
             return plan_streams(problem);
           }};
 }

@@ -3,8 +3,9 @@
 
 #include <cstddef>
 
-#include <fatkernel/fat_kernel.cuh>
+#include <fatkernel/persistent_kernel.cuh>
 
+#include "harness/gpu/cluster_kernel.cuh"
 #include "harness/gpu/template_fuser.hpp"
 #include "kernels/special_registers.cuh"
 
@@ -23,10 +24,9 @@ struct Traced : SharedOf<B> {
   static constexpr int max_registers = detail::max_registers<B>;
 
   BlockRecord* records;
-  alignas(traced_body_offset) B body;
+  alignas(wrapped_body_offset) B body;
 
   template <class... SharedMemory>
-
   __device__ void operator()(const Context& context, SharedMemory&... shared) const {
     __builtin_assume(__isGlobal(records));  // Or the atomic would wait for a reply.
     const uint3 index = context.block_idx;
@@ -45,18 +45,55 @@ struct Traced : SharedOf<B> {
   }
 };
 
-/// Each body needs a `name`, which is what tasks call it.
+template <Body B>
+struct Overlapping {
+  Overlap overlap;
+  alignas(wrapped_body_offset) B body;
+};
+
+/// A lone kernel that takes part in programmatic dependent launch.
+template <Body B>
+__global__ void __maxnreg__(detail::max_registers<B>)
+    overlapping_kernel(const __grid_constant__ Overlapping<B> task) {
+  task.overlap.on_entry();
+  task.overlap.before_body();
+  detail::run_body(task.body, threadIdx, blockIdx, blockDim, gridDim);
+  task.overlap.on_exit();
+}
+
+template <class Kernel>
+const void* address_of(Kernel* kernel) {
+  return reinterpret_cast<const void*>(kernel);
+}
+
+/// A body needs a `name`, which is what tasks call it. One that uses __ldg or __restrict__ must
+/// declare `static constexpr bool uses_read_only_cache = true`.
+template <Body B>
+CompiledBody compile_body() {
+  static_assert(sizeof(Traced<B>) == wrapped_body_offset + detail::align_up(sizeof(B)));
+  return {B::name,
+          sizeof(B),
+          detail::static_shared_bytes<B>,
+          detail::returns_before_barrier<B>,
+          requires { requires B::uses_read_only_cache; },
+          address_of(&detail::lone_kernel<B>),
+          {address_of(&overlapping_kernel<B>), address_of(&overlapping_kernel<Traced<B>>)}};
+}
+
 template <Body... Bodies>
 CompiledGroup compile_group() {
-  static_assert(
-      ((sizeof(Traced<Bodies>) == traced_body_offset + detail::align_up(sizeof(Bodies))) && ...));
-  const auto address = [](auto* kernel) { return reinterpret_cast<const void*>(kernel); };
-  return {
-      {{Bodies::name,
-        sizeof(Bodies),
-        detail::static_shared_bytes<Bodies>,
-        {address(&detail::lone_kernel<Bodies>), address(&detail::lone_kernel<Traced<Bodies>>)}}...},
-      {address(&detail::fat_kernel<Bodies...>), address(&detail::fat_kernel<Traced<Bodies>...>)}};
+  CompiledGroup group{{compile_body<Bodies>()...},
+                      {address_of(&detail::fat_kernel<Bodies...>),
+                       address_of(&detail::fat_kernel<Traced<Bodies>...>)},
+                      {address_of(&detail::queue_kernel<Bodies...>),
+                       address_of(&detail::queue_kernel<Traced<Bodies>...>)},
+                      {}};
+  // A cluster saves about a microsecond a level, which matters only to short, light blocks.
+  if constexpr (detail::fused_max_registers<Bodies...> <= 64) {
+    group.clusters = {address_of(&cluster_kernel<Bodies...>),
+                      address_of(&cluster_kernel<Traced<Bodies>...>)};
+  }
+  return group;
 }
 
 }  // namespace fatkernel

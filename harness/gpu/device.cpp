@@ -1,10 +1,15 @@
 #include "harness/gpu/device.hpp"
 
+#include <algorithm>
+#include <limits>
+
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
 
 #include <fatkernel/error.hpp>
 
+#include "harness/gpu/gate.hpp"
+#include "harness/gpu/green_contexts.hpp"
 #include "harness/gpu/probes.hpp"
 #include "harness/model/errors.hpp"
 
@@ -26,6 +31,38 @@ int count_devices() {
   throw NoGpuError(fmt::format("no usable GPU: {}", cudaGetErrorString(code)));
 }
 
+void describe_peaks(DeviceSpec& device) {
+  using detail::device_attribute;
+  const int fp32_lanes = device.compute_capability <= 80 ? 64 : 128;  // Per SM.
+  device.clock_ghz = device_attribute(cudaDevAttrClockRate) / 1e6;
+  device.peak_tflop_per_s =
+      2.0 * fp32_lanes * static_cast<double>(device.sm_count) * device.clock_ghz / 1e3;
+  const double transfers_per_s = 2e3 * device_attribute(cudaDevAttrMemoryClockRate);
+  device.peak_tb_per_s =
+      transfers_per_s * device_attribute(cudaDevAttrGlobalMemoryBusWidth) / 8 / 1e12;
+}
+
+/// The least of a few, since it goes into a lower bound.
+double measure_launch_us() {
+  const Stream stream = make_stream();
+  const Event start = make_event(cudaEventDefault);
+  const Event stop = make_event(cudaEventDefault);
+  const Gate gate;
+  launch_empty(stream.get());  // Loads it.
+  float least_ms = std::numeric_limits<float>::max();
+  for (int sample = 0; sample < 15; ++sample) {
+    (void)gate.hold(stream.get(), std::chrono::milliseconds(2), [&] {
+      check(cudaEventRecord(start.get(), stream.get()), "recording an event");
+      launch_empty(stream.get());
+      check(cudaEventRecord(stop.get(), stream.get()), "recording an event");
+    });
+    float ms = 0;
+    check(cudaEventElapsedTime(&ms, start.get(), stop.get()), "reading the events");
+    least_ms = std::min(least_ms, ms);
+  }
+  return 1000.0 * least_ms;
+}
+
 }  // namespace
 
 DeviceSpec open_device(int index) {
@@ -35,15 +72,23 @@ DeviceSpec open_device(int index) {
   }
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
-  DeviceSpec device{.name = properties.name,
-                    .compute_capability = (properties.major * 10) + properties.minor,
-                    .sm_count = static_cast<std::size_t>(properties.multiProcessorCount),
-                    .shared_bytes_per_sm = properties.sharedMemPerMultiprocessor,
-                    .l2_bytes = static_cast<std::size_t>(properties.l2CacheSize),
-                    .memory_bytes = properties.totalGlobalMem};
+  DeviceSpec device{
+      .name = properties.name,
+      .compute_capability = (properties.major * 10) + properties.minor,
+      .sm_count = static_cast<std::size_t>(properties.multiProcessorCount),
+      .shared_bytes_per_sm = properties.sharedMemPerMultiprocessor,
+      .l2_bytes = static_cast<std::size_t>(properties.l2CacheSize),
+      .memory_bytes = properties.totalGlobalMem,
+      .registers_per_sm = static_cast<std::size_t>(properties.regsPerMultiprocessor),
+      .threads_per_sm = static_cast<std::size_t>(properties.maxThreadsPerMultiProcessor),
+      .blocks_per_sm = static_cast<std::size_t>(properties.maxBlocksPerMultiProcessor),
+      .reserved_shared_bytes = properties.reservedSharedMemPerBlock};
   try {
     check(cudaSetDevice(index), "opening it");
     device.timer_step_ns = measure_timer_step_ns();
+    device.launch_us = measure_launch_us();
+    describe_peaks(device);
+    describe_sm_groups(device);
   } catch (const CudaError& error) {
     const std::string remedy =
         error.code() == cudaErrorNoKernelImageForDevice

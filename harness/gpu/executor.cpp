@@ -1,44 +1,22 @@
 #include "harness/gpu/executor.hpp"
 
-#include <cstring>
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <utility>
 
+#include "harness/gpu/green_contexts.hpp"
+#include "harness/gpu/step_launches.hpp"
+
 namespace fatkernel {
 namespace {
 
-std::vector<float*> addresses(const Task& task, const MixMemory& memory) {
-  std::vector<float*> result;
-  result.reserve(task.operands.size());
-  for (const Operand& operand : task.operands) result.push_back(memory.address(operand.range));
-  return result;
-}
-
-Enqueue prepare_step(const Step& step, const MixMemory& memory, const Fuser& fuser,
-                     std::span<BlockRecord* const> records) {
-  const std::vector<Task>& tasks = memory.mix().tasks;
-  const Task& first = tasks.at(step.tasks.at(0));
-  if (const auto* call = std::get_if<LibraryCall>(&first.work); call != nullptr && !step.fused()) {
-    return [call, operands = addresses(first, memory)](cudaStream_t s) { (*call)(s, operands); };
-  }
-  std::vector<BoundLaunch> bound;
-  for (const TaskId id : step.tasks) {
-    const auto& launch = std::get<KernelLaunch>(tasks.at(id).work);
-    bound.push_back({&launch, launch.arguments, records.empty() ? nullptr : records[id]});
-    const std::vector<float*> operands = addresses(tasks[id], memory);
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      std::memcpy(&bound.back().arguments[launch.pointer_offsets[i]],
-                  static_cast<const void*>(&operands[i]), sizeof(float*));
-    }
-  }
-  return step.fused() ? fuser.fused(bound, step.dispatch) : fuser.alone(bound.front());
-}
-
-/// Issues the steps one by one. Lane 0 is the caller's stream; the others fork from it and rejoin.
+/// Issues the steps one by one. Lane 0 is the caller's stream, unless it has a partition. The
+/// others fork from that stream and rejoin it.
 class OnStreams {
  public:
-  OnStreams(const Plan& plan, std::vector<Enqueue> work) : steps_(work.size()) {
+  OnStreams(const Plan& plan, std::vector<Enqueue> work)
+      : partitions_(GreenContext::split(plan.partition_sms)), steps_(work.size()) {
     const auto end_of = [&](StepId id) {
       if (!steps_[id].done) steps_[id].done = make_event(cudaEventDisableTiming);
       return steps_[id].done.get();
@@ -48,10 +26,10 @@ class OnStreams {
       const Step& step = plan.steps[id];
       steps_[id].work = std::move(work[id]);
       for (const StepId earlier : step.after) steps_[id].waits.push_back(end_of(earlier));
-      if (step.lane == 0) continue;
+      if (step.lane == 0 && !step.partition) continue;
       Stream& stream = side_streams_[step.lane];
       if (!stream) {
-        stream = make_stream();
+        stream = step.partition ? partitions_.at(*step.partition).make_stream() : make_stream();
         if (!fork_) fork_ = make_event(cudaEventDisableTiming);
         if (step.after.empty()) steps_[id].waits.push_back(fork_.get());
       }
@@ -74,6 +52,12 @@ class OnStreams {
     for (cudaEvent_t event : joins_) check(cudaStreamWaitEvent(origin, event), "joining streams");
   }
 
+  [[nodiscard]] std::vector<std::size_t> granted_sms() const {
+    std::vector<std::size_t> sms(partitions_.size());
+    std::ranges::transform(partitions_, sms.begin(), &GreenContext::granted_sms);
+    return sms;
+  }
+
  private:
   struct ReadyStep {
     Enqueue work;
@@ -82,6 +66,7 @@ class OnStreams {
     Event done;  // Only if something waits for it.
   };
 
+  std::vector<GreenContext> partitions_;  // They outlive their streams.
   std::map<std::size_t, Stream> side_streams_;
   std::vector<ReadyStep> steps_;
   Event fork_;
@@ -106,7 +91,10 @@ class AsGraph {
     check(cudaStreamEndCapture(stream.get(), &captured), "ending a capture");
     const Graph graph(captured);
     cudaGraphExec_t instance = nullptr;
-    check(cudaGraphInstantiate(&instance, graph.get()), "instantiating a graph");
+    const bool has_priorities = std::ranges::any_of(plan.steps, &Step::urgent);
+    check(cudaGraphInstantiate(&instance, graph.get(),
+                               has_priorities ? cudaGraphInstantiateFlagUseNodePriority : 0),
+          "instantiating a graph");
     instance_.reset(instance);
   }
 
@@ -142,21 +130,17 @@ class AsGraph {
   GraphExec instance_;
 };
 
-template <class Runner>
-Enqueue run_with(const Plan& plan, std::vector<Enqueue> work) {
-  const auto runner = std::make_shared<const Runner>(plan, std::move(work));
-  return [runner](cudaStream_t stream) { runner->launch(stream); };
-}
-
 }  // namespace
 
-Enqueue prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
-                std::span<BlockRecord* const> records) {
-  std::vector<Enqueue> work;
-  work.reserve(plan.steps.size());
-  for (const Step& step : plan.steps) work.push_back(prepare_step(step, memory, fuser, records));
-  return plan.as_graph ? run_with<AsGraph>(plan, std::move(work))
-                       : run_with<OnStreams>(plan, std::move(work));
+ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
+                  std::span<BlockRecord* const> records) {
+  std::vector<Enqueue> work = prepare_steps(plan, memory, fuser, records);
+  if (plan.as_graph) {
+    const auto graph = std::make_shared<const AsGraph>(plan, std::move(work));
+    return {[graph](cudaStream_t stream) { graph->launch(stream); }};
+  }
+  const auto streams = std::make_shared<const OnStreams>(plan, std::move(work));
+  return {[streams](cudaStream_t stream) { streams->launch(stream); }, streams->granted_sms()};
 }
 
 }  // namespace fatkernel

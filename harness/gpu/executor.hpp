@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
+#include <vector>
 
 #include "harness/gpu/fuser.hpp"
 #include "harness/gpu/mix_memory.hpp"
@@ -8,10 +10,18 @@
 
 namespace fatkernel {
 
-/// Makes a plan ready to run on `memory`, which must outlive the result. Everything that the result
-/// queues starts after the work already on its stream, and later work there waits for all of it.
-/// `records` is empty, or for a traced run has the address of each task's first BlockRecord.
-Enqueue prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
-                std::span<BlockRecord* const> records = {});
+/// Everything that it queues starts after the work already on the stream, and later work there
+/// waits for all of it. Its runs must not overlap each other.
+struct ReadyPlan {
+  Enqueue queue;
+  std::vector<std::size_t> granted_sms{};  ///< Of each partition.
+
+  void operator()(cudaStream_t stream) const { queue(stream); }
+};
+
+/// Makes a plan ready to run on `memory`, which must outlive the result. `records` is empty, or for
+/// a traced run has the address of each task's first BlockRecord.
+ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
+                  std::span<BlockRecord* const> records = {});
 
 }  // namespace fatkernel

@@ -1,20 +1,10 @@
 #include "harness/gpu/mix_memory.hpp"
 
-#include <cstdint>
 #include <numeric>
-#include <string_view>
+
+#include "harness/model/stable_hash.hpp"
 
 namespace fatkernel {
-namespace {
-
-/// FNV-1a. Unlike std::hash, it gives the same inputs with every standard library.
-std::uint64_t seed_of(std::string_view name) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return hash;
-}
-
-}  // namespace
 
 MixMemory::MixMemory(const Mix& mix) : mix_(mix) {
   validate(mix);
@@ -35,7 +25,7 @@ Segment MixMemory::segment(const Range& range) const {
   return {.data = address(range),
           .size = range.size,
           .init = buffer.init,
-          .seed = seed_of(buffer.name) + range.offset,
+          .seed = stable_hash(buffer.name) + range.offset,
           .tolerance = buffer.tolerance};
 }
 

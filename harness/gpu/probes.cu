@@ -23,6 +23,8 @@ __global__ void read_sweep(uint4* zeros, std::size_t size) {
   if ((value.x | value.y | value.z | value.w) != 0) zeros[index] = {};
 }
 
+__global__ void empty() {}
+
 __global__ void watch_timer(std::uint64_t* step_ns) {
   std::uint64_t smallest = ~std::uint64_t{0};
   std::uint64_t last = global_time_ns();
@@ -48,6 +50,11 @@ void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream)
   const std::size_t size = bytes / sizeof(uint4);
   read_sweep<<<(size / threads) + 1, threads, 0, stream>>>(reinterpret_cast<uint4*>(zeros), size);
   check(cudaGetLastError(), "flushing L2");
+}
+
+void launch_empty(cudaStream_t stream) {
+  empty<<<1, 1, 0, stream>>>();
+  check(cudaGetLastError(), "launching an empty kernel");
 }
 
 std::uint64_t measure_timer_step_ns() {

@@ -21,6 +21,8 @@ void launch_gate(GateFlags* flags, std::uint64_t timeout_ns, cudaStream_t stream
 /// kernel to write back.
 void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream);
 
+void launch_empty(cudaStream_t stream);
+
 /// The smallest step that %globaltimer takes on the current device.
 std::uint64_t measure_timer_step_ns();
 

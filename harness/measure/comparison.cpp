@@ -7,56 +7,11 @@
 #include <nvtx3/nvtx3.hpp>
 
 #include "harness/gpu/device.hpp"
-#include "harness/gpu/executor.hpp"
-#include "harness/measure/timer.hpp"
-#include "harness/measure/tracer.hpp"
-#include "harness/measure/verifier.hpp"
+#include "harness/measure/contest.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
 namespace {
-
-using Source = std::function<Sample()>;
-
-/// A strategy whose candidate plans have all been verified.
-struct Contender {
-  std::size_t strategy;
-  std::string label;  // "mix/strategy"
-  std::vector<Plan> plans;
-  std::vector<Enqueue> work;  // One per plan.
-};
-
-void reject(Measurement& measurement, Status status, const std::string& reason) {
-  measurement.row.status = status;
-  measurement.row.note = reason;
-}
-
-/// Calls `work` inside an NVTX range, and puts the same name on a fault.
-template <class Work>
-auto named(const std::string& name, Work work) {
-  const nvtx3::scoped_range range(name);
-  try {
-    return work();
-  } catch (const CudaError& error) {
-    throw CudaError(error.code(), name);
-  }
-}
-
-/// Empty if the plan calls a library, whose launches cannot be counted from outside.
-std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
-  const bool all_kernels = std::ranges::all_of(mix.tasks, &Task::launch);
-  return all_kernels ? std::optional(plan.steps.size()) : std::nullopt;
-}
-
-/// Times the candidates briefly and returns the index of the fastest. These samples are not
-/// reported, since the winner of a noisy race looks better than it is.
-std::size_t tune(const std::vector<Source>& candidates, double max_seconds) {
-  if (candidates.size() == 1) return 0;
-  const std::vector<Samples> series = sample_in_turns(
-      candidates, {.min_rounds = 9, .noise_share = 0.02, .max_seconds = max_seconds});
-  const auto gpu_us = [](const Samples& samples) { return summarize(samples).gpu_us.median; };
-  return std::ranges::min_element(series, {}, gpu_us) - series.begin();
-}
 
 void add_speedups(std::span<Measurement> measurements) {
   const auto baseline = std::ranges::find(measurements, baseline_strategy,
@@ -71,93 +26,17 @@ void add_speedups(std::span<Measurement> measurements) {
   }
 }
 
-/// One mix on the GPU, with its right answer.
-class Contest {
- public:
-  Contest(const Mix& mix, const Fuser& fuser, const DeviceSpec& device, const Settings& settings)
-      : fuser_(fuser),
-        device_(device),
-        settings_(settings),
-        dependencies_(find_dependencies(mix)),
-        memory_(mix),
-        verifier_(memory_, fuser, stream_.get()) {}
-
-  /// Throws WrongResultError if any of the strategy's plans is wrong.
-  void enter(std::size_t index, const Strategy& strategy, const std::string& label) {
-    Contender contender{
-        index,
-        label,
-        strategy.plan({memory_.mix(), dependencies_, device_, fuser_, settings_.max_streams}),
-        {}};
-    for (const Plan& plan : contender.plans) {
-      named("verify " + label,
-            [&] { verifier_.verify(contender.work.emplace_back(prepare(plan, memory_, fuser_))); });
-    }
-    contenders_.push_back(std::move(contender));
-  }
-
-  /// Fills in `measurements[strategy]` for each contender.
-  void measure(Cache cache, std::span<Measurement> measurements) const {
-    Timer timer(memory_, stream_.get(), cache, device_);
-    const double side_seconds = settings_.stopping.max_seconds / 4;
-    std::vector<const Plan*> plans;
-    std::vector<Source> sources;
-    for (const Contender& contender : contenders_) {
-      std::vector<Source> candidates;
-      candidates.reserve(contender.work.size());
-      for (const Enqueue& work : contender.work) {
-        candidates.emplace_back([source = timer.source(work), &contender] {
-          return named(contender.label, std::cref(source));
-        });
-      }
-      const std::size_t best = tune(candidates, side_seconds);
-      plans.push_back(&contender.plans[best]);
-      sources.push_back(std::move(candidates[best]));
-    }
-
-    std::vector<std::vector<Samples>> repetitions(settings_.repetitions);
-    for (auto& series : repetitions) series = sample_in_turns(sources, settings_.stopping);
-
-    const Tracer tracer(memory_, fuser_, verifier_, stream_.get(), device_.sm_count);
-    for (std::size_t i = 0; i < contenders_.size(); ++i) {
-      Measurement& measurement = measurements[contenders_[i].strategy];
-      Row& row = measurement.row;
-      try {
-        TracedRun traced = named("trace " + contenders_[i].label, [&] {
-          return tracer.trace(*plans[i], sources[i], timer, side_seconds);
-        });
-        row.sm = sm_metrics(traced.trace);
-        row.trace_overhead_pct = traced.overhead_pct;
-        measurement.trace = std::move(traced.trace);
-      } catch (const WrongResultError& error) {
-        reject(measurement, Status::wrong, fmt::format("when traced, {}", error.what()));
-        continue;
-      }
-      Samples pooled;
-      for (const std::vector<Samples>& series : repetitions) {
-        measurement.repetitions.push_back(summarize(series[i]));
-        pooled.insert(pooled.end(), series[i].begin(), series[i].end());
-      }
-      row.status = Status::ok;
-      row.plan = plans[i]->summary;
-      row.launches = count_launches(memory_.mix(), *plans[i]);
-      row.times = summarize(pooled);
-    }
-    add_speedups(measurements);
-  }
-
- private:
-  const Fuser& fuser_;
-  const DeviceSpec& device_;
-  const Settings& settings_;
-  Dependencies dependencies_;
-  Stream stream_ = make_stream();
-  MixMemory memory_;
-  Verifier verifier_;
-  std::vector<Contender> contenders_;
-};
-
 }  // namespace
+
+void Measurement::reject(Status status, const std::string& reason) {
+  *this = {.row = {.mix = row.mix,
+                   .strategy = row.strategy,
+                   .cache = row.cache,
+                   .device = row.device,
+                   .status = status,
+                   .note = reason,
+                   .tasks = row.tasks}};
+}
 
 std::size_t required_bytes(const Mix& mix, const DeviceSpec& device, const Settings& settings) {
   std::size_t bytes = 0;
@@ -183,7 +62,7 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
     }
   }
   const auto reject_all = [&](Status status, const std::string& reason) {
-    for (Measurement& measurement : blank) reject(measurement, status, reason);
+    for (Measurement& measurement : blank) measurement.reject(status, reason);
     return blank;
   };
   const std::size_t needed = required_bytes(mix, device, settings);
@@ -199,16 +78,26 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
     Contest contest(mix, fuser, device, settings);
     const std::size_t count = strategies.size();
     for (std::size_t i = 0; i < count; ++i) {
-      try {
-        contest.enter(i, strategies[i], name + "/" + strategies[i].name);
-      } catch (const WrongResultError& error) {
+      const std::string label = name + "/" + strategies[i].name;
+      const auto reject = [&](Status status, const std::exception& error) {
         for (std::size_t row = i; row < measurements.size(); row += count) {
-          reject(measurements[row], Status::wrong, error.what());
+          measurements[row].reject(status, error.what());
         }
+      };
+      try {
+        contest.enter(i, strategies[i], label);
+      } catch (const WrongResultError& error) {
+        reject(Status::wrong, error);
+      } catch (const UnsupportedError& error) {
+        reject(Status::skipped, error);
+      } catch (const InputError& error) {
+        throw InputError(label + ": " + error.what());
       }
     }
     for (std::size_t i = 0; i < settings.caches.size(); ++i) {
-      contest.measure(settings.caches[i], std::span(measurements).subspan(i * count, count));
+      const std::span heat = std::span(measurements).subspan(i * count, count);
+      contest.measure(settings.caches[i], heat);
+      add_speedups(heat);
     }
     return measurements;
   } catch (const WrongResultError& error) {

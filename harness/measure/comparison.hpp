@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/gpu/fuser.hpp"
+#include "harness/measure/frames.hpp"
 #include "harness/measure/sampling.hpp"
 #include "harness/model/result.hpp"
 #include "harness/plan/strategy.hpp"
@@ -15,20 +16,29 @@ namespace fatkernel {
 
 struct Settings {
   std::vector<Cache> caches = {Cache::warm};
-  std::size_t max_streams = no_limit;
+  Wishes wishes{};
   std::size_t repetitions = 1;
   StoppingRule stopping{};
+  bool with_frames = false;  ///< Also run each strategy as a loop of frames, for `Row::extras`.
+  FrameSettings frames{};
 };
 
 struct Measurement {
-  Row row;                         ///< With the repetitions' samples pooled.
-  std::vector<Times> repetitions;  ///< Empty unless the row is ok.
-  std::optional<Trace> trace;
+  Row row;                           ///< With the repetitions' samples pooled.
+  std::vector<Times> repetitions{};  ///< Empty unless the row is ok.
+  std::optional<Trace> trace{};
+  /// For a strategy that explains itself: the plan that won, and all that were considered.
+  std::optional<Plan> plan{};
+  std::vector<Candidate> candidates{};
+
+  /// Drops all that was measured.
+  void reject(Status status, const std::string& reason);
 };
 
 /// Returns one measurement per cache state and strategy, in that order. A strategy with a wrong
 /// output gets the status `wrong` and no times. A mix that does not fit in the GPU's free memory is
-/// `skipped`, with a note of how much it needs. Throws CudaError for a fault.
+/// `skipped`, with a note of how much it needs, and so is a strategy that the GPU lacks. Throws
+/// CudaError for a fault, and InputError for a plan or partition that does not fit.
 std::vector<Measurement> compare(const std::string& name, const Mix& mix,
                                  std::span<const Strategy> strategies, const Fuser& fuser,
                                  const DeviceSpec& device, const Settings& settings);

@@ -1,9 +1,10 @@
 #include "harness/measure/sampling.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 #include <random>
+
+#include "harness/measure/stopwatch.hpp"
 
 namespace fatkernel {
 
@@ -19,16 +20,15 @@ bool StoppingRule::done(std::span<const Samples> series, double elapsed_seconds)
 
 std::vector<Samples> sample_in_turns(std::span<const std::function<Sample()>> sources,
                                      const StoppingRule& rule) {
-  using Clock = std::chrono::steady_clock;
   std::vector<Samples> series(sources.size());
   std::vector<std::size_t> order(sources.size());
   std::iota(order.begin(), order.end(), 0);
   std::mt19937 random(sources.size());  // Repeatable: the order need only be unbiased.
-  const Clock::time_point start = Clock::now();
+  const Stopwatch stopwatch;
   do {
     std::ranges::shuffle(order, random);
     for (const std::size_t source : order) series[source].push_back(sources[source]());
-  } while (!rule.done(series, std::chrono::duration<double>(Clock::now() - start).count()));
+  } while (!rule.done(series, stopwatch.seconds()));
   return series;
 }
 

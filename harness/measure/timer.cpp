@@ -35,11 +35,10 @@ Timer::Timer(const MixMemory& memory, cudaStream_t stream, Cache cache, const De
 
 std::function<Sample()> Timer::source(Enqueue work) {
   // A first launch loads its module, which would wait for a shut gate.
-  Sample warm_up;
-  run_freely(work, warm_up);
+  (void)run_freely(work);
   return [this, work = std::move(work), gated = true]() mutable {
-    Sample sample{.gated = gated};
-    run_freely(work, sample);
+    Sample sample = run_freely(work);
+    sample.gated = gated;
     run_between_events(work, sample);
     gated = sample.gated;
     return sample;
@@ -52,13 +51,15 @@ void Timer::set_up_run() const {
   check(cudaStreamSynchronize(stream_), "preparing a timed run");
 }
 
-void Timer::run_freely(const Enqueue& work, Sample& sample) const {
+Sample Timer::run_freely(const Enqueue& work) const {
   set_up_run();
+  Sample sample;
   const Clock::time_point start = Clock::now();
   work(stream_);
   sample.submit_us = Microseconds(Clock::now() - start).count();
   check(cudaStreamSynchronize(stream_), "waiting for a timed run");
   sample.wall_us = Microseconds(Clock::now() - start).count();
+  return sample;
 }
 
 void Timer::run_between_events(const Enqueue& work, Sample& sample) {

@@ -21,12 +21,15 @@ class Timer {
   /// the gate. Work that keeps timing the gate out is from then on timed without it.
   [[nodiscard]] std::function<Sample()> source(Enqueue work);
 
+  /// One run with no gate and no events, which gives the host's times alone.
+  [[nodiscard]] Sample run_freely(const Enqueue& work) const;
+
   /// The device memory that a timer takes.
   static std::size_t scratch_bytes(Cache cache, const DeviceSpec& device);
 
  private:
   void set_up_run() const;
-  void run_freely(const Enqueue& work, Sample& sample) const;
+
   void run_between_events(const Enqueue& work, Sample& sample);
 
   const MixMemory& memory_;

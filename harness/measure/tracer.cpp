@@ -16,6 +16,35 @@ std::size_t count_blocks(const Task& task) {
   return task.launch() == nullptr ? 0 : task.launch()->grid.volume();
 }
 
+/// A record for each block of a mix, on the device.
+class Records {
+ public:
+  Records(const Mix& mix, cudaStream_t stream)
+      : stream_(stream), bytes_(Tracer::scratch_bytes(mix)), storage_(allocate(bytes_)) {
+    // Once is enough: a later run overwrites each start, and its ends are later.
+    check(cudaMemsetAsync(storage_.get(), 0, bytes_, stream), "clearing the trace");
+    auto* next = reinterpret_cast<BlockRecord*>(storage_.get());
+    for (const Task& task : mix.tasks) {
+      firsts_.push_back(next);
+      next += count_blocks(task);
+    }
+  }
+
+  [[nodiscard]] std::span<BlockRecord* const> firsts() const { return firsts_; }
+
+  [[nodiscard]] std::vector<BlockRecord> fetch() const {
+    std::vector<BlockRecord> records(bytes_ / sizeof(BlockRecord));
+    download<BlockRecord>(firsts_.front(), records, stream_);
+    return records;
+  }
+
+ private:
+  cudaStream_t stream_;
+  std::size_t bytes_;
+  DeviceMemory storage_;
+  std::vector<BlockRecord*> firsts_;  // Of each task.
+};
+
 }  // namespace
 
 Tracer::Tracer(const MixMemory& memory, const Fuser& fuser, const Verifier& verifier,
@@ -31,26 +60,16 @@ std::size_t Tracer::scratch_bytes(const Mix& mix) {
 TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untraced, Timer& timer,
                         double max_seconds) const {
   const Mix& mix = memory_.mix();
-  const std::size_t bytes = scratch_bytes(mix);
-  if (bytes == 0) return {};
-  const DeviceMemory storage = allocate(bytes);
-  // Once is enough: a later run overwrites each start, and its ends are later.
-  check(cudaMemsetAsync(storage.get(), 0, bytes, stream_), "clearing the trace");
-  auto* const records = reinterpret_cast<BlockRecord*>(storage.get());
-  std::vector<BlockRecord*> first_records;
-  BlockRecord* next = records;
-  for (const Task& task : mix.tasks) {
-    first_records.push_back(next);
-    next += count_blocks(task);
-  }
-  const Enqueue work = prepare(plan, memory_, fuser_, first_records);
+  if (scratch_bytes(mix) == 0) return {};
+  const Records records(mix, stream_);
+  const Enqueue work = prepare(plan, memory_, fuser_, records.firsts());
   verifier_.verify(work);
 
   std::vector<std::vector<BlockRecord>> runs;
   const std::function<Sample()> traced = timer.source(work);
   const auto traced_and_kept = [&] {
     const Sample sample = traced();
-    download<BlockRecord>(records, runs.emplace_back(bytes / sizeof(BlockRecord)), stream_);
+    runs.push_back(records.fetch());
     return sample;
   };
   const std::vector<std::function<Sample()>> sources = {untraced, traced_and_kept};
@@ -67,6 +86,26 @@ TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untrace
     result.overhead_pct = 100 * ((with.gpu_us.median / without.gpu_us.median) - 1);
   }
   return result;
+}
+
+std::vector<TaskTiming> Tracer::time_tasks() const {
+  const Mix& mix = memory_.mix();
+  std::vector<TaskTiming> timings(mix.tasks.size());
+  if (scratch_bytes(mix) == 0) return timings;
+  const Records records(mix, stream_);
+  Plan serial;
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
+  const Enqueue work = prepare(serial, memory_, fuser_, records.firsts());
+  for (int run = 0; run < 2; ++run) {
+    memory_.restore(stream_);
+    work(stream_);
+  }
+  const Trace trace = read_records(mix, records.fetch(), sm_count_);
+  auto traced = trace.tasks.begin();
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+    if (mix.tasks[id].launch() != nullptr) timings[id] = timing_of(*traced++);
+  }
+  return timings;
 }
 
 Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count) {

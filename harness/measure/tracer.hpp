@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <vector>
 
 #include "harness/gpu/fuser.hpp"
 #include "harness/gpu/mix_memory.hpp"
@@ -29,6 +30,9 @@ class Tracer {
   /// of the run with the median time. Throws WrongResultError.
   [[nodiscard]] TracedRun trace(const Plan& plan, const std::function<Sample()>& untraced,
                                 Timer& timer, double max_seconds) const;
+
+  /// Runs the tasks one by one, warm, and reads how long each took. A library call gets zeros.
+  [[nodiscard]] std::vector<TaskTiming> time_tasks() const;
 
   /// The device memory that a tracer takes.
   static std::size_t scratch_bytes(const Mix& mix);

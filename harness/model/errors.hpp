@@ -25,6 +25,11 @@ struct NoGpuError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// This GPU or driver cannot run a strategy, so it is skipped.
+struct UnsupportedError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// A run's outputs are not what they must be.
 struct WrongResultError : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -6,18 +6,33 @@
 
 namespace fatkernel {
 
+/// What a kernel takes when launched alone, and the ways in which it must not be run. Each reason
+/// is empty if that way is safe.
+struct KernelTraits {
+  int registers = 0;
+  std::size_t static_shared_bytes = 0;
+  std::string no_loop{};         ///< Why a block cannot run it and then go on to other work.
+  std::string no_early_start{};  ///< Why its launch cannot begin before its inputs are written.
+};
+
 /// What every block of a fat kernel pays, or why there is no such kernel.
 struct FusionQuote {
   std::string refusal{};  ///< Empty if the kernels can be fused.
   int registers = 0;
   std::size_t max_block_threads = 0;
+  int looping_registers = 0;       ///< In the forms that are not a plain grid.
+  std::size_t cluster_blocks = 0;  ///< The largest cluster, or 0 if that form is not offered.
 };
 
 /// The half of a fuser that strategies see.
 class FusionCosts {
  public:
   virtual ~FusionCosts() = default;
+  /// Throws InputError if there is no such kernel.
+  [[nodiscard]] virtual KernelTraits traits(const std::string& kernel) const = 0;
   [[nodiscard]] virtual FusionQuote quote(const std::set<std::string>& kernels) const = 0;
+  /// Whether its kernels can take part in programmatic dependent launch.
+  [[nodiscard]] virtual bool overlaps_launches() const = 0;
 };
 
 }  // namespace fatkernel

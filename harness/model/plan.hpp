@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,16 +15,48 @@ namespace fatkernel {
 
 using StepId = std::size_t;  ///< An index into Plan::steps.
 
+inline constexpr std::size_t max_launch_blocks = 0x7fffffff;
+
+/// How a launch hands out its tasks' blocks. In all but `grid`, a task may depend on those that
+/// stand before it in the step.
+enum class Form : std::uint8_t {
+  grid,      ///< Each block looks its work up from blockIdx.
+  tickets,   ///< Each block draws one ticket.
+  resident,  ///< Blocks stay, and draw tickets until there are none.
+  clusters,  ///< Each set of connected tasks gets a cluster, with a barrier between its levels.
+};
+
+/// When a step starts, against the one before it on its lane. Either way it ends after that one.
+/// The last two use programmatic dependent launch, and such a step has no `after`.
+enum class Start : std::uint8_t {
+  after_end,
+  early,   ///< Its blocks take their places and find their work, and then wait for that one's end.
+  beside,  ///< It runs as soon as all of that one's blocks are running.
+};
+
 /// One task launched alone, or several as one fat launch whose blocks stand in this order.
 struct Step {
   std::vector<TaskId> tasks;
-  /// A stream, or a branch of the graph. The steps of one lane run in order.
+  /// A stream, or a branch of the graph.
   std::size_t lane = 0;
   /// Earlier steps on other lanes that must end first.
   std::vector<StepId> after{};
   Dispatch dispatch = Dispatch::automatic;
+  Form form = Form::grid;
+  Start start = Start::after_end;
+  bool urgent = false;  ///< Has the highest priority.
+  /// The share of an SM's shared memory to keep from L1, or else the driver's choice.
+  std::optional<std::uint8_t> carve_out_pct{};
+  /// An index into Plan::partition_sms. All the steps of a lane have the same.
+  std::optional<std::uint8_t> partition{};
+  /// For `resident`, how many stay, or 0 for all that fit. For `clusters`, the size of one.
+  std::uint32_t blocks = 0;
+  /// Blocks take at least this much, so that fewer fit on one SM.
+  std::uint32_t min_shared_bytes = 0;
 
-  [[nodiscard]] bool fused() const { return tasks.size() > 1; }
+  [[nodiscard]] bool fused() const { return tasks.size() > 1 || form != Form::grid; }
+  /// Whether a block goes on to other work after a body.
+  [[nodiscard]] bool loops() const { return form == Form::resident || form == Form::clusters; }
   friend bool operator==(const Step&, const Step&) = default;
 };
 
@@ -30,8 +64,28 @@ struct Plan {
   std::string summary;      ///< For people: "32 branches".
   std::vector<Step> steps;  ///< In issue order.
   bool as_graph = false;    ///< Replayed as a CUDA graph, and not issued step by step.
+  /// The SMs asked for by each green context. Each takes whole groups of SMs, in order, and the
+  /// last may also have the SMs that are in no group.
+  std::vector<std::size_t> partition_sms{};
+  /// For people: what was fused, what was left out and why.
+  std::vector<std::string> explanation{};
+  /// Set on the planner's own candidates, which a tuner that is out of time may leave untried.
+  std::optional<double> modelled_us{};
 
+  /// Whether the two differ only in what they tell people.
+  [[nodiscard]] bool runs_like(const Plan& other) const {
+    return as_graph == other.as_graph && partition_sms == other.partition_sms &&
+           steps == other.steps;
+  }
   friend bool operator==(const Plan&, const Plan&) = default;
+};
+
+/// A plan that was considered, for the record.
+struct Candidate {
+  std::string summary;
+  std::optional<double> modelled_us{};
+  std::optional<double> raced_us{};  ///< The median of the samples that it was judged by.
+  std::size_t samples = 0;
 };
 
 }  // namespace fatkernel

@@ -39,12 +39,15 @@ struct Row {
   Cache cache = Cache::warm;
   std::string device{};
   Status status = Status::skipped;
-  std::string plan{};  ///< The summary of the plan that was timed.
-  std::string note{};  ///< Why the row is wrong or skipped, or a caution.
+  std::string plan{};                      ///< The summary of the plan that was timed.
+  std::vector<std::string> explanation{};  ///< What the planner did and why, a line each.
+  std::string note{};                      ///< Why the row is wrong or skipped, or a caution.
   std::size_t tasks = 0;
   std::optional<std::size_t> launches{};
   std::optional<Times> times{};  ///< Present if and only if the status is ok.
   std::optional<double> speedup{};
+  std::optional<double> floor_us{};  ///< Modelled.
+  std::optional<double> tune_s{};    ///< Planning, verifying and racing the candidates.
   std::optional<SmMetrics> sm{};
   std::optional<double> trace_overhead_pct{};
   std::map<std::string, double> extras{};  ///< A study's own columns.

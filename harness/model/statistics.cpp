@@ -6,14 +6,25 @@
 
 namespace fatkernel {
 
-Summary summarize(std::vector<double> samples) {
+namespace {
+
+double quantile_of_sorted(const std::vector<double>& samples, double share) {
   if (samples.empty()) throw std::logic_error("there are no samples to summarise");
+  const double rank = std::clamp(share, 0.0, 1.0) * static_cast<double>(samples.size() - 1);
+  return std::lerp(samples[static_cast<std::size_t>(std::floor(rank))],
+                   samples[static_cast<std::size_t>(std::ceil(rank))], rank - std::floor(rank));
+}
+
+}  // namespace
+
+double quantile(std::vector<double> samples, double share) {
   std::ranges::sort(samples);
-  const auto quantile = [&](double share) {
-    const double rank = std::clamp(share, 0.0, 1.0) * static_cast<double>(samples.size() - 1);
-    return std::lerp(samples[static_cast<std::size_t>(std::floor(rank))],
-                     samples[static_cast<std::size_t>(std::ceil(rank))], rank - std::floor(rank));
-  };
+  return quantile_of_sorted(samples, share);
+}
+
+Summary summarize(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  const auto quantile = [&](double share) { return quantile_of_sorted(samples, share); };
   // The share of samples below the true median has a standard deviation of 0.5 / sqrt(n).
   const double reach = 1.96 * 0.5 / std::sqrt(static_cast<double>(samples.size()));
   return {.median = quantile(0.5),

@@ -13,7 +13,10 @@ struct Summary {
   double noise = 0;
 };
 
-/// Requires at least one sample. Percentiles interpolate linearly.
+/// The value that `share` of the samples lie below, interpolated linearly. Requires at least one.
+double quantile(std::vector<double> samples, double share);
+
+/// Requires at least one sample.
 Summary summarize(std::vector<double> samples);
 
 /// Whether two GPU times, in microseconds, are too close to call: they differ by no more than their

@@ -24,6 +24,17 @@ std::vector<Interval> merge(std::vector<Interval> intervals) {
 
 }  // namespace
 
+TaskTiming timing_of(const TracedTask& task) {
+  std::vector<double> lengths_ns;
+  lengths_ns.reserve(task.blocks.size());
+  for (const Interval& block : task.blocks) {
+    lengths_ns.push_back(static_cast<double>(block.end_ns - block.start_ns));
+  }
+  const std::uint64_t span_ns = std::ranges::max(task.blocks, {}, &Interval::end_ns).end_ns -
+                                std::ranges::min(task.blocks, {}, &Interval::start_ns).start_ns;
+  return {quantile(std::move(lengths_ns), 0.5) / 1000, static_cast<double>(span_ns) / 1000};
+}
+
 std::vector<Interval> merge_blocks(const Trace& trace) {
   std::vector<Interval> blocks;
   for (const TracedTask& task : trace.tasks) {

@@ -38,6 +38,15 @@ struct SmMetrics {
   double tail_us = 0;        ///< The last end less the median of the working SMs' last ends.
 };
 
+/// How long a task takes when it has the GPU to itself.
+struct TaskTiming {
+  double block_us = 0;  ///< Its median block.
+  double alone_us = 0;  ///< From its first block's start to its last block's end.
+};
+
+/// Requires at least one block.
+TaskTiming timing_of(const TracedTask& task);
+
 /// Joins the blocks of one kernel that touch or overlap on one SM. Sorted by kernel, SM and start.
 std::vector<Interval> merge_blocks(const Trace& trace);
 

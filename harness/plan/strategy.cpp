@@ -1,15 +1,39 @@
 #include "harness/plan/strategy.hpp"
 
+#include <algorithm>
+#include <stdexcept>
+
 namespace fatkernel {
 
-const std::vector<Strategy>& strategies() {
-  static const std::vector<Strategy> all = {
+const std::vector<Strategy>& fixed_strategies() {
+  static const std::vector<Strategy> fixed = {
       {baseline_strategy, plan_serial},
       {"streams", plan_streams},
       {"graph", plan_graph},
       {"fat", plan_fat},
+      {"persistent", plan_persistent},
+      {"partitioned", plan_partitioned},
   };
+  return fixed;
+}
+
+const std::vector<Strategy>& strategies() {
+  static const std::vector<Strategy> all = [] {
+    std::vector<Strategy> list = fixed_strategies();
+    list.push_back({"auto", plan_auto, true});
+    return list;
+  }();
   return all;
+}
+
+std::vector<Strategy> strategies_named(const std::vector<std::string>& names) {
+  std::vector<Strategy> chosen;
+  for (const std::string& name : names) {
+    const auto strategy = std::ranges::find(strategies(), name, &Strategy::name);
+    if (strategy == strategies().end()) throw std::logic_error("there is no strategy " + name);
+    chosen.push_back(*strategy);
+  }
+  return chosen;
 }
 
 }  // namespace fatkernel

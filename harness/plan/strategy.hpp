@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <limits>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,29 +14,58 @@
 #include "harness/model/fusion_costs.hpp"
 #include "harness/model/mix.hpp"
 #include "harness/model/plan.hpp"
+#include "harness/model/trace.hpp"
 
 namespace fatkernel {
 
 inline constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
+
+/// The time to make short: the GPU's alone, or the host's until the work is done.
+enum class Objective : std::uint8_t { gpu, wall };
+
+/// SMs for the tasks that have one of these names, or run a kernel that has.
+struct PartitionRequest {
+  std::vector<std::string> names;
+  std::size_t sms = 0;
+
+  [[nodiscard]] bool takes(const Task& task) const;
+};
+
+/// What the user has asked of the strategies.
+struct Wishes {
+  std::size_t max_streams = no_limit;
+  std::vector<PartitionRequest> partitions{};
+  Objective objective = Objective::gpu;
+  /// How long a strategy's candidates may be tried for. With 0, `auto` trusts its cost model.
+  double tune_seconds = 1;
+};
 
 struct Problem {
   const Mix& mix;
   const Dependencies& dependencies;
   const DeviceSpec& device;
   const FusionCosts& costs;
-  std::size_t max_streams = no_limit;
+  Wishes wishes{};
+  /// One per task, as measured. If there are none, they are modelled from each task's Demand.
+  std::span<const TaskTiming> timings{};
 };
 
 struct Strategy {
   std::string name;
-  std::function<std::vector<Plan>(const Problem&)> plan;  ///< Returns at least one.
+  /// Returns at least one plan, or throws UnsupportedError.
+  std::function<std::vector<Plan>(const Problem&)> plan;
+  bool explains = false;  ///< Whether the plan that wins gets an explanation and is saved.
 };
 
 /// The strategy that defines speed-ups.
 inline constexpr const char* baseline_strategy = "serial";
 
-/// Every strategy, in the order of the tables.
+/// The strategies that follow one rule whatever the mix.
+const std::vector<Strategy>& fixed_strategies();
+/// Those and then `auto`, in the order of the tables.
 const std::vector<Strategy>& strategies();
+/// The strategies with these names, which must exist.
+std::vector<Strategy> strategies_named(const std::vector<std::string>& names);
 
 /// One stream.
 std::vector<Plan> plan_serial(const Problem& problem);
@@ -45,5 +76,13 @@ std::vector<Plan> plan_graph(const Problem& problem);
 /// One fat launch per dependency level, in the given order. Several launches are offered both on
 /// one stream and as a graph.
 std::vector<Plan> plan_fat(const Problem& problem);
+/// Resident blocks that drain a queue, level by level. What cannot share a queue runs between them.
+std::vector<Plan> plan_persistent(const Problem& problem);
+/// Streams on green contexts: those that the user asked for, and one for the other tasks. If none
+/// were asked for, the tasks are split in two and the SMs shared out by their work.
+std::vector<Plan> plan_partitioned(const Problem& problem);
+/// Every fixed strategy's plans, and then the planner's own that its cost model rates best. With no
+/// time for tuning, just the best of all those by the model.
+std::vector<Plan> plan_auto(const Problem& problem);
 
 }  // namespace fatkernel

@@ -1,29 +1,20 @@
 // The strategies that launch each task alone. They differ in how many lanes they deal the tasks to,
 // and in whether the lanes are streams or branches of a graph.
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include <fmt/core.h>
 
+#include "harness/plan/lanes.hpp"
 #include "harness/plan/strategy.hpp"
 
 namespace fatkernel {
 namespace {
 
-/// Keeps each chain on one lane, and deals the chains out in turn.
-std::vector<Step> deal_to_lanes(const Dependencies& dependencies, std::size_t max_lanes) {
-  const std::vector<std::size_t> chain_of = chains(dependencies);
-  std::vector<Step> steps;
-  for (TaskId task = 0; task < dependencies.size(); ++task) {
-    Step step{.tasks = {task}, .lane = chain_of[task] % max_lanes};
-    // One wait per other lane is enough: the one for its latest task.
-    std::set<std::size_t> ordered_lanes = {step.lane};
-    for (const TaskId earlier : std::views::reverse(dependencies[task])) {
-      if (ordered_lanes.insert(steps[earlier].lane).second) step.after.push_back(earlier);
-    }
-    steps.push_back(std::move(step));
-  }
+std::vector<Step> unfused(const Dependencies& dependencies, std::size_t max_lanes) {
+  std::vector<Step> steps(dependencies.size());
+  for (TaskId task = 0; task < steps.size(); ++task) steps[task].tasks = {task};
+  deal_to_lanes(steps, dependencies, max_lanes);
   return steps;
 }
 
@@ -31,20 +22,22 @@ std::size_t count_chains(const Dependencies& dependencies) {
   return dependencies.empty() ? 1 : std::ranges::max(chains(dependencies)) + 1;
 }
 
-Plan on_streams(const Dependencies& dependencies, std::size_t max_streams) {
+std::vector<Plan> on_streams(const Dependencies& dependencies, std::size_t max_streams) {
   const std::size_t streams = std::min(max_streams, count_chains(dependencies));
-  return {fmt::format("{} {}", streams, streams == 1 ? "stream" : "streams"),
-          deal_to_lanes(dependencies, streams)};
+  std::vector<Plan> plans;
+  plans.push_back({fmt::format("{} {}", streams, streams == 1 ? "stream" : "streams"),
+                   unfused(dependencies, streams)});
+  return plans;
 }
 
 }  // namespace
 
 std::vector<Plan> plan_serial(const Problem& problem) {
-  return {on_streams(problem.dependencies, 1)};
+  return on_streams(problem.dependencies, 1);
 }
 
 std::vector<Plan> plan_streams(const Problem& problem) {
-  return {on_streams(problem.dependencies, problem.max_streams)};
+  return on_streams(problem.dependencies, problem.wishes.max_streams);
 }
 
 std::vector<Plan> plan_graph(const Problem& problem) {
@@ -53,7 +46,7 @@ std::vector<Plan> plan_graph(const Problem& problem) {
   for (const std::size_t branches : std::set<std::size_t>{1, 8, 32, all}) {
     if (branches > all) break;
     plans.push_back({fmt::format("{} {}", branches, branches == 1 ? "branch" : "branches"),
-                     deal_to_lanes(problem.dependencies, branches), true});
+                     unfused(problem.dependencies, branches), true});
   }
   return plans;
 }

@@ -6,13 +6,18 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/model/errors.hpp"
+#include "harness/report/json_file.hpp"
+#include "harness/report/plan_json.hpp"
 #include "harness/report/rows_csv.hpp"
 #include "harness/report/trace_json.hpp"
 
 namespace fatkernel {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceSpec, name, compute_capability, sm_count,
-                                   shared_bytes_per_sm, l2_bytes, memory_bytes, timer_step_ns)
+                                   shared_bytes_per_sm, l2_bytes, memory_bytes, timer_step_ns,
+                                   registers_per_sm, threads_per_sm, blocks_per_sm,
+                                   reserved_shared_bytes, clock_ghz, peak_tflop_per_s,
+                                   peak_tb_per_s, launch_us, sm_groups, sms_per_group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunContext, gpu, driver, toolkit, commit, date, settings)
 
 namespace {
@@ -23,29 +28,11 @@ using Json = nlohmann::json;
 constexpr int results_format_version = 1;  // Of context.json and the tables together.
 constexpr const char* context_file = "context.json";
 
-/// Calls `parse` on a file's contents, and puts the file's name in its errors.
-template <class Parse>
-auto parse_file(const fs::path& path, Parse parse) {
-  const std::string contents = read_file(path);
-  try {
-    return parse(contents);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.what()));
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();  // "[json.exception.kind.id] message"
-    throw InputError(fmt::format("{}: {}", path.string(), what.substr(what.find(' ') + 1)));
-  }
-}
-
 using RowCounts = std::map<std::string, std::size_t>;
 
 std::pair<RunContext, RowCounts> parse_context(const std::string& text) {
   const Json json = Json::parse(text);
-  if (const Json& version = json.at("format_version"); version != results_format_version) {
-    throw InputError(fmt::format("its format_version is {}, and this fatkernel reads version {}",
-                                 version.is_primitive() ? version.dump() : "not a number",
-                                 results_format_version));
-  }
+  require_format_version(json, results_format_version);
   return {json.get<RunContext>(), json.at("table_rows").get<RowCounts>()};
 }
 
@@ -59,19 +46,28 @@ std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_
   return files;
 }
 
+File plan_file(const Row& row, const Mix& mix, const Plan& plan,
+               std::span<const Candidate> candidates) {
+  return {fmt::format("plans/{}.{}.{}.json", row.mix, row.strategy, name_of(row.cache)),
+          format_plan(describe_plan(row.mix, mix, plan), row.device, candidates)};
+}
+
 void require_writable_results(const fs::path& folder, const std::set<std::string>& tables) {
   for (const std::string& name : tables) require_writable(folder / (name + ".csv"));
   require_writable(folder / context_file);
   require_writable(folder / "traces" / "trace.json");
+  require_writable(folder / "plans" / "plan.json");
 }
 
-void write_results(const fs::path& folder, const Results& results, std::vector<File> traces) {
+void write_results(const fs::path& folder, const Results& results, std::vector<File> attached) {
   Json context = results.context;
   context["format_version"] = results_format_version;
-  context["traces"] = Json::array();
+  context["traces"] = context["plans"] = Json::array();
   context["table_rows"] = Json::object();
-  std::vector<File> files = std::move(traces);
-  for (const File& trace : files) context["traces"].push_back(trace.path.generic_string());
+  std::vector<File> files = std::move(attached);
+  for (const File& file : files) {
+    context[file.path.parent_path().string()].push_back(file.path.generic_string());
+  }
   for (const auto& [name, rows] : results.tables) {
     context["table_rows"][name] = rows.size();
     files.push_back({name + ".csv", format_rows(rows)});

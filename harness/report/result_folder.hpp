@@ -1,11 +1,13 @@
-// A folder of results: context.json, a CSV per table, and traces. docs/files.md describes it.
+// A folder of results: context.json, a CSV per table, traces and plans. docs/files.md describes it.
 #pragma once
 
 #include <filesystem>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "harness/model/plan.hpp"
 #include "harness/model/result.hpp"
 #include "harness/report/files.hpp"
 
@@ -19,13 +21,18 @@ struct Results {
 /// A trace's files, with paths relative to the results folder.
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks);
 
+/// A plan's file, with a path relative to the results folder.
+File plan_file(const Row& row, const Mix& mix, const Plan& plan,
+               std::span<const Candidate> candidates);
+
 /// Throws InputError unless tables of these names could be written to `folder`.
 void require_writable_results(const std::filesystem::path& folder,
                               const std::set<std::string>& tables);
 
-/// Other files in the folder stay. context.json names the ones that belong to this run.
+/// `attached` are traces and plans. Other files in the folder stay. context.json names the ones
+/// that belong to this run.
 void write_results(const std::filesystem::path& folder, const Results& results,
-                   std::vector<File> traces);
+                   std::vector<File> attached);
 
 /// Throws InputError, naming the file, if one is missing, cut short, malformed or of a newer
 /// format.

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -20,6 +21,8 @@ namespace {
 
 using Cells = std::vector<std::pair<std::string, std::string>>;  // Column and cell.
 
+constexpr std::string_view line_separator = " | ";  // So that a row stays on one line.
+
 std::string cell_of(std::optional<double> value) {
   return value ? fmt::format("{:.3f}", *value) : "";
 }
@@ -30,30 +33,34 @@ Cells fixed_cells(const Row& row) {
   const SmMetrics sm = row.sm.value_or(SmMetrics{});
   const auto timed = [&](const std::string& cell) { return row.times ? cell : ""; };
   const auto traced = [&](double value) { return row.sm ? cell_of(value) : ""; };
-  return {{"mix", protect_text(row.mix)},
-          {"params", protect_text(row.params)},
-          {"strategy", protect_text(row.strategy)},
-          {"cache", name_of(row.cache)},
-          {"device", protect_text(row.device)},
-          {"status", name_of(row.status)},
-          {"timing", timed(times.gated ? "gated" : "ungated")},
-          {"tasks", std::to_string(row.tasks)},
-          {"launches", row.launches ? std::to_string(*row.launches) : ""},
-          {"samples", timed(std::to_string(times.samples))},
-          {"gpu_us", timed(cell_of(times.gpu_us.median))},
-          {"gpu_us_p05", timed(cell_of(times.gpu_us.p05))},
-          {"gpu_us_p95", timed(cell_of(times.gpu_us.p95))},
-          {"gpu_us_noise", timed(cell_of(times.gpu_us.noise))},
-          {"wall_us", timed(cell_of(times.wall_us))},
-          {"submit_us", timed(cell_of(times.submit_us))},
-          {"speedup", cell_of(row.speedup)},
-          {"sm_idle_pct", traced(sm.idle_pct)},
-          {"sm_imbalance_pct", traced(sm.imbalance_pct)},
-          {"tail_us", traced(sm.tail_us)},
-          {"trace_overhead_pct", cell_of(row.trace_overhead_pct)},
-          {"verified", row.status == Status::ok ? "true" : "false"},
-          {"plan", protect_text(row.plan)},
-          {"note", protect_text(row.note)}};
+  return {
+      {"mix", protect_text(row.mix)},
+      {"params", protect_text(row.params)},
+      {"strategy", protect_text(row.strategy)},
+      {"cache", name_of(row.cache)},
+      {"device", protect_text(row.device)},
+      {"status", name_of(row.status)},
+      {"timing", timed(times.gated ? "gated" : "ungated")},
+      {"tasks", std::to_string(row.tasks)},
+      {"launches", row.launches ? std::to_string(*row.launches) : ""},
+      {"samples", timed(std::to_string(times.samples))},
+      {"gpu_us", timed(cell_of(times.gpu_us.median))},
+      {"gpu_us_p05", timed(cell_of(times.gpu_us.p05))},
+      {"gpu_us_p95", timed(cell_of(times.gpu_us.p95))},
+      {"gpu_us_noise", timed(cell_of(times.gpu_us.noise))},
+      {"wall_us", timed(cell_of(times.wall_us))},
+      {"submit_us", timed(cell_of(times.submit_us))},
+      {"speedup", cell_of(row.speedup)},
+      {"floor_us", cell_of(row.floor_us)},
+      {"sm_idle_pct", traced(sm.idle_pct)},
+      {"sm_imbalance_pct", traced(sm.imbalance_pct)},
+      {"tail_us", traced(sm.tail_us)},
+      {"trace_overhead_pct", cell_of(row.trace_overhead_pct)},
+      {"tune_s", cell_of(row.tune_s)},
+      {"verified", row.status == Status::ok ? "true" : "false"},
+      {"plan", protect_text(row.plan)},
+      {"explanation", protect_text(fmt::format("{}", fmt::join(row.explanation, line_separator)))},
+      {"note", protect_text(row.note)}};
 }
 
 std::string trimmed(const std::string& text) {
@@ -163,6 +170,12 @@ Row parse_row(const Fields& fields) {
                .wall_us = fields.time("wall_us"),
                .submit_us = fields.number("submit_us")};
   row.speedup = fields.number_if_any("speedup");
+  row.floor_us = fields.number_if_any("floor_us");
+  row.tune_s = fields.number_if_any("tune_s");
+  const std::string explanation = fields.text("explanation");
+  for (const auto line : std::views::split(explanation, line_separator)) {
+    row.explanation.emplace_back(line.begin(), line.end());
+  }
   if (const std::optional<double> idle_pct = fields.number_if_any("sm_idle_pct")) {
     row.sm = {*idle_pct, fields.number("sm_imbalance_pct"), fields.number("tail_us")};
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include <fmt/format.h>
@@ -112,6 +113,28 @@ std::string brief_table(const std::string& name, const std::vector<Heat>& table)
   return align(lines, 1);
 }
 
+/// A line per row, for a study with several columns of its own.
+std::string figures_table(const std::string& name, const std::vector<Row>& rows) {
+  std::set<std::string> columns;
+  for (const Row& row : rows) {
+    for (const auto& [column, value] : row.extras) columns.insert(column);
+  }
+  std::vector<Line> lines = {{name, "strategy", "gpu_us"}};
+  lines.front().insert(lines.front().end(), columns.begin(), columns.end());
+  lines.front().emplace_back("plan");
+  for (const Row& row : rows) {
+    Line& line = lines.emplace_back(Line{heat_name({row}), row.strategy, gpu_time(row)});
+    for (const std::string& column : columns) {
+      const auto found = row.extras.find(column);
+      line.push_back(found == row.extras.end()
+                         ? ""
+                         : fmt::format("{:g}", std::round(10 * found->second) / 10));
+    }
+    line.push_back(row.plan);
+  }
+  return align(lines, 2);
+}
+
 /// What the tables' marks mean, and why rows have no time. Rows that share a reason share a line.
 std::string footnotes(const Tables& tables) {
   bool ungated = false;
@@ -141,14 +164,25 @@ std::string footnotes(const Tables& tables) {
 std::string format_tables(const Tables& tables) {
   std::vector<std::string> sections;
   for (const auto& [name, rows] : tables) {
-    if (name != mixes_table) sections.push_back(brief_table(name, heats(rows)));
+    if (name == mixes_table || rows.empty()) continue;
+    sections.push_back(
+        std::ranges::any_of(rows, [](const Row& row) { return row.extras.size() > 1; })
+            ? figures_table(name, rows)
+            : brief_table(name, heats(rows)));
   }
   std::string verdicts;
   if (tables.contains(mixes_table)) {
     std::vector<Heat> mixes = heats(tables.at(mixes_table));
     std::ranges::stable_partition(mixes, [](const Heat& h) { return h[0].cache == Cache::cold; });
     sections.push_back(full_table(mixes));
-    for (const Heat& heat : mixes) verdicts += verdict(heat) + '\n';
+    for (const Heat& heat : mixes) {
+      verdicts += verdict(heat) + '\n';
+      for (const Row& row : heat) {
+        if (row.explanation.empty()) continue;
+        const std::string indent = fmt::format("\n{:{}}", "", row.strategy.size() + 4);
+        verdicts += fmt::format("  {}: {}\n", row.strategy, fmt::join(row.explanation, indent));
+      }
+    }
   }
   sections.push_back(footnotes(tables));
   sections.push_back(verdicts);

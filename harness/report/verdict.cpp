@@ -48,6 +48,20 @@ std::string ranking(const Heat& heat) {
   return text;
 }
 
+/// Names the strategy with the least wall time, if none of the winners comes within 5% of it.
+void add_wall_time(const Heat& heat, std::vector<std::string>& parts) {
+  const std::vector<Finisher> finishers = fastest_first(heat);
+  if (finishers.empty()) return;
+  const Finisher best =
+      std::ranges::min(finishers, {}, [](const Finisher& f) { return f.times.wall_us; });
+  for (const Finisher& finisher : finishers) {
+    const bool wins = is_tie(finishers.front().times.gpu_us, finisher.times.gpu_us);
+    if (wins && finisher.times.wall_us <= 1.05 * best.times.wall_us) return;
+  }
+  parts.push_back(fmt::format("in wall time {} is fastest, at {} us", best.strategy,
+                              three_digits(best.times.wall_us)));
+}
+
 }  // namespace
 
 std::string three_digits(double value) {
@@ -88,6 +102,12 @@ std::vector<std::string> winners(const Heat& heat) {
 std::string verdict(const Heat& heat) {
   std::vector<std::string> parts;
   if (!winners(heat).empty()) parts.push_back(ranking(heat));
+  add_wall_time(heat, parts);
+  const auto bounded =
+      std::ranges::find_if(heat, [](const Row& row) { return row.floor_us.has_value(); });
+  if (bounded != heat.end()) {
+    parts.push_back(fmt::format("modelled floor {} us", three_digits(*bounded->floor_us)));
+  }
   const auto mention = [&](const char* what, auto applies) {
     std::vector<std::string> names;
     for (const Row& row : heat) {

@@ -65,8 +65,10 @@ struct Sgemm {
   /// Four elements of a row. When `ragged`, only the first `valid` exist and the rest read as zero.
   template <bool ragged>
   static __device__ float4 load4(const float* from, int valid) {
-    if constexpr (!ragged) return __ldg(reinterpret_cast<const float4*>(from));
-    if (valid >= 4 && float4_aligned(from)) return __ldg(reinterpret_cast<const float4*>(from));
+    // Not __ldg, which may miss what an earlier task of the same launch wrote.
+    __builtin_assume(__isGlobal(from));
+    if (!ragged || (valid >= 4 && float4_aligned(from)))
+      return *reinterpret_cast<const float4*>(from);
     return {valid > 0 ? from[0] : 0, valid > 1 ? from[1] : 0, valid > 2 ? from[2] : 0,
             valid > 3 ? from[3] : 0};
   }

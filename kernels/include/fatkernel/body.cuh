@@ -25,6 +25,7 @@
 #include <cuda_runtime.h>
 
 #include <fatkernel/detail/launcher.hpp>
+#include <fatkernel/detail/lookup.hpp>
 
 namespace fatkernel {
 

@@ -19,7 +19,7 @@
 #include <type_traits>
 
 #include <fatkernel/body.cuh>
-#include <fatkernel/detail/launcher.hpp>
+#include <fatkernel/detail/fused_launch.hpp>
 #include <fatkernel/detail/lookup.hpp>
 #include <fatkernel/detail/table.hpp>
 #include <fatkernel/dispatch.hpp>
@@ -28,17 +28,35 @@
 namespace fatkernel {
 namespace detail {
 
-template <Body B>
-__device__ __forceinline__ void run_task(const TaskShape* record, std::uint32_t block) {
+/// Calls `ready(threads)` between loading the task and running it, so that the loads are done by
+/// the time that a wait in there is over.
+template <Body B, class Ready>
+__device__ __forceinline__ void run_task(const TaskShape* record, std::uint32_t block,
+                                         Ready ready) {
   const TaskShape shape = *record;
   // A small body is loaded into registers once. A large one stays where it is, or each thread would
   // get a copy of its arrays.
   using Loaded = std::conditional_t<sizeof(B) <= 64, const B, const B&>;
   Loaded body = *reinterpret_cast<const B*>(record + 1);
+  ready(shape.threads);
   const dim3 block_dim(shape.block_x, shape.block_y, shape.block_z);
   const dim3 grid_dim(shape.grid_x, shape.grid_y, shape.grid_z);
   run_body(body, unflatten(threadIdx.x, block_dim), unflatten(block, grid_dim), block_dim,
            grid_dim);
+}
+
+/// Such a thread must exit. __syncthreads does not wait for threads that have.
+__device__ inline bool is_surplus(const TableView& table, Assignment work) {
+  return table.block_sizes_differ && threadIdx.x >= table.record(work.task())->threads;
+}
+
+/// `if (work.body() == 0) run_task<First>(...); else if (work.body() == 1) ...`, as a fold.
+template <Body... Bodies, class Ready>
+__device__ __forceinline__ void run_assignment(const TableView& table, Assignment work,
+                                               Ready ready) {
+  const TaskShape* record = table.record(work.task());
+  std::uint32_t body = 0;
+  (void)((work.body() == body++ && (run_task<Bodies>(record, work.block, ready), true)) || ...);
 }
 
 template <Body... Bodies>
@@ -46,13 +64,24 @@ inline constexpr int fused_max_registers = std::max({max_registers<Bodies>...});
 
 template <Body... Bodies>
 __global__ void __maxnreg__(fused_max_registers<Bodies...>) fat_kernel(const TableView table) {
+  table.overlap.on_entry();
   const Assignment work = find_assignment(table, blockIdx.x);
-  const TaskShape* record = table.record(work.task());
-  // Surplus threads exit, and __syncthreads does not wait for threads that have exited.
-  if (table.block_sizes_differ && threadIdx.x >= record->threads) return;
-  // `if (work.body() == 0) run_task<First>(...); else if (work.body() == 1) ...`, as a fold.
-  std::uint32_t body = 0;
-  (void)((work.body() == body++ && (run_task<Bodies>(record, work.block), true)) || ...);
+  if (is_surplus(table, work)) return;
+  run_assignment<Bodies...>(table, work, [&](std::uint32_t) { table.overlap.before_body(); });
+  table.overlap.on_exit();
+}
+
+template <class... Bodies>
+constexpr bool require_bodies() {
+  static_assert(sizeof...(Bodies) >= 1 && sizeof...(Bodies) <= max_bodies,
+                "one launch takes 1 to 256 body types");
+  return (require_body<Bodies>() && ...);
+}
+
+template <class B, class... Bodies>
+constexpr std::uint32_t index_of() {
+  constexpr bool matches[] = {std::same_as<B, Bodies>...};
+  return static_cast<std::uint32_t>(std::ranges::find(matches, true) - matches);
 }
 
 }  // namespace detail
@@ -62,9 +91,7 @@ __global__ void __maxnreg__(fused_max_registers<Bodies...>) fat_kernel(const Tab
 /// so add long-running blocks first.
 template <class... Bodies>
 class TaskList {
-  static_assert((detail::require_body<Bodies>() && ...));
-  static_assert(sizeof...(Bodies) >= 1 && sizeof...(Bodies) <= detail::max_bodies,
-                "a TaskList takes 1 to 256 body types");
+  static_assert(detail::require_bodies<Bodies...>());
 
  public:
   /// Adds a copy of `body` with its own grid, block and dynamic shared memory. A grid with a zero
@@ -72,9 +99,7 @@ class TaskList {
   template <class B>
     requires(std::same_as<B, Bodies> || ...)
   void add(const B& body, dim3 grid, dim3 block, std::size_t dynamic_shared_bytes = 0) {
-    constexpr bool matches[] = {std::same_as<B, Bodies>...};
-    const auto index = static_cast<std::uint32_t>(std::ranges::find(matches, true) - matches);
-    table_.add(index, std::as_bytes(std::span(&body, 1)), grid, block,
+    table_.add(detail::index_of<B, Bodies...>(), std::as_bytes(std::span(&body, 1)), grid, block,
                detail::static_shared_bytes<B> + dynamic_shared_bytes);
   }
 
@@ -92,14 +117,14 @@ class FatKernel {
   /// Uploads the tasks to the current device; allowed during stream capture. Throws
   /// std::invalid_argument if the fused block does not fit on an SM, and CudaError if CUDA fails.
   explicit FatKernel(const TaskList<Bodies...>& tasks, Dispatch dispatch = Dispatch::automatic)
-      : launcher_(reinterpret_cast<const void*>(&detail::fat_kernel<Bodies...>), tasks.table_,
-                  dispatch) {}
+      : launch_(detail::prepare_fat(reinterpret_cast<const void*>(&detail::fat_kernel<Bodies...>),
+                                    tasks.table_, dispatch)) {}
 
   /// Queues one kernel launch and nothing else, so it can be captured. Throws CudaError.
-  void launch(cudaStream_t stream = nullptr) const { launcher_.launch(stream); }
+  void launch(cudaStream_t stream = nullptr) const { launch_.queue(stream); }
 
  private:
-  detail::FatLauncher launcher_;
+  detail::Launch launch_;
 };
 
 }  // namespace fatkernel

@@ -8,12 +8,10 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <cuda_runtime_api.h>
 
-#include <fatkernel/detail/lookup.hpp>
-#include <fatkernel/detail/table.hpp>
-#include <fatkernel/dispatch.hpp>
 #include <fatkernel/error.hpp>
 
 namespace fatkernel::detail {
@@ -73,18 +71,22 @@ inline cudaFuncAttributes attributes_of(const void* kernel) {
   return attributes;
 }
 
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  check(cudaGetDevice(&device), "finding the current device");
+  check(cudaDeviceGetAttribute(&value, attribute, device), "reading the device's limits");
+  return value;
+}
+
 /// Opts `kernel` in to large shared memory if it needs that. The setting belongs to the function
 /// and not to a launch, so it goes to the device's limit and no later call can lower it.
 inline void allow_shared_memory(const void* kernel, std::size_t shared_bytes) {
   if (shared_bytes == 0) return;
   const cudaFuncAttributes attributes = attributes_of(kernel);
   if (std::cmp_less_equal(shared_bytes, attributes.maxDynamicSharedSizeBytes)) return;
-  int device = 0;
-  int limit = 0;
-  check(cudaGetDevice(&device), "finding the current device");
-  check(cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
-        "reading the shared memory limit");
-  limit -= static_cast<int>(attributes.sharedSizeBytes);
+  const int limit = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                    static_cast<int>(attributes.sharedSizeBytes);
   if (std::cmp_greater(shared_bytes, limit)) {
     throw std::invalid_argument("a task needs " + std::to_string(shared_bytes) +
                                 " bytes of shared memory, and this GPU allows a block " +
@@ -96,46 +98,37 @@ inline void allow_shared_memory(const void* kernel, std::size_t shared_bytes) {
 
 /// Launches a kernel that has one parameter.
 inline void launch_kernel(const void* kernel, const void* parameter, dim3 grid, dim3 block,
-                          std::size_t shared_bytes, cudaStream_t stream) {
+                          std::size_t shared_bytes, cudaStream_t stream,
+                          std::span<const cudaLaunchAttribute> attributes = {}) {
+  const cudaLaunchConfig_t config{grid,
+                                  block,
+                                  shared_bytes,
+                                  stream,
+                                  const_cast<cudaLaunchAttribute*>(attributes.data()),
+                                  static_cast<unsigned>(attributes.size())};
   void* parameters[] = {const_cast<void*>(parameter)};
-  check(cudaLaunchKernel(kernel, grid, block, parameters, shared_bytes, stream),
-        "launching a kernel");
+  check(cudaLaunchKernelExC(&config, kernel, parameters), "launching a kernel");
 }
 
-/// A kernel that takes a TableView, and the table it runs.
-class FatLauncher {
- public:
-  FatLauncher(const void* kernel, const TableBuilder& table, Dispatch dispatch)
-      : kernel_(kernel),
-        blocks_(table.blocks()),
-        threads_(table.threads()),
-        shared_bytes_(table.shared_bytes()) {
-    if (blocks_ == 0) return;
-    const cudaFuncAttributes attributes = attributes_of(kernel);
-    if (std::cmp_greater(threads_, attributes.maxThreadsPerBlock)) {
-      throw std::invalid_argument(
-          "fat kernel: a task has " + std::to_string(threads_) + " threads per block, but only " +
-          std::to_string(attributes.maxThreadsPerBlock) + " fit with the " +
-          std::to_string(attributes.numRegs) +
-          " registers of the hungriest body; launch that body apart, or give every body a lower "
-          "max_registers");
-    }
-    allow_shared_memory(kernel, shared_bytes_);
-    memory_ = upload(table.image(dispatch));
-    view_ = table.view(memory_.get(), dispatch);
-  }
+template <class T>
+std::vector<std::byte> bytes_of(const T& value) {
+  const auto bytes = std::as_bytes(std::span(&value, 1));
+  return {bytes.begin(), bytes.end()};
+}
 
-  void launch(cudaStream_t stream) const {
-    if (memory_) launch_kernel(kernel_, &view_, blocks_, threads_, shared_bytes_, stream);
-  }
+/// A launch that is ready to queue, with the device memory that it reads.
+struct Launch {
+  const void* kernel = nullptr;
+  std::vector<std::byte> parameter{};  ///< Empty if there is nothing to run.
+  dim3 grid{};
+  dim3 block{};
+  std::size_t shared_bytes = 0;
+  DeviceMemory memory{};
 
- private:
-  const void* kernel_;
-  std::uint32_t blocks_;
-  std::uint32_t threads_;
-  std::size_t shared_bytes_;
-  DeviceMemory memory_;
-  TableView view_{};
+  void queue(cudaStream_t stream, std::span<const cudaLaunchAttribute> attributes = {}) const {
+    if (parameter.empty()) return;
+    launch_kernel(kernel, parameter.data(), grid, block, shared_bytes, stream, attributes);
+  }
 };
 
 }  // namespace fatkernel::detail

@@ -7,6 +7,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <fatkernel/detail/overlap.hpp>
 #include <fatkernel/dispatch.hpp>
 
 namespace fatkernel::detail {
@@ -60,6 +61,7 @@ struct TableView {
   std::uint32_t tasks;
   Dispatch dispatch;        ///< Never `automatic`.
   bool block_sizes_differ;  ///< If not, no thread is surplus, which saves waiting for one load.
+  Overlap overlap{};
 
   [[nodiscard]] __host__ __device__ const TaskShape* record(std::uint32_t task) const {
     return reinterpret_cast<const TaskShape*>(records + (std::size_t{task} * record_bytes));

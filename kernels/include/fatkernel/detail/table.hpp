@@ -53,6 +53,8 @@ class TableBuilder {
   [[nodiscard]] std::uint32_t blocks() const { return ranges_.empty() ? 0 : ranges_.back().end; }
   [[nodiscard]] std::uint32_t threads() const { return threads_; }
   [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
+  [[nodiscard]] bool block_sizes_differ() const { return block_sizes_differ_; }
+  [[nodiscard]] std::span<const BlockRange> ranges() const { return ranges_; }
 
   /// The form that `dispatch` stands for with these tasks.
   [[nodiscard]] Dispatch resolve(Dispatch dispatch) const {

@@ -1,0 +1,83 @@
+// `auto` beside what else a user might reach for. scripts/inductor_peer.py adds PyTorch's rows.
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "bench/cublas.hpp"
+#include "bench/experiment.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/plan/lanes.hpp"
+
+namespace fatkernel::bench {
+namespace {
+
+/// The graphs of `graph`, with programmatic dependent launch along each branch.
+std::vector<Plan> plan_graph_with_pdl(const Problem& problem) {
+  if (!problem.costs.overlaps_launches()) {
+    throw UnsupportedError("programmatic dependent launch needs sm_90");
+  }
+  const Survey survey(problem);
+  std::vector<Plan> plans = plan_graph(problem);
+  for (Plan& plan : plans) start_early(plan.steps, survey);
+  return plans;
+}
+
+std::vector<Plan> plan_stream_or_graph(const Problem& problem) {
+  return {plan_serial(problem).front(), plan_graph(problem).front()};
+}
+
+/// 24 shapes, as the experts of a small mixture see with uneven batches.
+std::vector<GemmShape> small_gemms() {
+  std::vector<GemmShape> shapes;
+  for (const int m : {32, 64, 128, 256}) {
+    for (const int n : {48, 96, 192}) {
+      for (const int k : {64, 160}) shapes.push_back({m, n, k});
+    }
+  }
+  return shapes;
+}
+
+void add_small_gemms(MixBuilder& builder, const DeviceSpec& /*device*/) {
+  for (const GemmShape& shape : small_gemms()) builder.sgemm(Tile::small, shape);
+}
+
+/// The same buffers and references, as one task.
+void add_grouped_gemm(MixBuilder& builder, const DeviceSpec& device) {
+  add_small_gemms(builder, device);
+  Task grouped{.name = "grouped", .work = cublas_grouped_sgemm(small_gemms())};
+  for (Task& task : builder.mix.tasks) {
+    const std::size_t first = grouped.operands.size();
+    Operand& c = task.operands.back();
+    c.reference = [first, own = c.reference](const ReadOperand& read, std::size_t index) {
+      return own([&](std::size_t operand, std::size_t i) { return read(first + operand, i); },
+                 index);
+    };
+    std::ranges::move(task.operands, std::back_inserter(grouped.operands));
+  }
+  builder.mix.tasks = {grouped};
+}
+
+Experiment gemms(Strategy strategy, decltype(Experiment::build) build) {
+  return {.prefix = "study/peers",
+          .suffix = "/gemms24",
+          .table = "peers",
+          .mix = "gemms24",
+          .build = std::move(build),
+          .strategies = {std::move(strategy)}};
+}
+
+}  // namespace
+
+std::vector<Experiment> peers_study() {
+  const Strategy ours = strategies_named({"auto"}).front();
+  std::vector<Experiment> study =
+      study_of("peers", {"swarm3", "swarm12", "swarm48", "swarm256", "pointwise32"}, {ours});
+  std::ranges::move(
+      study_of("peers", {"chains8", "chains32"}, {ours, {"graph_pdl", plan_graph_with_pdl}}),
+      std::back_inserter(study));
+  study.push_back(gemms(ours, add_small_gemms));
+  study.push_back(gemms({"cublas_grouped", plan_stream_or_graph}, add_grouped_gemm));
+  return study;
+}
+
+}  // namespace fatkernel::bench

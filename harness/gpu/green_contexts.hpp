@@ -1,0 +1,38 @@
+// Streams that run on a set share of the SMs. The driver's functions are looked up at run time, so
+// that the programs start where there is no driver.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "harness/gpu/handles.hpp"
+#include "harness/model/device_spec.hpp"
+
+struct CUgreenCtx_st;
+
+namespace fatkernel {
+
+/// Sets `sm_groups` and `sms_per_group`, unless the driver cannot split the current device.
+void describe_sm_groups(DeviceSpec& device);
+
+/// One of the disjoint parts of the current device.
+class GreenContext {
+ public:
+  /// Throws InputError if the device has too few SMs, and CudaError if the driver refuses.
+  static std::vector<GreenContext> split(std::span<const std::size_t> partition_sms);
+
+  /// What the driver says that it gave.
+  [[nodiscard]] std::size_t granted_sms() const;
+  /// The stream must not outlive the context.
+  [[nodiscard]] Stream make_stream() const;
+
+ private:
+  struct Destroy {
+    void operator()(CUgreenCtx_st* context) const;
+  };
+  std::unique_ptr<CUgreenCtx_st, Destroy> context_;
+};
+
+}  // namespace fatkernel

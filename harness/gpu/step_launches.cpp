@@ -1,0 +1,107 @@
+#include "harness/gpu/step_launches.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <utility>
+
+namespace fatkernel {
+namespace {
+
+std::vector<float*> addresses(const Task& task, const MixMemory& memory) {
+  std::vector<float*> result;
+  result.reserve(task.operands.size());
+  for (const Operand& operand : task.operands) result.push_back(memory.address(operand.range));
+  return result;
+}
+
+BoundLaunch bind(const Task& task, const MixMemory& memory, BlockRecord* records) {
+  const auto& launch = std::get<KernelLaunch>(task.work);
+  BoundLaunch bound{&launch, launch.arguments, records};
+  const std::vector<float*> operands = addresses(task, memory);
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    std::memcpy(&bound.arguments[launch.pointer_offsets[i]], static_cast<const void*>(&operands[i]),
+                sizeof(float*));
+  }
+  return bound;
+}
+
+/// Each step's part in starting the next one on its lane, and in waiting for the previous one.
+std::vector<Overlap> overlaps(const Plan& plan) {
+  std::vector<Overlap> result(plan.steps.size());
+  std::map<std::size_t, StepId> last_on_lane;
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    const Step& step = plan.steps[id];
+    result[id].wait_first = step.start == Start::early;
+    result[id].wait_last = step.start == Start::beside;
+    if (step.start != Start::after_end) {
+      // A step that does not wait must not start while the previous one is itself still waiting.
+      Overlap& previous = result[last_on_lane.at(step.lane)];
+      previous.release_first = step.start == Start::early || !previous.wait_first;
+    }
+    last_on_lane[step.lane] = id;
+  }
+  return result;
+}
+
+std::vector<cudaLaunchAttribute> attributes_of(const Step& step) {
+  std::vector<cudaLaunchAttribute> attributes;
+  const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
+    attributes.emplace_back().id = id;
+    return attributes.back().val;
+  };
+  if (step.start != Start::after_end) {
+    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed =
+        1;
+  }
+  if (step.urgent) {
+    check(cudaDeviceGetStreamPriorityRange(nullptr, &add(cudaLaunchAttributePriority).priority),
+          "reading the range of priorities");
+  }
+  if (step.carve_out_pct) {
+    add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout = *step.carve_out_pct;
+  }
+  if (step.form == Form::clusters) {
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {step.blocks, 1, 1};
+  }
+  return attributes;
+}
+
+}  // namespace
+
+std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
+                                   std::span<BlockRecord* const> records) {
+  const std::vector<Task>& tasks = memory.mix().tasks;
+  const bool all_grids =
+      std::ranges::all_of(plan.steps, [](const Step& step) { return step.form == Form::grid; });
+  const Dependencies dependencies = all_grids ? Dependencies() : find_dependencies(memory.mix());
+  const std::vector<Overlap> overlap = overlaps(plan);
+  std::vector<Enqueue> work;
+  for (const Step& step : plan.steps) {
+    const Task& first = tasks.at(step.tasks.at(0));
+    if (const auto* call = std::get_if<LibraryCall>(&first.work); call && !step.fused()) {
+      work.emplace_back(
+          [call, operands = addresses(first, memory)](cudaStream_t s) { (*call)(s, operands); });
+      continue;
+    }
+    std::vector<BoundLaunch> bound;
+    bound.reserve(step.tasks.size());
+    for (const TaskId id : step.tasks) {
+      bound.push_back(bind(tasks.at(id), memory, records.empty() ? nullptr : records[id]));
+    }
+    const Dependencies order =
+        step.form == Form::grid ? Dependencies() : dependencies_among(step.tasks, dependencies);
+    const auto launch = std::make_shared<Launch>(
+        step.fused() ? fuser.fused(bound, step, order, overlap[work.size()])
+                     : fuser.alone(bound.front(), overlap[work.size()]));
+    launch->shared_bytes = std::max<std::size_t>(launch->shared_bytes, step.min_shared_bytes);
+    detail::allow_shared_memory(launch->kernel, launch->shared_bytes);
+    work.emplace_back([launch, attributes = attributes_of(step)](cudaStream_t stream) {
+      launch->queue(stream, attributes);
+    });
+  }
+  return work;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,194 @@
+#include "harness/measure/contest.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+#include <nvtx3/nvtx3.hpp>
+
+#include "harness/measure/stopwatch.hpp"
+#include "harness/measure/tuner.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/model/floor.hpp"
+#include "harness/model/partitions.hpp"
+#include "harness/plan/check.hpp"
+#include "harness/plan/explain.hpp"
+
+namespace fatkernel {
+namespace {
+
+using Source = std::function<Sample()>;
+
+/// Calls `work` inside an NVTX range, and puts the same name on a fault.
+template <class Work>
+auto named(const std::string& name, Work work) {
+  const nvtx3::scoped_range range(name);
+  try {
+    return work();
+  } catch (const CudaError& error) {
+    throw CudaError(error.code(), name);
+  }
+}
+
+/// Empty if the plan calls a library, whose launches cannot be counted from outside.
+std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
+  const bool all_kernels = std::ranges::all_of(mix.tasks, &Task::launch);
+  return all_kernels ? std::optional(plan.steps.size()) : std::nullopt;
+}
+
+}  // namespace
+
+Contest::Contest(const Mix& mix, const Fuser& fuser, const DeviceSpec& device,
+                 const Settings& settings)
+    : fuser_(fuser),
+      device_(device),
+      settings_(settings),
+      dependencies_(find_dependencies(mix)),
+      memory_(mix),
+      verifier_(memory_, fuser, stream_.get()),
+      tracer_(memory_, fuser, verifier_, stream_.get(), device.sm_count) {
+  const Stopwatch stopwatch;
+  timings_ = named("timing each task", [&] { return tracer_.time_tasks(); });
+  timing_seconds_ = stopwatch.seconds();
+}
+
+Problem Contest::problem() const {
+  return {memory_.mix(), dependencies_, device_, fuser_, settings_.wishes, timings_};
+}
+
+const Contest::Verified& Contest::verify(const Plan& plan) {
+  for (const Verified& known : verified_) {
+    if (known.plan.runs_like(plan)) return known;
+  }
+  const Stopwatch stopwatch;
+  check_plan(problem(), plan);
+  ReadyPlan work = prepare(plan, memory_, fuser_);
+  try {
+    verifier_.verify(work);
+  } catch (const WrongResultError& error) {
+    throw WrongResultError(fmt::format("{} (plan: {})", error.what(), plan.summary));
+  }
+  return verified_.emplace_back(plan, std::move(work), stopwatch.seconds());
+}
+
+void Contest::enter(std::size_t index, const Strategy& strategy, const std::string& label) {
+  const Stopwatch stopwatch;
+  Contender contender{index, label, strategy.explains, strategy.plan(problem())};
+  contender.seconds = timing_seconds_ + stopwatch.seconds();
+  constexpr std::size_t always_tried = 3;  // Of the planner's own.
+  std::size_t modelled = 0;
+  for (const Plan& plan : contender.plans) {
+    // Half of the budget is kept for the race.
+    const bool out_of_time = contender.seconds > settings_.wishes.tune_seconds / 2;
+    if (plan.modelled_us && ++modelled > always_tried && out_of_time) break;
+    contender.verified.push_back(named("verify " + label, [&] { return &verify(plan); }));
+    contender.seconds += contender.verified.back()->seconds;
+  }
+  contenders_.push_back(std::move(contender));
+}
+
+Contest::Finalist Contest::tune(const Contender& contender, Timer& timer,
+                                Measurement& measurement) const {
+  const Stopwatch stopwatch;
+  std::vector<Source> sources;
+  sources.reserve(contender.verified.size());
+  for (const Verified* verified : contender.verified) {
+    sources.emplace_back([source = timer.source(verified->work), &contender] {
+      return named(contender.label, std::cref(source));
+    });
+  }
+  const Race result = race(sources, settings_.wishes.objective,
+                           settings_.wishes.tune_seconds - contender.seconds - stopwatch.seconds());
+  measurement.row.tune_s = contender.seconds + stopwatch.seconds();
+
+  Plan plan = contender.plans[result.winner];
+  measurement.row.plan = plan.summary;
+  measurement.row.launches = count_launches(memory_.mix(), plan);
+  if (contender.explains) {
+    measurement.row.explanation = plan.explanation = explain(problem(), plan);
+    measurement.plan = std::move(plan);
+    for (std::size_t i = 0; i < contender.plans.size(); ++i) {
+      Candidate& candidate = measurement.candidates.emplace_back(contender.plans[i].summary,
+                                                                 contender.plans[i].modelled_us);
+      if (i >= result.times_us.size() || result.times_us[i].empty()) continue;
+      candidate.raced_us = quantile(result.times_us[i], 0.5);
+      candidate.samples = result.times_us[i].size();
+    }
+  }
+  return {&contender, contender.verified[result.winner], std::move(sources[result.winner])};
+}
+
+void Contest::trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const {
+  const Plan& plan = finalist.verified->plan;
+  TracedRun traced = named("trace " + finalist.contender->label, [&] {
+    return tracer_.trace(plan, finalist.source, timer, settings_.stopping.max_seconds / 4);
+  });
+  Row& row = measurement.row;
+  if (const std::vector<std::size_t>& granted = finalist.verified->work.granted_sms;
+      !granted.empty()) {
+    const std::vector<std::size_t> used =
+        check_disjoint(memory_.mix(), plan, traced.trace, granted);
+    row.plan += fmt::format(", {} granted, {} used and disjoint", fmt::join(granted, " + "),
+                            fmt::join(used, " + "));
+  }
+  row.sm = sm_metrics(traced.trace);
+  row.trace_overhead_pct = traced.overhead_pct;
+  measurement.trace = std::move(traced.trace);
+}
+
+void Contest::add_frames(std::span<const Finalist> finalists, const Timer& timer,
+                         std::span<Measurement> measurements) const {
+  std::vector<std::function<double()>> sources;
+  for (const Finalist& finalist : finalists) {
+    sources.emplace_back([&timer, &finalist] {
+      return named(finalist.contender->label,
+                   [&] { return timer.run_freely(finalist.verified->work.queue).wall_us; });
+    });
+  }
+  const std::vector<std::vector<double>> latencies_us = run_frames(sources, settings_.frames.count);
+  for (std::size_t i = 0; i < finalists.size(); ++i) {
+    Measurement& measurement = measurements[finalists[i].contender->index];
+    if (measurement.row.status != Status::ok) continue;
+    try {
+      verifier_.verify(finalists[i].verified->work);  // Its counters have seen every frame.
+      measurement.row.extras = frame_figures(latencies_us[i], settings_.frames.deadline_us);
+    } catch (const WrongResultError& error) {
+      measurement.reject(Status::wrong, fmt::format("after its frames, {}", error.what()));
+    }
+  }
+}
+
+void Contest::measure(Cache cache, std::span<Measurement> measurements) const {
+  Timer timer(memory_, stream_.get(), cache, device_);
+  std::vector<Finalist> finalists;
+  std::vector<Source> sources;
+  for (const Contender& contender : contenders_) {
+    finalists.push_back(tune(contender, timer, measurements[contender.index]));
+  }
+  sources.reserve(finalists.size());
+  for (const Finalist& finalist : finalists) sources.emplace_back(std::cref(finalist.source));
+  std::vector<std::vector<Samples>> repetitions(settings_.repetitions);
+  for (auto& series : repetitions) series = sample_in_turns(sources, settings_.stopping);
+
+  const std::optional<double> floor = floor_us(memory_.mix(), dependencies_, device_, cache);
+  for (std::size_t i = 0; i < finalists.size(); ++i) {
+    Measurement& measurement = measurements[finalists[i].contender->index];
+    try {
+      trace(finalists[i], timer, measurement);
+    } catch (const WrongResultError& error) {
+      measurement.reject(Status::wrong, fmt::format("when traced, {}", error.what()));
+      continue;
+    }
+    Samples pooled;
+    for (const std::vector<Samples>& series : repetitions) {
+      measurement.repetitions.push_back(summarize(series[i]));
+      pooled.insert(pooled.end(), series[i].begin(), series[i].end());
+    }
+    measurement.row.status = Status::ok;
+    measurement.row.times = summarize(pooled);
+    measurement.row.floor_us = floor;
+  }
+  if (settings_.with_frames) add_frames(finalists, timer, measurements);
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,73 @@
+// One mix on the GPU, with its right answer and the strategies that compete on it.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/gpu/executor.hpp"
+#include "harness/measure/comparison.hpp"
+#include "harness/measure/timer.hpp"
+#include "harness/measure/tracer.hpp"
+#include "harness/measure/verifier.hpp"
+
+namespace fatkernel {
+
+class Contest {
+ public:
+  /// Establishes the right answer and times each task alone. The arguments must outlive it.
+  Contest(const Mix& mix, const Fuser& fuser, const DeviceSpec& device, const Settings& settings);
+
+  /// Plans, checks and verifies a strategy's candidates. `index` is its place among the
+  /// measurements, and `label` names it in errors and profiles. Throws WrongResultError if a plan's
+  /// outputs are wrong, InputError if a plan does not fit the mix, and UnsupportedError.
+  void enter(std::size_t index, const Strategy& strategy, const std::string& label);
+
+  /// Picks each strategy's best candidate, times and traces those, and fills in their measurements.
+  void measure(Cache cache, std::span<Measurement> measurements) const;
+
+ private:
+  /// Strategies that come up with the same plan share one, and each counts its cost.
+  struct Verified {
+    Plan plan;
+    ReadyPlan work;
+    double seconds;
+  };
+  struct Contender {
+    std::size_t index;
+    std::string label;
+    bool explains;
+    std::vector<Plan> plans{};
+    std::vector<const Verified*> verified{};  // One for each of the first plans.
+    double seconds = 0;
+  };
+  struct Finalist {
+    const Contender* contender;
+    const Verified* verified;
+    std::function<Sample()> source;
+  };
+
+  [[nodiscard]] Problem problem() const;
+  const Verified& verify(const Plan& plan);
+  Finalist tune(const Contender& contender, Timer& timer, Measurement& measurement) const;
+  void trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const;
+  void add_frames(std::span<const Finalist> finalists, const Timer& timer,
+                  std::span<Measurement> measurements) const;
+
+  const Fuser& fuser_;
+  const DeviceSpec& device_;
+  const Settings& settings_;
+  Dependencies dependencies_;
+  Stream stream_ = make_stream();
+  MixMemory memory_;
+  Verifier verifier_;
+  Tracer tracer_;
+  std::vector<TaskTiming> timings_;
+  double timing_seconds_ = 0;
+  std::deque<Verified> verified_;
+  std::vector<Contender> contenders_;
+};
+
+}  // namespace fatkernel

@@ -1,0 +1,60 @@
+#include "harness/measure/tuner.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "harness/measure/stopwatch.hpp"
+
+namespace fatkernel {
+namespace {
+
+constexpr std::size_t fewest_rounds = 5;
+constexpr std::size_t enough_rounds = 11;
+constexpr std::size_t most_rounds = 41;
+
+using Series = std::vector<double>;
+
+double score_us(const Series& times) { return quantile(times, 0.7); }
+
+/// Noise only ever adds time, so in the first rounds a candidate is judged by its best sample.
+bool is_behind(const Series& own, const Series& leader) {
+  if (own.size() == 1) return own.front() > (2 * leader.front()) + 20;
+  if (own.size() < fewest_rounds)
+    return std::ranges::min(own) > (1.1 * std::ranges::max(leader)) + 1;
+  return quantile(own, 0.25) > (1.01 * quantile(leader, 0.9)) + 0.1;
+}
+
+bool is_known(const Series& times) {
+  const Summary summary = summarize(times);
+  return times.size() >= enough_rounds && summary.noise <= std::max(0.005 * summary.median, 0.1);
+}
+
+}  // namespace
+
+Race race(std::span<const std::function<Sample()>> candidates, Objective objective,
+          double max_seconds) {
+  Race result{0, std::vector<Series>(candidates.size())};
+  std::vector<Series>& times = result.times_us;
+  std::vector<std::size_t> running(candidates.size());
+  std::iota(running.begin(), running.end(), 0);
+  std::mt19937 random(candidates.size());
+  const Stopwatch stopwatch;
+  for (std::size_t round = 1; running.size() > 1 && round <= most_rounds; ++round) {
+    std::ranges::shuffle(running, random);
+    for (const std::size_t i : running) {
+      const Sample sample = candidates[i]();
+      times[i].push_back(objective == Objective::gpu ? sample.gpu_us : sample.wall_us);
+    }
+    std::ranges::sort(running);  // A tie goes to the earlier candidate.
+    result.winner =
+        std::ranges::min(running, {}, [&](std::size_t i) { return score_us(times[i]); });
+    std::erase_if(running,
+                  [&](std::size_t i) { return is_behind(times[i], times[result.winner]); });
+    if (round >= fewest_rounds && stopwatch.seconds() >= max_seconds) break;
+    if (std::ranges::all_of(running, [&](std::size_t i) { return is_known(times[i]); })) break;
+  }
+  return result;
+}
+
+}  // namespace fatkernel

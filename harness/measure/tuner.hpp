@@ -1,0 +1,27 @@
+// Races candidate plans against each other. It makes no CUDA call.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "harness/measure/sampling.hpp"
+#include "harness/plan/strategy.hpp"
+
+namespace fatkernel {
+
+struct Race {
+  std::size_t winner = 0;
+  /// Each candidate's times. They must not be reported as the winner's: whoever wins a noisy race
+  /// looks better in it than it is.
+  std::vector<std::vector<double>> times_us;
+};
+
+/// Samples the candidates in turns and drops each as soon as it is clearly behind. It stops when
+/// one is left, when the rest are known well, or after `max_seconds` and five rounds. The winner is
+/// best at its 70th percentile, so that a plan which is fast only every other time loses.
+Race race(std::span<const std::function<Sample()>> candidates, Objective objective,
+          double max_seconds);
+
+}  // namespace fatkernel

@@ -1,0 +1,77 @@
+#include "harness/model/floor.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <vector>
+
+#include "harness/model/range_map.hpp"
+
+namespace fatkernel {
+namespace {
+
+constexpr double l1_bytes_per_clock = 128;  // Of one SM.
+constexpr double l2_latency_clocks = 200;   // A task cannot end before one load has come back.
+
+/// The bytes that must cross the memory bus. Data that several tasks use counts once.
+double bus_bytes(const Mix& mix, const DeviceSpec& device, Cache cache) {
+  enum class FirstUse : std::uint8_t { none, read, write };
+  RangeMap<FirstUse> uses(mix, FirstUse::none);
+  double untouched = 0;  // A task may declare less than its ranges hold.
+  for (const Task& task : mix.tasks) {
+    double in_ranges = 0;
+    for (const Operand& operand : task.operands) {
+      in_ranges += static_cast<double>(operand.bytes_moved());
+      uses.update(operand.range, [&](FirstUse& use) {
+        if (use == FirstUse::none) use = operand.reads() ? FirstUse::read : FirstUse::write;
+      });
+    }
+    untouched += std::max(in_ranges - task.demand->bytes, 0.0);
+  }
+  double used = -untouched;
+  double inputs = -untouched;
+  for (BufferId buffer = 0; buffer < mix.buffers.size(); ++buffer) {
+    const auto& pieces = uses.pieces(buffer);
+    for (auto piece = pieces.begin(); std::next(piece) != pieces.end(); ++piece) {
+      const auto bytes =
+          static_cast<double>((std::next(piece)->first - piece->first) * sizeof(float));
+      if (piece->second != FirstUse::none) used += bytes;
+      if (piece->second == FirstUse::read) inputs += bytes;
+    }
+  }
+  // L2 may hold inputs at the start of a warm run, and outputs at the end of any run.
+  const double beyond_l2 = used - static_cast<double>(device.l2_bytes);
+  return std::max(beyond_l2, cache == Cache::cold ? inputs : 0.0);
+}
+
+/// One task with all the SMs that its blocks can use.
+double least_us(const Task& task, const DeviceSpec& device) {
+  const std::size_t blocks = task.launch() ? task.launch()->grid.volume() : device.sm_count;
+  const auto sms = static_cast<double>(std::min(blocks, device.sm_count));
+  const double clocks_per_us = device.clock_ghz * 1e3;
+  const double share = sms / static_cast<double>(device.sm_count);
+  return std::max({task.demand->flops / (device.peak_tflop_per_s * 1e6 * share),
+                   task.demand->bytes / (l1_bytes_per_clock * sms * clocks_per_us),
+                   l2_latency_clocks / clocks_per_us});
+}
+
+}  // namespace
+
+std::optional<double> floor_us(const Mix& mix, const Dependencies& dependencies,
+                               const DeviceSpec& device, Cache cache) {
+  const auto declares = [](const Task& task) { return task.demand.has_value(); };
+  if (mix.tasks.empty() || !std::ranges::all_of(mix.tasks, declares)) return std::nullopt;
+  double flops = 0;
+  std::vector<double> ends_us;
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+    double start_us = 0;
+    for (const TaskId earlier : dependencies[id]) start_us = std::max(start_us, ends_us[earlier]);
+    ends_us.push_back(start_us + least_us(mix.tasks[id], device));
+    flops += mix.tasks[id].demand->flops;
+  }
+  return device.launch_us +
+         std::max({bus_bytes(mix, device, cache) / (device.peak_tb_per_s * 1e6),
+                   flops / (device.peak_tflop_per_s * 1e6), std::ranges::max(ends_us)});
+}
+
+}  // namespace fatkernel

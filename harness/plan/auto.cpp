@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "harness/model/errors.hpp"
+#include "harness/plan/cost_model.hpp"
+#include "harness/plan/proposals.hpp"
+#include "harness/plan/strategy.hpp"
+
+namespace fatkernel {
+namespace {
+
+constexpr std::size_t shortlist_size = 24;
+/// The model may be wrong by this much, so a plan within it of the best is worth timing.
+constexpr double model_error = 1.6;
+
+/// The plans that the model rates best, best first.
+class Shortlist {
+ public:
+  Shortlist(const Survey& survey, std::size_t size) : survey_(survey), size_(size) {}
+
+  void consider(Plan plan) {
+    plan.modelled_us = modelled_us(survey_, plan);
+    if (std::ranges::any_of(plans_, [&](const Plan& known) { return known.runs_like(plan); }))
+      return;
+    const auto place = std::ranges::upper_bound(plans_, plan.modelled_us, {}, &Plan::modelled_us);
+    plans_.insert(place, std::move(plan));
+    const double limit_us = model_error * *plans_.front().modelled_us;
+    while (plans_.size() > size_ || *plans_.back().modelled_us > limit_us) plans_.pop_back();
+  }
+
+  std::vector<Plan> take() { return std::move(plans_); }
+
+ private:
+  const Survey& survey_;
+  std::size_t size_;
+  std::vector<Plan> plans_;
+};
+
+template <class Take>
+void for_each_fixed_plan(const Problem& problem, Take take) {
+  for (const Strategy& strategy : fixed_strategies()) {
+    try {
+      for (Plan& plan : strategy.plan(problem)) {
+        plan.summary = strategy.name + ": " + plan.summary;
+        take(std::move(plan));
+      }
+    } catch (const UnsupportedError&) {
+      continue;  // Its own row says why.
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Plan> plan_auto(const Problem& problem) {
+  const Survey survey(problem);
+  const bool tuned = problem.wishes.tune_seconds > 0;
+  Shortlist shortlist(survey, tuned ? shortlist_size : 1);
+  std::vector<Plan> plans;
+  for_each_fixed_plan(problem, [&](Plan plan) {
+    if (tuned) {
+      plans.push_back(std::move(plan));
+    } else if (plan.partition_sms.empty()) {  // The model does not know what a partition costs.
+      shortlist.consider(std::move(plan));
+    }
+  });
+  propose_plans(survey, tuned, [&](Plan plan) {
+    const auto same = [&](const Plan& fixed) { return fixed.runs_like(plan); };
+    if (std::ranges::none_of(plans, same)) shortlist.consider(std::move(plan));
+  });
+  std::ranges::move(shortlist.take(), std::back_inserter(plans));
+  return plans;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,118 @@
+#include "harness/plan/cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace fatkernel {
+namespace {
+
+// Fitted to an H100.
+constexpr double stream_gap_us = 1.6;  // From a kernel's end to the start of the next.
+constexpr double graph_gap_us = 1.3;
+constexpr double early_gap_us = 0.5;
+constexpr double cross_lane_gap_us = 2;  // Through an event.
+constexpr double stream_issue_us = 0.7;  // The least time between two launches' starts.
+constexpr double graph_issue_us = 0.2;
+constexpr double overlapped_issue_us = 0.9;  // The same, on one lane.
+constexpr double lookup_us = 0.6;            // A block finds its task.
+constexpr double ticket_us = 1.2;            // It draws a ticket first.
+constexpr double counter_edge_us = 1;        // From a task's end to the next start in one launch.
+constexpr double cluster_edge_us = 0.6;
+constexpr double host_launch_us = 3.5;
+constexpr double host_graph_us = 5;
+constexpr double host_node_us = 0.08;
+
+struct StepCost {
+  double length_us = 0;  // With the GPU to itself.
+  double work_us = 0;
+};
+
+class Model {
+ public:
+  explicit Model(const Survey& survey)
+      : survey_(survey), end_us_(survey.size()), step_of_(survey.size(), nullptr) {}
+
+  StepCost cost(const Step& step) {
+    const TaskFacts& first = survey_[step.tasks.front()];
+    if (!step.fused()) return {first.timing.alone_us, first.work_us};
+    const auto fit =
+        static_cast<double>(std::max<std::size_t>(survey_.footprint(step).occupancy, 1));
+    const double slots = fit * static_cast<double>(survey_.problem.device.sm_count);
+    const bool queued = step.form == Form::tickets || step.form == Form::resident;
+    const double find_us = lookup_us + (queued ? ticket_us : 0);
+    const double edge_us = step.form == Form::clusters ? cluster_edge_us : counter_edge_us;
+    StepCost total;
+    for (const TaskId task : step.tasks) {
+      const TaskFacts& facts = survey_[task];
+      const auto blocks = static_cast<double>(facts.blocks);
+      // With fewer blocks on an SM each runs faster, which makes up for half of the loss.
+      const auto own_fit = static_cast<double>(survey_.kinds()[facts.kind].alone.occupancy);
+      const double work_us = (facts.work_us * std::sqrt(std::max(own_fit / fit, 1.0))) +
+                             (0.3 * find_us * blocks / slots);
+      const double rounds = step.form == Form::clusters ? std::ceil(blocks / step.blocks) : 1;
+      double start_us = total.work_us;  // Blocks start in order, as room comes free.
+      for (const TaskId earlier : survey_.problem.dependencies[task]) {
+        if (step_of_[earlier] == &step) start_us = std::max(start_us, end_us_[earlier] + edge_us);
+      }
+      step_of_[task] = &step;
+      end_us_[task] =
+          start_us + std::max({facts.timing.alone_us, rounds * facts.timing.block_us, work_us});
+      total = {std::max(total.length_us, end_us_[task]), total.work_us + work_us};
+    }
+    if (step.start != Start::early) total.length_us += find_us;
+    // A few resident blocks leave most of each SM to the step beside them.
+    if (step.form == Form::resident && step.blocks > 0) total.work_us /= 2;
+    return total;
+  }
+
+ private:
+  const Survey& survey_;
+  std::vector<double> end_us_;  // Of each task, from its step's start.
+  std::vector<const Step*> step_of_;
+};
+
+}  // namespace
+
+double modelled_us(const Survey& survey, const Plan& plan) {
+  const bool wall = survey.problem.wishes.objective == Objective::wall;
+  const double gap_us = plan.as_graph ? graph_gap_us : stream_gap_us;
+  const double stream_rate_us = wall ? host_launch_us : stream_issue_us;
+  const double issue_us = plan.as_graph ? graph_issue_us : stream_rate_us;
+  struct Lane {
+    double start_us = 0;  // Of its latest step.
+    double end_us = 0;
+    bool used = false;
+  };
+  std::vector<Lane> lanes;
+  std::vector<double> ends_us;
+  ends_us.reserve(plan.steps.size());
+  Model model(survey);
+  double work_us = 0;
+  double last_end_us = 0;
+  for (const Step& step : plan.steps) {
+    lanes.resize(std::max(lanes.size(), step.lane + 1));
+    Lane& lane = lanes[step.lane];
+    double start_us = issue_us * static_cast<double>(ends_us.size());
+    if (step.start != Start::after_end) {
+      start_us = std::max({start_us, lane.start_us + overlapped_issue_us,
+                           step.start == Start::early ? lane.end_us + early_gap_us : 0});
+    } else if (lane.used) {
+      start_us = std::max(start_us, lane.end_us + gap_us);
+    }
+    for (const StepId earlier : step.after) {
+      start_us =
+          std::max(start_us, ends_us[earlier] + (plan.as_graph ? gap_us : cross_lane_gap_us));
+    }
+    const StepCost cost = model.cost(step);
+    work_us += cost.work_us;
+    lane = {start_us, std::max({start_us + cost.length_us, work_us, lane.end_us}), true};
+    ends_us.push_back(lane.end_us);
+    last_end_us = std::max(last_end_us, lane.end_us);
+  }
+  const double graph_host_us = host_graph_us + (host_node_us * static_cast<double>(ends_us.size()));
+  const double host_us = plan.as_graph ? graph_host_us : host_launch_us;
+  return survey.problem.device.launch_us + last_end_us + (wall ? host_us : 0);
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,29 @@
+// Which tasks may share a launch. Staging then decides which of them do.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "harness/plan/survey.hpp"
+
+namespace fatkernel {
+
+/// For each task its group's number, or `ungrouped` if it is launched alone.
+using Grouping = std::vector<std::size_t>;
+inline constexpr std::size_t ungrouped = no_limit;
+
+struct GroupingRule {
+  /// The share of its own occupancy that every kernel must keep when fused. Registers, shared
+  /// memory and block size all count. With 0, all that can be fused is.
+  double kept_occupancy = 0;
+  bool large_alone = false;  ///< Leaves out the tasks that fill the GPU by themselves.
+  Form form = Form::grid;    ///< Leaves out the tasks that cannot run in this form.
+};
+
+/// Why these kinds, ascending, cannot be one fat launch of this form. Empty if they can.
+std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form form);
+
+Grouping group_tasks(const Survey& survey, GroupingRule rule);
+
+}  // namespace fatkernel

@@ -1,0 +1,25 @@
+// Ways of laying steps out in time. Each takes steps that stand after their dependencies.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "harness/plan/survey.hpp"
+
+namespace fatkernel {
+
+/// Sets each step's `after` to what its lane does not already imply. `order` has the steps' edges.
+void link_lanes(std::vector<Step>& steps, const Dependencies& order);
+
+/// Keeps each chain of steps on one lane, deals the chains out in turn, and links the lanes.
+void deal_to_lanes(std::vector<Step>& steps, const Dependencies& order, std::size_t max_lanes);
+
+/// Lets each step that waits only for its own lane start early, where that is safe.
+void start_early(std::vector<Step>& steps, const Survey& survey);
+
+/// For steps on one lane: as `start_early`, and a step that needs nothing of those still running
+/// goes beside them. Unlike branches, this fixes who is placed first, so that long blocks at the
+/// front find the GPU empty and get an SM each.
+void overlap_on_one_lane(std::vector<Step>& steps, const Dependencies& order, const Survey& survey);
+
+}  // namespace fatkernel

@@ -1,0 +1,182 @@
+// A plan is a grouping, a staging, a block order and a layout. This tries the likely combinations.
+#include "harness/plan/proposals.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "harness/plan/lanes.hpp"
+#include "harness/plan/sharing.hpp"
+#include "harness/plan/staging.hpp"
+
+namespace fatkernel {
+namespace {
+
+constexpr std::size_t max_branches = 32;
+
+/// From fusing all that can be fused to fusing only what loses no occupancy.
+std::vector<Grouping> distinct_groupings(const Survey& survey, Form form) {
+  std::vector<Grouping> groupings;
+  for (const bool large_alone : {false, true}) {
+    for (const double kept_occupancy : {0.0, 0.45, 0.6, 1.0}) {
+      Grouping grouping = group_tasks(survey, {kept_occupancy, large_alone, form});
+      if (std::ranges::count(groupings, grouping) == 0) groupings.push_back(std::move(grouping));
+    }
+  }
+  return groupings;
+}
+
+class Proposer {
+ public:
+  Proposer(const Survey& survey, bool with_variants, const std::function<void(Plan)>& offer)
+      : survey_(survey),
+        dependencies_(survey.problem.dependencies),
+        with_variants_(with_variants),
+        offer_(offer) {}
+
+  /// Launches whose tasks are independent, level after level.
+  void by_levels() const {
+    const std::vector<TaskId> order = order_tasks(survey_, TaskOrder::longest_blocks);
+    const Stages earliest = earliest_levels(dependencies_);
+    const Stages latest = latest_levels(dependencies_);
+    std::vector<Grouping> groupings = distinct_groupings(survey_, Form::grid);
+    if (with_variants_) groupings.emplace_back(survey_.size(), ungrouped);
+    for (const Grouping& grouping : groupings) {
+      lay_out("longest first", make_steps(survey_, grouping, earliest, order, Form::grid));
+      if (latest == earliest || !with_variants_) continue;
+      lay_out("late levels", make_steps(survey_, grouping, latest, order, Form::grid));
+    }
+  }
+
+  /// Launches that keep the edges among their own tasks.
+  void with_edges_inside(Form form, const char* form_name) const {
+    const std::vector<Grouping> groupings = distinct_groupings(survey_, form);
+    for (const auto& [order, order_name] : {std::pair(TaskOrder::earliest_start, ""),
+                                            {TaskOrder::critical_path, " by critical path"}}) {
+      const std::vector<TaskId> tasks = order_tasks(survey_, order);
+      for (const Grouping& grouping : groupings) {
+        std::vector<Step> steps =
+            make_steps(survey_, grouping, phases(dependencies_, grouping), tasks, form);
+        if (keep_form_where_needed(steps)) {
+          lay_out(std::string(form_name) + order_name, std::move(steps));
+        }
+      }
+      if (!with_variants_ || form == Form::clusters) break;
+    }
+  }
+
+ private:
+  /// Turns steps with no edges inside into grids, and sizes clusters. False if all became grids.
+  bool keep_form_where_needed(std::vector<Step>& steps) const {
+    std::vector<const Step*> step_of(survey_.size());
+    bool needed = false;
+    for (Step& step : steps) {
+      bool has_edges = false;
+      std::size_t blocks = 0;
+      for (const TaskId task : step.tasks) {
+        step_of[task] = &step;
+        blocks = std::max(blocks, survey_[task].blocks);
+        for (const TaskId earlier : dependencies_[task]) {
+          has_edges = has_edges || step_of[earlier] == &step;
+        }
+      }
+      if (!has_edges) step.form = Form::grid;
+      needed = needed || has_edges;
+      if (step.form != Form::clusters) continue;
+      const std::size_t largest = survey_.quote(survey_.kinds_of(step.tasks)).cluster_blocks;
+      step.blocks = std::min(std::bit_ceil(blocks), std::bit_floor(largest));
+    }
+    return needed;
+  }
+
+  void offer(const std::string& name, std::vector<Step> steps, bool as_graph) const {
+    offer_({as_graph ? name + ", as a graph" : name, std::move(steps), as_graph});
+  }
+
+  /// A few launches may be quicker on streams than as a graph.
+  void offer_both_ways(const std::string& name, std::vector<Step> steps) const {
+    if (steps.size() <= (with_variants_ ? 64 : 4)) offer(name, steps, false);
+    if (steps.size() > 1 || survey_.problem.wishes.objective == Objective::wall) {
+      offer(name, std::move(steps), true);
+    }
+  }
+
+  void lay_out(const std::string& what, std::vector<Step> steps) const {
+    const auto fused = std::ranges::count_if(steps, &Step::fused);
+    const auto alone = std::ssize(steps) - fused;
+    const std::string name = fmt::format(
+        "{}{}{}, {}", fused > 0 ? fmt::format("{} fat", fused) : "",
+        fused > 0 && alone > 0 ? " + " : "", alone > 0 ? fmt::format("{} alone", alone) : "", what);
+    if (steps.size() == 1) {
+      offer_both_ways(name, std::move(steps));
+      return;
+    }
+    const Dependencies order = step_dependencies(steps, dependencies_);
+    on_one_lane(name, steps, order);
+    if (with_variants_) paired(name, steps);
+    deal_to_lanes(steps, order, max_branches);
+    if (std::ranges::any_of(steps, &Step::lane)) as_branches(name, std::move(steps));
+  }
+
+  void on_one_lane(const std::string& name, std::vector<Step> steps,
+                   const Dependencies& order) const {
+    overlap_on_one_lane(steps, order, survey_);
+    const auto any = [&](Start start) {
+      return std::ranges::count(steps, start, &Step::start) > 0;
+    };
+    if (any(Start::beside)) align_carve_outs(steps, survey_);
+    const bool overlaps = any(Start::beside) || any(Start::early);
+    offer_both_ways(name + (overlaps ? ", overlapped" : ""), std::move(steps));
+  }
+
+  void as_branches(const std::string& name, std::vector<Step> steps) const {
+    start_early(steps, survey_);
+    if (with_variants_) offer(name + ", branches", steps, true);
+    const bool favoured = favour_long_blocks(steps, survey_);
+    const bool aligned = align_carve_outs(steps, survey_);
+    if (favoured || aligned || !with_variants_) offer(name + ", tuned branches", steps, true);
+    if (with_variants_ && spread_long_blocks(steps, survey_)) {
+      align_carve_outs(steps, survey_);
+      offer(name + ", spread branches", std::move(steps), true);
+    }
+  }
+
+  void paired(const std::string& name, const std::vector<Step>& unpaired) const {
+    for (const double blocks_per_sm : {0.5, 1.0, 2.0}) {
+      std::vector<Step> steps = unpaired;
+      if (!pair_memory_with_compute(steps, survey_, blocks_per_sm)) return;
+      align_carve_outs(steps, survey_);
+      const Dependencies order = step_dependencies(steps, dependencies_);
+      if (survey_.problem.costs.overlaps_launches()) {
+        overlap_on_one_lane(steps, order, survey_);
+      } else {
+        deal_to_lanes(steps, order, max_branches);
+      }
+      offer(fmt::format("{}, paired at {} an SM", name, blocks_per_sm), std::move(steps), true);
+    }
+  }
+
+  const Survey& survey_;
+  const Dependencies& dependencies_;
+  bool with_variants_;
+  const std::function<void(Plan)>& offer_;
+};
+
+}  // namespace
+
+void propose_plans(const Survey& survey, bool with_variants,
+                   const std::function<void(Plan)>& offer) {
+  if (survey.size() == 0) return;
+  const Proposer proposer(survey, with_variants, offer);
+  proposer.by_levels();
+  if (std::ranges::all_of(survey.problem.dependencies, &std::vector<TaskId>::empty)) return;
+  proposer.with_edges_inside(Form::tickets, "tickets");
+  if (!with_variants) return;
+  proposer.with_edges_inside(Form::resident, "resident");
+  proposer.with_edges_inside(Form::clusters, "clusters");
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,118 @@
+#include "harness/plan/sharing.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "harness/model/arithmetic.hpp"
+#include "harness/plan/staging.hpp"
+
+namespace fatkernel {
+namespace {
+
+struct Load {
+  double block_us = 0;  // The longest.
+  double work_us = 0;
+  double memory_us = 0;
+  std::size_t blocks = 0;
+};
+
+Load load_of(const Step& step, const Survey& survey) {
+  Load load;
+  for (const TaskId task : step.tasks) {
+    load.block_us = std::max(load.block_us, survey[task].timing.block_us);
+    load.work_us += survey[task].work_us;
+    load.memory_us += survey[task].memory_us;
+    load.blocks += survey[task].blocks;
+  }
+  return load;
+}
+
+/// Calls `change` on each kernel step whose blocks are long, and far longer than some other step's.
+template <class Change>
+bool change_long_steps(std::vector<Step>& steps, const Survey& survey, Change change) {
+  constexpr double long_us = 8;
+  std::vector<Load> loads;
+  loads.reserve(steps.size());
+  for (const Step& step : steps) loads.push_back(load_of(step, survey));
+  const double shortest_us = std::ranges::min(loads, {}, &Load::block_us).block_us;
+  bool changed = false;
+  for (StepId id = 0; id < steps.size(); ++id) {
+    if (loads[id].blocks == 0 || loads[id].block_us < std::max(long_us, 3 * shortest_us)) continue;
+    changed = change(steps[id], loads[id]) || changed;
+  }
+  return changed;
+}
+
+bool may_stay_resident(const Step& step, const Survey& survey) {
+  if (step.form != Form::grid || !survey[step.tasks.front()].is_kernel()) return false;
+  return refusal(survey, survey.kinds_of(step.tasks), Form::resident).empty();
+}
+
+}  // namespace
+
+bool favour_long_blocks(std::vector<Step>& steps, const Survey& survey) {
+  return change_long_steps(steps, survey,
+                           [](Step& step, const Load&) { return step.urgent = true; });
+}
+
+bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey) {
+  const DeviceSpec& device = survey.problem.device;
+  return change_long_steps(steps, survey, [&](Step& step, const Load& load) {
+    if (load.blocks < 2 || load.blocks > device.sm_count) return false;
+    step.min_shared_bytes = (device.shared_bytes_per_sm / 2) + 1024;
+    return true;
+  });
+}
+
+bool align_carve_outs(std::vector<Step>& steps, const Survey& survey) {
+  const DeviceSpec& device = survey.problem.device;
+  std::size_t least_bytes = no_limit;
+  std::size_t most_bytes = 0;
+  for (const Step& step : steps) {
+    if (!survey[step.tasks.front()].is_kernel()) continue;
+    const Footprint footprint = survey.footprint(step);
+    const std::size_t bytes =
+        footprint.occupancy * (footprint.shared_bytes + device.reserved_shared_bytes);
+    least_bytes = std::min(least_bytes, bytes);
+    most_bytes = std::max(most_bytes, bytes);
+  }
+  if (least_bytes >= most_bytes) return false;
+  // Room for a full SM of the hungriest and some of the lightest. More would only shrink L1.
+  const std::size_t pct = divide_up(100 * (most_bytes + least_bytes), device.shared_bytes_per_sm);
+  for (Step& step : steps) {
+    if (survey[step.tasks.front()].is_kernel())
+      step.carve_out_pct = std::min<std::size_t>(pct, 100);
+  }
+  return true;
+}
+
+bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey,
+                              double blocks_per_sm) {
+  constexpr double long_us = 20;
+  const Dependencies order = step_dependencies(steps, survey.problem.dependencies);
+  const auto bound_by = [&](const Step& step, bool memory) {
+    const Load load = load_of(step, survey);
+    const double share = load.memory_us / load.work_us;
+    return load.blocks > 0 && load.work_us > long_us && (memory ? share > 0.6 : share < 0.3);
+  };
+  bool changed = false;
+  for (StepId id = 1; id < steps.size(); ++id) {
+    if (!order[id].empty() && order[id].back() == id - 1) continue;
+    const bool memory_is_second = bound_by(steps[id], true);
+    Step& memory = steps[memory_is_second ? id : id - 1];
+    const Step& compute = steps[memory_is_second ? id - 1 : id];
+    if (!bound_by(memory, true) || !bound_by(compute, false) ||
+        !may_stay_resident(memory, survey)) {
+      continue;
+    }
+    memory.form = Form::resident;
+    memory.blocks =
+        std::max(blocks_per_sm * static_cast<double>(survey.problem.device.sm_count), 1.0);
+    if (memory_is_second) std::swap(steps[id - 1], steps[id]);
+    changed = true;
+    ++id;
+  }
+  return changed;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,26 @@
+// Changes that help launches which run at the same time to share the SMs well. Each returns whether
+// it found anything to change.
+#pragma once
+
+#include <vector>
+
+#include "harness/plan/survey.hpp"
+
+namespace fatkernel {
+
+/// Gives the steps with by far the longest blocks the highest priority.
+bool favour_long_blocks(std::vector<Step>& steps, const Survey& survey);
+
+/// Pads the shared memory of those steps, if they have no more blocks than there are SMs, so that
+/// two of their blocks cannot land on one SM.
+bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey);
+
+/// Gives all kernels one carve-out. An SM changes its carve-out only when it is empty, so a kernel
+/// that needs more shared memory than the running one left room for would otherwise have to wait.
+bool align_carve_outs(std::vector<Step>& steps, const Survey& survey);
+
+/// Finds a long memory-bound step next to an independent, long compute-bound one. The first becomes
+/// `blocks_per_sm` resident blocks for each SM, and goes ahead, so the second fills the room left.
+bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey, double blocks_per_sm);
+
+}  // namespace fatkernel

@@ -1,0 +1,128 @@
+#include "harness/plan/survey.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <string_view>
+#include <tuple>
+
+namespace fatkernel {
+namespace {
+
+// For tasks that were not timed.
+constexpr double block_latency_us = 1;
+constexpr double library_call_us = 10;
+
+/// The kernel that hands out tickets or turns keeps a few words of its own.
+constexpr std::size_t loop_shared_bytes = 32;
+
+}  // namespace
+
+Survey::Survey(const Problem& surveyed)
+    : problem(surveyed), overlaps_launches_(surveyed.costs.overlaps_launches()) {
+  std::map<std::tuple<std::string_view, std::size_t, std::size_t>, KindId> ids;
+  tasks_.reserve(problem.mix.tasks.size());
+  for (const Task& task : problem.mix.tasks) {
+    KindId kind = TaskFacts::library_call;
+    if (const KernelLaunch* launch = task.launch()) {
+      const std::size_t threads = launch->block.volume();
+      const auto [entry, is_new] =
+          ids.try_emplace({launch->kernel, threads, launch->dynamic_shared_bytes}, kinds_.size());
+      kind = entry->second;
+      if (is_new) {
+        const KernelTraits traits = problem.costs.traits(launch->kernel);
+        const std::size_t bytes = traits.static_shared_bytes + launch->dynamic_shared_bytes;
+        const std::size_t fit = occupancy(problem.device, traits.registers, threads, bytes);
+        kinds_.push_back({launch->kernel, traits, {traits.registers, threads, bytes, fit}});
+      }
+    }
+    tasks_.push_back(facts_of(tasks_.size(), kind));
+  }
+}
+
+TaskFacts Survey::facts_of(TaskId id, KindId kind) const {
+  const Task& task = problem.mix.tasks[id];
+  const DeviceSpec& device = problem.device;
+  double bytes = 0;
+  for (const Operand& operand : task.operands) bytes += static_cast<double>(operand.bytes_moved());
+  const Demand demand = task.demand.value_or(Demand{bytes, 0});
+  const double memory_us = demand.bytes / (device.peak_tb_per_s * 1e6);
+  const double busy_us = std::max(memory_us, demand.flops / (device.peak_tflop_per_s * 1e6));
+  if (kind == TaskFacts::library_call) {
+    const double call_us = std::max(busy_us, library_call_us);
+    return {kind, 0, {call_us, call_us}, busy_us, memory_us};
+  }
+
+  const auto blocks = static_cast<double>(task.launch()->grid.volume());
+  const auto sms = static_cast<double>(device.sm_count);
+  const double slots = sms * std::max<double>(kinds_[kind].alone.occupancy, 1);
+  TaskTiming timing;
+  if (problem.timings.empty()) {
+    timing.alone_us = block_latency_us + (busy_us * std::max(sms / blocks, 1.0));
+    timing.block_us = std::max(timing.alone_us / std::ceil(blocks / slots), block_latency_us);
+  } else {
+    timing = problem.timings[id];
+  }
+  const double work_us =
+      std::min(std::max(busy_us, timing.block_us * blocks / slots), timing.alone_us);
+  return {kind, task.launch()->grid.volume(), timing, work_us, memory_us};
+}
+
+std::vector<KindId> Survey::kinds_of(std::span<const TaskId> tasks) const {
+  std::vector<KindId> kinds;
+  for (const TaskId task : tasks) {
+    const auto place = std::ranges::lower_bound(kinds, tasks_[task].kind);
+    if (place == kinds.end() || *place != tasks_[task].kind) kinds.insert(place, tasks_[task].kind);
+  }
+  return kinds;
+}
+
+const FusionQuote& Survey::quote(const std::vector<KindId>& kinds) const {
+  if (const auto known = quotes_.find(kinds); known != quotes_.end()) return known->second;
+  std::set<std::string> kernels;
+  for (const KindId kind : kinds) kernels.insert(kinds_[kind].kernel);
+  return quotes_[kinds] = problem.costs.quote(kernels);
+}
+
+Footprint Survey::fused_footprint(const std::vector<KindId>& kinds, Form form) const {
+  const FusionQuote& price = quote(kinds);
+  Footprint result{.registers = form == Form::grid ? price.registers : price.looping_registers};
+  for (const KindId kind : kinds) {
+    result.threads = std::max(result.threads, kinds_[kind].alone.threads);
+    result.shared_bytes = std::max(result.shared_bytes, kinds_[kind].alone.shared_bytes);
+  }
+  if (form != Form::grid) result.shared_bytes += loop_shared_bytes;
+  if (price.refusal.empty() && result.threads <= price.max_block_threads) {
+    result.occupancy =
+        occupancy(problem.device, result.registers, result.threads, result.shared_bytes);
+  }
+  return result;
+}
+
+Footprint Survey::footprint(const Step& step) const {
+  Footprint result = step.fused() ? fused_footprint(kinds_of(step.tasks), step.form)
+                                  : kinds_[tasks_[step.tasks.front()].kind].alone;
+  if (step.min_shared_bytes > 0 && result.occupancy > 0) {
+    const std::size_t padded =
+        step.min_shared_bytes + (step.form == Form::grid ? 0 : loop_shared_bytes);
+    result.shared_bytes = std::max(result.shared_bytes, padded);
+    result.occupancy =
+        occupancy(problem.device, result.registers, result.threads, result.shared_bytes);
+  }
+  return result;
+}
+
+bool Survey::fills_gpu(TaskId task) const {
+  const TaskFacts& facts = tasks_[task];
+  return facts.is_kernel() &&
+         facts.blocks >= 3 * problem.device.sm_count * kinds_[facts.kind].alone.occupancy;
+}
+
+bool Survey::may_start_early(const Step& step) const {
+  return overlaps_launches_ && std::ranges::all_of(step.tasks, [&](TaskId task) {
+           return tasks_[task].is_kernel() &&
+                  kinds_[tasks_[task].kind].traits.no_early_start.empty();
+         });
+}
+
+}  // namespace fatkernel

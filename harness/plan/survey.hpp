@@ -1,0 +1,77 @@
+// What the planner knows of each task: the resources of its blocks, and how long they take.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/plan/strategy.hpp"
+
+namespace fatkernel {
+
+using KindId = std::size_t;  ///< An index into Survey::kinds().
+
+/// What each block of a launch takes of an SM.
+struct Footprint {
+  int registers = 0;
+  std::size_t threads = 0;
+  std::size_t shared_bytes = 0;
+  std::size_t occupancy = 0;  ///< Blocks that fit on an SM. 0 if there can be no such launch.
+};
+
+/// The tasks that run one kernel with one size of block and of shared memory.
+struct Kind {
+  std::string kernel;
+  KernelTraits traits;
+  Footprint alone;
+};
+
+struct TaskFacts {
+  static constexpr KindId library_call = no_limit;
+
+  KindId kind = library_call;
+  std::size_t blocks = 0;
+  TaskTiming timing{};
+  /// The time for which it would hold the whole GPU, were its work spread evenly.
+  double work_us = 0;
+  double memory_us = 0;  ///< What moving its operands takes at the memory's peak rate.
+
+  [[nodiscard]] bool is_kernel() const { return kind != library_call; }
+};
+
+class Survey {
+ public:
+  /// The problem must outlive the survey.
+  explicit Survey(const Problem& surveyed);
+
+  [[nodiscard]] const std::vector<Kind>& kinds() const { return kinds_; }
+  [[nodiscard]] const TaskFacts& operator[](TaskId task) const { return tasks_[task]; }
+  [[nodiscard]] std::size_t size() const { return tasks_.size(); }
+
+  /// The kinds among some kernel tasks, ascending.
+  [[nodiscard]] std::vector<KindId> kinds_of(std::span<const TaskId> tasks) const;
+  [[nodiscard]] const FusionQuote& quote(const std::vector<KindId>& kinds) const;
+  /// Of a fat launch of these kinds, which must be ascending.
+  [[nodiscard]] Footprint fused_footprint(const std::vector<KindId>& kinds, Form form) const;
+  /// Of any step but a library call.
+  [[nodiscard]] Footprint footprint(const Step& step) const;
+
+  /// Whether the task alone is several waves of blocks over the whole GPU.
+  [[nodiscard]] bool fills_gpu(TaskId task) const;
+  /// Whether the step may be launched before the one ahead of it has ended.
+  [[nodiscard]] bool may_start_early(const Step& step) const;
+
+  const Problem& problem;
+
+ private:
+  [[nodiscard]] TaskFacts facts_of(TaskId task, KindId kind) const;
+
+  std::vector<Kind> kinds_;
+  std::vector<TaskFacts> tasks_;
+  bool overlaps_launches_;
+  mutable std::map<std::vector<KindId>, FusionQuote> quotes_;  // Asking a fuser may be slow.
+};
+
+}  // namespace fatkernel

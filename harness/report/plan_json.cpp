@@ -1,0 +1,232 @@
+#include "harness/report/plan_json.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <set>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "harness/model/stable_hash.hpp"
+#include "harness/report/json_file.hpp"
+
+namespace fatkernel {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int plan_format_version = 1;
+constexpr int max_depth = 8;
+
+// In the order of the enums' values.
+constexpr std::array dispatch_names = {"ladder", "range_search", "block_table", "automatic"};
+constexpr std::array form_names = {"grid", "tickets", "resident", "clusters"};
+constexpr std::array start_names = {"after_end", "early", "beside"};
+
+std::string fingerprint_of(const Mix& mix) {
+  std::uint64_t hash = stable_hash("");
+  for (const Task& task : mix.tasks) {
+    std::string text = fmt::format("task after {};", fmt::join(task.after, " "));
+    if (const KernelLaunch* launch = task.launch()) {
+      const auto [grid, block] = std::pair(launch->grid, launch->block);
+      text += fmt::format("{} {} {} {} {} {} {} {};", launch->kernel, grid.x, grid.y, grid.z,
+                          block.x, block.y, block.z, launch->dynamic_shared_bytes);
+    }
+    for (const Operand& operand : task.operands) {
+      text += fmt::format("{} {} {} {} {};", operand.range.buffer, operand.range.offset,
+                          operand.range.size, operand.reads(), operand.writes());
+    }
+    hash = stable_hash(text, hash);
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+/// Leaves out what has its default value.
+Json to_json(const Step& step) {
+  const Step plain;
+  Json json = {{"tasks", step.tasks}};
+  const auto put = [&](const char* key, auto Step::* member, const Json& value) {
+    if (step.*member != plain.*member) json[key] = value;
+  };
+  put("lane", &Step::lane, step.lane);
+  put("after", &Step::after, step.after);
+  put("dispatch", &Step::dispatch, dispatch_names[static_cast<std::size_t>(step.dispatch)]);
+  put("form", &Step::form, form_names[static_cast<std::size_t>(step.form)]);
+  put("start", &Step::start, start_names[static_cast<std::size_t>(step.start)]);
+  put("urgent", &Step::urgent, step.urgent);
+  put("carve_out_pct", &Step::carve_out_pct, step.carve_out_pct.value_or(0));
+  put("partition", &Step::partition, step.partition.value_or(0));
+  put("blocks", &Step::blocks, step.blocks);
+  put("min_shared_bytes", &Step::min_shared_bytes, step.min_shared_bytes);
+  return json;
+}
+
+Json to_json(const Candidate& candidate) {
+  const auto rounded = [](std::optional<double> us) {
+    return us ? Json(std::round(100 * *us) / 100) : Json();
+  };
+  return {{"summary", candidate.summary},
+          {"modelled_us", rounded(candidate.modelled_us)},
+          {"raced_us", rounded(candidate.raced_us)},
+          {"samples", candidate.samples}};
+}
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string a_line_each(const Json& list) {
+  std::vector<std::string> lines;
+  for (const Json& item : list) lines.push_back("\n    " + dump(item));
+  return fmt::format("[{}\n  ]", fmt::join(lines, ","));
+}
+
+/// The library would turn -1 or 1.5 into some other number without a word.
+template <class Number>
+Number whole(const Json& value, const std::string& key) {
+  constexpr std::uint64_t most =
+      std::min<std::uint64_t>(std::numeric_limits<Number>::max(), 0x7fffffff);
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most) {
+    throw InputError(
+        fmt::format("{}: {:.40} is not a whole number from 0 to {}", key, dump(value), most));
+  }
+  return value.get<Number>();
+}
+
+const Json& list(const Json& value, const std::string& key) {
+  if (!value.is_array()) throw InputError(key + " is not a list");
+  return value;
+}
+
+std::vector<std::size_t> wholes(const Json& value, const std::string& key) {
+  std::vector<std::size_t> numbers;
+  for (const Json& item : list(value, key)) numbers.push_back(whole<std::size_t>(item, key));
+  return numbers;
+}
+
+template <class Enum>
+Enum one_of(const Json& value, const std::string& key, const auto& names) {
+  const auto name = std::ranges::find_if(names, [&](const char* word) { return value == word; });
+  if (name == names.end()) {
+    throw InputError(
+        fmt::format("{}: {:.40} is not {}", key, dump(value), fmt::join(names, " or ")));
+  }
+  return static_cast<Enum>(name - names.begin());
+}
+
+Step parse_step(const Json& json) {
+  if (!json.is_object()) throw InputError("it is not an object");
+  Step step;
+  for (const auto& [key, value] : json.items()) {
+    if (key == "tasks") {
+      step.tasks = wholes(value, key);
+    } else if (key == "lane") {
+      step.lane = whole<std::size_t>(value, key);
+    } else if (key == "after") {
+      step.after = wholes(value, key);
+    } else if (key == "dispatch") {
+      step.dispatch = one_of<Dispatch>(value, key, dispatch_names);
+    } else if (key == "form") {
+      step.form = one_of<Form>(value, key, form_names);
+    } else if (key == "start") {
+      step.start = one_of<Start>(value, key, start_names);
+    } else if (key == "urgent") {
+      step.urgent = value.get<bool>();
+    } else if (key == "carve_out_pct") {
+      step.carve_out_pct = whole<std::uint8_t>(value, key);
+    } else if (key == "partition") {
+      step.partition = whole<std::uint8_t>(value, key);
+    } else if (key == "blocks") {
+      step.blocks = whole<std::uint32_t>(value, key);
+    } else if (key == "min_shared_bytes") {
+      step.min_shared_bytes = whole<std::uint32_t>(value, key);
+    } else {
+      throw InputError(fmt::format("a step has no key {:.40}", dump(key)));
+    }
+  }
+  return step;
+}
+
+/// The library keeps the last of two equal keys, and recurses to print what is nested deeply.
+Json parse_strictly(const std::string& text) {
+  std::vector<std::set<std::string>> keys;
+  return Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
+    using Event = Json::parse_event_t;
+    if (depth > max_depth) throw InputError(fmt::format("it is nested over {} deep", max_depth));
+    if (event == Event::object_start) keys.emplace_back();
+    if (event == Event::object_end) keys.pop_back();
+    if (event == Event::key && !keys.back().insert(value.get<std::string>()).second) {
+      throw InputError(fmt::format("an object has the key {:.40} twice", dump(value)));
+    }
+    return true;
+  });
+}
+
+SavedPlan parse_plan(const std::string& text) {
+  const Json json = parse_strictly(text);
+  if (!json.contains("steps")) throw InputError("it is not a plan: it has no \"steps\"");
+  require_format_version(json, plan_format_version);
+  SavedPlan saved{json.at("mix"),
+                  whole<std::size_t>(json.at("tasks"), "tasks"),
+                  json.at("fingerprint"),
+                  {.summary = json.at("summary"),
+                   .steps = {},
+                   .as_graph = json.at("as_graph"),
+                   .partition_sms = wholes(json.at("partition_sms"), "partition_sms"),
+                   .explanation = json.at("explanation")}};
+  for (const Json& step : list(json.at("steps"), "steps")) {
+    try {
+      saved.plan.steps.push_back(parse_step(step));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("step {}: {}", saved.plan.steps.size(), error.what()));
+    }
+  }
+  return saved;
+}
+
+}  // namespace
+
+void SavedPlan::require_fit(const std::string& name, const Mix& other) const {
+  if (fingerprint == fingerprint_of(other) && tasks == other.tasks.size()) return;
+  const std::string cause =
+      tasks == other.tasks.size()
+          ? "its kernels, shapes or dependencies differ"
+          : fmt::format("that had {} tasks and this has {}", tasks, other.tasks.size());
+  throw InputError(
+      fmt::format("the plan was made for {} and does not fit {}: {}", mix, name, cause));
+}
+
+SavedPlan describe_plan(const std::string& name, const Mix& mix, const Plan& plan) {
+  return {name, mix.tasks.size(), fingerprint_of(mix), plan};
+}
+
+std::string format_plan(const SavedPlan& saved, const std::string& device,
+                        std::span<const Candidate> candidates) {
+  Json steps = Json::array();
+  for (const Step& step : saved.plan.steps) steps.push_back(to_json(step));
+  Json considered = Json::array();
+  for (const Candidate& candidate : candidates) considered.push_back(to_json(candidate));
+  std::vector<std::string> members;
+  const auto add = [&](const char* key, const std::string& value) {
+    members.push_back(fmt::format("  \"{}\": {}", key, value));
+  };
+  add("format_version", dump(plan_format_version));
+  add("mix", dump(saved.mix));
+  add("tasks", dump(saved.tasks));
+  add("fingerprint", dump(saved.fingerprint));
+  add("device", dump(device));
+  add("summary", dump(saved.plan.summary));
+  add("explanation", a_line_each(saved.plan.explanation));
+  add("as_graph", dump(saved.plan.as_graph));
+  add("partition_sms", dump(saved.plan.partition_sms));
+  add("steps", a_line_each(steps));
+  add("candidates", a_line_each(considered));
+  return fmt::format("{{\n{}\n}}\n", fmt::join(members, ",\n"));
+}
+
+SavedPlan read_plan(const std::filesystem::path& path) { return parse_file(path, parse_plan); }
+
+}  // namespace fatkernel

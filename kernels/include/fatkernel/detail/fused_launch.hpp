@@ -1,0 +1,71 @@
+// From a table or a queue to a launch. Nothing here depends on the bodies' types.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include <fatkernel/detail/launcher.hpp>
+#include <fatkernel/detail/overlap.hpp>
+#include <fatkernel/detail/queue.hpp>
+#include <fatkernel/detail/table.hpp>
+#include <fatkernel/dispatch.hpp>
+
+namespace fatkernel::detail {
+
+/// A launch with a block for each of the table's, and no parameter yet.
+inline Launch size_launch(const void* kernel, const TableBuilder& table) {
+  const cudaFuncAttributes attributes = attributes_of(kernel);
+  if (std::cmp_greater(table.threads(), attributes.maxThreadsPerBlock)) {
+    throw std::invalid_argument(
+        "fat kernel: a task has " + std::to_string(table.threads()) +
+        " threads per block, but only " + std::to_string(attributes.maxThreadsPerBlock) +
+        " fit with the " + std::to_string(attributes.numRegs) +
+        " registers of the hungriest body; launch that body apart, or give every body a lower "
+        "max_registers");
+  }
+  allow_shared_memory(kernel, table.shared_bytes());
+  return {kernel, {}, table.blocks(), table.threads(), table.shared_bytes()};
+}
+
+/// For a kernel that takes a TableView.
+inline Launch prepare_fat(const void* kernel, const TableBuilder& table, Dispatch dispatch,
+                          Overlap overlap = {}) {
+  if (table.blocks() == 0) return {};
+  Launch launch = size_launch(kernel, table);
+  launch.memory = upload(table.image(dispatch));
+  TableView view = table.view(launch.memory.get(), dispatch);
+  view.overlap = overlap;
+  launch.parameter = bytes_of(view);
+  return launch;
+}
+
+struct QueueOptions {
+  bool resident = true;
+  std::uint32_t resident_blocks = 0;  ///< 0 for as many as fit on the device.
+  Dispatch dispatch = Dispatch::automatic;
+  Overlap overlap{};
+};
+
+/// For a kernel that takes a QueueView.
+inline Launch prepare_queue(const void* kernel, const QueueBuilder& queue, QueueOptions options) {
+  if (queue.table().blocks() == 0) return {};
+  Launch launch = size_launch(kernel, queue.table());
+  if (options.resident && options.resident_blocks == 0) {
+    int per_sm = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+              &per_sm, kernel, static_cast<int>(launch.block.x), launch.shared_bytes),
+          "finding how many blocks fit");
+    options.resident_blocks = per_sm * device_attribute(cudaDevAttrMultiProcessorCount);
+  }
+  if (options.resident) launch.grid.x = std::min(launch.grid.x, options.resident_blocks);
+  launch.memory = upload(queue.image(options.dispatch));
+  QueueView view = queue.view(launch.memory.get(), options.dispatch, options.resident);
+  view.table.overlap = options.overlap;
+  launch.parameter = bytes_of(view);
+  return launch;
+}
+
+}  // namespace fatkernel::detail
