@@ -19,6 +19,7 @@ const Fuser& builtin_fuser() {
       compile_group<BiasAdd, Triad, Saxpy, Dot, Spin>(),
       compile_group<BiasAdd, Triad, SmallSgemm, Saxpy, Dot, Spin>(),
       compile_group<BiasAdd, Triad, LargeSgemm, SmallSgemm, Saxpy, Dot, Spin>(),
+      light_robot_group(),
       robot_group(),
   });
   return fuser;

@@ -27,8 +27,7 @@ class DeclaredCosts : public FusionCosts {
       registers = std::max(registers, traits(kernel).registers);
     return {.registers = registers,
             .max_block_threads = registers > 64 ? 512U : 1024U,
-            .looping_registers = registers,
-            .cluster_blocks = 16};
+            .looping_registers = registers};
   }
 
   [[nodiscard]] bool overlaps_launches() const override { return true; }

@@ -10,7 +10,8 @@ namespace fatkernel::bench {
 /// targets.
 void add_robot(MixBuilder& builder);
 
-/// The fat kernels of its seven bodies.
+/// The fat kernels of its bodies: the light ones, and all.
+CompiledGroup light_robot_group();
 CompiledGroup robot_group();
 
 }  // namespace fatkernel::bench

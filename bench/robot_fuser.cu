@@ -11,8 +11,13 @@
 
 namespace fatkernel::bench {
 
+using namespace workloads;
+
+CompiledGroup light_robot_group() {
+  return compile_group<Gradient, FrameDifference, GridPool, Spectrum, LogMel>();
+}
+
 CompiledGroup robot_group() {
-  using namespace workloads;
   return compile_group<Dense, Downsample, Gradient, FrameDifference, GridPool, Spectrum, LogMel>();
 }
 

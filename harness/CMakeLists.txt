@@ -13,7 +13,7 @@ add_library(fatkernel_plan STATIC
 target_link_libraries(fatkernel_plan PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 add_library(fatkernel_gpu STATIC
-  gpu/cluster_schedule.cpp gpu/device.cpp gpu/executor.cpp gpu/green_contexts.cpp
+  gpu/device.cpp gpu/executor.cpp gpu/green_contexts.cpp
   gpu/mix_memory.cpp gpu/probes.cu gpu/segments.cu gpu/step_launches.cpp gpu/template_fuser.cpp)
 target_link_libraries(fatkernel_gpu PUBLIC fatkernel_model fatkernel::dispatch PRIVATE fmt::fmt)
 

@@ -5,7 +5,7 @@
 
 #include <fatkernel/persistent_kernel.cuh>
 
-#include "harness/gpu/cluster_kernel.cuh"
+#include "harness/gpu/prelude_kernels.cuh"
 #include "harness/gpu/template_fuser.hpp"
 #include "kernels/special_registers.cuh"
 
@@ -24,7 +24,7 @@ struct Traced : SharedOf<B> {
   static constexpr int max_registers = detail::max_registers<B>;
 
   BlockRecord* records;
-  alignas(wrapped_body_offset) B body;
+  alignas(wrapped_offset) B body;
 
   template <class... SharedMemory>
   __device__ void operator()(const Context& context, SharedMemory&... shared) const {
@@ -45,22 +45,6 @@ struct Traced : SharedOf<B> {
   }
 };
 
-template <Body B>
-struct Overlapping {
-  Overlap overlap;
-  alignas(wrapped_body_offset) B body;
-};
-
-/// A lone kernel that takes part in programmatic dependent launch.
-template <Body B>
-__global__ void __maxnreg__(detail::max_registers<B>)
-    overlapping_kernel(const __grid_constant__ Overlapping<B> task) {
-  task.overlap.on_entry();
-  task.overlap.before_body();
-  detail::run_body(task.body, threadIdx, blockIdx, blockDim, gridDim);
-  task.overlap.on_exit();
-}
-
 template <class Kernel>
 const void* address_of(Kernel* kernel) {
   return reinterpret_cast<const void*>(kernel);
@@ -70,30 +54,25 @@ const void* address_of(Kernel* kernel) {
 /// declare `static constexpr bool uses_read_only_cache = true`.
 template <Body B>
 CompiledBody compile_body() {
-  static_assert(sizeof(Traced<B>) == wrapped_body_offset + detail::align_up(sizeof(B)));
+  static_assert(sizeof(Traced<B>) == wrapped_offset + detail::align_up(sizeof(B)));
   return {B::name,
           sizeof(B),
           detail::static_shared_bytes<B>,
           detail::returns_before_barrier<B>,
           requires { requires B::uses_read_only_cache; },
-          address_of(&detail::lone_kernel<B>),
-          {address_of(&overlapping_kernel<B>), address_of(&overlapping_kernel<Traced<B>>)}};
+          {address_of(&detail::lone_kernel<B>), address_of(&lone_kernel_with_prelude<B>),
+           address_of(&lone_kernel_with_prelude<Traced<B>>)}};
 }
 
 template <Body... Bodies>
 CompiledGroup compile_group() {
-  CompiledGroup group{{compile_body<Bodies>()...},
-                      {address_of(&detail::fat_kernel<Bodies...>),
-                       address_of(&detail::fat_kernel<Traced<Bodies>...>)},
-                      {address_of(&detail::queue_kernel<Bodies...>),
-                       address_of(&detail::queue_kernel<Traced<Bodies>...>)},
-                      {}};
-  // A cluster saves about a microsecond a level, which matters only to short, light blocks.
-  if constexpr (detail::fused_max_registers<Bodies...> <= 64) {
-    group.clusters = {address_of(&cluster_kernel<Bodies...>),
-                      address_of(&cluster_kernel<Traced<Bodies>...>)};
-  }
-  return group;
+  return {
+      {compile_body<Bodies>()...},
+      {address_of(&detail::fat_kernel<Bodies...>), address_of(&fat_kernel_with_prelude<Bodies...>),
+       address_of(&fat_kernel_with_prelude<Traced<Bodies>...>)},
+      // Beside a ticket, an empty prelude costs nothing that shows.
+      {nullptr, address_of(&queue_kernel_with_prelude<Bodies...>),
+       address_of(&queue_kernel_with_prelude<Traced<Bodies>...>)}};
 }
 
 }  // namespace fatkernel

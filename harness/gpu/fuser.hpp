@@ -8,8 +8,8 @@
 #include <cuda_runtime_api.h>
 
 #include <fatkernel/detail/launcher.hpp>
-#include <fatkernel/detail/overlap.hpp>
 
+#include "harness/gpu/prelude.hpp"
 #include "harness/model/dependencies.hpp"
 #include "harness/model/fusion_costs.hpp"
 #include "harness/model/mix.hpp"
@@ -18,7 +18,6 @@
 namespace fatkernel {
 
 using detail::Launch;
-using detail::Overlap;
 
 /// What a traced block writes. Times are readings of %globaltimer.
 struct BlockRecord {
@@ -40,12 +39,12 @@ using Enqueue = std::function<void(cudaStream_t)>;
 /// Turns kernels' names into code that runs, alone or fused, traced or not.
 class Fuser : public FusionCosts {
  public:
-  [[nodiscard]] virtual Launch alone(const BoundLaunch& task, Overlap overlap) const = 0;
+  [[nodiscard]] virtual Launch alone(const BoundLaunch& task, Prelude prelude) const = 0;
 
   /// Runs `tasks` in the form that `step` asks for. `order` has the edges among them, and is empty
   /// for a grid. Requires that `quote` accepts the kernels, and that all or none are traced.
   [[nodiscard]] virtual Launch fused(std::span<const BoundLaunch> tasks, const Step& step,
-                                     const Dependencies& order, Overlap overlap) const = 0;
+                                     const Dependencies& order, Prelude prelude) const = 0;
 };
 
 }  // namespace fatkernel

@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "harness/model/arithmetic.hpp"
+
 namespace fatkernel {
 namespace {
 
@@ -28,8 +30,8 @@ BoundLaunch bind(const Task& task, const MixMemory& memory, BlockRecord* records
 }
 
 /// Each step's part in starting the next one on its lane, and in waiting for the previous one.
-std::vector<Overlap> overlaps(const Plan& plan) {
-  std::vector<Overlap> result(plan.steps.size());
+std::vector<Prelude> preludes_of(const Plan& plan) {
+  std::vector<Prelude> result(plan.steps.size());
   std::map<std::size_t, StepId> last_on_lane;
   for (StepId id = 0; id < plan.steps.size(); ++id) {
     const Step& step = plan.steps[id];
@@ -37,12 +39,37 @@ std::vector<Overlap> overlaps(const Plan& plan) {
     result[id].wait_last = step.start == Start::beside;
     if (step.start != Start::after_end) {
       // A step that does not wait must not start while the previous one is itself still waiting.
-      Overlap& previous = result[last_on_lane.at(step.lane)];
+      Prelude& previous = result[last_on_lane.at(step.lane)];
       previous.release_first = step.start == Start::early || !previous.wait_first;
     }
     last_on_lane[step.lane] = id;
   }
   return result;
+}
+
+std::vector<Prefetch> list_prefetches(const Step& step, const MixMemory& memory,
+                                      const std::vector<bool>& written) {
+  constexpr std::size_t unit = 16;
+  // A block with more to read runs for long enough to hide the latency by itself.
+  constexpr std::size_t most_slice_bytes = 32 << 10;
+  std::vector<Prefetch> list;
+  for (const TaskId id : step.tasks) {
+    const Task& task = memory.mix().tasks[id];
+    std::vector<Prefetch> inputs(prefetches_per_task);
+    for (const Operand& operand : task.operands) {
+      void* address = memory.address(operand.range);
+      std::size_t bytes = operand.bytes_moved();
+      if (written[operand.range.buffer] || std::align(unit, unit, address, bytes) == nullptr)
+        continue;
+      const std::size_t slice = unit * divide_up(bytes / unit, task.launch()->grid.volume());
+      if (slice > most_slice_bytes || !std::in_range<std::uint32_t>(bytes)) continue;
+      inputs.push_back({static_cast<const std::byte*>(address), static_cast<std::uint32_t>(slice),
+                        static_cast<std::uint32_t>(bytes / unit * unit)});
+    }
+    std::ranges::sort(inputs, std::greater(), &Prefetch::bytes);
+    list.insert(list.end(), inputs.begin(), inputs.begin() + prefetches_per_task);
+  }
+  return list;
 }
 
 std::vector<cudaLaunchAttribute> attributes_of(const Step& step) {
@@ -62,9 +89,6 @@ std::vector<cudaLaunchAttribute> attributes_of(const Step& step) {
   if (step.carve_out_pct) {
     add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout = *step.carve_out_pct;
   }
-  if (step.form == Form::clusters) {
-    add(cudaLaunchAttributeClusterDimension).clusterDim = {step.blocks, 1, 1};
-  }
   return attributes;
 }
 
@@ -76,7 +100,10 @@ std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, co
   const bool all_grids =
       std::ranges::all_of(plan.steps, [](const Step& step) { return step.form == Form::grid; });
   const Dependencies dependencies = all_grids ? Dependencies() : find_dependencies(memory.mix());
-  const std::vector<Overlap> overlap = overlaps(plan);
+  const std::vector<Prelude> preludes = preludes_of(plan);
+  const bool prefetches_any = std::ranges::any_of(plan.steps, &Step::prefetch);
+  const std::vector<bool> written =
+      prefetches_any ? written_buffers(memory.mix()) : std::vector<bool>();
   std::vector<Enqueue> work;
   for (const Step& step : plan.steps) {
     const Task& first = tasks.at(step.tasks.at(0));
@@ -92,12 +119,19 @@ std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, co
     }
     const Dependencies order =
         step.form == Form::grid ? Dependencies() : dependencies_among(step.tasks, dependencies);
-    const auto launch = std::make_shared<Launch>(
-        step.fused() ? fuser.fused(bound, step, order, overlap[work.size()])
-                     : fuser.alone(bound.front(), overlap[work.size()]));
+    Prelude prelude = preludes[work.size()];
+    std::shared_ptr<std::byte> prefetches;
+    if (step.prefetch) {
+      prefetches = detail::upload(
+          std::as_bytes(std::span<const Prefetch>(list_prefetches(step, memory, written))));
+      prelude.prefetches = reinterpret_cast<const Prefetch*>(prefetches.get());
+    }
+    const auto launch =
+        std::make_shared<Launch>(step.fused() ? fuser.fused(bound, step, order, prelude)
+                                              : fuser.alone(bound.front(), prelude));
     launch->shared_bytes = std::max<std::size_t>(launch->shared_bytes, step.min_shared_bytes);
     detail::allow_shared_memory(launch->kernel, launch->shared_bytes);
-    work.emplace_back([launch, attributes = attributes_of(step)](cudaStream_t stream) {
+    work.emplace_back([launch, prefetches, attributes = attributes_of(step)](cudaStream_t stream) {
       launch->queue(stream, attributes);
     });
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -9,7 +10,6 @@
 
 #include <fatkernel/detail/fused_launch.hpp>
 
-#include "harness/gpu/cluster_schedule.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
@@ -22,18 +22,11 @@ const CompiledBody* find_body(const CompiledGroup& group, const std::string& nam
   return body == group.bodies.end() ? nullptr : &*body;
 }
 
-const void* form_for(const BoundLaunch& task, const KernelForms& forms) {
-  return task.records == nullptr ? forms.plain : forms.traced;
-}
-
-/// Griddepcontrol and clusters are compiled in only from sm_90 on, whatever GPU runs the code.
-bool built_for_hopper(const void* kernel) { return detail::attributes_of(kernel).ptxVersion >= 90; }
-
 template <class Head>
 std::vector<std::byte> wrap(const Head& head, const std::vector<std::byte>& body) {
   std::vector<std::byte> bytes = detail::bytes_of(head);
-  bytes.resize(wrapped_body_offset + detail::align_up(body.size()));
-  std::ranges::copy(body, &bytes[wrapped_body_offset]);
+  bytes.resize(wrapped_offset + detail::align_up(body.size()));
+  std::ranges::copy(body, &bytes[wrapped_offset]);
   return bytes;
 }
 
@@ -46,39 +39,23 @@ std::vector<std::byte> body_bytes(const BoundLaunch& task, const CompiledBody& b
   return task.records == nullptr ? task.arguments : wrap(task.records, task.arguments);
 }
 
-/// Clusters of more than 8 blocks need an opt-in, and not every GPU has room for them.
-std::size_t largest_cluster(const void* kernel) {
-  if (kernel == nullptr || !built_for_hopper(kernel) ||
-      detail::device_attribute(cudaDevAttrClusterLaunch) == 0) {
-    return 0;
-  }
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
-        "allowing large clusters");
-  cudaLaunchConfig_t config{};
-  config.gridDim = 1024;
-  config.blockDim = detail::attributes_of(kernel).maxThreadsPerBlock;
-  int blocks = 0;
-  check(cudaOccupancyMaxPotentialClusterSize(&blocks, kernel, &config), "sizing a cluster");
-  return blocks;
-}
+/// The form that a task needs, and the one parameter that this form takes.
+struct Chosen {
+  const void* kernel;
+  std::optional<Prelude> prelude;
 
-Launch prepare_clusters(const void* kernel, const detail::TableBuilder& table,
-                        const Dependencies& order, std::size_t cluster_blocks, Overlap overlap) {
-  if (cluster_blocks > largest_cluster(kernel)) throw std::logic_error("the cluster is too large");
-  const ClusterSchedule schedule = schedule_clusters(table.ranges(), order, cluster_blocks);
-  Launch launch = detail::size_launch(kernel, table);
-  launch.grid = static_cast<unsigned>(schedule.clusters * cluster_blocks);
-  std::vector<std::byte> image = table.image(Dispatch::range_search);  // It has no block entries.
-  const std::size_t turns_offset = image.size();
-  const auto turns = std::as_bytes(std::span(schedule.turns));
-  image.insert(image.end(), turns.begin(), turns.end());
-  launch.memory = detail::upload(image);
-  ClusterView view{table.view(launch.memory.get(), Dispatch::range_search),
-                   reinterpret_cast<const Turn*>(launch.memory.get() + turns_offset)};
-  view.table.overlap = overlap;
-  launch.parameter = detail::bytes_of(view);
-  return launch;
-}
+  Chosen(const KernelForms& forms, const BoundLaunch& task, Prelude wanted)
+      : kernel(task.records != nullptr ? forms.traced : forms.with_prelude), prelude(wanted) {
+    if (task.records != nullptr || !wanted.empty() || forms.plain == nullptr) return;
+    kernel = forms.plain;
+    prelude.reset();
+  }
+
+  [[nodiscard]] Launch finish(Launch launch) const {
+    if (prelude) launch.parameter = wrap(*prelude, launch.parameter);
+    return launch;
+  }
+};
 
 }  // namespace
 
@@ -105,7 +82,7 @@ const CompiledBody& TemplateFuser::body_named(const std::string& kernel) const {
 
 KernelTraits TemplateFuser::traits(const std::string& kernel) const {
   const CompiledBody& body = body_named(kernel);
-  KernelTraits traits{detail::attributes_of(body.ordinary).numRegs, body.static_shared_bytes};
+  KernelTraits traits{detail::attributes_of(body.alone.plain).numRegs, body.static_shared_bytes};
   if (body.returns_before_barrier) traits.no_loop = "some of its threads return before a barrier";
   if (body.uses_read_only_cache) traits.no_early_start = "it reads through the read-only cache";
   return traits;
@@ -117,32 +94,32 @@ FusionQuote TemplateFuser::quote(const std::set<std::string>& kernels) const {
     return {.refusal = fmt::format("no compiled group holds {}", fmt::join(kernels, ", "))};
   }
   int threads = 1024;
-  for (const KernelForms& forms : {group->grid, group->queue, group->clusters}) {
-    for (const void* kernel : {forms.plain, forms.traced}) {
+  for (const KernelForms& forms : {group->grid, group->queue}) {
+    for (const void* kernel : {forms.plain, forms.with_prelude, forms.traced}) {
       if (kernel) threads = std::min(threads, detail::attributes_of(kernel).maxThreadsPerBlock);
     }
   }
   return {.registers = detail::attributes_of(group->grid.plain).numRegs,
           .max_block_threads = static_cast<std::size_t>(threads),
-          .looping_registers = detail::attributes_of(group->queue.plain).numRegs,
-          .cluster_blocks = largest_cluster(group->clusters.plain)};
+          .looping_registers = detail::attributes_of(group->queue.with_prelude).numRegs};
 }
 
-bool TemplateFuser::overlaps_launches() const { return built_for_hopper(groups_.at(0).grid.plain); }
+bool TemplateFuser::overlaps_launches()
+    const {  // A prelude is compiled in only from sm_90 on, whatever GPU runs the code.
+  return detail::attributes_of(groups_.at(0).grid.plain).ptxVersion >= 90;
+}
 
-Launch TemplateFuser::alone(const BoundLaunch& task, Overlap overlap) const {
+Launch TemplateFuser::alone(const BoundLaunch& task, Prelude prelude) const {
   const KernelLaunch& launch = *task.launch;
   const CompiledBody& body = body_named(launch.kernel);
-  const bool ordinary = task.records == nullptr && !overlap.release_first && !overlap.wait_first &&
-                        !overlap.wait_last;
-  const std::vector<std::byte> bytes = body_bytes(task, body);
-  return {ordinary ? body.ordinary : form_for(task, body.overlapping),
-          ordinary ? bytes : wrap(overlap, bytes), to_dim3(launch.grid), to_dim3(launch.block),
-          body.static_shared_bytes + launch.dynamic_shared_bytes};
+  const Chosen form(body.alone, task, prelude);
+  return form.finish({form.kernel, body_bytes(task, body), to_dim3(launch.grid),
+                      to_dim3(launch.block),
+                      body.static_shared_bytes + launch.dynamic_shared_bytes});
 }
 
 Launch TemplateFuser::fused(std::span<const BoundLaunch> tasks, const Step& step,
-                            const Dependencies& order, Overlap overlap) const {
+                            const Dependencies& order, Prelude prelude) const {
   std::set<std::string> kernels;
   for (const BoundLaunch& task : tasks) kernels.insert(task.launch->kernel);
   const CompiledGroup* group = cheapest_group(kernels);
@@ -157,16 +134,12 @@ Launch TemplateFuser::fused(std::span<const BoundLaunch> tasks, const Step& step
               body.static_shared_bytes + launch.dynamic_shared_bytes,
               order.empty() ? std::span<const TaskId>() : order[i]);
   }
-  const BoundLaunch& first = tasks.front();
-  if (step.form == Form::grid) {
-    return detail::prepare_fat(form_for(first, group->grid), queue.table(), step.dispatch, overlap);
-  }
-  if (step.form == Form::clusters) {
-    return prepare_clusters(form_for(first, group->clusters), queue.table(), order, step.blocks,
-                            overlap);
-  }
-  return detail::prepare_queue(form_for(first, group->queue), queue,
-                               {step.form == Form::resident, step.blocks, step.dispatch, overlap});
+  const Chosen form(step.form == Form::grid ? group->grid : group->queue, tasks.front(), prelude);
+  return form.finish(step.form == Form::grid
+                         ? detail::prepare_fat(form.kernel, queue.table(), step.dispatch)
+                         : detail::prepare_queue(
+                               form.kernel, queue,
+                               {step.form == Form::resident, step.resident_blocks, step.dispatch}));
 }
 
 }  // namespace fatkernel

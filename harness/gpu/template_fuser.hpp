@@ -9,10 +9,11 @@
 
 namespace fatkernel {
 
-/// The two compiled forms of a kernel.
+/// The compiled forms of a kernel. The last two take a Prelude ahead of their parameter.
 struct KernelForms {
-  const void* plain = nullptr;
-  const void* traced = nullptr;
+  const void* plain;  ///< Null if the next will do.
+  const void* with_prelude;
+  const void* traced;
 };
 
 struct CompiledBody {
@@ -21,8 +22,7 @@ struct CompiledBody {
   std::size_t static_shared_bytes;
   bool returns_before_barrier;
   bool uses_read_only_cache;
-  const void* ordinary;     ///< Takes the body.
-  KernelForms overlapping;  ///< Take an Overlap and, at `wrapped_body_offset`, the body.
+  KernelForms alone;
 };
 
 /// The fat kernels of one set of bodies. `compile_group` in compile_group.cuh makes it.
@@ -30,11 +30,10 @@ struct CompiledGroup {
   std::vector<CompiledBody> bodies;
   KernelForms grid;
   KernelForms queue;
-  KernelForms clusters;  ///< Null for bodies too hungry to make good use of them.
 };
 
-/// A wrapped body stands this far behind what was added to it: a BlockRecord pointer or an Overlap.
-inline constexpr std::size_t wrapped_body_offset = 16;
+/// How far a body stands behind its BlockRecord pointer, and a parameter behind its Prelude.
+inline constexpr std::size_t wrapped_offset = 16;
 
 /// Fuses kernels that are written as bodies, with the same code as the headers in <fatkernel/>. It
 /// has only the groups that were compiled, and uses the cheapest one that holds the kernels.
@@ -45,9 +44,9 @@ class TemplateFuser : public Fuser {
   [[nodiscard]] KernelTraits traits(const std::string& kernel) const override;
   [[nodiscard]] FusionQuote quote(const std::set<std::string>& kernels) const override;
   [[nodiscard]] bool overlaps_launches() const override;
-  [[nodiscard]] Launch alone(const BoundLaunch& task, Overlap overlap) const override;
+  [[nodiscard]] Launch alone(const BoundLaunch& task, Prelude prelude) const override;
   [[nodiscard]] Launch fused(std::span<const BoundLaunch> tasks, const Step& step,
-                             const Dependencies& order, Overlap overlap) const override;
+                             const Dependencies& order, Prelude prelude) const override;
 
  private:
   [[nodiscard]] const CompiledBody& body_named(const std::string& kernel) const;

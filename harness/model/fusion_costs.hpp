@@ -20,8 +20,7 @@ struct FusionQuote {
   std::string refusal{};  ///< Empty if the kernels can be fused.
   int registers = 0;
   std::size_t max_block_threads = 0;
-  int looping_registers = 0;       ///< In the forms that are not a plain grid.
-  std::size_t cluster_blocks = 0;  ///< The largest cluster, or 0 if that form is not offered.
+  int looping_registers = 0;  ///< In the forms that are not a plain grid.
 };
 
 /// The half of a fuser that strategies see.
@@ -31,7 +30,7 @@ class FusionCosts {
   /// Throws InputError if there is no such kernel.
   [[nodiscard]] virtual KernelTraits traits(const std::string& kernel) const = 0;
   [[nodiscard]] virtual FusionQuote quote(const std::set<std::string>& kernels) const = 0;
-  /// Whether its kernels can take part in programmatic dependent launch.
+  /// Whether its kernels can take part in programmatic dependent launch, and prefetch.
   [[nodiscard]] virtual bool overlaps_launches() const = 0;
 };
 

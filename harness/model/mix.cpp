@@ -53,13 +53,22 @@ std::vector<Region> regions(const Mix& mix) {
   return result;
 }
 
-std::vector<BufferId> consumed_buffers(const Mix& mix) {
-  std::vector<bool> read(mix.buffers.size());
+std::vector<bool> written_buffers(const Mix& mix) {
   std::vector<bool> written(mix.buffers.size());
   for (const Task& task : mix.tasks) {
     for (const Operand& operand : task.operands) {
-      if (operand.reads()) read[operand.range.buffer] = true;
       if (operand.writes()) written[operand.range.buffer] = true;
+    }
+  }
+  return written;
+}
+
+std::vector<BufferId> consumed_buffers(const Mix& mix) {
+  const std::vector<bool> written = written_buffers(mix);
+  std::vector<bool> read(mix.buffers.size());
+  for (const Task& task : mix.tasks) {
+    for (const Operand& operand : task.operands) {
+      if (operand.reads()) read[operand.range.buffer] = true;
     }
   }
   std::vector<BufferId> result;

@@ -138,6 +138,9 @@ struct Region {
 /// Cuts all the buffers into regions, in order of buffer and offset.
 std::vector<Region> regions(const Mix& mix);
 
+/// For each buffer, whether any task writes to it.
+std::vector<bool> written_buffers(const Mix& mix);
+
 /// The buffers whose initial contents a run both reads and overwrites, and which must therefore be
 /// restored before the next run.
 std::vector<BufferId> consumed_buffers(const Mix& mix);

@@ -23,7 +23,6 @@ enum class Form : std::uint8_t {
   grid,      ///< Each block looks its work up from blockIdx.
   tickets,   ///< Each block draws one ticket.
   resident,  ///< Blocks stay, and draw tickets until there are none.
-  clusters,  ///< Each set of connected tasks gets a cluster, with a barrier between its levels.
 };
 
 /// When a step starts, against the one before it on its lane. Either way it ends after that one.
@@ -44,19 +43,17 @@ struct Step {
   Dispatch dispatch = Dispatch::automatic;
   Form form = Form::grid;
   Start start = Start::after_end;
-  bool urgent = false;  ///< Has the highest priority.
+  bool urgent = false;    ///< Has the highest priority.
+  bool prefetch = false;  ///< Blocks that wait ask L2 for the inputs that no task writes.
   /// The share of an SM's shared memory to keep from L1, or else the driver's choice.
   std::optional<std::uint8_t> carve_out_pct{};
   /// An index into Plan::partition_sms. All the steps of a lane have the same.
   std::optional<std::uint8_t> partition{};
-  /// For `resident`, how many stay, or 0 for all that fit. For `clusters`, the size of one.
-  std::uint32_t blocks = 0;
+  std::uint32_t resident_blocks = 0;  ///< 0 for all that fit.
   /// Blocks take at least this much, so that fewer fit on one SM.
   std::uint32_t min_shared_bytes = 0;
 
   [[nodiscard]] bool fused() const { return tasks.size() > 1 || form != Form::grid; }
-  /// Whether a block goes on to other work after a body.
-  [[nodiscard]] bool loops() const { return form == Form::resident || form == Form::clusters; }
   friend bool operator==(const Step&, const Step&) = default;
 };
 

@@ -10,7 +10,7 @@
 namespace fatkernel {
 namespace {
 
-constexpr std::size_t shortlist_size = 24;
+constexpr std::size_t shortlist_size = 40;
 /// The model may be wrong by this much, so a plan within it of the best is worth timing.
 constexpr double model_error = 1.6;
 

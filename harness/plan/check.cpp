@@ -1,7 +1,6 @@
 #include "harness/plan/check.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <set>
 #include <string>
@@ -58,7 +57,8 @@ class Checker {
   }
 
   void check_launch(const Step& step) const {
-    require(step.loops() || step.blocks == 0, "only resident blocks and clusters have a count");
+    require(step.form == Form::resident || step.resident_blocks == 0,
+            "it counts resident blocks, but its form has none");
     require(step.carve_out_pct.value_or(0) <= 100, "its carve-out is over 100%");
     if (!std::ranges::all_of(step.tasks, [&](TaskId t) { return survey_[t].is_kernel(); })) {
       require(!step.fused(), "a library call cannot be fused");
@@ -72,11 +72,6 @@ class Checker {
       require(blocks <= max_launch_blocks, "it has more blocks than one launch may");
     }
     require(survey_.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
-    if (step.form == Form::clusters) {
-      require(
-          std::has_single_bit(step.blocks) && step.blocks <= survey_.quote(kinds).cluster_blocks,
-          "this GPU has no clusters of its size");
-    }
   }
 
   void check_place(const Step& step) {

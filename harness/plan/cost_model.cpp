@@ -18,7 +18,7 @@ constexpr double overlapped_issue_us = 0.9;  // The same, on one lane.
 constexpr double lookup_us = 0.6;            // A block finds its task.
 constexpr double ticket_us = 1.2;            // It draws a ticket first.
 constexpr double counter_edge_us = 1;        // From a task's end to the next start in one launch.
-constexpr double cluster_edge_us = 0.6;
+
 constexpr double host_launch_us = 3.5;
 constexpr double host_graph_us = 5;
 constexpr double host_node_us = 0.08;
@@ -39,9 +39,9 @@ class Model {
     const auto fit =
         static_cast<double>(std::max<std::size_t>(survey_.footprint(step).occupancy, 1));
     const double slots = fit * static_cast<double>(survey_.problem.device.sm_count);
-    const bool queued = step.form == Form::tickets || step.form == Form::resident;
-    const double find_us = lookup_us + (queued ? ticket_us : 0);
-    const double edge_us = step.form == Form::clusters ? cluster_edge_us : counter_edge_us;
+
+    const double find_us = lookup_us + (step.form == Form::grid ? 0 : ticket_us);
+
     StepCost total;
     for (const TaskId task : step.tasks) {
       const TaskFacts& facts = survey_[task];
@@ -50,19 +50,19 @@ class Model {
       const auto own_fit = static_cast<double>(survey_.kinds()[facts.kind].alone.occupancy);
       const double work_us = (facts.work_us * std::sqrt(std::max(own_fit / fit, 1.0))) +
                              (0.3 * find_us * blocks / slots);
-      const double rounds = step.form == Form::clusters ? std::ceil(blocks / step.blocks) : 1;
+
       double start_us = total.work_us;  // Blocks start in order, as room comes free.
       for (const TaskId earlier : survey_.problem.dependencies[task]) {
-        if (step_of_[earlier] == &step) start_us = std::max(start_us, end_us_[earlier] + edge_us);
+        if (step_of_[earlier] == &step)
+          start_us = std::max(start_us, end_us_[earlier] + counter_edge_us);
       }
       step_of_[task] = &step;
-      end_us_[task] =
-          start_us + std::max({facts.timing.alone_us, rounds * facts.timing.block_us, work_us});
+      end_us_[task] = start_us + std::max(facts.timing.alone_us, work_us);
       total = {std::max(total.length_us, end_us_[task]), total.work_us + work_us};
     }
     if (step.start != Start::early) total.length_us += find_us;
     // A few resident blocks leave most of each SM to the step beside them.
-    if (step.form == Form::resident && step.blocks > 0) total.work_us /= 2;
+    if (step.resident_blocks > 0) total.work_us /= 2;
     return total;
   }
 

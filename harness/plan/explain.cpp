@@ -59,15 +59,11 @@ class Explainer {
 
   [[nodiscard]] std::string manner(const Step& step) const {
     if (step.form == Form::tickets) return "; blocks take tickets and wait on counters";
-    if (step.form == Form::clusters) {
-      return fmt::format("; connected tasks share a cluster of {} blocks and its barrier",
-                         step.blocks);
-    }
     if (step.form == Form::resident) {
-      return step.blocks == 0
+      return step.resident_blocks == 0
                  ? "; resident blocks drain a queue"
                  : fmt::format("; only {} blocks stay resident, to leave room for others",
-                               step.blocks);
+                               step.resident_blocks);
     }
     const auto block_us = [&](TaskId task) { return survey_[task].timing.block_us; };
     return std::ranges::is_sorted(step.tasks, std::greater(), block_us) ? ", longest blocks first"
@@ -166,10 +162,11 @@ class Explainer {
             [](const Step& s) { return s.start == Start::early; });
     mention("started once the one before has its SMs",
             [](const Step& s) { return s.start == Start::beside; });
+    mention("prefetching inputs meanwhile", &Step::prefetch);
     mention("with high priority", &Step::urgent);
-    mention("padded to one block an SM", &Step::min_shared_bytes);
+    mention("padded with shared memory to spread over the SMs", &Step::min_shared_bytes);
     mention("with one carve-out", [](const Step& s) { return s.carve_out_pct.has_value(); });
-    mention("in green contexts", [](const Step& s) { return s.partition.has_value(); });
+    mention("held to a share of the SMs", [](const Step& s) { return s.partition.has_value(); });
     return fmt::format("{}.", fmt::join(parts, "; "));
   }
 

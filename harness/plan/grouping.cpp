@@ -30,8 +30,6 @@ std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form
         fused.threads, fused.registers, fused.shared_bytes);
   }
   if (form == Form::grid) return "";
-  if (form == Form::clusters && quote.cluster_blocks == 0)
-    return "these kernels have no cluster form";
   for (const KindId id : kinds) {
     const Kind& kind = survey.kinds()[id];
     if (!kind.traits.no_early_start.empty()) {

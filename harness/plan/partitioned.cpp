@@ -61,7 +61,9 @@ Division by_work(const Survey& survey) {
   for (TaskId task = 0; task < survey.size(); ++task) {
     std::size_t& part = division.partition_of[task];
     part = by_kind ? static_cast<std::size_t>(survey[task].kind != survey[longest].kind) : part % 2;
-    work_us[part] += survey[task].work_us;
+    // Under half of the SMs can keep the memory busy.
+    work_us[part] +=
+        survey[task].work_us - (0.55 * std::min(survey[task].memory_us, survey[task].work_us));
     ++tasks[part];
     if (part == 0) long_blocks += survey[task].blocks;
   }
@@ -69,8 +71,8 @@ Division by_work(const Survey& survey) {
     return {std::vector<std::size_t>(survey.size(), 0), {device.sm_count}};
   }
   const double share = work_us[0] / std::max(work_us[0] + work_us[1], 1e-9);
-  auto groups =
-      static_cast<std::size_t>(std::lround(share * static_cast<double>(device.sm_groups)));
+  auto groups = static_cast<std::size_t>(std::lround(share * static_cast<double>(device.sm_count) /
+                                                     static_cast<double>(device.sms_per_group)));
   // A few long blocks are quickest with an SM each, whatever their share of the work.
   if (long_blocks <= device.sm_count / 2) groups = divide_up(long_blocks, device.sms_per_group);
   const std::size_t sms =

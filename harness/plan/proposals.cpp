@@ -2,12 +2,12 @@
 #include "harness/plan/proposals.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <string>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "harness/model/arithmetic.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/sharing.hpp"
 #include "harness/plan/staging.hpp"
@@ -64,36 +64,39 @@ class Proposer {
           lay_out(std::string(form_name) + order_name, std::move(steps));
         }
       }
-      if (!with_variants_ || form == Form::clusters) break;
+      if (!with_variants_) break;
     }
   }
 
  private:
-  /// Turns steps with no edges inside into grids, and sizes clusters. False if all became grids.
+  /// Turns steps with no edges inside into grids. False if all became grids.
   bool keep_form_where_needed(std::vector<Step>& steps) const {
     std::vector<const Step*> step_of(survey_.size());
     bool needed = false;
     for (Step& step : steps) {
       bool has_edges = false;
-      std::size_t blocks = 0;
+
       for (const TaskId task : step.tasks) {
         step_of[task] = &step;
-        blocks = std::max(blocks, survey_[task].blocks);
+
         for (const TaskId earlier : dependencies_[task]) {
           has_edges = has_edges || step_of[earlier] == &step;
         }
       }
       if (!has_edges) step.form = Form::grid;
       needed = needed || has_edges;
-      if (step.form != Form::clusters) continue;
-      const std::size_t largest = survey_.quote(survey_.kinds_of(step.tasks)).cluster_blocks;
-      step.blocks = std::min(std::bit_ceil(blocks), std::bit_floor(largest));
     }
     return needed;
   }
 
   void offer(const std::string& name, std::vector<Step> steps, bool as_graph) const {
-    offer_({as_graph ? name + ", as a graph" : name, std::move(steps), as_graph});
+    const char* suffix = as_graph ? ", as a graph" : "";
+    if (with_variants_) offer_({name + suffix, steps, as_graph});
+    if (prefetch_while_waiting(steps, survey_)) {
+      offer_({name + ", prefetching" + suffix, std::move(steps), as_graph});
+    } else if (!with_variants_) {
+      offer_({name + suffix, std::move(steps), as_graph});
+    }
   }
 
   /// A few launches may be quicker on streams than as a graph.
@@ -116,7 +119,10 @@ class Proposer {
     }
     const Dependencies order = step_dependencies(steps, dependencies_);
     on_one_lane(name, steps, order);
-    if (with_variants_) paired(name, steps);
+    if (with_variants_) {
+      paired(name, steps);
+      confined(name, steps);
+    }
     deal_to_lanes(steps, order, max_branches);
     if (std::ranges::any_of(steps, &Step::lane)) as_branches(name, std::move(steps));
   }
@@ -127,7 +133,10 @@ class Proposer {
     const auto any = [&](Start start) {
       return std::ranges::count(steps, start, &Step::start) > 0;
     };
-    if (any(Start::beside)) align_carve_outs(steps, survey_);
+    if (any(Start::beside)) {
+      if (with_variants_) offer_spread(name + ", overlapped", steps, true);
+      align_carve_outs(steps, survey_);
+    }
     const bool overlaps = any(Start::beside) || any(Start::early);
     offer_both_ways(name + (overlaps ? ", overlapped" : ""), std::move(steps));
   }
@@ -136,11 +145,25 @@ class Proposer {
     start_early(steps, survey_);
     if (with_variants_) offer(name + ", branches", steps, true);
     const bool favoured = favour_long_blocks(steps, survey_);
+    for (const bool exclusive : {false, true}) {
+      if (with_variants_ && favoured) offer_spread(name + ", branches", steps, exclusive);
+    }
     const bool aligned = align_carve_outs(steps, survey_);
     if (favoured || aligned || !with_variants_) offer(name + ", tuned branches", steps, true);
-    if (with_variants_ && spread_long_blocks(steps, survey_)) {
-      align_carve_outs(steps, survey_);
-      offer(name + ", spread branches", std::move(steps), true);
+  }
+
+  void offer_spread(const std::string& name, std::vector<Step> steps, bool exclusive) const {
+    if (!spread_long_blocks(steps, survey_, exclusive)) return;
+    if (!exclusive) align_carve_outs(steps, survey_);
+    offer(name + (exclusive ? ", own SMs" : ", spread"), std::move(steps), true);
+  }
+
+  void confined(const std::string& name, std::vector<Step> steps) const {
+    const DeviceSpec& device = survey_.problem.device;
+    if (device.sm_groups < 4 || !confine_memory_work(steps, survey_)) return;
+    for (const std::size_t eighths : {1, 2, 3, 4}) {
+      const std::size_t sms = divide_up(eighths * device.sm_groups, 8) * device.sms_per_group;
+      offer_({fmt::format("{}, memory work on {} SMs", name, sms), steps, false, {sms}});
     }
   }
 
@@ -176,7 +199,6 @@ void propose_plans(const Survey& survey, bool with_variants,
   proposer.with_edges_inside(Form::tickets, "tickets");
   if (!with_variants) return;
   proposer.with_edges_inside(Form::resident, "resident");
-  proposer.with_edges_inside(Form::clusters, "clusters");
 }
 
 }  // namespace fatkernel

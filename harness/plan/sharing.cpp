@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/model/arithmetic.hpp"
+#include "harness/plan/lanes.hpp"
 #include "harness/plan/staging.hpp"
 
 namespace fatkernel {
@@ -30,22 +31,42 @@ Load load_of(const Step& step, const Survey& survey) {
 /// Calls `change` on each kernel step whose blocks are long, and far longer than some other step's.
 template <class Change>
 bool change_long_steps(std::vector<Step>& steps, const Survey& survey, Change change) {
-  constexpr double long_us = 8;
   std::vector<Load> loads;
   loads.reserve(steps.size());
   for (const Step& step : steps) loads.push_back(load_of(step, survey));
   const double shortest_us = std::ranges::min(loads, {}, &Load::block_us).block_us;
   bool changed = false;
   for (StepId id = 0; id < steps.size(); ++id) {
-    if (loads[id].blocks == 0 || loads[id].block_us < std::max(long_us, 3 * shortest_us)) continue;
+    if (loads[id].blocks == 0 || loads[id].block_us < std::max(shortest_us + 1, 2 * shortest_us))
+      continue;
     changed = change(steps[id], loads[id]) || changed;
   }
   return changed;
 }
 
-bool may_stay_resident(const Step& step, const Survey& survey) {
-  if (step.form != Form::grid || !survey[step.tasks.front()].is_kernel()) return false;
-  return refusal(survey, survey.kinds_of(step.tasks), Form::resident).empty();
+/// Finds each long memory-bound step that is next to an independent, long compute-bound one. If
+/// `change` accepts the first, that goes ahead.
+template <class Change>
+bool change_memory_steps(std::vector<Step>& steps, const Survey& survey, Change change) {
+  constexpr double long_us = 20;
+  const Dependencies order = step_dependencies(steps, survey.problem.dependencies);
+  const auto bound_by = [&](const Step& step, bool memory) {
+    const Load load = load_of(step, survey);
+    const double share = load.memory_us / load.work_us;
+    return load.blocks > 0 && load.work_us > long_us && (memory ? share > 0.6 : share < 0.3);
+  };
+  bool changed = false;
+  for (StepId id = 1; id < steps.size(); ++id) {
+    if (!order[id].empty() && order[id].back() == id - 1) continue;
+    const bool memory_is_second = bound_by(steps[id], true);
+    Step& memory = steps[memory_is_second ? id : id - 1];
+    const Step& compute = steps[memory_is_second ? id - 1 : id];
+    if (!bound_by(memory, true) || !bound_by(compute, false) || !change(memory)) continue;
+    if (memory_is_second) std::swap(steps[id - 1], steps[id]);
+    changed = true;
+    ++id;
+  }
+  return changed;
 }
 
 }  // namespace
@@ -55,11 +76,16 @@ bool favour_long_blocks(std::vector<Step>& steps, const Survey& survey) {
                            [](Step& step, const Load&) { return step.urgent = true; });
 }
 
-bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey) {
+bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey, bool exclusive) {
   const DeviceSpec& device = survey.problem.device;
   return change_long_steps(steps, survey, [&](Step& step, const Load& load) {
-    if (load.blocks < 2 || load.blocks > device.sm_count) return false;
-    step.min_shared_bytes = (device.shared_bytes_per_sm / 2) + 1024;
+    const bool fits = exclusive ? 4 * load.blocks <= 3 * device.sm_count
+                                : load.blocks >= 2 && load.blocks <= device.sm_count;
+    if (!fits) return false;
+    // Any block needs its reserved bytes, so to leave fewer than those is to leave no room.
+    step.min_shared_bytes = exclusive
+                                ? device.shared_bytes_per_sm - device.reserved_shared_bytes - 128
+                                : (device.shared_bytes_per_sm / 2) + 1024;
     return true;
   });
 }
@@ -88,31 +114,32 @@ bool align_carve_outs(std::vector<Step>& steps, const Survey& survey) {
 
 bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey,
                               double blocks_per_sm) {
-  constexpr double long_us = 20;
-  const Dependencies order = step_dependencies(steps, survey.problem.dependencies);
-  const auto bound_by = [&](const Step& step, bool memory) {
-    const Load load = load_of(step, survey);
-    const double share = load.memory_us / load.work_us;
-    return load.blocks > 0 && load.work_us > long_us && (memory ? share > 0.6 : share < 0.3);
-  };
-  bool changed = false;
-  for (StepId id = 1; id < steps.size(); ++id) {
-    if (!order[id].empty() && order[id].back() == id - 1) continue;
-    const bool memory_is_second = bound_by(steps[id], true);
-    Step& memory = steps[memory_is_second ? id : id - 1];
-    const Step& compute = steps[memory_is_second ? id - 1 : id];
-    if (!bound_by(memory, true) || !bound_by(compute, false) ||
-        !may_stay_resident(memory, survey)) {
-      continue;
-    }
-    memory.form = Form::resident;
-    memory.blocks =
-        std::max(blocks_per_sm * static_cast<double>(survey.problem.device.sm_count), 1.0);
-    if (memory_is_second) std::swap(steps[id - 1], steps[id]);
-    changed = true;
-    ++id;
-  }
-  return changed;
+  const auto sms = static_cast<double>(survey.problem.device.sm_count);
+  return change_memory_steps(steps, survey, [&](Step& step) {
+    if (!refusal(survey, survey.kinds_of(step.tasks), Form::resident).empty()) return false;
+    step.form = Form::resident;
+    step.resident_blocks = static_cast<std::uint32_t>(std::max(blocks_per_sm * sms, 1.0));
+    return true;
+  });
+}
+
+bool confine_memory_work(std::vector<Step>& steps, const Survey& survey) {
+  const bool changed = change_memory_steps(steps, survey, [](Step& step) {
+    step.partition = 0;
+    step.urgent = true;
+    return true;
+  });
+  if (!changed) return false;
+  // Neither is on the caller's stream, which would give it a head start.
+  for (Step& step : steps) step.lane = step.partition ? 1 : 2;
+  link_lanes(steps, step_dependencies(steps, survey.problem.dependencies));
+  return true;
+}
+
+bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey) {
+  if (!survey.problem.costs.overlaps_launches()) return false;
+  for (Step& step : steps) step.prefetch = step.start == Start::early || step.form != Form::grid;
+  return std::ranges::any_of(steps, &Step::prefetch);
 }
 
 }  // namespace fatkernel

@@ -12,8 +12,9 @@ namespace fatkernel {
 bool favour_long_blocks(std::vector<Step>& steps, const Survey& survey);
 
 /// Pads the shared memory of those steps, if they have no more blocks than there are SMs, so that
-/// two of their blocks cannot land on one SM.
-bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey);
+/// two of their blocks cannot land on one SM. With `exclusive`, no other block can join them
+/// either.
+bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey, bool exclusive);
 
 /// Gives all kernels one carve-out. An SM changes its carve-out only when it is empty, so a kernel
 /// that needs more shared memory than the running one left room for would otherwise have to wait.
@@ -22,5 +23,12 @@ bool align_carve_outs(std::vector<Step>& steps, const Survey& survey);
 /// Finds a long memory-bound step next to an independent, long compute-bound one. The first becomes
 /// `blocks_per_sm` resident blocks for each SM, and goes ahead, so the second fills the room left.
 bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey, double blocks_per_sm);
+
+/// Finds the same pairs, and holds each memory-bound step to the plan's first partition, where it
+/// goes ahead. The rest of the plan may use any SM. It sets the lanes.
+bool confine_memory_work(std::vector<Step>& steps, const Survey& survey);
+
+/// Lets the steps whose blocks wait prefetch their inputs.
+bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey);
 
 }  // namespace fatkernel

@@ -58,6 +58,7 @@ std::vector<TaskId> order_tasks(const Survey& survey, TaskOrder order) {
     auto& [first, second] = keys[task];
     if (order == TaskOrder::longest_blocks) {
       first = -survey[task].timing.block_us;
+      second = static_cast<double>(survey[task].kind);
     } else if (order == TaskOrder::critical_path) {
       first = -ahead_us[task];
     } else {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "harness/model/statistics.hpp"
+
 namespace fatkernel {
 namespace {
 
@@ -13,7 +15,7 @@ namespace {
 constexpr double block_latency_us = 1;
 constexpr double library_call_us = 10;
 
-/// The kernel that hands out tickets or turns keeps a few words of its own.
+/// The kernel that hands out tickets keeps a few words of its own.
 constexpr std::size_t loop_shared_bytes = 32;
 
 }  // namespace
@@ -38,6 +40,18 @@ Survey::Survey(const Problem& surveyed)
     }
     tasks_.push_back(facts_of(tasks_.size(), kind));
   }
+  if (!problem.timings.empty()) pool_block_times();
+}
+
+/// Noise would otherwise shuffle like tasks, which dispatch fastest when they stand together.
+void Survey::pool_block_times() {
+  const auto likeness = [](const TaskFacts& facts) {
+    return std::tuple(facts.kind, facts.blocks, facts.memory_us);
+  };
+  std::map<std::tuple<KindId, std::size_t, double>, std::vector<double>> times_us;
+  for (const TaskFacts& facts : tasks_) times_us[likeness(facts)].push_back(facts.timing.block_us);
+  for (auto& [like, times] : times_us) times = {quantile(times, 0.5)};
+  for (TaskFacts& facts : tasks_) facts.timing.block_us = times_us[likeness(facts)].front();
 }
 
 TaskFacts Survey::facts_of(TaskId id, KindId kind) const {

@@ -67,6 +67,7 @@ class Survey {
 
  private:
   [[nodiscard]] TaskFacts facts_of(TaskId task, KindId kind) const;
+  void pool_block_times();
 
   std::vector<Kind> kinds_;
   std::vector<TaskFacts> tasks_;

@@ -23,7 +23,7 @@ constexpr int max_depth = 8;
 
 // In the order of the enums' values.
 constexpr std::array dispatch_names = {"ladder", "range_search", "block_table", "automatic"};
-constexpr std::array form_names = {"grid", "tickets", "resident", "clusters"};
+constexpr std::array form_names = {"grid", "tickets", "resident"};
 constexpr std::array start_names = {"after_end", "early", "beside"};
 
 std::string fingerprint_of(const Mix& mix) {
@@ -57,9 +57,10 @@ Json to_json(const Step& step) {
   put("form", &Step::form, form_names[static_cast<std::size_t>(step.form)]);
   put("start", &Step::start, start_names[static_cast<std::size_t>(step.start)]);
   put("urgent", &Step::urgent, step.urgent);
+  put("prefetch", &Step::prefetch, step.prefetch);
   put("carve_out_pct", &Step::carve_out_pct, step.carve_out_pct.value_or(0));
   put("partition", &Step::partition, step.partition.value_or(0));
-  put("blocks", &Step::blocks, step.blocks);
+  put("resident_blocks", &Step::resident_blocks, step.resident_blocks);
   put("min_shared_bytes", &Step::min_shared_bytes, step.min_shared_bytes);
   return json;
 }
@@ -135,12 +136,14 @@ Step parse_step(const Json& json) {
       step.start = one_of<Start>(value, key, start_names);
     } else if (key == "urgent") {
       step.urgent = value.get<bool>();
+    } else if (key == "prefetch") {
+      step.prefetch = value.get<bool>();
     } else if (key == "carve_out_pct") {
       step.carve_out_pct = whole<std::uint8_t>(value, key);
     } else if (key == "partition") {
       step.partition = whole<std::uint8_t>(value, key);
-    } else if (key == "blocks") {
-      step.blocks = whole<std::uint32_t>(value, key);
+    } else if (key == "resident_blocks") {
+      step.resident_blocks = whole<std::uint32_t>(value, key);
     } else if (key == "min_shared_bytes") {
       step.min_shared_bytes = whole<std::uint32_t>(value, key);
     } else {

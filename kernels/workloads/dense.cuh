@@ -5,6 +5,7 @@
 
 #include <fatkernel/body.cuh>
 
+#include "kernels/workloads/common.cuh"
 #include "kernels/workloads/reference.hpp"
 #include "kernels/workloads/warp_dot.cuh"
 
@@ -25,6 +26,7 @@ struct Dense {
   float negative_slope;  ///< From 0 to 1, which makes the layer linear.
 
   __device__ void operator()(const Context& context) const {
+    assume_global(in, weights, bias, out);
     const int row = task_warp(context);
     if (row >= outputs) return;
     const float offset = bias[row];

@@ -27,6 +27,7 @@ struct Dot {
   std::size_t size;
 
   __device__ void operator()(const Context& context, Shared& shared) const {
+    assume_global(a, b, total);
     const unsigned thread = context.thread_idx.x;
     const std::size_t first = (std::size_t{context.block_idx.x} * block_elements) + thread;
     float sum = 0;

@@ -24,6 +24,7 @@ struct Downsample {
   Image image;  ///< The input's size.
 
   __device__ void operator()(const Context& context) const {
+    assume_global(in, out);
     const Image half = image.reduced(2);
     const int pixel =
         static_cast<int>((context.block_idx.x * block_threads) + context.thread_idx.x);

@@ -14,6 +14,7 @@ template <unsigned block_elements, class Operation>
 __device__ __forceinline__ void map_elements(const Context& context, const float* a, const float* b,
                                              float* out, std::size_t size, Operation operation) {
   constexpr unsigned loads = block_elements / (4 * block_threads);
+  assume_global(a, b, out);
   const std::size_t first = std::size_t{context.block_idx.x} * block_elements;
   const unsigned thread = context.thread_idx.x;
   if (first + block_elements <= size && float4_aligned(a, b, out)) {

@@ -24,6 +24,7 @@ struct FrameDifference {
   std::size_t size;
 
   __device__ void operator()(const Context& context) const {
+    assume_global(current, previous, out);
     const std::size_t first =
         (std::size_t{context.block_idx.x} * block_elements) + context.thread_idx.x;
     float changes[thread_elements];

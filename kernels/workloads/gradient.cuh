@@ -22,6 +22,7 @@ struct Gradient {
   Image image;
 
   __device__ void operator()(const Context& context) const {
+    assume_global(in, out);
     const int pixel =
         static_cast<int>((context.block_idx.x * block_threads) + context.thread_idx.x);
     if (pixel >= image.pixels()) return;

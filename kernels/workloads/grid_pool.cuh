@@ -5,6 +5,7 @@
 
 #include <fatkernel/body.cuh>
 
+#include "kernels/workloads/common.cuh"
 #include "kernels/workloads/image.cuh"
 #include "kernels/workloads/reference.hpp"
 #include "kernels/workloads/warp_dot.cuh"
@@ -23,6 +24,7 @@ struct GridPool {
   int side;  ///< Of a cell, in pixels.
 
   __device__ void operator()(const Context& context) const {
+    assume_global(in, out);
     const Image grid = image.reduced(side);
     const int cell = task_warp(context);
     if (cell >= grid.pixels()) return;

@@ -5,6 +5,7 @@
 
 #include <fatkernel/body.cuh>
 
+#include "kernels/workloads/common.cuh"
 #include "kernels/workloads/reference.hpp"
 #include "kernels/workloads/warp_dot.cuh"
 
@@ -25,6 +26,7 @@ struct LogMel {
   float corner_bins, octaves_per_edge;
 
   __device__ void operator()(const Context& context) const {
+    assume_global(power, out);
     const int index = task_warp(context);
     if (index >= spectra * bands) return;
     const int band = index % bands;

@@ -33,6 +33,7 @@ struct Sgemm {
   }
 
   __device__ void operator()(const Context& context, Shared& shared) const {
+    assume_global(a, b, c);
     const unsigned tiles_across = (static_cast<unsigned>(n) + tile - 1) / tile;
     const int row = static_cast<int>(context.block_idx.x / tiles_across) * tile;
     const int column = static_cast<int>(context.block_idx.x % tiles_across) * tile;

@@ -34,6 +34,7 @@ struct Spectrum {
   unsigned hop;     ///< Samples from one window's start to the next's.
 
   __device__ void operator()(const Context& context, Shared& shared) const {
+    assume_global(samples, power);
     const unsigned thread = context.thread_idx.x;
     const float* from = samples + (std::size_t{context.block_idx.x} * hop);
     const float early = thread < window ? from[thread] : 0;

@@ -12,7 +12,8 @@ enum class Dispatch : std::uint8_t {
   range_search,
   /// One load from a table that takes 8 bytes of device memory per block.
   block_table,
-  /// The form that measures fastest: the block table, except for a few tasks with many blocks.
+  /// The form that measures fastest. If the tasks stand in up to six runs, each of one body and one
+  /// number of blocks, a block works its task out with no load at all. Otherwise the block table.
   automatic,
 };
 

@@ -63,12 +63,11 @@ template <Body... Bodies>
 inline constexpr int fused_max_registers = std::max({max_registers<Bodies>...});
 
 template <Body... Bodies>
-__global__ void __maxnreg__(fused_max_registers<Bodies...>) fat_kernel(const TableView table) {
-  table.overlap.on_entry();
+__global__ void __maxnreg__(fused_max_registers<Bodies...>)
+    fat_kernel(const __grid_constant__ TableView table) {
   const Assignment work = find_assignment(table, blockIdx.x);
   if (is_surplus(table, work)) return;
-  run_assignment<Bodies...>(table, work, [&](std::uint32_t) { table.overlap.before_body(); });
-  table.overlap.on_exit();
+  run_assignment<Bodies...>(table, work, [](std::uint32_t /*threads*/) {});
 }
 
 template <class... Bodies>

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include <fatkernel/detail/launcher.hpp>
-#include <fatkernel/detail/overlap.hpp>
 #include <fatkernel/detail/queue.hpp>
 #include <fatkernel/detail/table.hpp>
 #include <fatkernel/dispatch.hpp>
@@ -31,14 +30,11 @@ inline Launch size_launch(const void* kernel, const TableBuilder& table) {
 }
 
 /// For a kernel that takes a TableView.
-inline Launch prepare_fat(const void* kernel, const TableBuilder& table, Dispatch dispatch,
-                          Overlap overlap = {}) {
+inline Launch prepare_fat(const void* kernel, const TableBuilder& table, Dispatch dispatch) {
   if (table.blocks() == 0) return {};
   Launch launch = size_launch(kernel, table);
   launch.memory = upload(table.image(dispatch));
-  TableView view = table.view(launch.memory.get(), dispatch);
-  view.overlap = overlap;
-  launch.parameter = bytes_of(view);
+  launch.parameter = bytes_of(table.view(launch.memory.get(), dispatch));
   return launch;
 }
 
@@ -46,7 +42,6 @@ struct QueueOptions {
   bool resident = true;
   std::uint32_t resident_blocks = 0;  ///< 0 for as many as fit on the device.
   Dispatch dispatch = Dispatch::automatic;
-  Overlap overlap{};
 };
 
 /// For a kernel that takes a QueueView.
@@ -62,9 +57,7 @@ inline Launch prepare_queue(const void* kernel, const QueueBuilder& queue, Queue
   }
   if (options.resident) launch.grid.x = std::min(launch.grid.x, options.resident_blocks);
   launch.memory = upload(queue.image(options.dispatch));
-  QueueView view = queue.view(launch.memory.get(), options.dispatch, options.resident);
-  view.table.overlap = options.overlap;
-  launch.parameter = bytes_of(view);
+  launch.parameter = bytes_of(queue.view(launch.memory.get(), options.dispatch, options.resident));
   return launch;
 }
 

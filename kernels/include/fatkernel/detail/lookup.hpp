@@ -1,4 +1,4 @@
-// The dispatch table as a block sees it, and the three ways to find a task in it. These functions
+// The dispatch table as a block sees it, and the ways to find a task in it. These functions
 // also compile for the host, where they are tested.
 #pragma once
 
@@ -7,7 +7,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <fatkernel/detail/overlap.hpp>
 #include <fatkernel/dispatch.hpp>
 
 namespace fatkernel::detail {
@@ -15,6 +14,7 @@ namespace fatkernel::detail {
 /// Of task records, bodies and shared memory: the widest load.
 inline constexpr std::size_t alignment = 16;
 inline constexpr std::uint32_t max_bodies = 1U << 8;
+inline constexpr std::uint32_t max_runs = 6;
 inline constexpr std::uint32_t max_tasks = 1U << 24;
 
 constexpr std::size_t align_up(std::size_t bytes) {
@@ -53,15 +53,30 @@ struct alignas(alignment) BlockRange {
   }
 };
 
+/// Neighbouring tasks that have the same body and the same number of blocks.
+struct Run {
+  std::uint32_t end;            ///< Of its blocks in the fat launch.
+  std::uint32_t task_and_body;  ///< Of its first task.
+  std::uint32_t task_blocks;
+  std::uint32_t reciprocal;  ///< (2^32 - 1) / task_blocks
+
+  /// `block` counts from the run's first.
+  [[nodiscard]] __host__ __device__ Assignment assign(std::uint32_t block) const {
+    auto task = static_cast<std::uint32_t>((std::uint64_t{block} * reciprocal) >> 32);
+    if (block - (task * task_blocks) >= task_blocks) ++task;  // The estimate is at most one short.
+    return {task_and_body + (task * max_bodies), block - (task * task_blocks)};
+  }
+};
+
 struct TableView {
   const std::byte* records;   ///< One per task, `record_bytes` apart.
   const BlockRange* ranges;   ///< One per task.
   const Assignment* entries;  ///< One per block, for Dispatch::block_table only.
   std::uint32_t record_bytes;
   std::uint32_t tasks;
-  Dispatch dispatch;        ///< Never `automatic`.
+  Dispatch dispatch;        ///< Here `automatic` means that `runs` holds all the tasks.
   bool block_sizes_differ;  ///< If not, no thread is surplus, which saves waiting for one load.
-  Overlap overlap{};
+  Run runs[max_runs];       ///< For Dispatch::automatic only.
 
   [[nodiscard]] __host__ __device__ const TaskShape* record(std::uint32_t task) const {
     return reinterpret_cast<const TaskShape*>(records + (std::size_t{task} * record_bytes));
@@ -91,8 +106,17 @@ __host__ __device__ inline std::uint32_t search_ranges(const TableView& table,
   return low;
 }
 
+/// The runs are kernel parameters, so this waits for no load from memory.
+__host__ __device__ inline Assignment walk_runs(const TableView& table, std::uint32_t block) {
+  std::uint32_t run = 0;
+  std::uint32_t begin = 0;
+  while (block >= table.runs[run].end) begin = table.runs[run++].end;
+  return table.runs[run].assign(block - begin);
+}
+
 /// All threads of a block take the same path, so none of this diverges.
 __host__ __device__ inline Assignment find_assignment(const TableView& table, std::uint32_t block) {
+  if (table.dispatch == Dispatch::automatic) return walk_runs(table, block);
   if (table.dispatch == Dispatch::block_table) return table.entries[block];
   const std::uint32_t task =
       table.dispatch == Dispatch::ladder ? climb_ladder(table, block) : search_ranges(table, block);

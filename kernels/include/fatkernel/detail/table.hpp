@@ -42,6 +42,12 @@ class TableBuilder {
     const auto task = static_cast<std::uint32_t>(tasks_.size());
     const auto end = static_cast<std::uint32_t>(blocks() + volume(grid));
     tasks_.push_back({shape, {arguments.begin(), arguments.end()}});
+    const std::uint32_t task_blocks = end - blocks();
+    if (runs_.empty() || runs_.back().task_blocks != task_blocks ||
+        runs_.back().task_and_body % max_bodies != body) {
+      runs_.push_back({end, (task * max_bodies) + body, task_blocks, ~0U / task_blocks});
+    }
+    runs_.back().end = end;
     ranges_.push_back({blocks(), end, (task * max_bodies) + body});
     block_sizes_differ_ = block_sizes_differ_ || (task > 0 && shape.threads != threads_);
     threads_ = std::max<std::uint32_t>(threads_, shape.threads);
@@ -54,15 +60,12 @@ class TableBuilder {
   [[nodiscard]] std::uint32_t threads() const { return threads_; }
   [[nodiscard]] std::size_t shared_bytes() const { return shared_bytes_; }
   [[nodiscard]] bool block_sizes_differ() const { return block_sizes_differ_; }
-  [[nodiscard]] std::span<const BlockRange> ranges() const { return ranges_; }
 
-  /// The form that `dispatch` stands for with these tasks.
+  /// The form that `dispatch` stands for with these tasks. `automatic` stays if the runs fit.
   [[nodiscard]] Dispatch resolve(Dispatch dispatch) const {
-    if (dispatch != Dispatch::automatic) return dispatch;
-    // A few ranges stay in L1 from one wave of blocks to the next, while each entry of a block
-    // table is read once and may have to come from DRAM. Nor is a table worth more than 32 MiB.
-    const bool few_long_tasks = tasks_.size() <= 4 && blocks() >= 4096;
-    return few_long_tasks || blocks() > (1U << 22) ? Dispatch::range_search : Dispatch::block_table;
+    if (dispatch != Dispatch::automatic || runs_.size() <= max_runs) return dispatch;
+    // A table is not worth more than 32 MiB.
+    return blocks() > (1U << 22) ? Dispatch::range_search : Dispatch::block_table;
   }
 
   /// The table's bytes: records, then ranges, then the block entries if `dispatch` uses them.
@@ -87,13 +90,16 @@ class TableBuilder {
 
   /// The view of `image(dispatch)` once it has been copied to `address`.
   [[nodiscard]] TableView view(const std::byte* address, Dispatch dispatch) const {
-    return {address,
-            reinterpret_cast<const BlockRange*>(address + ranges_offset()),
-            reinterpret_cast<const Assignment*>(address + entries_offset()),
-            static_cast<std::uint32_t>(record_bytes_),
-            static_cast<std::uint32_t>(tasks_.size()),
-            resolve(dispatch),
-            block_sizes_differ_};
+    TableView view{address,
+                   reinterpret_cast<const BlockRange*>(address + ranges_offset()),
+                   reinterpret_cast<const Assignment*>(address + entries_offset()),
+                   static_cast<std::uint32_t>(record_bytes_),
+                   static_cast<std::uint32_t>(tasks_.size()),
+                   resolve(dispatch),
+                   block_sizes_differ_,
+                   {}};
+    if (view.dispatch == Dispatch::automatic) std::ranges::copy(runs_, view.runs);
+    return view;
   }
 
  private:
@@ -114,6 +120,7 @@ class TableBuilder {
 
   std::vector<Task> tasks_;
   std::vector<BlockRange> ranges_;
+  std::vector<Run> runs_;
   std::size_t offered_ = 0;  // Counts empty tasks too, so that errors use the caller's numbering.
   std::uint32_t threads_ = 0;
   bool block_sizes_differ_ = false;
