@@ -1,6 +1,7 @@
 #include "harness/model/dependencies.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <unordered_map>
 
@@ -63,6 +64,28 @@ std::vector<std::size_t> chains(const Dependencies& dependencies) {
     }
   }
   return chain_of;
+}
+
+std::vector<std::size_t> components(const Dependencies& dependencies) {
+  std::vector<TaskId> parent(dependencies.size());  // A forest whose roots are the first tasks.
+  std::iota(parent.begin(), parent.end(), 0);
+  const auto root = [&](TaskId task) {
+    while (parent[task] != task) task = parent[task] = parent[parent[task]];
+    return task;
+  };
+  for (TaskId id = 0; id < dependencies.size(); ++id) {
+    for (const TaskId earlier : dependencies[id]) {
+      const TaskId one = root(earlier);
+      const TaskId other = root(id);
+      parent[std::max(one, other)] = std::min(one, other);
+    }
+  }
+  std::vector<std::size_t> component_of(dependencies.size());
+  std::size_t count = 0;
+  for (TaskId id = 0; id < dependencies.size(); ++id) {
+    component_of[id] = root(id) == id ? count++ : component_of[root(id)];
+  }
+  return component_of;
 }
 
 Dependencies dependencies_among(std::span<const TaskId> tasks, const Dependencies& dependencies) {

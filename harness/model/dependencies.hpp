@@ -23,6 +23,9 @@ std::vector<std::vector<TaskId>> levels(const Dependencies& dependencies);
 /// of its dependencies, and otherwise starts a new one.
 std::vector<std::size_t> chains(const Dependencies& dependencies);
 
+/// Numbers the sets of tasks that edges connect from 0, and gives each task its set's number.
+std::vector<std::size_t> components(const Dependencies& dependencies);
+
 /// The edges among `tasks` alone, with each task numbered by its position there. A task must stand
 /// after those that it depends on.
 Dependencies dependencies_among(std::span<const TaskId> tasks, const Dependencies& dependencies);

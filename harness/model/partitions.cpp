@@ -1,5 +1,7 @@
 #include "harness/model/partitions.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -33,6 +35,13 @@ std::vector<SmShare> share_out(std::span<const std::size_t> partition_sms,
     sms_left -= shares.back().groups * device.sms_per_group;
   }
   return shares;
+}
+
+std::size_t sms_for_share(const DeviceSpec& device, double share) {
+  const double groups =
+      share * static_cast<double>(device.sm_count) / static_cast<double>(device.sms_per_group);
+  const double most = static_cast<double>(device.sm_groups - 1);
+  return static_cast<std::size_t>(std::clamp(std::round(groups), 1.0, most)) * device.sms_per_group;
 }
 
 std::vector<std::size_t> check_disjoint(const Mix& mix, const Plan& plan, const Trace& trace,

@@ -23,6 +23,10 @@ struct SmShare {
 std::vector<SmShare> share_out(std::span<const std::size_t> partition_sms,
                                const DeviceSpec& device);
 
+/// The whole groups of SMs nearest to a share of the device: at least one, and not all. Requires
+/// two groups or more.
+std::size_t sms_for_share(const DeviceSpec& device, double share);
+
 /// How many SMs each partition's blocks ran on. Throws WrongResultError if two partitions shared an
 /// SM, or one used more than it was granted.
 std::vector<std::size_t> check_disjoint(const Mix& mix, const Plan& plan, const Trace& trace,

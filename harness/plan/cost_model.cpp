@@ -61,8 +61,7 @@ class Model {
       total = {std::max(total.length_us, end_us_[task]), total.work_us + work_us};
     }
     if (step.start != Start::early) total.length_us += find_us;
-    // A few resident blocks leave most of each SM to the step beside them.
-    if (step.resident_blocks > 0) total.work_us /= 2;
+
     return total;
   }
 
@@ -105,7 +104,9 @@ double modelled_us(const Survey& survey, const Plan& plan) {
           std::max(start_us, ends_us[earlier] + (plan.as_graph ? gap_us : cross_lane_gap_us));
     }
     const StepCost cost = model.cost(step);
-    work_us += cost.work_us;
+    // A step that is held back leaves most of the GPU to the one beside it.
+    const bool held_back = step.resident_blocks > 0 || (step.partition && step.urgent);
+    work_us += cost.work_us * (held_back ? 0.5 : 1);
     lane = {start_us, std::max({start_us + cost.length_us, work_us, lane.end_us}), true};
     ends_us.push_back(lane.end_us);
     last_end_us = std::max(last_end_us, lane.end_us);

@@ -85,4 +85,14 @@ Grouping group_tasks(const Survey& survey, GroupingRule rule) {
   return grouping;
 }
 
+Grouping split_into_strands(Grouping grouping, const Dependencies& dependencies,
+                            std::size_t strands) {
+  const std::vector<std::size_t> component_of = components(dependencies);
+  for (TaskId task = 0; task < grouping.size(); ++task) {
+    if (grouping[task] != ungrouped)
+      grouping[task] = (grouping[task] * strands) + (component_of[task] % strands);
+  }
+  return grouping;
+}
+
 }  // namespace fatkernel

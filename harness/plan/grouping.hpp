@@ -26,4 +26,9 @@ std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form
 
 Grouping group_tasks(const Survey& survey, GroupingRule rule);
 
+/// Cuts each group into up to `strands`, between tasks that no path of edges connects. Each strand
+/// can then go from level to level at its own pace, and fill the others' gaps.
+Grouping split_into_strands(Grouping grouping, const Dependencies& dependencies,
+                            std::size_t strands);
+
 }  // namespace fatkernel

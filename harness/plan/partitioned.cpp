@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
 
@@ -61,22 +60,21 @@ Division by_work(const Survey& survey) {
   for (TaskId task = 0; task < survey.size(); ++task) {
     std::size_t& part = division.partition_of[task];
     part = by_kind ? static_cast<std::size_t>(survey[task].kind != survey[longest].kind) : part % 2;
-    // Under half of the SMs can keep the memory busy.
-    work_us[part] +=
-        survey[task].work_us - (0.55 * std::min(survey[task].memory_us, survey[task].work_us));
+    work_us[part] += survey[task].sm_work_us();
     ++tasks[part];
     if (part == 0) long_blocks += survey[task].blocks;
   }
   if (tasks[0] == 0 || tasks[1] == 0 || device.sm_groups < 2) {
     return {std::vector<std::size_t>(survey.size(), 0), {device.sm_count}};
   }
-  const double share = work_us[0] / std::max(work_us[0] + work_us[1], 1e-9);
-  auto groups = static_cast<std::size_t>(std::lround(share * static_cast<double>(device.sm_count) /
-                                                     static_cast<double>(device.sms_per_group)));
+  double share = work_us[0] / std::max(work_us[0] + work_us[1], 1e-9);
   // A few long blocks are quickest with an SM each, whatever their share of the work.
-  if (long_blocks <= device.sm_count / 2) groups = divide_up(long_blocks, device.sms_per_group);
-  const std::size_t sms =
-      std::clamp<std::size_t>(groups, 1, device.sm_groups - 1) * device.sms_per_group;
+  if (long_blocks <= device.sm_count / 2) {
+    share =
+        static_cast<double>(divide_up(long_blocks, device.sms_per_group) * device.sms_per_group) /
+        static_cast<double>(device.sm_count);
+  }
+  const std::size_t sms = sms_for_share(device, share);
   division.sms = {sms, device.sm_count - sms};
   return division;
 }

@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 
-#include "harness/model/arithmetic.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/sharing.hpp"
 #include "harness/plan/staging.hpp"
@@ -29,6 +28,14 @@ std::vector<Grouping> distinct_groupings(const Survey& survey, Form form) {
   return groupings;
 }
 
+/// "2 fat + 1 alone"
+std::string launches(const std::vector<Step>& steps) {
+  const auto fused = std::ranges::count_if(steps, &Step::fused);
+  const auto alone = std::ssize(steps) - fused;
+  if (fused == 0) return fmt::format("{} alone", alone);
+  return alone == 0 ? fmt::format("{} fat", fused) : fmt::format("{} fat + {} alone", fused, alone);
+}
+
 class Proposer {
  public:
   Proposer(const Survey& survey, bool with_variants, const std::function<void(Plan)>& offer)
@@ -48,6 +55,24 @@ class Proposer {
       lay_out("longest first", make_steps(survey_, grouping, earliest, order, Form::grid));
       if (latest == earliest || !with_variants_) continue;
       lay_out("late levels", make_steps(survey_, grouping, latest, order, Form::grid));
+    }
+  }
+
+  /// The same, for unconnected parts of the mix side by side.
+  void by_strands() const {
+    const std::vector<TaskId> order = order_tasks(survey_, TaskOrder::longest_blocks);
+    const Stages stages = earliest_levels(dependencies_);
+    const std::size_t parts = std::ranges::max(components(dependencies_)) + 1;
+    for (const Grouping& grouping : distinct_groupings(survey_, Form::grid)) {
+      for (std::size_t strands = 2; strands <= std::min<std::size_t>(parts / 2, 8); strands *= 2) {
+        std::vector<Step> steps =
+            make_steps(survey_, split_into_strands(grouping, dependencies_, strands), stages, order,
+                       Form::grid);
+        deal_to_lanes(steps, step_dependencies(steps, dependencies_), max_branches);
+        start_early(steps, survey_);
+        const std::string name = fmt::format("{}, {} strands", launches(steps), strands);
+        offer(name, std::move(steps), true);
+      }
     }
   }
 
@@ -101,18 +126,14 @@ class Proposer {
 
   /// A few launches may be quicker on streams than as a graph.
   void offer_both_ways(const std::string& name, std::vector<Step> steps) const {
-    if (steps.size() <= (with_variants_ ? 64 : 4)) offer(name, steps, false);
+    if (steps.size() <= 4) offer(name, steps, false);
     if (steps.size() > 1 || survey_.problem.wishes.objective == Objective::wall) {
       offer(name, std::move(steps), true);
     }
   }
 
   void lay_out(const std::string& what, std::vector<Step> steps) const {
-    const auto fused = std::ranges::count_if(steps, &Step::fused);
-    const auto alone = std::ssize(steps) - fused;
-    const std::string name = fmt::format(
-        "{}{}{}, {}", fused > 0 ? fmt::format("{} fat", fused) : "",
-        fused > 0 && alone > 0 ? " + " : "", alone > 0 ? fmt::format("{} alone", alone) : "", what);
+    const std::string name = launches(steps) + ", " + what;
     if (steps.size() == 1) {
       offer_both_ways(name, std::move(steps));
       return;
@@ -133,12 +154,15 @@ class Proposer {
     const auto any = [&](Start start) {
       return std::ranges::count(steps, start, &Step::start) > 0;
     };
-    if (any(Start::beside)) {
-      if (with_variants_) offer_spread(name + ", overlapped", steps, true);
-      align_carve_outs(steps, survey_);
+    if (!any(Start::beside) && !any(Start::early)) {
+      offer_both_ways(name, std::move(steps));
+      return;
     }
-    const bool overlaps = any(Start::beside) || any(Start::early);
-    offer_both_ways(name + (overlaps ? ", overlapped" : ""), std::move(steps));
+    if (with_variants_ && any(Start::beside)) offer_spread(name + ", overlapped", steps, true);
+    if (with_variants_) offer(name + ", overlapped", steps, true);
+    const bool aligned = align_carve_outs(steps, survey_);
+    offer_both_ways(name + (aligned ? ", overlapped, one carve-out" : ", overlapped"),
+                    std::move(steps));
   }
 
   void as_branches(const std::string& name, std::vector<Step> steps) const {
@@ -158,12 +182,14 @@ class Proposer {
     offer(name + (exclusive ? ", own SMs" : ", spread"), std::move(steps), true);
   }
 
-  void confined(const std::string& name, std::vector<Step> steps) const {
-    const DeviceSpec& device = survey_.problem.device;
-    if (device.sm_groups < 4 || !confine_memory_work(steps, survey_)) return;
-    for (const std::size_t eighths : {1, 2, 3, 4}) {
-      const std::size_t sms = divide_up(eighths * device.sm_groups, 8) * device.sms_per_group;
-      offer_({fmt::format("{}, memory work on {} SMs", name, sms), steps, false, {sms}});
+  void confined(const std::string& name, const std::vector<Step>& steps) const {
+    constexpr std::size_t most_steps = 8;  // Green contexts have no graph to hide launches in.
+    if (steps.size() > most_steps) return;
+    for (const double scale : {0.7, 1.0, 1.4}) {
+      Plan plan{"", steps};
+      if (!confine_memory_work(plan, survey_, scale)) return;
+      plan.summary = fmt::format("{}, memory work on {} SMs", name, plan.partition_sms.front());
+      offer_(std::move(plan));
     }
   }
 
@@ -198,6 +224,7 @@ void propose_plans(const Survey& survey, bool with_variants,
   if (std::ranges::all_of(survey.problem.dependencies, &std::vector<TaskId>::empty)) return;
   proposer.with_edges_inside(Form::tickets, "tickets");
   if (!with_variants) return;
+  proposer.by_strands();
   proposer.with_edges_inside(Form::resident, "resident");
 }
 

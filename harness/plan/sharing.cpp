@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/model/arithmetic.hpp"
+#include "harness/model/partitions.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/staging.hpp"
 
@@ -123,22 +124,45 @@ bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey,
   });
 }
 
-bool confine_memory_work(std::vector<Step>& steps, const Survey& survey) {
-  const bool changed = change_memory_steps(steps, survey, [](Step& step) {
+bool confine_memory_work(Plan& plan, const Survey& survey, double scale) {
+  const DeviceSpec& device = survey.problem.device;
+  std::vector<Step>& steps = plan.steps;
+  const auto confine = [](Step& step) {
     step.partition = 0;
     step.urgent = true;
     return true;
-  });
-  if (!changed) return false;
-  // Neither is on the caller's stream, which would give it a head start.
-  for (Step& step : steps) step.lane = step.partition ? 1 : 2;
+  };
+  if (device.sm_groups < 2 || !change_memory_steps(steps, survey, confine)) return false;
+  double memory_work_us = 0;
+  double other_us = 0;
+  std::size_t other_blocks = 0;
+  for (const Step& step : steps) {
+    const Load load = load_of(step, survey);
+    if (step.partition) {
+      for (const TaskId task : step.tasks) memory_work_us += survey[task].sm_work_us();
+    } else {
+      other_us += std::max(load.work_us, load.block_us);
+      other_blocks = std::max(other_blocks, load.blocks);
+    }
+  }
+  const std::size_t sms = sms_for_share(device, scale * memory_work_us / other_us);
+  plan.partition_sms = {sms};
+  // Steps that need no more than the other SMs keep to those. Larger ones may take over all.
+  if (other_blocks + sms <= device.sm_count) plan.partition_sms.push_back(device.sm_count - sms);
+  for (Step& step : steps) {
+    step.lane = step.partition ? 1 : 2;  // The caller's stream would give one a head start.
+    if (!step.partition && plan.partition_sms.size() > 1) step.partition = 1;
+  }
   link_lanes(steps, step_dependencies(steps, survey.problem.dependencies));
   return true;
 }
 
 bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey) {
   if (!survey.problem.costs.overlaps_launches()) return false;
-  for (Step& step : steps) step.prefetch = step.start == Start::early || step.form != Form::grid;
+  for (Step& step : steps) {
+    step.prefetch =
+        step.start == Start::early || (step.form != Form::grid && step.resident_blocks == 0);
+  }
   return std::ranges::any_of(steps, &Step::prefetch);
 }
 

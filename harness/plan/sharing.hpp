@@ -24,9 +24,10 @@ bool align_carve_outs(std::vector<Step>& steps, const Survey& survey);
 /// `blocks_per_sm` resident blocks for each SM, and goes ahead, so the second fills the room left.
 bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey, double blocks_per_sm);
 
-/// Finds the same pairs, and holds each memory-bound step to the plan's first partition, where it
-/// goes ahead. The rest of the plan may use any SM. It sets the lanes.
-bool confine_memory_work(std::vector<Step>& steps, const Survey& survey);
+/// Finds the same pairs, and holds the memory-bound steps to a green context with `scale` times the
+/// SMs that should let them end with the others. A saturated memory slows every block on the GPU,
+/// and this keeps it from saturating. It sets the lanes.
+bool confine_memory_work(Plan& plan, const Survey& survey, double scale);
 
 /// Lets the steps whose blocks wait prefetch their inputs.
 bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey);

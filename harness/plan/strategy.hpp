@@ -37,7 +37,7 @@ struct Wishes {
   std::vector<PartitionRequest> partitions{};
   Objective objective = Objective::gpu;
   /// How long a strategy's candidates may be tried for. With 0, `auto` trusts its cost model.
-  double tune_seconds = 1;
+  double tune_seconds = 1.5;
 };
 
 struct Problem {

@@ -1,6 +1,7 @@
 // What the planner knows of each task: the resources of its blocks, and how long they take.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <span>
@@ -39,6 +40,10 @@ struct TaskFacts {
   double memory_us = 0;  ///< What moving its operands takes at the memory's peak rate.
 
   [[nodiscard]] bool is_kernel() const { return kind != library_call; }
+  /// `work_us` if the memory were no limit: under half of the SMs can keep that busy.
+  [[nodiscard]] double sm_work_us() const {
+    return work_us - (0.55 * std::min(memory_us, work_us));
+  }
 };
 
 class Survey {

@@ -38,11 +38,12 @@ __device__ __forceinline__ void run_task(const TaskShape* record, std::uint32_t 
   // get a copy of its arrays.
   using Loaded = std::conditional_t<sizeof(B) <= 64, const B, const B&>;
   Loaded body = *reinterpret_cast<const B*>(record + 1);
-  ready(shape.threads);
   const dim3 block_dim(shape.block_x, shape.block_y, shape.block_z);
   const dim3 grid_dim(shape.grid_x, shape.grid_y, shape.grid_z);
-  run_body(body, unflatten(threadIdx.x, block_dim), unflatten(block, grid_dim), block_dim,
-           grid_dim);
+  const uint3 thread_idx = unflatten(threadIdx.x, block_dim);
+  const uint3 block_idx = unflatten(block, grid_dim);
+  ready(shape.threads);
+  run_body(body, thread_idx, block_idx, block_dim, grid_dim);
 }
 
 /// Such a thread must exit. __syncthreads does not wait for threads that have.

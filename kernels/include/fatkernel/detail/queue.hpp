@@ -36,12 +36,12 @@ struct alignas(alignment) TaskLinks {
 };
 
 struct QueueView {
-  TableView table;
   const TaskLinks* links;  ///< One per task.
   const Wait* waits;
   Counter* counters;     ///< The first hands out tickets.
   std::uint32_t blocks;  ///< Of the tasks. A ticket beyond them says that the queue is empty.
   bool resident;         ///< Whether a block comes back for another ticket.
+  TableView table;
 };
 
 class QueueBuilder {
@@ -92,12 +92,12 @@ class QueueBuilder {
 
   /// The view of `image(dispatch)` once it has been copied to `address`.
   [[nodiscard]] QueueView view(std::byte* address, Dispatch dispatch, bool resident) const {
-    return {table_.view(address + table_offset(), dispatch),
-            reinterpret_cast<const TaskLinks*>(address + links_offset()),
+    return {reinterpret_cast<const TaskLinks*>(address + links_offset()),
             reinterpret_cast<const Wait*>(address + waits_offset()),
             reinterpret_cast<Counter*>(address),
             table_.blocks(),
-            resident};
+            resident,
+            table_.view(address + table_offset(), dispatch)};
   }
 
  private:
