@@ -1,6 +1,7 @@
 #include "bench/options.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <ranges>
 #include <set>
@@ -117,15 +118,19 @@ std::vector<PartitionRequest> parse_partitions(const std::vector<std::string>& t
     };
     const std::size_t equals = text.rfind('=');
     if (equals == std::string::npos) fail("write it as NAME=SMS, such as sgemm_large=64");
-    std::string sms = CLI::detail::trim_copy(text.substr(equals + 1));
-    if (const std::string fault = between(1, 100'000)(sms); !fault.empty()) fail(fault);
+    const std::string sms = CLI::detail::trim_copy(text.substr(equals + 1));
     PartitionRequest& request = requests.emplace_back();
-    CLI::detail::lexical_cast(sms, request.sms);
+    const char* const end = sms.data() + sms.size();
+    if (std::from_chars(sms.data(), end, request.sms).ptr != end || request.sms == 0 ||
+        request.sms > 100'000) {
+      fail(fmt::format("\"{}\" is not a number of SMs", sms));
+    }
     for (const std::string& part : CLI::detail::split(text.substr(0, equals), '+')) {
       const std::string& name = request.names.emplace_back(CLI::detail::trim_copy(part));
       if (name.empty()) fail("a name is missing");
       if (!named.insert(name).second) fail(name + " is named twice");
     }
+    if (equals == 0 || text[equals - 1] == '+') fail("a name is missing");
   }
   return requests;
 }

@@ -9,7 +9,7 @@ target_include_directories(fatkernel_model PUBLIC
 add_library(fatkernel_plan STATIC
   plan/auto.cpp plan/check.cpp plan/cost_model.cpp plan/explain.cpp plan/fat.cpp plan/grouping.cpp
   plan/lanes.cpp plan/partitioned.cpp plan/persistent.cpp plan/proposals.cpp plan/sharing.cpp
-  plan/staging.cpp plan/strategy.cpp plan/survey.cpp plan/unfused.cpp)
+  plan/staging.cpp plan/strategy.cpp plan/survey.cpp plan/tweaks.cpp plan/unfused.cpp)
 target_link_libraries(fatkernel_plan PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 add_library(fatkernel_gpu STATIC

@@ -4,25 +4,29 @@ include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>) # The tests build faster, and run fast enough.
 
-add_library(test_support STATIC support/random_mix.cpp support/scratch_folder.cpp)
+add_library(test_support STATIC support/planning.cpp support/random_mix.cpp support/scratch_folder.cpp)
 target_link_libraries(test_support PUBLIC fatkernel_bench GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 add_executable(host_tests
   bench/exit_code_test.cpp bench/experiments_test.cpp bench/fixture_test.cpp bench/options_test.cpp
-  kernels/table_test.cpp
-  measure/reference_check_test.cpp measure/sampling_test.cpp
-  model/dependencies_test.cpp model/mix_test.cpp model/statistics_test.cpp model/trace_test.cpp
-  plan/strategies_test.cpp
+  bench/robot_test.cpp
+  kernels/queue_test.cpp kernels/table_test.cpp
+  measure/reference_check_test.cpp measure/sampling_test.cpp measure/tuner_test.cpp
+  model/dependencies_test.cpp model/floor_test.cpp model/mix_test.cpp model/partitions_test.cpp
+  model/statistics_test.cpp model/trace_test.cpp
+  plan/auto_test.cpp plan/properties_test.cpp plan/strategies_test.cpp
   programs/without_gpu_test.cpp
-  report/csv_test.cpp report/result_folder_test.cpp report/terminal_test.cpp)
+  report/csv_test.cpp report/plan_json_test.cpp report/result_folder_test.cpp
+  report/terminal_test.cpp)
 target_link_libraries(host_tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
 # Each of these reports itself skipped where there is no GPU.
 add_executable(gpu_tests
   gpu/executor_gpu_test.cpp
-  kernels/fat_kernel_gpu_test.cu kernels/workloads_gpu_test.cpp
+  kernels/fat_kernel_gpu_test.cu kernels/persistent_kernel_gpu_test.cu
+  kernels/robot_gpu_test.cpp kernels/workloads_gpu_test.cpp
   measure/comparison_gpu_test.cpp measure/timer_gpu_test.cpp measure/tracer_gpu_test.cpp
   measure/verifier_gpu_test.cpp
   support/test_kernels.cu)

@@ -30,6 +30,21 @@ auto named(const std::string& name, Work work) {
   }
 }
 
+Source source_of(const ReadyPlan& work, Timer& timer, const std::string& label) {
+  return [source = timer.source(work), label] { return named(label, std::cref(source)); };
+}
+
+std::vector<Candidate> list_candidates(const std::vector<Plan>& plans, const Race& race) {
+  std::vector<Candidate> candidates;
+  for (std::size_t i = 0; i < plans.size(); ++i) {
+    Candidate& candidate = candidates.emplace_back(plans[i].summary, plans[i].modelled_us);
+    if (i >= race.times_us.size() || race.times_us[i].empty()) continue;
+    candidate.raced_us = quantile(race.times_us[i], 0.5);
+    candidate.samples = race.times_us[i].size();
+  }
+  return candidates;
+}
+
 /// Empty if the plan calls a library, whose launches cannot be counted from outside.
 std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
   const bool all_kernels = std::ranges::all_of(mix.tasks, &Task::launch);
@@ -56,11 +71,7 @@ Problem Contest::problem() const {
   return {memory_.mix(), dependencies_, device_, fuser_, settings_.wishes, timings_};
 }
 
-const Contest::Verified& Contest::verify(const Plan& plan) {
-  for (const Verified& known : verified_) {
-    if (known.plan.runs_like(plan)) return known;
-  }
-  const Stopwatch stopwatch;
+ReadyPlan Contest::verified(const Plan& plan) const {
   check_plan(problem(), plan);
   ReadyPlan work = prepare(plan, memory_, fuser_);
   try {
@@ -68,12 +79,21 @@ const Contest::Verified& Contest::verify(const Plan& plan) {
   } catch (const WrongResultError& error) {
     throw WrongResultError(fmt::format("{} (plan: {})", error.what(), plan.summary));
   }
-  return verified_.emplace_back(plan, std::move(work), stopwatch.seconds());
+  return work;
+}
+
+const Contest::Entry& Contest::entry_for(const Plan& plan) {
+  for (const Entry& known : entries_) {
+    if (known.plan.runs_like(plan)) return known;
+  }
+  const Stopwatch stopwatch;
+  ReadyPlan work = verified(plan);
+  return entries_.emplace_back(plan, std::move(work), stopwatch.seconds());
 }
 
 void Contest::enter(std::size_t index, const Strategy& strategy, const std::string& label) {
   const Stopwatch stopwatch;
-  Contender contender{index, label, strategy.explains, strategy.plan(problem())};
+  Contender contender{index, label, &strategy, strategy.plan(problem())};
   contender.seconds = timing_seconds_ + stopwatch.seconds();
   constexpr std::size_t always_tried = 3;  // Of the planner's own.
   std::size_t modelled = 0;
@@ -81,8 +101,8 @@ void Contest::enter(std::size_t index, const Strategy& strategy, const std::stri
     // Half of the budget is kept for the race.
     const bool out_of_time = contender.seconds > settings_.wishes.tune_seconds / 2;
     if (plan.modelled_us && ++modelled > always_tried && out_of_time) break;
-    contender.verified.push_back(named("verify " + label, [&] { return &verify(plan); }));
-    contender.seconds += contender.verified.back()->seconds;
+    contender.entries.push_back(named("verify " + label, [&] { return &entry_for(plan); }));
+    contender.seconds += contender.entries.back()->seconds;
   }
   contenders_.push_back(std::move(contender));
 }
@@ -91,41 +111,56 @@ Contest::Finalist Contest::tune(const Contender& contender, Timer& timer,
                                 Measurement& measurement) const {
   const Stopwatch stopwatch;
   std::vector<Source> sources;
-  sources.reserve(contender.verified.size());
-  for (const Verified* verified : contender.verified) {
-    sources.emplace_back([source = timer.source(verified->work), &contender] {
-      return named(contender.label, std::cref(source));
+  sources.reserve(contender.entries.size());
+  for (const Entry* entry : contender.entries) {
+    sources.push_back(source_of(entry->work, timer, contender.label));
+  }
+  const Wishes& wishes = settings_.wishes;
+  const auto seconds_left = [&] {
+    return wishes.tune_seconds - contender.seconds - stopwatch.seconds();
+  };
+  const Race result = race(sources, wishes.objective, seconds_left());
+  Finalist finalist{&contender, contender.plans[result.winner],
+                    contender.entries[result.winner]->work, std::move(sources[result.winner])};
+  if (contender.strategy->polishes) {
+    named("polish " + contender.label, [&] {
+      polish_winner(finalist, timer, std::min(seconds_left(), wishes.tune_seconds / 3));
     });
   }
-  const Race result = race(sources, settings_.wishes.objective,
-                           settings_.wishes.tune_seconds - contender.seconds - stopwatch.seconds());
-  measurement.row.tune_s = contender.seconds + stopwatch.seconds();
-
-  Plan plan = contender.plans[result.winner];
-  measurement.row.plan = plan.summary;
-  measurement.row.launches = count_launches(memory_.mix(), plan);
-  if (contender.explains) {
-    measurement.row.explanation = plan.explanation = explain(problem(), plan);
-    measurement.plan = std::move(plan);
-    for (std::size_t i = 0; i < contender.plans.size(); ++i) {
-      Candidate& candidate = measurement.candidates.emplace_back(contender.plans[i].summary,
-                                                                 contender.plans[i].modelled_us);
-      if (i >= result.times_us.size() || result.times_us[i].empty()) continue;
-      candidate.raced_us = quantile(result.times_us[i], 0.5);
-      candidate.samples = result.times_us[i].size();
-    }
+  Row& row = measurement.row;
+  row.tune_s = contender.seconds + stopwatch.seconds();
+  row.plan = finalist.plan.summary;
+  row.launches = count_launches(memory_.mix(), finalist.plan);
+  if (contender.strategy->explains) {
+    row.explanation = finalist.plan.explanation = explain(problem(), finalist.plan);
+    measurement.plan = finalist.plan;
+    measurement.candidates = list_candidates(contender.plans, result);
   }
-  return {&contender, contender.verified[result.winner], std::move(sources[result.winner])};
+  return finalist;
+}
+
+void Contest::polish_winner(Finalist& finalist, Timer& timer, double max_seconds) const {
+  const Problem surveyed = problem();
+  const Survey survey(surveyed);
+  const auto start = [&](const Plan& plan) { return timer.source(prepare(plan, memory_, fuser_)); };
+  Plan plan = polish({finalist.plan, std::cref(finalist.source)}, tweaks_for(survey, finalist.plan),
+                     start, settings_.wishes.objective, max_seconds)
+                  .plan;
+  if (plan.runs_like(finalist.plan)) return;
+  // Built afresh, so that it keeps no luck in where its tables happened to lie.
+  plan.summary += ", polished";
+  finalist.work = verified(plan);
+  finalist.plan = std::move(plan);
+  finalist.source = source_of(finalist.work, timer, finalist.contender->label);
 }
 
 void Contest::trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const {
-  const Plan& plan = finalist.verified->plan;
+  const Plan& plan = finalist.plan;
   TracedRun traced = named("trace " + finalist.contender->label, [&] {
     return tracer_.trace(plan, finalist.source, timer, settings_.stopping.max_seconds / 4);
   });
   Row& row = measurement.row;
-  if (const std::vector<std::size_t>& granted = finalist.verified->work.granted_sms;
-      !granted.empty()) {
+  if (const std::vector<std::size_t>& granted = finalist.work.granted_sms; !granted.empty()) {
     const std::vector<std::size_t> used =
         check_disjoint(memory_.mix(), plan, traced.trace, granted);
     row.plan += fmt::format(", {} granted, {} used and disjoint", fmt::join(granted, " + "),
@@ -142,7 +177,7 @@ void Contest::add_frames(std::span<const Finalist> finalists, const Timer& timer
   for (const Finalist& finalist : finalists) {
     sources.emplace_back([&timer, &finalist] {
       return named(finalist.contender->label,
-                   [&] { return timer.run_freely(finalist.verified->work.queue).wall_us; });
+                   [&] { return timer.run_freely(finalist.work.queue).wall_us; });
     });
   }
   const std::vector<std::vector<double>> latencies_us = run_frames(sources, settings_.frames.count);
@@ -150,7 +185,7 @@ void Contest::add_frames(std::span<const Finalist> finalists, const Timer& timer
     Measurement& measurement = measurements[finalists[i].contender->index];
     if (measurement.row.status != Status::ok) continue;
     try {
-      verifier_.verify(finalists[i].verified->work);  // Its counters have seen every frame.
+      verifier_.verify(finalists[i].work);  // Its counters have seen every frame.
       measurement.row.extras = frame_figures(latencies_us[i], settings_.frames.deadline_us);
     } catch (const WrongResultError& error) {
       measurement.reject(Status::wrong, fmt::format("after its frames, {}", error.what()));
@@ -163,7 +198,11 @@ void Contest::measure(Cache cache, std::span<Measurement> measurements) const {
   std::vector<Finalist> finalists;
   std::vector<Source> sources;
   for (const Contender& contender : contenders_) {
-    finalists.push_back(tune(contender, timer, measurements[contender.index]));
+    try {
+      finalists.push_back(tune(contender, timer, measurements[contender.index]));
+    } catch (const WrongResultError& error) {
+      measurements[contender.index].reject(Status::wrong, error.what());
+    }
   }
   sources.reserve(finalists.size());
   for (const Finalist& finalist : finalists) sources.emplace_back(std::cref(finalist.source));

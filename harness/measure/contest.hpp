@@ -20,17 +20,19 @@ class Contest {
   /// Establishes the right answer and times each task alone. The arguments must outlive it.
   Contest(const Mix& mix, const Fuser& fuser, const DeviceSpec& device, const Settings& settings);
 
-  /// Plans, checks and verifies a strategy's candidates. `index` is its place among the
-  /// measurements, and `label` names it in errors and profiles. Throws WrongResultError if a plan's
-  /// outputs are wrong, InputError if a plan does not fit the mix, and UnsupportedError.
+  /// Plans, checks and verifies a strategy's candidates. It must outlive the contest. `index` is
+  /// its place among the measurements, and `label` names it in errors and profiles. Throws
+  /// WrongResultError if a plan's outputs are wrong, InputError if a plan does not fit the mix, and
+  /// UnsupportedError.
   void enter(std::size_t index, const Strategy& strategy, const std::string& label);
 
   /// Picks each strategy's best candidate, times and traces those, and fills in their measurements.
   void measure(Cache cache, std::span<Measurement> measurements) const;
 
  private:
-  /// Strategies that come up with the same plan share one, and each counts its cost.
-  struct Verified {
+  /// A verified plan. Strategies that come up with the same plan share one, and each counts its
+  /// cost.
+  struct Entry {
     Plan plan;
     ReadyPlan work;
     double seconds;
@@ -38,20 +40,23 @@ class Contest {
   struct Contender {
     std::size_t index;
     std::string label;
-    bool explains;
+    const Strategy* strategy;
     std::vector<Plan> plans{};
-    std::vector<const Verified*> verified{};  // One for each of the first plans.
+    std::vector<const Entry*> entries{};  // One for each of the first plans.
     double seconds = 0;
   };
   struct Finalist {
     const Contender* contender;
-    const Verified* verified;
+    Plan plan;
+    ReadyPlan work;
     std::function<Sample()> source;
   };
 
   [[nodiscard]] Problem problem() const;
-  const Verified& verify(const Plan& plan);
+  [[nodiscard]] ReadyPlan verified(const Plan& plan) const;
+  const Entry& entry_for(const Plan& plan);
   Finalist tune(const Contender& contender, Timer& timer, Measurement& measurement) const;
+  void polish_winner(Finalist& finalist, Timer& timer, double max_seconds) const;
   void trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const;
   void add_frames(std::span<const Finalist> finalists, const Timer& timer,
                   std::span<Measurement> measurements) const;
@@ -66,7 +71,7 @@ class Contest {
   Tracer tracer_;
   std::vector<TaskTiming> timings_;
   double timing_seconds_ = 0;
-  std::deque<Verified> verified_;
+  std::deque<Entry> entries_;
   std::vector<Contender> contenders_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "harness/measure/stopwatch.hpp"
 
@@ -15,11 +16,16 @@ constexpr std::size_t most_rounds = 41;
 
 using Series = std::vector<double>;
 
+double time_us(const Sample& sample, Objective objective) {
+  return objective == Objective::gpu ? sample.gpu_us : sample.wall_us;
+}
+
 double score_us(const Series& times) { return quantile(times, 0.7); }
 
-/// Noise only ever adds time, so in the first rounds a candidate is judged by its best sample.
+/// Noise only ever adds time, so in the first rounds a candidate is judged by its best sample, and
+/// never by one alone.
 bool is_behind(const Series& own, const Series& leader) {
-  if (own.size() == 1) return own.front() > (2 * leader.front()) + 20;
+  if (own.size() == 1) return false;
   if (own.size() < fewest_rounds)
     return std::ranges::min(own) > (1.1 * std::ranges::max(leader)) + 1;
   return quantile(own, 0.25) > (1.01 * quantile(leader, 0.9)) + 0.1;
@@ -43,8 +49,7 @@ Race race(std::span<const std::function<Sample()>> candidates, Objective objecti
   for (std::size_t round = 1; running.size() > 1 && round <= most_rounds; ++round) {
     std::ranges::shuffle(running, random);
     for (const std::size_t i : running) {
-      const Sample sample = candidates[i]();
-      times[i].push_back(objective == Objective::gpu ? sample.gpu_us : sample.wall_us);
+      times[i].push_back(time_us(candidates[i](), objective));
     }
     std::ranges::sort(running);  // A tie goes to the earlier candidate.
     result.winner =
@@ -55,6 +60,38 @@ Race race(std::span<const std::function<Sample()>> candidates, Objective objecti
     if (std::ranges::all_of(running, [&](std::size_t i) { return is_known(times[i]); })) break;
   }
   return result;
+}
+
+Entrant polish(Entrant best, std::span<const Tweak> tweaks,
+               const std::function<std::function<Sample()>(const Plan&)>& start,
+               Objective objective, double max_seconds) {
+  const Stopwatch stopwatch;
+  const auto beats_best = [&](const Entrant& rival) {
+    Series own;
+    Series old;
+    while (own.size() < most_rounds) {
+      if (stopwatch.seconds() >= max_seconds) return false;
+      own.push_back(time_us(rival.sample(), objective));
+      old.push_back(time_us(best.sample(), objective));
+      if (own.size() % 3 == 0 && quantile(own, 0.5) > 0.998 * quantile(old, 0.5)) return false;
+    }
+    const double gain_us =
+        std::min(score_us(old) - score_us(own), quantile(old, 0.5) - quantile(own, 0.5));
+    return gain_us >
+           std::max(0.005 * score_us(old), (summarize(old).noise + summarize(own).noise) / 2);
+  };
+  // `untried` counts down the tweaks that have not failed against the present best.
+  for (std::size_t next = 0, untried = tweaks.size();
+       untried > 0 && stopwatch.seconds() < max_seconds; --untried) {
+    Entrant rival{best.plan, {}};
+    tweaks[next++ % tweaks.size()](rival.plan);
+    if (rival.plan.runs_like(best.plan)) continue;
+    rival.sample = start(rival.plan);
+    if (!beats_best(rival)) continue;
+    best = std::move(rival);
+    untried = tweaks.size();
+  }
+  return best;
 }
 
 }  // namespace fatkernel

@@ -1,4 +1,4 @@
-// Races candidate plans against each other. It makes no CUDA call.
+// Races candidate plans against each other, and polishes the winner. It makes no CUDA call.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/measure/sampling.hpp"
-#include "harness/plan/strategy.hpp"
+#include "harness/plan/tweaks.hpp"
 
 namespace fatkernel {
 
@@ -23,5 +23,17 @@ struct Race {
 /// best at its 70th percentile, so that a plan which is fast only every other time loses.
 Race race(std::span<const std::function<Sample()>> candidates, Objective objective,
           double max_seconds);
+
+/// A plan, and a source of samples of it.
+struct Entrant {
+  Plan plan;
+  std::function<Sample()> sample;
+};
+
+/// Tries each tweak on the best plan so far, and keeps it if it wins a duel by more than the noise.
+/// It stops after a pass that finds nothing, or after `max_seconds`. `start` makes a plan's source.
+Entrant polish(Entrant best, std::span<const Tweak> tweaks,
+               const std::function<std::function<Sample()>(const Plan&)>& start,
+               Objective objective, double max_seconds);
 
 }  // namespace fatkernel

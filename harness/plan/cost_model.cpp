@@ -92,7 +92,8 @@ double modelled_us(const Survey& survey, const Plan& plan) {
   for (const Step& step : plan.steps) {
     lanes.resize(std::max(lanes.size(), step.lane + 1));
     Lane& lane = lanes[step.lane];
-    double start_us = issue_us * static_cast<double>(ends_us.size());
+    // Its blocks queue behind those of the steps issued before it.
+    double start_us = std::max(issue_us * static_cast<double>(ends_us.size()), work_us);
     if (step.start != Start::after_end) {
       start_us = std::max({start_us, lane.start_us + overlapped_issue_us,
                            step.start == Start::early ? lane.end_us + early_gap_us : 0});
@@ -107,7 +108,7 @@ double modelled_us(const Survey& survey, const Plan& plan) {
     // A step that is held back leaves most of the GPU to the one beside it.
     const bool held_back = step.resident_blocks > 0 || (step.partition && step.urgent);
     work_us += cost.work_us * (held_back ? 0.5 : 1);
-    lane = {start_us, std::max({start_us + cost.length_us, work_us, lane.end_us}), true};
+    lane = {start_us, std::max(start_us + cost.length_us, lane.end_us), true};
     ends_us.push_back(lane.end_us);
     last_end_us = std::max(last_end_us, lane.end_us);
   }

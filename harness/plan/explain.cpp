@@ -101,7 +101,9 @@ class Explainer {
     for (const KindId other : others) {
       if (other == own) continue;
       const std::vector<KindId> pair = {std::min(own, other), std::max(own, other)};
-      if (std::string why = refusal(survey_, pair, Form::grid); !why.empty()) return why;
+      if (const std::string why = refusal(survey_, pair, Form::grid); !why.empty()) {
+        return fmt::format("it cannot be fused with {}: {}", survey_.kinds()[other].kernel, why);
+      }
       const Footprint both = survey_.fused_footprint(pair, Form::grid);
       for (const KindId id : pair) {
         const Kind& kind = survey_.kinds()[id];
@@ -165,7 +167,7 @@ class Explainer {
     mention("prefetching inputs meanwhile", &Step::prefetch);
     mention("with high priority", &Step::urgent);
     mention("padded with shared memory to spread over the SMs", &Step::min_shared_bytes);
-    mention("with one carve-out", [](const Step& s) { return s.carve_out_pct.has_value(); });
+    mention("with a set carve-out", [](const Step& s) { return s.carve_out_pct.has_value(); });
     mention("held to a share of the SMs", [](const Step& s) { return s.partition.has_value(); });
     return fmt::format("{}.", fmt::join(parts, "; "));
   }

@@ -55,6 +55,7 @@ struct Strategy {
   /// Returns at least one plan, or throws UnsupportedError.
   std::function<std::vector<Plan>(const Problem&)> plan;
   bool explains = false;  ///< Whether the plan that wins gets an explanation and is saved.
+  bool polishes = false;  ///< Whether the tuner may go on to tweak that plan.
 };
 
 /// The strategy that defines speed-ups.

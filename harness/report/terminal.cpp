@@ -126,9 +126,8 @@ std::string figures_table(const std::string& name, const std::vector<Row>& rows)
     Line& line = lines.emplace_back(Line{heat_name({row}), row.strategy, gpu_time(row)});
     for (const std::string& column : columns) {
       const auto found = row.extras.find(column);
-      line.push_back(found == row.extras.end()
-                         ? ""
-                         : fmt::format("{:g}", std::round(10 * found->second) / 10));
+      line.push_back(
+          found == row.extras.end() ? "" : fmt::format("{}", std::round(10 * found->second) / 10));
     }
     line.push_back(row.plan);
   }

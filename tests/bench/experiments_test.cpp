@@ -47,7 +47,7 @@ TEST(Experiments, TheMixesHaveTheirDocumentedTasksBlocksAndLevels) {
       {"ct200", {200, 200 * 258, 1}},         {"skew", {64, (63 * 258) + 64, 1}},
       {"regtax", {2, 1 + 65536, 1}},          {"zoo", {512, (255 * 20) + 16384 + 4, 1}},
       {"complement", {2, 1024 + 81920, 1}},   {"chains8", {256, 8 * 16 * 20, 32}},
-      {"chains32", {1024, 32 * 16 * 20, 32}}};
+      {"chains32", {1024, 32 * 16 * 20, 32}}, {"robot", {80, 1792, 9}}};
   EXPECT_EQ(shapes, expected);
 }
 

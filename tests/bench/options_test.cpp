@@ -16,7 +16,7 @@ Options parse(std::vector<const char*> flags) {
 TEST(Options, DefaultToWarmWithNoStreamCap) {
   const Options options = parse({});
   EXPECT_THAT(options.settings.caches, ElementsAre(Cache::warm));
-  EXPECT_EQ(options.settings.max_streams, no_limit);
+  EXPECT_EQ(options.settings.wishes.max_streams, no_limit);
   EXPECT_TRUE(options.out.empty());
 }
 
@@ -26,7 +26,7 @@ TEST(Options, TakeValuesAfterASpaceOrAnEqualsSign) {
              "--benchmark_filter=-^sweep", "--benchmark_repetitions=3",
              "--benchmark_list_tests=true", "--benchmark_report_aggregates_only=true"});
   EXPECT_THAT(options.settings.caches, ElementsAre(Cache::warm, Cache::cold));
-  EXPECT_EQ(options.settings.max_streams, 8U);
+  EXPECT_EQ(options.settings.wishes.max_streams, 8U);
   EXPECT_EQ(options.settings.repetitions, 3U);
   EXPECT_EQ(options.device, 1);
   EXPECT_EQ(options.out, "a b");
@@ -35,6 +35,21 @@ TEST(Options, TakeValuesAfterASpaceOrAnEqualsSign) {
   EXPECT_THAT(options.benchmark_flags, ElementsAre("--benchmark_report_aggregates_only=true"));
   EXPECT_FALSE(parse({"--benchmark_list_tests=false"}).list);
   EXPECT_THAT(parse({"--cache=cold"}).settings.caches, ElementsAre(Cache::cold));
+}
+
+TEST(Options, SteerThePlannerAndTheFrames) {
+  const Settings settings =
+      parse({"--optimize=wall", "--tune-seconds=0", "--frames=7", "--deadline-us=12.5",
+             "--partition", "a + b[1] = 16, c=8", "--partition=d=024"})
+          .settings;
+  EXPECT_EQ(settings.wishes.objective, Objective::wall);
+  EXPECT_EQ(settings.wishes.tune_seconds, 0);
+  EXPECT_EQ(settings.frames.count, 7U);
+  EXPECT_EQ(settings.frames.deadline_us, 12.5);
+  using testing::FieldsAre;
+  EXPECT_THAT(settings.wishes.partitions,
+              ElementsAre(FieldsAre(ElementsAre("a", "b[1]"), 16), FieldsAre(ElementsAre("c"), 8),
+                          FieldsAre(ElementsAre("d"), 24)));
 }
 
 TEST(Options, AMissingValueDoesNotSwallowTheNextFlag) {
@@ -59,12 +74,36 @@ TEST(Options, TheTwoOutputsMayNotCollide) {
 }
 
 TEST(Options, ABadFlagIsNamed) {
-  for (const std::string flag :
-       {"--streams=0", "--streams=-1", "--streams=2.5", "--streams=99999999999999999999",
-        "--device=x", "--cache=hot", "--max-seconds=nan", "--benchmark_repetitions=0",
-        "--benchmark_format=csv", "--benchmark_out_format=xml", "--benchmark_time_unit=h",
-        "--benchmark_context=a", "--benchmark_min_time=1", "--benchmark_enable_random_interleaving",
-        "--out=", "--streams=", "--raw-traces", "--frobnicate", "stray"}) {
+  for (const std::string flag : {"--streams=0",
+                                 "--streams=-1",
+                                 "--streams=2.5",
+                                 "--streams=99999999999999999999",
+                                 "--device=x",
+                                 "--cache=hot",
+                                 "--max-seconds=nan",
+                                 "--benchmark_repetitions=0",
+                                 "--benchmark_format=csv",
+                                 "--benchmark_out_format=xml",
+                                 "--benchmark_time_unit=h",
+                                 "--benchmark_context=a",
+                                 "--benchmark_min_time=1",
+                                 "--benchmark_enable_random_interleaving",
+                                 "--out=",
+                                 "--streams=",
+                                 "--raw-traces",
+                                 "--frobnicate",
+                                 "--optimize=power",
+                                 "--tune-seconds=-1",
+                                 "--frames=0",
+                                 "--deadline-us=soon",
+                                 "--plan=",
+                                 "--partition=triad",
+                                 "--partition=triad=0",
+                                 "--partition==8",
+                                 "--partition=a+=8",
+                                 "--partition=a=8,a=16",
+                                 "--partition=a=8.5",
+                                 "stray"}) {
     EXPECT_THAT([&] { parse({flag.c_str()}); },
                 test::throws<InputError>(flag.substr(0, flag.find('='))));
   }

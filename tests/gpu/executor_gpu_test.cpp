@@ -1,12 +1,37 @@
 #include "bench/mix_builder.hpp"
+#include "bench/random_mix.hpp"
+#include "harness/measure/tracer.hpp"
+#include "harness/plan/check.hpp"
+#include "harness/plan/proposals.hpp"
+#include "harness/plan/tweaks.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/random_mix.hpp"
+#include "tests/support/test_kernels.hpp"
 
 namespace fatkernel::test {
 namespace {
 
 class ExecutorGpu : public GpuTest {
  protected:
+  /// Checks all that the planner could come up with, pruned or not, and each with a tweak.
+  void expect_proposals_right(const Mix& mix, const Fuser& used = bench::builtin_fuser()) const {
+    const MixMemory memory(mix);
+    const Verifier verifier(memory, used, stream);
+    const Dependencies dependencies = find_dependencies(mix);
+    const std::vector<TaskTiming> timings =
+        Tracer(memory, used, verifier, stream, device.sm_count).time_tasks();
+    const Problem problem{mix, dependencies, device, used, {}, timings};
+    const Survey survey(problem);
+    std::size_t count = 0;
+    propose_plans(survey, true, [&](Plan plan) {
+      const std::vector<Tweak> tweaks = tweaks_for(survey, plan);
+      if (++count % 2 == 0) tweaks[count * 7 % tweaks.size()](plan);
+      check_plan(problem, plan);
+      EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, used))) << plan.summary;
+    });
+    EXPECT_GT(count, 0U);
+  }
+
   const Fuser& fuser = bench::builtin_fuser();
   bench::MixBuilder builder;
 };
@@ -18,6 +43,70 @@ TEST_F(ExecutorGpu, RandomDependentMixesGiveSerialsOutputsEveryWay) {
   }
 }
 
+TEST_F(ExecutorGpu, EveryProposalForADependentMixGivesSerialsOutputs) {
+  expect_proposals_right(random_mix(1, 10));
+}
+
+TEST_F(ExecutorGpu, AKernelThatCannotLoopStillTakesTickets) {
+  for (const Quirk quirk : {Quirk::early_return, Quirk::none, Quirk::early_return}) {
+    add_quirky_task(builder.mix, quirk);
+  }
+  builder.mix.tasks[1].after = {0};
+  builder.mix.tasks[2].after = {1};
+  expect_proposals_right(builder.mix, quirky_fuser());
+}
+
+TEST_F(ExecutorGpu, AStepThatRunsBesideAnotherStillWaitsForWhatCameBeforeBothAndEndsLast) {
+  if (!fuser.overlaps_launches()) GTEST_SKIP() << "programmatic dependent launch needs sm_90";
+  const Range first = builder.spin(8, std::chrono::microseconds(300));
+  const Range second = builder.spin(8, std::chrono::microseconds(300));
+  builder.triad(first);
+  builder.triad(second);
+  const MixMemory memory(builder.mix);
+  const Verifier verifier(memory, fuser, stream);
+  for (const bool as_graph : {false, true}) {
+    const Plan plan{"",
+                    {{.tasks = {0}},
+                     {.tasks = {1}, .start = Start::early},
+                     {.tasks = {2}, .start = Start::beside},
+                     {.tasks = {3}, .start = Start::early}},
+                    as_graph};
+    check_plan({builder.mix, find_dependencies(builder.mix), device, fuser}, plan);
+    EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, fuser))) << as_graph;
+  }
+}
+
+TEST_F(ExecutorGpu, TheOccupancyThatPlansAssumeIsCudas) {
+  builder.bias_add(1);
+  builder.triad(1);
+  builder.sgemm(bench::Tile::large, 1);
+  for (const Task& task : builder.mix.tasks) {
+    const Launch launch = fuser.alone({task.launch(), task.launch()->arguments, nullptr}, {});
+    for (const int threads : {33, 96, 256, 500}) {
+      for (const std::size_t bytes : {0, 7000, 40000}) {
+        int fit = 0;
+        check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, launch.kernel, threads, bytes),
+              "asking");
+        EXPECT_EQ(occupancy(device, fuser.traits(task.launch()->kernel).registers, threads, bytes),
+                  fit)
+            << task.name << ", " << threads << " threads, " << bytes << " bytes";
+      }
+    }
+  }
+}
+
+class ExecutorStressGpu : public ExecutorGpu {};
+
+TEST_F(ExecutorStressGpu, EveryProposalForManyRandomMixesGivesSerialsOutputs) {
+  for (unsigned seed = 100; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    expect_proposals_right(random_mix(seed, 24));
+    builder = {};
+    bench::add_random_mix(builder, seed, 24);
+    expect_proposals_right(builder.mix);
+  }
+}
+
 TEST_F(ExecutorGpu, WaitsForSlowProducersOnOtherLanes) {
   // Without the edges across lanes, the readers would run long before the spins have written.
   const Range quick = builder.spin(8, std::chrono::microseconds(100));
@@ -26,6 +115,7 @@ TEST_F(ExecutorGpu, WaitsForSlowProducersOnOtherLanes) {
   builder.triad(slow);
   builder.triad(slow);
   expect_right_every_way(builder.mix);
+  expect_proposals_right(builder.mix);
 }
 
 TEST_F(ExecutorGpu, AllStreamsRejoinInsideTheCallersCapture) {
@@ -65,6 +155,7 @@ TEST_F(ExecutorGpu, ALibraryCallKeepsItsPlaceBetweenKernels) {
   builder.triad(to);
   builder.bias_add(to);
   expect_right_every_way(builder.mix);
+  expect_proposals_right(builder.mix);
 }
 
 TEST_F(ExecutorGpu, TheFuserChargesOnlyForTheBodiesAskedFor) {

@@ -7,6 +7,7 @@
 
 #include <fatkernel/fat_kernel.cuh>
 
+#include "tests/support/device_array.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/throws.hpp"
 
@@ -23,27 +24,8 @@ struct NotConst {
 
 namespace {
 
-constexpr Dispatch forms[] = {Dispatch::ladder, Dispatch::range_search, Dispatch::block_table};
-
-/// Zeroed device memory.
-template <class T>
-class Array {
- public:
-  explicit Array(std::size_t size) : size_(size), memory_(allocate(size * sizeof(T))) {
-    check(cudaMemset(data(), 0, size * sizeof(T)), "clearing");
-    check(cudaDeviceSynchronize(), "clearing");
-  }
-  [[nodiscard]] T* data() const { return reinterpret_cast<T*>(memory_.get()); }
-  [[nodiscard]] std::vector<T> read(cudaStream_t stream) const {
-    std::vector<T> values(size_);
-    download<T>(data(), values, stream);
-    return values;
-  }
-
- private:
-  std::size_t size_;
-  DeviceMemory memory_;
-};
+constexpr Dispatch forms[] = {Dispatch::ladder, Dispatch::range_search, Dispatch::block_table,
+                              Dispatch::automatic};
 
 __host__ __device__ unsigned volume(dim3 d) { return d.x * d.y * d.z; }
 __device__ unsigned flatten(uint3 i, dim3 d) { return (((i.z * d.y) + i.y) * d.x) + i.x; }

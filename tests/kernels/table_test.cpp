@@ -63,16 +63,32 @@ TEST(DispatchTable, TheLaunchTakesTheGreatestBlockAndSharedMemory) {
       builder.view(builder.image(Dispatch::ladder).data(), Dispatch::ladder).block_sizes_differ);
 }
 
-TEST(DispatchTable, AutomaticSearchesOnlyFewLongTasksOrAHugeGrid) {
-  const auto form = [](int tasks, unsigned blocks_each) {
+TEST(DispatchTable, AutomaticNeedsNoTableForAFewRunsAndSearchesAHugeGrid) {
+  const auto form = [](unsigned runs, unsigned blocks_each) {
     TableBuilder builder;
-    for (int i = 0; i < tasks; ++i) builder.add(0, {}, blocks_each, 32, 0);
+    for (unsigned i = 0; i < 10 * runs; ++i) builder.add(i / 10, {}, blocks_each, 32, 0);
     return builder.resolve(Dispatch::automatic);
   };
-  EXPECT_EQ(form(3, 16), Dispatch::block_table);
-  EXPECT_EQ(form(200, 258), Dispatch::block_table);
-  EXPECT_EQ(form(2, 30000), Dispatch::range_search);
-  EXPECT_EQ(form(200, 1000000), Dispatch::range_search);
+  EXPECT_EQ(form(6, 1000000), Dispatch::automatic);
+  EXPECT_EQ(form(7, 258), Dispatch::block_table);
+  EXPECT_EQ(form(7, 1000000), Dispatch::range_search);
+}
+
+TEST(DispatchTable, RunsDivideExactlyAtEveryTasksEdgeUpToTheLargestGrid) {
+  for (const std::uint32_t blocks : {1U, 2U, 3U, 258U, 65537U, 1U << 20, 1000003U, 0x3ffffff0U}) {
+    const std::uint32_t tasks = std::min(2000U, 0x7ffffff0U / blocks);
+    TableBuilder builder;
+    builder.add(0, {}, 5, 32, 0);
+    for (std::uint32_t task = 0; task < tasks; ++task) builder.add(3, {}, blocks, 32, 0);
+    const std::vector<std::byte> image = builder.image(Dispatch::automatic);
+    const TableView view = builder.view(image.data(), Dispatch::automatic);
+    for (std::uint32_t task = 0; task < tasks; ++task) {
+      for (const std::uint32_t block : {0U, blocks - 1}) {
+        const Assignment got = find_assignment(view, 5 + (task * blocks) + block);
+        ASSERT_EQ(std::tuple(got.task(), got.body(), got.block), std::tuple(task + 1, 3U, block));
+      }
+    }
+  }
 }
 
 TEST(DispatchTable, RefusesWhatCudaCouldNotLaunchAndNamesTheTask) {

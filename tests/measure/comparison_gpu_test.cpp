@@ -16,14 +16,15 @@ class ComparisonGpu : public GpuTest {
   }
 
   bench::MixBuilder builder;
-  Settings settings{.stopping = {.max_seconds = 0}};  // Five samples each.
+  Settings settings{.wishes = {.tune_seconds = 0.2},
+                    .stopping = {.max_seconds = 0}};  // Five samples each.
 };
 
 TEST_F(ComparisonGpu, GivesARowPerCacheAndStrategyWithPooledRepetitions) {
   bench::add_swarm(builder, 3);
   settings.caches = {Cache::warm, Cache::cold};
   settings.repetitions = 2;
-  const std::vector<Measurement> measurements = run({strategies().front(), strategies().back()});
+  const std::vector<Measurement> measurements = run(strategies_named({"serial", "fat"}));
   ASSERT_EQ(measurements.size(), 4U);
   for (const Measurement& measurement : measurements) {
     const Row& row = measurement.row;
@@ -41,17 +42,30 @@ TEST_F(ComparisonGpu, GivesARowPerCacheAndStrategyWithPooledRepetitions) {
 }
 
 TEST_F(ComparisonGpu, AWrongStrategyGetsNoTimeAndTheOthersStillDo) {
-  bench::add_swarm(builder, 3);
+  const Range from = builder.triad(64);
+  const Range to = builder.input("copy", 64);
+  const auto source = std::make_shared<float*>();
+  builder.mix.tasks[0].work = [source](void* on, std::span<float* const> operands) {
+    *source = operands[2];
+    cudaMemsetAsync(operands[2], 0, 256, static_cast<cudaStream_t>(on));
+  };
+  builder.mix.tasks[0].operands.back().reference = nullptr;
+  const LibraryCall copy = [source, from](void* on, std::span<float* const> operands) {
+    cudaMemcpyAsync(operands[0], *source, from.size * sizeof(float), cudaMemcpyDefault,
+                    static_cast<cudaStream_t>(on));
+  };
+  builder.mix.tasks.push_back({"copy", copy, {{to, Access::write}}});
+
   const Strategy lazy{"lazy", [](const Problem& problem) {
+                        // It passes the check, but misses an edge that the mix hides.
                         // One wrong candidate is enough.
-                        std::vector<Plan> plans(2, plan_fat(problem).front());
-                        plans.back().steps.front().tasks.pop_back();
-                        return plans;
+                        return std::vector{plan_serial(problem).front(),
+                                           Plan{"backwards", {{.tasks = {1}}, {.tasks = {0}}}}};
                       }};
-  const std::vector<Measurement> measurements = run({lazy, strategies().back()});
+  const std::vector<Measurement> measurements = run({lazy, {"in_order", plan_serial}});
   const Row& wrong = measurements.at(0).row;
   EXPECT_EQ(wrong.status, Status::wrong);
-  EXPECT_THAT(wrong.note, HasSubstr("task sgemm[2]: sgemm[2].c[0] is nan"));
+  EXPECT_THAT(wrong.note, testing::MatchesRegex("task copy: copy.0. is nan.*plan: backwards.*"));
   EXPECT_FALSE(wrong.times || wrong.sm || wrong.speedup);
   EXPECT_EQ(measurements.at(1).row.status, Status::ok);
   EXPECT_FALSE(measurements.at(1).row.speedup) << "serial did not run";
@@ -67,6 +81,33 @@ TEST_F(ComparisonGpu, AKernelThatMissesItsReferenceMakesEveryRowWrong) {
     EXPECT_THAT(measurement.row.note, HasSubstr("the CPU reference gives 1234"));
     EXPECT_FALSE(measurement.row.times);
   }
+}
+
+TEST_F(ComparisonGpu, AutoExplainsItsWinnerAndReportsFreshSamples) {
+  bench::add_swarm(builder, 12);
+  const Measurement measurement = run(strategies_named({"auto"})).at(0);
+  ASSERT_EQ(measurement.row.status, Status::ok) << measurement.row.note;
+  EXPECT_EQ(measurement.row.times.value().samples, 5U) << "none of the race's";
+  EXPECT_EQ(measurement.row.explanation, measurement.plan.value().explanation);
+  EXPECT_FALSE(measurement.row.explanation.empty());
+  EXPECT_EQ(measurement.candidates.at(0).summary, "serial: 1 stream");
+  EXPECT_GE(measurement.candidates.at(0).samples, 2U);
+}
+
+TEST_F(ComparisonGpu, PartitionsReportWhatWasGrantedAndAreSkippedWithoutGreenContexts) {
+  if (device.sm_groups < 2) GTEST_SKIP() << "this driver has no green contexts";
+  builder.bias_add(1 << 22);
+  builder.triad(1 << 22);
+  settings.wishes.partitions = {{{"triad"}, 1}};
+  const std::string group = std::to_string(device.sms_per_group);
+  const std::string rest = std::to_string(device.sm_count - device.sms_per_group);
+  EXPECT_THAT(run(strategies_named({"partitioned"})).at(0).row.plan,
+              testing::MatchesRegex("1 . " + rest + " SMs asked for, " + group + " . " + rest +
+                                    " granted, " + group + " . [0-9]+ used and disjoint"));
+  device.sm_groups = 0;
+  const Row skipped = run(strategies_named({"partitioned"})).at(0).row;
+  EXPECT_EQ(skipped.status, Status::skipped);
+  EXPECT_EQ(skipped.note, "this driver has no green contexts");
 }
 
 TEST_F(ComparisonGpu, AMixTooBigForTheGpuSaysHowMuchItNeeds) {
@@ -88,8 +129,9 @@ TEST_F(ComparisonKnownAnswerGpu, TheTunerKeepsTheFasterCandidate) {
 
 TEST_F(ComparisonKnownAnswerGpu, FiveThousandTasksDoNotHangAndTheRowSaysHowItWasTimed) {
   for (int i = 0; i < 5000; ++i) builder.triad(8);
-  settings.max_streams = 8;
-  const std::vector<Measurement> measurements = run();
+  settings.wishes.max_streams = 8;
+  const std::vector<Measurement> measurements =
+      run(strategies_named({"serial", "streams", "graph", "persistent", "auto", "fat"}));
   for (const Measurement& measurement : measurements) {
     ASSERT_EQ(measurement.row.status, Status::ok) << measurement.row.note;
   }

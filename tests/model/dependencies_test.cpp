@@ -53,5 +53,12 @@ TEST(Dependencies, LevelsAndChainsOfADiamondBesideALoner) {
   EXPECT_THAT(chains(diamond), ElementsAre(0, 0, 1, 0, 2));
 }
 
+TEST(Dependencies, ComponentsJoinThroughLaterTasksAndASubsetKeepsItsOwnEdges) {
+  const Dependencies dependencies = {{}, {}, {}, {1}, {0, 2}, {4}};
+  EXPECT_THAT(components(dependencies), testing::ElementsAre(0, 1, 0, 1, 0, 0));
+  EXPECT_EQ(dependencies_among(std::vector<TaskId>{2, 3, 4, 5}, dependencies),
+            (Dependencies{{}, {}, {0}, {2}}));
+}
+
 }  // namespace
 }  // namespace fatkernel::test

@@ -16,10 +16,11 @@ class ProgramsGpu : public GpuTest {
 };
 
 TEST_F(ProgramsGpu, TheExamplesPrintTheRightAnswers) {
-  EXPECT_EQ(scratch.run("plain_ladder && two_kernels && captured_swarm").out,
+  EXPECT_EQ(scratch.run("plain_ladder && two_kernels && captured_swarm && dependent_tasks").out,
             "700 squared is 490000, and twice 1200 is 2400\n"
             "vector[998] is 2495, and transposed[40][3] is 7\n"
-            "the last task ran 240 blocks: 8 in each of 30 replays\n");
+            "the last task ran 240 blocks: 8 in each of 30 replays\n"
+            "the numbers from 1 to 64 add up to 2080\n");
 }
 
 TEST_F(ProgramsGpu, ARunWritesResultsThatShowPrintsAgain) {
@@ -43,6 +44,46 @@ TEST_F(ProgramsGpu, ARunWritesResultsThatShowPrintsAgain) {
   const auto raw = nlohmann::json::parse(
       read_file(scratch.path() / "my results/traces/swarm12.fat.warm.blocks.json"));
   EXPECT_EQ(raw.at("tasks").at(0).at("blocks").size(), 16U);
+}
+
+TEST_F(ProgramsGpu, ASavedPlanRunsAgainAndADamagedOneIsRefused) {
+  ASSERT_EQ(scratch.run("fatkernel-bench --benchmark_filter=^robot/auto --tune-seconds 0.2 --out a")
+                .exit_code,
+            0);
+  const Outcome outcome = scratch.run(
+      "fatkernel-bench --plan a/plans/robot.auto.warm.json --benchmark_filter=robot/saved --out b");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const Row first = read_results(scratch.path() / "a").tables.at("mixes").at(0);
+  const Row again = read_results(scratch.path() / "b").tables.at("mixes").at(0);
+  EXPECT_EQ(std::tie(again.plan, again.launches), std::tie(first.plan, first.launches));
+  EXPECT_LT(first.floor_us.value(), first.times.value().gpu_us.median);
+
+  auto plan = nlohmann::json::parse(read_file(scratch.path() / "a/plans/robot.auto.warm.json"));
+  plan["steps"] = {{{"tasks", {79}}}};
+  write_files({{scratch.path() / "bad.json", plan.dump()}});
+  const Outcome refused =
+      scratch.run("fatkernel-bench --plan bad.json --benchmark_filter=robot/saved");
+  EXPECT_EQ(refused.exit_code, 2);
+  EXPECT_THAT(refused.err, HasSubstr("bad.json: step 0: task policy.layer2 does not wait for"));
+}
+
+TEST_F(ProgramsGpu, FramesAreCountedAgainstTheDeadline) {
+  const Outcome outcome = scratch.run(
+      "fatkernel-bench --benchmark_filter='frames/(graph|auto)' --frames 300 --deadline-us 1 "
+      "--tune-seconds 0 --out a");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const std::vector<Row> rows = read_results(scratch.path() / "a").tables.at("frames");
+  ASSERT_EQ(rows.size(), 2U);
+  for (const Row& row : rows) {
+    EXPECT_EQ(row.extras.at("misses"), 300);
+    EXPECT_LE(row.extras.at("p50_us"), row.extras.at("worst_us"));
+  }
+}
+
+TEST_F(ProgramsGpu, ThePeersAreVerifiedLikeAnyStrategy) {
+  const Outcome outcome =
+      scratch.run("fatkernel-bench --benchmark_filter='cublas_grouped|graph_pdl/chains8'");
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.out << outcome.err;
 }
 
 TEST_F(ProgramsGpu, JsonOutputIsAloneOnStandardOutput) {

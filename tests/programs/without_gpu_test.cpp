@@ -19,7 +19,9 @@ class WithoutGpu : public testing::Test {
 TEST_F(WithoutGpu, TheBenchmarksCanBeListed) {
   const Outcome outcome = run("fatkernel-bench --benchmark_list_tests --benchmark_filter=^trio/");
   EXPECT_EQ(outcome.exit_code, 0);
-  EXPECT_EQ(outcome.out, "trio/serial\ntrio/streams\ntrio/graph\ntrio/fat\n");
+  EXPECT_EQ(outcome.out,
+            "trio/serial\ntrio/streams\ntrio/graph\ntrio/fat\ntrio/persistent\ntrio/"
+            "partitioned\ntrio/auto\n");
 }
 
 TEST_F(WithoutGpu, RunningExitsWithThreeAndWritesNothing) {
@@ -38,6 +40,10 @@ TEST_F(WithoutGpu, BadUsageExitsWithTwoBeforeLookingForAGpu) {
       {"mkdir -p d/mixes.csv && fatkernel-bench --out d", "cannot write d/mixes.csv"},
       {"fatkernel-bench --benchmark_out=.", "not a plain file"},
       {"fatkernel-bench --benchmark_out=new/", "not a plain file"},
+      {"fatkernel-bench --plan none.json", "none.json: No such file"},
+      {"fatkernel-bench --partition sgemm=8 --benchmark_filter=^trio/",
+       "no task or kernel \"sgemm\"; their kernels are bias_add, sgemm_large, triad"},
+      {"fatkernel-bench --partition triad=8 --benchmark_filter=^trio/fat", "leaves out"},
       {"fatkernel", "name a command"},
       {"fatkernel frobnicate", "frobnicate"},
       {"fatkernel show nowhere", "nowhere/context.json"}};
@@ -47,6 +53,17 @@ TEST_F(WithoutGpu, BadUsageExitsWithTwoBeforeLookingForAGpu) {
     EXPECT_THAT(outcome.err, HasSubstr(message));
     EXPECT_EQ(outcome.out, "");
   }
+}
+
+TEST_F(WithoutGpu, ARecordedPlanIsOfferedToItsOwnMixAndRefusedByOthers) {
+  const std::string load =
+      "fatkernel-bench --plan '" SOURCE_DIR "/results/h100/plans/skew.auto.warm.json' ";
+  EXPECT_THAT(run(load + "--benchmark_list_tests").out,
+              testing::EndsWith("skew/auto\nskew/saved\n"));
+  const Outcome misfit = run(load + "--benchmark_filter=^zoo/");
+  EXPECT_EQ(misfit.exit_code, 2);
+  EXPECT_THAT(misfit.err, HasSubstr("warm.json: the plan was made for skew and does not fit zoo"));
+  EXPECT_THAT(run(load + "--benchmark_filter=^skew/fat").err, HasSubstr("leaves out skew/saved"));
 }
 
 TEST_F(WithoutGpu, HelpAndVersionSucceed) {

@@ -44,15 +44,16 @@ TEST(Csv, AnyCellsSurviveARoundTripAndNoneStartsAFormula) {
 }
 
 TEST(RowsCsv, HasTheDocumentedColumnsAndLeavesUnmeasuredCellsEmpty) {
-  EXPECT_EQ(sample(),
-            "mix,params,strategy,cache,device,status,timing,tasks,launches,samples,gpu_us,"
-            "gpu_us_p05,gpu_us_p95,gpu_us_noise,wall_us,submit_us,speedup,sm_idle_pct,"
-            "sm_imbalance_pct,tail_us,trace_overhead_pct,verified,plan,note,tb_per_s\n"
-            "a,,fat,warm,Test GPU,ok,gated,3,2,31,10.000,9.000,12.000,0.125,17.000,4.000,1.500,"
-            "40.000,30.000,2.500,-0.250,true,a plan,,\n"
-            "a,,streams,warm,,wrong,,3,,,,,,,,,,,,,,false,,\"x[1] is 2, not 3\",\n"
-            "b,,graph,warm,Test GPU,ok,gated,3,2,31,20.000,19.000,22.000,0.125,27.000,4.000,1.500,"
-            "40.000,30.000,2.500,-0.250,true,a plan,,3.000\n");
+  EXPECT_EQ(
+      sample(),
+      "mix,params,strategy,cache,device,status,timing,tasks,launches,samples,gpu_us,"
+      "gpu_us_p05,gpu_us_p95,gpu_us_noise,wall_us,submit_us,speedup,floor_us,sm_idle_pct,"
+      "sm_imbalance_pct,tail_us,trace_overhead_pct,tune_s,verified,plan,explanation,note,tb_per_s\n"
+      "a,,fat,warm,Test GPU,ok,gated,3,2,31,10.000,9.000,12.000,0.125,17.000,4.000,1.500,,"
+      "40.000,30.000,2.500,-0.250,,true,a plan,,,\n"
+      "a,,streams,warm,,wrong,,3,,,,,,,,,,,,,,,,false,,,\"x[1] is 2, not 3\",\n"
+      "b,,graph,warm,Test GPU,ok,gated,3,2,31,20.000,19.000,22.000,0.125,27.000,4.000,1.500,,"
+      "40.000,30.000,2.500,-0.250,,true,a plan,,,3.000\n");
 }
 
 TEST(RowsCsv, NamesStayText) {

@@ -42,6 +42,18 @@ TEST_F(ResultFolder, ReadsBackWhatWasWrittenAndIgnoresAnEarlierRunsTables) {
   EXPECT_TRUE(fs::exists(folder / "sweeps.csv"));
 }
 
+TEST_F(ResultFolder, KeepsTheFloorTheTuningTimeAndTheExplanation) {
+  Row& row = results.tables.at("mixes").front();
+  row.floor_us = 4.5;
+  row.tune_s = 0.25;
+  row.explanation = {"=Fused 1 \"a,b\".", "1 launch."};
+  write_results(folder, results, {});
+  const std::vector<Row> read = read_results(folder).tables.at("mixes");
+  EXPECT_EQ(std::tie(read[0].floor_us, read[0].tune_s, read[0].explanation),
+            std::tie(row.floor_us, row.tune_s, row.explanation));
+  EXPECT_TRUE(!read[1].floor_us && read[1].explanation.empty());
+}
+
 TEST_F(ResultFolder, TracesHaveTheirDocumentedForm) {
   const Trace trace{
       4, {"k"}, {{"t", {{0, 2, 0, 10}, {0, 2, 5, 20}, {0, 2, 50, 57}, {0, 3, 4, 9}}}}};
@@ -100,7 +112,11 @@ TEST(RecordedResults, AreSmallCompleteAndVerified) {
   EXPECT_THAT(results.context.commit, testing::MatchesRegex("[0-9a-f]{12}"));
   EXPECT_TRUE(results.tables.contains("mixes"));
   for (const auto& [name, rows] : results.tables) {
-    for (const Row& row : rows) EXPECT_EQ(row.status, Status::ok) << row.mix;
+    for (const Row& row : rows) {
+      ASSERT_EQ(row.status, Status::ok) << row.mix;
+      EXPECT_LE(row.floor_us.value_or(0), row.times.value().gpu_us.p05)
+          << row.mix << " beat its floor";
+    }
   }
 }
 

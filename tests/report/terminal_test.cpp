@@ -38,6 +38,26 @@ TEST(Verdict, SaysWhenTheGateMadeAStrategySlower) {
   EXPECT_THAT(verdict({row}), HasSubstr("; faster in wall time than behind the gate: streams"));
 }
 
+TEST(Verdict, NamesAnotherWinnerInWallTimeAndLabelsTheFloor) {
+  Row eager = timed_row("m", "streams", 10);
+  eager.times.value().wall_us = 200;
+  eager.floor_us = 4;
+  EXPECT_THAT(
+      verdict({eager, timed_row("m", "graph", 20)}),
+      testing::EndsWith("; in wall time graph is fastest, at 27.0 us; modelled floor 4.00 us"));
+}
+
+TEST(Terminal, PutsAnExplanationUnderItsVerdictAndAStudysFiguresInColumns) {
+  Row planned = timed_row("m", "auto", 5);
+  planned.explanation = {"Fused all.", "1 launch."};
+  Row framed = timed_row("robot", "fat", 5);
+  framed.extras = {{"misses", 1234567}, {"p99_us", 28.34}};
+  const std::string text = format_tables({{"mixes", {planned}}, {"frames", {framed}}});
+  EXPECT_THAT(text, testing::EndsWith("us\n  auto: Fused all.\n        1 launch.\n"));
+  EXPECT_THAT(text,
+              testing::ContainsRegex("misses +p99_us +plan\nrobot +fat +5.00 +1234567 +28.3 "));
+}
+
 TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {
   Row point = timed_row("count", "fat", 5);
   point.params = "tasks=2";

@@ -26,13 +26,14 @@ class GpuTest : public testing::Test {
     stream = owned_stream_.get();
   }
 
-  /// Every candidate plan of every strategy.
+  /// Every candidate plan of every fixed strategy that this GPU can run.
   [[nodiscard]] std::vector<Plan> all_plans(const Mix& mix, const Fuser& fuser,
                                             std::size_t max_streams = no_limit) const {
     const Dependencies dependencies = find_dependencies(mix);
     std::vector<Plan> plans;
-    for (const Strategy& strategy : strategies()) {
-      for (Plan& plan : strategy.plan({mix, dependencies, device, fuser, max_streams})) {
+    for (const Strategy& strategy : fixed_strategies()) {
+      if (strategy.name == "partitioned" && device.sm_groups == 0) continue;
+      for (Plan& plan : strategy.plan({mix, dependencies, device, fuser, {max_streams}})) {
         plans.push_back(std::move(plan));
       }
     }

@@ -13,6 +13,7 @@ constexpr unsigned stayers = 40;
 
 struct Quirky {
   static constexpr const char* name = "quirky";
+  static constexpr bool returns_before_barrier = true;
   struct Shared {
     float values[stayers];
   };

@@ -27,7 +27,10 @@ namespace fatkernel {
 namespace detail {
 
 template <class B>
-inline constexpr bool returns_before_barrier = requires { requires B::returns_before_barrier; };
+inline constexpr bool returns_before_barrier = false;
+template <class B>
+  requires requires { B::returns_before_barrier; }
+inline constexpr bool returns_before_barrier<B> = B::returns_before_barrier;
 
 // Not cuda::atomic_ref: it addresses memory generically, so every update would wait for a reply.
 __device__ inline std::uint32_t load_acquire(const Counter* counter) {
