@@ -5,7 +5,7 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test sanitize figures clean
+.PHONY: all configure demo record test sanitize figures clean
 
 all: configure
 	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS)
@@ -17,21 +17,30 @@ configure:
 # Exit code 3 means that there is no usable GPU.
 demo: configure
 	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) --target fatkernel-bench fatkernel-cli
-	@"$(BUILD_DIR)/fatkernel-bench" --cache both --out "$(RESULTS_DIR)"; status=$$?; \
+	@"$(BUILD_DIR)/fatkernel-bench" --benchmark_filter='-^(sweep|study)/' --out "$(RESULTS_DIR)"; \
+	status=$$?; \
 	if [ $$status -ne 3 ]; then exit $$status; fi; \
 	echo "Nothing can be measured here, so this is the comparison recorded on an H100."; \
 	"$(BUILD_DIR)/fatkernel" show results/h100
 
+# Everything, which takes minutes. The last line adds a peer if PyTorch is installed.
+record: configure
+	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) --target fatkernel-bench planning-bench
+	"$(BUILD_DIR)/fatkernel-bench" --cache both --out "$(RESULTS_DIR)"
+	"$(BUILD_DIR)/planning-bench" >"$(RESULTS_DIR)/.planning.part"
+	@mv "$(RESULTS_DIR)/.planning.part" "$(RESULTS_DIR)/planning.csv"
+	python3 scripts/inductor_peer.py "$(RESULTS_DIR)" || [ $$? -eq 3 ]
+
 test: all
 	@ctest --test-dir "$(BUILD_DIR)" --output-on-failure --no-tests=error
 
-# Leaves out the tests that depend on timing and those that fault on purpose.
+# Leaves out the tests that depend on timing, run very long or fault on purpose.
 sanitize: all
 	@command -v compute-sanitizer >/dev/null || \
 	  { echo "This needs a GPU and the CUDA toolkit's compute-sanitizer on PATH." >&2; exit 2; }
 	@for tool in memcheck racecheck synccheck; do \
 	  compute-sanitizer --tool $$tool --error-exitcode 1 "$(BUILD_DIR)/tests/gpu_tests" \
-	    --gtest_brief=1 --gtest_filter='-*KnownAnswer*:*DeathTest*' || exit 1; \
+	    --gtest_brief=1 --gtest_filter='-*KnownAnswer*:*Stress*:*DeathTest*' || exit 1; \
 	done
 
 # Needs matplotlib.

@@ -17,8 +17,15 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 Row = dict[str, str]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-STRATEGIES = {"serial": "#777777", "streams": "#009E73", "graph": "#0072B2", "fat": "#D55E00"}
-MARKERS = {"serial": "x", "streams": "^", "graph": "s", "fat": "o"}
+STRATEGIES = {
+    "serial": ("#777777", "x"),
+    "streams": ("#009E73", "^"),
+    "graph": ("#0072B2", "s"),
+    "fat": ("#D55E00", "o"),
+    "persistent": ("#CC79A7", "v"),
+    "partitioned": ("#E69F00", "P"),
+    "auto": ("#000000", "D"),
+}
 KERNEL_COLOURS = ["#56B4E9", "#CC79A7", "#009E73", "#E69F00", "#0072B2", "#D55E00", "#777777"]
 
 
@@ -59,37 +66,49 @@ def tidy(axes: Axes) -> None:
 
 
 def speedups(rows: list[Row]) -> Figure:
-    figure = Figure(figsize=(11, 4), layout="constrained")
+    graph_us = {row["mix"]: float(row["gpu_us"]) for row in rows if row["strategy"] == "graph"}
+    if not graph_us:
+        raise ValueError("there is no verified row for the strategy graph to compare with")
+    mixes = list(graph_us)
+    figure = Figure(figsize=(11, 5.5), layout="constrained")
     axes = figure.subplots()
-    mixes = list(dict.fromkeys(row["mix"] for row in rows))
-    for place, strategy in enumerate(["streams", "graph", "fat"]):
-        own = [row for row in rows if row["strategy"] == strategy and row["speedup"]]
-        values = [float(row["speedup"]) for row in own]
-        places = [mixes.index(row["mix"]) + (place - 1) * 0.29 for row in own]
-        heights = [value - 1 for value in values]
-        bars = axes.bar(places, heights, 0.27, 1, color=STRATEGIES[strategy], label=strategy)
-        axes.bar_label(
-            bars, [f"{v:.0f}" if v >= 10 else f"{v:.1f}" for v in values], fontsize=8, padding=1
-        )
-    axes.axhline(1, color="black", linewidth=0.8)
-    axes.set_yscale("log", base=2)
-    ungated = {row["mix"] for row in rows if row["timing"] == "ungated"}
-    axes.set_xticks(range(len(mixes)), [mix + "*" * (mix in ungated) for mix in mixes])
-    if ungated:
-        axes.set_xlabel("* includes a time taken without the gate", loc="right", fontsize=8)
-    axes.set_ylabel("speed-up over one stream")
-    axes.set_title(f"GPU time on the {rows[0]['device']}, {rows[0]['cache']} cache", loc="left")
-    axes.legend(frameon=False, ncols=3)
-    axes.margins(x=0.01, y=0.08)
+    for strategy, (colour, marker) in STRATEGIES.items():
+        own = [row for row in rows if row["strategy"] == strategy and row["mix"] in graph_us]
+        if strategy == "graph" or not own:
+            continue
+        gains = [graph_us[row["mix"]] / float(row["gpu_us"]) for row in own]
+        places = [mixes.index(row["mix"]) for row in own]
+        axes.plot(gains, places, marker, color=colour, label=strategy, markersize=8)
+        if strategy == "auto":
+            for gain, place in zip(gains, places, strict=True):
+                axes.text(gain * 1.07, place, f"{gain:.2f}×", va="center", fontweight="bold")
+        else:
+            axes.lines[-1].set_fillstyle("none")
+    axes.axvline(1, color=STRATEGIES["graph"][0], linewidth=1, zorder=1)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter(
+        lambda value, _: f"{value:g}" if value >= 1 else f"1/{1 / value:g}"
+    )
     tidy(axes)
+    ungated = {row["mix"] for row in rows if row["timing"] == "ungated"}
+    axes.set_yticks(range(len(mixes)), [mix + "*" * (mix in ungated) for mix in mixes])
+    axes.invert_yaxis()
+    axes.grid(axis="y", color="#eeeeee")
+    note = "; * includes a time taken without the gate" if ungated else ""
+    axes.set_xlabel(f"speed-up over the best CUDA graph{note}")
+    axes.set_title(f"GPU time on the {rows[0]['device']}, {rows[0]['cache']} cache", loc="left")
+    axes.margins(x=0.07)
+    figure.legend(frameon=False, ncols=6, loc="outside lower center")
     return figure
 
 
 def draw_sweep(axes: Axes, rows: list[Row], x: str, y: str, x_label: str, title: str) -> None:
-    for strategy, colour in STRATEGIES.items():
+    for strategy, (colour, marker) in STRATEGIES.items():
         own = [row for row in rows if row["strategy"] == strategy and row[y]]
+        if not own:
+            continue
         xs, ys = [params(row)[x] for row in own], [float(row[y]) for row in own]
-        axes.plot(xs, ys, color=colour, marker=MARKERS[strategy], fillstyle="none", label=strategy)
+        axes.plot(xs, ys, color=colour, marker=marker, fillstyle="none", label=strategy)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(lambda value, _: count_text(value))
     axes.set_xlabel(x_label)
@@ -140,7 +159,7 @@ def timeline(folder: Path, rows: list[Row], mix: str) -> Figure:
     figure = Figure(figsize=(11, 6), layout="constrained")
     panels = figure.subplots(3, 1, sharex=True)
     colours: dict[str, str] = {}
-    for axes, strategy in zip(panels, ["serial", "graph", "fat"], strict=True):
+    for axes, strategy in zip(panels, ["graph", "fat", "auto"], strict=True):
         row = next((r for r in rows if (r["mix"], r["strategy"]) == (mix, strategy)), None)
         if row is None:
             raise ValueError(f"there is no verified row for {mix}/{strategy}; choose another --mix")
