@@ -78,18 +78,21 @@ Entrant polish(Entrant best, std::span<const Tweak> tweaks,
     const double gain_us =
         std::min(score_us(old) - score_us(own), quantile(old, 0.5) - quantile(own, 0.5));
     return gain_us >
-           std::max(0.005 * score_us(old), (summarize(old).noise + summarize(own).noise) / 2);
+           std::max(0.004 * score_us(old), (summarize(old).noise + summarize(own).noise) / 2);
   };
-  // `untried` counts down the tweaks that have not failed against the present best.
-  for (std::size_t next = 0, untried = tweaks.size();
-       untried > 0 && stopwatch.seconds() < max_seconds; --untried) {
+  const std::size_t patience = 4 * tweaks.size();
+  std::mt19937 random(tweaks.size());
+  for (std::size_t turn = 0, failures = 0; failures < patience && stopwatch.seconds() < max_seconds;
+       ++turn, ++failures) {
     Entrant rival{best.plan, {}};
-    tweaks[next++ % tweaks.size()](rival.plan);
+    tweaks[turn % tweaks.size()](rival.plan);
+    // Some tweaks help only together, so after the first pass half of them get a partner.
+    if (turn >= tweaks.size() && random() % 2 == 0) tweaks[random() % tweaks.size()](rival.plan);
     if (rival.plan.runs_like(best.plan)) continue;
     rival.sample = start(rival.plan);
     if (!beats_best(rival)) continue;
     best = std::move(rival);
-    untried = tweaks.size();
+    failures = 0;
   }
   return best;
 }

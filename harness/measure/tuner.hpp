@@ -30,8 +30,9 @@ struct Entrant {
   std::function<Sample()> sample;
 };
 
-/// Tries each tweak on the best plan so far, and keeps it if it wins a duel by more than the noise.
-/// It stops after a pass that finds nothing, or after `max_seconds`. `start` makes a plan's source.
+/// Tries the tweaks on the best plan so far, singly and then in pairs, and keeps those that win a
+/// duel by more than the noise. It stops after four passes that find nothing, or after
+/// `max_seconds`. `start` makes a plan's source.
 Entrant polish(Entrant best, std::span<const Tweak> tweaks,
                const std::function<std::function<Sample()>(const Plan&)>& start,
                Objective objective, double max_seconds);

@@ -62,6 +62,12 @@ std::vector<Tweak> tweaks_for(const Survey& survey, const Plan& plan) {
   if (sorts.size() > 1) {
     std::vector<StepId> all;
     for (const std::vector<StepId>& sort : sorts) all.insert(all.end(), sort.begin(), sort.end());
+    std::ranges::sort(all);
+    if (all.size() > 3) {  // Neighbours compete for room, so a change may help on every other one.
+      std::vector<StepId> alternate[2];
+      for (std::size_t i = 0; i < all.size(); ++i) alternate[i % 2].push_back(all[i]);
+      sorts.insert(sorts.begin(), std::begin(alternate), std::end(alternate));
+    }
     sorts.push_back(std::move(all));
   }
   std::vector<Tweak> tweaks;
