@@ -88,6 +88,7 @@ void add_planning_flags(CLI::App& app, Options& options, std::string& objective)
       ->check(between(0.0, 3600.0));
   app.add_option("--plan", options.plan,
                  "Also run a plan that --out saved, as the strategy `saved`")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw)
       ->type_name("FILE")
       ->check(check_path);
   app.add_option(

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <string_view>
 #include <vector>
 
 #include <fmt/core.h>
@@ -30,6 +31,15 @@ void add_chains(MixBuilder& builder, std::size_t tasks) {
   for (std::size_t task = 0; task < tasks; ++task) {
     Range& end = ends[task % width];
     end = task < width ? builder.bias_add(16384) : builder.triad(end);
+  }
+}
+
+/// Each task has a size of shared memory that few others have.
+void add_varied(MixBuilder& builder, std::size_t tasks) {
+  for (std::size_t task = 0; task < tasks; ++task) {
+    builder.bias_add(16384);
+    std::get<KernelLaunch>(builder.mix.tasks.back().work).dynamic_shared_bytes =
+        4 * (task % 10'000);
   }
 }
 
@@ -72,11 +82,18 @@ bool measure_in_child(const Shape& shape, std::size_t tasks) {
 }  // namespace
 }  // namespace fatkernel::bench
 
-int main() try {
+int main(int argc, char** argv) try {
   using namespace fatkernel::bench;
+  if (argc > 1) {
+    std::puts(
+        "Usage: planning-bench\nPrints a CSV of the time and memory that planning takes. It has no "
+        "flags.");
+    return std::string_view(argv[1]) == "--help" ? 0 : 2;
+  }
   fmt::print("shape,tasks,launches,plan_s,mix_mb,peak_mb\n");
   for (const Shape shape : {Shape{"swarm", add_swarm}, Shape{"100 chains", add_chains<100>},
-                            Shape{"1 chain", add_chains<1>}, Shape{"random", add_random}}) {
+                            Shape{"1 chain", add_chains<1>}, Shape{"random", add_random},
+                            Shape{"10000 block shapes", add_varied}}) {
     for (const std::size_t tasks : {1'000, 10'000, 100'000}) {
       if (!measure_in_child(shape, tasks)) return 1;
     }

@@ -57,7 +57,11 @@ std::vector<Experiment> with_saved_plan(const Options& options) {
   bool used = false;
   for (const Experiment& experiment : experiments) {
     if (!runs(experiment, saved_strategy)) continue;
-    blaming_the_file([&] { saved.require_fit(experiment.mix, build(experiment)); });
+    const Mix mix = build(experiment);
+    blaming_the_file([&] {
+      saved.require_fit(experiment.mix, mix);
+      check_order(mix, find_dependencies(mix), saved.plan);
+    });
     used = true;
   }
   if (used) return experiments;
@@ -79,9 +83,10 @@ void require_partitions_used(const std::vector<Experiment>& experiments, const W
   for (const PartitionRequest& request : wishes.partitions) {
     for (const std::string& name : request.names) {
       if (kernels.contains(name) || tasks.contains(name)) continue;
-      throw InputError(fmt::format(
-          "--partition: the selected mixes have no task or kernel \"{}\"; their kernels are {}",
-          name, fmt::join(kernels, ", ")));
+      throw InputError(
+          fmt::format("--partition: the selected mixes have no task or kernel \"{}\"; their "
+                      "kernels are {}, and a task is named like {}",
+                      name, fmt::join(kernels, ", "), *tasks.begin()));
     }
   }
 }

@@ -169,7 +169,7 @@ def read_results(folder: Path) -> Results:
     except (OSError, ValueError, csv.Error) as error:
         raise InputError(
             f"{path}: {error.strerror if isinstance(error, OSError) else error}; write it with "
-            f"fatkernel-bench --benchmark_filter=^study/peers/ --out {folder}"
+            "fatkernel-bench --benchmark_filter=^study/peers/ --out NEW_FOLDER"
         ) from error
     return Results(folder, context, header, rows)
 

@@ -50,14 +50,7 @@ const void* address_of(Kernel* kernel) {
   return reinterpret_cast<const void*>(kernel);
 }
 
-template <class B>
-inline constexpr bool uses_read_only_cache = false;
-template <class B>
-  requires requires { B::uses_read_only_cache; }
-inline constexpr bool uses_read_only_cache<B> = B::uses_read_only_cache;
-
-/// A body needs a `name`, which is what tasks call it. One that uses __ldg or __restrict__ must
-/// declare `static constexpr bool uses_read_only_cache = true`.
+/// A body needs a `name`, which is what tasks call it.
 template <Body B>
 CompiledBody compile_body() {
   static_assert(sizeof(Traced<B>) == wrapped_offset + detail::align_up(sizeof(B)));
@@ -65,7 +58,7 @@ CompiledBody compile_body() {
           sizeof(B),
           detail::static_shared_bytes<B>,
           detail::returns_before_barrier<B>,
-          uses_read_only_cache<B>,
+          detail::uses_read_only_cache<B>,
           {address_of(&detail::lone_kernel<B>), address_of(&lone_kernel_with_prelude<B>),
            address_of(&lone_kernel_with_prelude<Traced<B>>)}};
 }

@@ -21,8 +21,8 @@ inline constexpr std::size_t prefetches_per_task = 2;
 struct Prelude {
   const Prefetch* prefetches;  ///< Null, or `prefetches_per_task` for each task of the launch.
   bool release_first;          ///< The next launch may start once all of this one's blocks have.
-  bool wait_first;  ///< Bodies wait for the previous launch to end, then release the next.
-  bool wait_last;   ///< Bodies do not wait, but this launch ends after the previous one.
+  bool wait_first;             ///< Bodies wait for the previous launch to end.
+  bool wait_last;              ///< Bodies do not wait, but this launch ends after the previous one.
 
   [[nodiscard]] bool empty() const {
     return prefetches == nullptr && !release_first && !wait_first && !wait_last;

@@ -34,7 +34,7 @@ struct WithPrelude {
       }
     }
     if (prelude.wait_first) {
-      asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory");
+      asm volatile("griddepcontrol.wait;" : : : "memory");
     }
   }
 

@@ -37,11 +37,7 @@ std::vector<Prelude> preludes_of(const Plan& plan) {
     const Step& step = plan.steps[id];
     result[id].wait_first = step.start == Start::early;
     result[id].wait_last = step.start == Start::beside;
-    if (step.start != Start::after_end) {
-      // A step that does not wait must not start while the previous one is itself still waiting.
-      Prelude& previous = result[last_on_lane.at(step.lane)];
-      previous.release_first = step.start == Start::early || !previous.wait_first;
-    }
+    if (step.start != Start::after_end) result[last_on_lane.at(step.lane)].release_first = true;
     last_on_lane[step.lane] = id;
   }
   return result;

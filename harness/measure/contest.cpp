@@ -148,7 +148,7 @@ void Contest::polish_winner(Finalist& finalist, Timer& timer, double max_seconds
                   .plan;
   if (plan.runs_like(finalist.plan)) return;
   // Built afresh, so that it keeps no luck in where its tables happened to lie.
-  plan.summary += ", polished";
+  plan.summary = "polished from " + plan.summary;
   finalist.work = verified(plan);
   finalist.plan = std::move(plan);
   finalist.source = source_of(finalist.work, timer, finalist.contender->label);
@@ -163,8 +163,11 @@ void Contest::trace(const Finalist& finalist, Timer& timer, Measurement& measure
   if (const std::vector<std::size_t>& granted = finalist.work.granted_sms; !granted.empty()) {
     const std::vector<std::size_t> used =
         check_disjoint(memory_.mix(), plan, traced.trace, granted);
-    row.plan += fmt::format(", {} granted, {} used and disjoint", fmt::join(granted, " + "),
-                            fmt::join(used, " + "));
+    const bool all_held = std::ranges::all_of(
+        plan.steps, [](const Step& step) { return step.partition.has_value(); });
+    row.plan +=
+        fmt::format(", {} granted, {} used{}", fmt::join(granted, " + "), fmt::join(used, " + "),
+                    all_held && used.size() > 1 ? " and disjoint" : "");
   }
   row.sm = sm_metrics(traced.trace);
   row.trace_overhead_pct = traced.overhead_pct;

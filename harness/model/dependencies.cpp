@@ -37,19 +37,6 @@ Dependencies find_dependencies(const Mix& mix) {
   return result;
 }
 
-std::vector<std::vector<TaskId>> levels(const Dependencies& dependencies) {
-  std::vector<std::size_t> level_of(dependencies.size());
-  std::vector<std::vector<TaskId>> result;
-  for (TaskId id = 0; id < dependencies.size(); ++id) {
-    for (const TaskId earlier : dependencies[id]) {
-      level_of[id] = std::max(level_of[id], level_of[earlier] + 1);
-    }
-    if (level_of[id] == result.size()) result.emplace_back();
-    result[level_of[id]].push_back(id);
-  }
-  return result;
-}
-
 std::vector<std::size_t> chains(const Dependencies& dependencies) {
   std::vector<std::size_t> chain_of(dependencies.size());
   std::vector<bool> extended(dependencies.size());

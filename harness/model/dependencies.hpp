@@ -15,10 +15,6 @@ using Dependencies = std::vector<std::vector<TaskId>>;
 /// that others imply may be left out.
 Dependencies find_dependencies(const Mix& mix);
 
-/// Groups the tasks by the length of the longest path that leads to them. The tasks of one level
-/// are independent, and keep their order.
-std::vector<std::vector<TaskId>> levels(const Dependencies& dependencies);
-
 /// Numbers the chains from 0 and gives each task its own. A task extends a chain that ends in one
 /// of its dependencies, and otherwise starts a new one.
 std::vector<std::size_t> chains(const Dependencies& dependencies);

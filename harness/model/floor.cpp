@@ -1,7 +1,6 @@
 #include "harness/model/floor.hpp"
 
 #include <algorithm>
-#include <cstdint>
 #include <iterator>
 #include <vector>
 
@@ -15,33 +14,37 @@ constexpr double l2_latency_clocks = 200;   // A task cannot end before one load
 
 /// The bytes that must cross the memory bus. Data that several tasks use counts once.
 double bus_bytes(const Mix& mix, const DeviceSpec& device, Cache cache) {
-  enum class FirstUse : std::uint8_t { none, read, write };
-  RangeMap<FirstUse> uses(mix, FirstUse::none);
+  struct Use {
+    bool input = false;  // Read before any task writes it.
+    bool written = false;
+  };
+  RangeMap<Use> uses(mix, {});
   double untouched = 0;  // A task may declare less than its ranges hold.
   for (const Task& task : mix.tasks) {
     double in_ranges = 0;
     for (const Operand& operand : task.operands) {
       in_ranges += static_cast<double>(operand.bytes_moved());
-      uses.update(operand.range, [&](FirstUse& use) {
-        if (use == FirstUse::none) use = operand.reads() ? FirstUse::read : FirstUse::write;
+      uses.update(operand.range, [&](Use& use) {
+        use = {use.input || (operand.reads() && !use.written), use.written || operand.writes()};
       });
     }
     untouched += std::max(in_ranges - task.demand->bytes, 0.0);
   }
-  double used = -untouched;
-  double inputs = -untouched;
+  double inputs = 0;
+  double outputs = 0;
   for (BufferId buffer = 0; buffer < mix.buffers.size(); ++buffer) {
     const auto& pieces = uses.pieces(buffer);
     for (auto piece = pieces.begin(); std::next(piece) != pieces.end(); ++piece) {
       const auto bytes =
           static_cast<double>((std::next(piece)->first - piece->first) * sizeof(float));
-      if (piece->second != FirstUse::none) used += bytes;
-      if (piece->second == FirstUse::read) inputs += bytes;
+      if (piece->second.input) inputs += bytes;
+      if (piece->second.written) outputs += bytes;
     }
   }
   // L2 may hold inputs at the start of a warm run, and outputs at the end of any run.
-  const double beyond_l2 = used - static_cast<double>(device.l2_bytes);
-  return std::max(beyond_l2, cache == Cache::cold ? inputs : 0.0);
+  const auto l2_bytes = static_cast<double>(device.l2_bytes);
+  return std::max(inputs - (cache == Cache::warm ? l2_bytes : 0), 0.0) +
+         std::max(outputs - l2_bytes, 0.0) - untouched;
 }
 
 /// One task with all the SMs that its blocks can use.

@@ -30,7 +30,8 @@ enum class Form : std::uint8_t {
 enum class Start : std::uint8_t {
   after_end,
   early,   ///< Its blocks take their places and find their work, and then wait for that one's end.
-  beside,  ///< It runs as soon as all of that one's blocks are running.
+  beside,  ///< It runs as soon as all of that one's blocks are running. That one must not be
+           ///< `early`: CUDA shows earlier writes only to a launch that waits for them.
 };
 
 /// One task launched alone, or several as one fat launch whose blocks stand in this order.

@@ -14,26 +14,35 @@
 namespace fatkernel {
 namespace {
 
-class Checker {
+void require(bool holds, const char* fault) {
+  if (!holds) throw InputError(fault);
+}
+
+/// Calls `check(id)` for each step, and puts the step's number in its errors.
+template <class Check>
+void check_steps(const Plan& plan, Check check) {
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    try {
+      check(id);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("step {}: {}", id, error.what()));
+    }
+  }
+}
+
+class OrderChecker {
  public:
-  Checker(const Problem& problem, const Plan& plan)
-      : survey_(problem), plan_(plan), step_of_(survey_.size(), no_limit) {}
+  OrderChecker(const Mix& mix, const Dependencies& dependencies, const Plan& plan)
+      : mix_(mix), dependencies_(dependencies), plan_(plan), step_of_(mix.tasks.size(), no_limit) {}
 
   void check() {
-    share_out(plan_.partition_sms, survey_.problem.device);
-    if (plan_.as_graph && !plan_.partition_sms.empty()) {
-      throw InputError("a plan with partitions cannot be a graph");
-    }
-    for (id_ = 0; id_ < plan_.steps.size(); ++id_) {
-      const Step& step = plan_.steps[id_];
-      require(!step.tasks.empty(), "it has no tasks");
-      for (const TaskId task : step.tasks) {
-        if (task >= survey_.size()) fail(fmt::format("the mix has no task {}", task));
-      }
-      check_launch(step);
-      check_place(step);
-      check_edges(step);
-    }
+    require(!plan_.as_graph || plan_.partition_sms.empty(),
+            "a plan with partitions cannot be a graph");
+    check_steps(plan_, [&](StepId id) {
+      check_settings(plan_.steps[id]);
+      check_place(id);
+      check_edges(id);
+    });
     const auto missing = std::ranges::find(step_of_, no_limit);
     if (missing != step_of_.end())
       throw InputError("no step runs " + name(missing - step_of_.begin()));
@@ -46,87 +55,101 @@ class Checker {
     std::map<std::size_t, StepId> waited;  // The latest step of each other lane that has ended.
   };
 
-  [[noreturn]] void fail(const std::string& fault) const {
-    throw InputError(fmt::format("step {}: {}", id_, fault));
-  }
-  void require(bool holds, const char* fault) const {
-    if (!holds) fail(fault);
-  }
-  [[nodiscard]] std::string name(TaskId task) const {
-    return "task " + survey_.problem.mix.tasks[task].name;
+  [[nodiscard]] std::string name(TaskId task) const { return "task " + mix_.tasks[task].name; }
+  [[nodiscard]] bool is_kernel(const Step& step) const {
+    return mix_.tasks[step.tasks.front()].launch() != nullptr;
   }
 
-  void check_launch(const Step& step) const {
+  void check_settings(const Step& step) const {
+    require(!step.tasks.empty(), "it has no tasks");
+    for (const TaskId task : step.tasks) {
+      if (task >= mix_.tasks.size()) throw InputError(fmt::format("the mix has no task {}", task));
+      require(mix_.tasks[task].launch() != nullptr || !step.fused(),
+              "a library call cannot be fused");
+    }
     require(step.form == Form::resident || step.resident_blocks == 0,
             "it counts resident blocks, but its form has none");
     require(step.carve_out_pct.value_or(0) <= 100, "its carve-out is over 100%");
-    if (!std::ranges::all_of(step.tasks, [&](TaskId t) { return survey_[t].is_kernel(); })) {
-      require(!step.fused(), "a library call cannot be fused");
-      return;
-    }
-    const std::vector<KindId> kinds = survey_.kinds_of(step.tasks);
-    if (step.fused()) {
-      if (const std::string why = refusal(survey_, kinds, step.form); !why.empty()) fail(why);
-      std::size_t blocks = 0;
-      for (const TaskId task : step.tasks) blocks += survey_[task].blocks;
-      require(blocks <= max_launch_blocks, "it has more blocks than one launch may");
-    }
-    require(survey_.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
-  }
-
-  void check_place(const Step& step) {
-    Lane& lane = lanes_[step.lane];
-    const Step* previous = lane.last == no_limit ? nullptr : &plan_.steps[lane.last];
     require(!step.partition || *step.partition < plan_.partition_sms.size(),
             "its partition does not exist");
+  }
+
+  void check_place(StepId id) {
+    const Step& step = plan_.steps[id];
+    Lane& lane = lanes_[step.lane];
+    const Step* previous = lane.last == no_limit ? nullptr : &plan_.steps[lane.last];
     require(previous == nullptr || previous->partition == step.partition,
             "its lane is in another partition");
     if (step.start != Start::after_end) {
-      require(
-          previous != nullptr && survey_[previous->tasks.front()].is_kernel() && step.after.empty(),
-          "only a step that waits for nothing but a kernel on its own lane can overlap it");
-      require(survey_.may_start_early(step), "its kernels cannot overlap a launch on this GPU");
+      require(previous != nullptr && is_kernel(*previous) && is_kernel(step) && step.after.empty(),
+              "only a kernel that waits for nothing but a kernel on its own lane can overlap it");
+      require(step.start == Start::early || plan_.steps[lane.last].start != Start::early,
+              "it cannot run beside a step that starts early");
     }
     std::set<std::size_t> other_lanes;
     for (const StepId earlier : step.after) {
-      require(earlier < id_, "it waits for a step that does not come before it");
+      require(earlier < id, "it waits for a step that does not come before it");
       const std::size_t other = plan_.steps[earlier].lane;
       require(other != step.lane && other_lanes.insert(other).second,
               "`after` may name one step of each other lane");
       lane.waited[other] = std::max(lane.waited[other], earlier);
     }
-    if (step.start != Start::beside) lane.first_running = id_;
-    lane.last = id_;
+    if (step.start != Start::beside) lane.first_running = id;
+    lane.last = id;
   }
 
-  void check_edges(const Step& step) {
+  void check_edges(StepId id) {
+    const Step& step = plan_.steps[id];
     const Lane& lane = lanes_[step.lane];
     const auto has_ended = [&](StepId earlier) {
       if (earlier == no_limit) return false;
-      if (earlier == id_) return step.form != Form::grid;
+      if (earlier == id) return step.form != Form::grid;
       const std::size_t other = plan_.steps[earlier].lane;
       if (other == step.lane) return earlier < lane.first_running;
       return lane.waited.contains(other) && lane.waited.at(other) >= earlier;
     };
     for (const TaskId task : step.tasks) {
-      if (step_of_[task] != no_limit) fail(name(task) + " runs twice");
-      for (const TaskId earlier : survey_.problem.dependencies[task]) {
+      if (step_of_[task] != no_limit) throw InputError(name(task) + " runs twice");
+      for (const TaskId earlier : dependencies_[task]) {
         if (has_ended(step_of_[earlier])) continue;
-        fail(fmt::format("{} does not wait for {}", name(task), name(earlier)));
+        throw InputError(fmt::format("{} does not wait for {}", name(task), name(earlier)));
       }
-      step_of_[task] = id_;
+      step_of_[task] = id;
     }
   }
 
-  Survey survey_;
+  const Mix& mix_;
+  const Dependencies& dependencies_;
   const Plan& plan_;
   std::vector<StepId> step_of_;
   std::map<std::size_t, Lane> lanes_;
-  StepId id_ = 0;
 };
+
+void check_limits(const Survey& survey, const Step& step) {
+  if (!survey[step.tasks.front()].is_kernel()) return;
+  if (step.fused()) {
+    const std::string why = refusal(survey, survey.kinds_of(step.tasks), step.form);
+    require(why.empty(), why.c_str());
+    std::size_t blocks = 0;
+    for (const TaskId task : step.tasks) blocks += survey[task].blocks;
+    require(blocks <= max_launch_blocks, "it has more blocks than one launch may");
+  }
+  require(survey.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
+  require(step.start == Start::after_end || survey.may_start_early(step),
+          "its kernels cannot overlap a launch on this GPU");
+}
 
 }  // namespace
 
-void check_plan(const Problem& problem, const Plan& plan) { Checker(problem, plan).check(); }
+void check_order(const Mix& mix, const Dependencies& dependencies, const Plan& plan) {
+  OrderChecker(mix, dependencies, plan).check();
+}
+
+void check_plan(const Problem& problem, const Plan& plan) {
+  check_order(problem.mix, problem.dependencies, plan);
+  share_out(plan.partition_sms, problem.device);
+  const Survey survey(problem);
+  check_steps(plan, [&](StepId id) { check_limits(survey, plan.steps[id]); });
+}
 
 }  // namespace fatkernel

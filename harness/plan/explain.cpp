@@ -33,11 +33,14 @@ std::string listed(const Tally& tally) {
 
 class Explainer {
  public:
-  Explainer(const Problem& problem, const Plan& plan) : survey_(problem), plan_(plan) {}
+  Explainer(const Problem& problem, const Plan& plan)
+      : survey_(problem), plan_(plan), level_of_(earliest_levels(problem.dependencies)) {}
 
   [[nodiscard]] std::vector<std::string> lines() const {
     std::vector<std::string> result = fused();
+    if (std::string line = kept_apart(); !line.empty()) result.push_back(std::move(line));
     for (std::string& line : left_out()) result.push_back(std::move(line));
+    for (std::string& line : settings()) result.push_back(std::move(line));
     result.push_back(layout());
     return result;
   }
@@ -66,8 +69,57 @@ class Explainer {
                                step.resident_blocks);
     }
     const auto block_us = [&](TaskId task) { return survey_[task].timing.block_us; };
-    return std::ranges::is_sorted(step.tasks, std::greater(), block_us) ? ", longest blocks first"
-                                                                        : ", in the given order";
+    if (std::ranges::is_sorted(step.tasks, std::greater(), block_us))
+      return ", longest blocks first";
+    return std::ranges::is_sorted(step.tasks) ? ", in the given order" : ", reordered";
+  }
+
+  /// Names two fat launches that hold tasks of one level, if one has more blocks an SM.
+  [[nodiscard]] std::string kept_apart() const {
+    std::map<std::size_t, std::map<std::size_t, const Step*>> by_level_and_occupancy;
+    for (const Step& step : plan_.steps) {
+      if (!step.fused()) continue;
+      auto& steps = by_level_and_occupancy[level_of_[step.tasks.front()]];
+      steps.emplace(survey_.fused_footprint(survey_.kinds_of(step.tasks), step.form).occupancy,
+                    &step);
+      if (steps.size() < 2) continue;
+      return fmt::format(
+          "Kept {} apart from {}: apart, {} blocks fit on an SM, and together {} at most.",
+          kernels_in({steps.rbegin()->second}), kernels_in({steps.begin()->second}),
+          steps.rbegin()->first, steps.begin()->first);
+    }
+    return "";
+  }
+
+  [[nodiscard]] std::string kernels_in(const std::vector<const Step*>& steps) const {
+    Tally tally;
+    for (const Step* step : steps) add(tally, *step);
+    return listed(tally);
+  }
+
+  /// A line for each set of settings, with the tasks that have it.
+  [[nodiscard]] std::vector<std::string> settings() const {
+    std::map<std::string, std::vector<const Step*>> by_settings;
+    for (const Step& step : plan_.steps) {
+      std::vector<std::string> parts;
+      if (step.partition)
+        parts.push_back(fmt::format("held to {} SMs", plan_.partition_sms[*step.partition]));
+      if (step.urgent) parts.emplace_back("high priority");
+      if (step.min_shared_bytes > 0 && survey_[step.tasks.front()].is_kernel()) {
+        parts.push_back(fmt::format("shared memory padded to {} bytes, so {} an SM",
+                                    step.min_shared_bytes,
+                                    counted(survey_.footprint(step).occupancy, "block", "blocks")));
+      }
+      if (step.carve_out_pct)
+        parts.push_back(fmt::format("a carve-out of {}%", *step.carve_out_pct));
+      if (!parts.empty()) by_settings[fmt::format("{}", fmt::join(parts, "; "))].push_back(&step);
+    }
+    std::vector<std::string> lines;
+    lines.reserve(by_settings.size());
+    for (const auto& [text, steps] : by_settings)
+      lines.push_back(fmt::format("For {}: {}.", kernels_in(steps), text));
+    shorten(lines);
+    return lines;
   }
 
   /// A line for the launches of each manner and register count.
@@ -96,45 +148,45 @@ class Explainer {
     if (others.empty()) return "no other kernel is at the same level";
     const KindId own = survey_[task].kind;
     if (std::string why = refusal(survey_, {own}, Form::grid); !why.empty()) return why;
-    double worst = 0.7;  // A smaller loss of occupancy is not the reason.
-    std::string cost;
+    // The partner that it would cost least to join.
+    double best_kept = -1;
+    std::string obstacle;
     for (const KindId other : others) {
-      if (other == own) continue;
-      const std::vector<KindId> pair = {std::min(own, other), std::max(own, other)};
-      if (const std::string why = refusal(survey_, pair, Form::grid); !why.empty()) {
-        return fmt::format("it cannot be fused with {}: {}", survey_.kinds()[other].kernel, why);
-      }
+      std::vector<KindId> pair = {own};
+      survey_.add_kind(pair, other);
+      const std::string& partner = survey_.kinds()[other].kernel;
       const Footprint both = survey_.fused_footprint(pair, Form::grid);
-      for (const KindId id : pair) {
-        const Kind& kind = survey_.kinds()[id];
-        const double kept = static_cast<double>(both.occupancy) / kind.alone.occupancy;
-        if (kept >= worst) continue;
-        worst = kept;
-        cost = fmt::format(
-            "fused with {}, {} would drop from {} blocks an SM to {} ({} registers, {} bytes "
-            "shared)",
-            survey_.kinds()[id == own ? other : own].kernel, kind.kernel, kind.alone.occupancy,
-            both.occupancy, both.registers, both.shared_bytes);
-      }
+      const Kind& lighter = survey_.kinds()[std::ranges::max(
+          pair, {}, [&](KindId id) { return survey_.kinds()[id].alone.occupancy; })];
+      const double kept =
+          static_cast<double>(both.occupancy) / std::max<double>(lighter.alone.occupancy, 1);
+      if (kept <= best_kept) continue;
+      best_kept = kept;
+      obstacle = both.occupancy == 0 ? fmt::format("it cannot be fused with {}: {}", partner,
+                                                   refusal(survey_, pair, Form::grid))
+                                     : fmt::format(
+                                           "a launch shared with {} would cut {} from {} blocks an "
+                                           "SM to {} ({} registers, {} bytes shared)",
+                                           partner, lighter.kernel, lighter.alone.occupancy,
+                                           both.occupancy, both.registers, both.shared_bytes);
     }
-    if (!cost.empty()) return cost;
-    return survey_.fills_gpu(task) ? "each fills the GPU, so a launch costs it less than lookups"
-                                   : "no plan that fused them came out faster";
+    if (best_kept < 0.7) return obstacle;
+    return survey_.fills_gpu(task) ? "each fills the GPU by itself"
+                                   : "fusing is possible, but was not chosen";
   }
 
   /// A line for each reason.
   [[nodiscard]] std::vector<std::string> left_out() const {
-    const Stages level_of = earliest_levels(survey_.problem.dependencies);
     std::vector<std::map<KindId, std::size_t>> tasks_at(survey_.size());  // Each level's, by kind.
     for (TaskId task = 0; task < survey_.size(); ++task) {
-      if (survey_[task].is_kernel()) ++tasks_at[level_of[task]][survey_[task].kind];
+      if (survey_[task].is_kernel()) ++tasks_at[level_of_[task]][survey_[task].kind];
     }
     std::map<std::string, Tally> by_reason;
     for (const Step& step : plan_.steps) {
       if (step.fused()) continue;
       const TaskId task = step.tasks.front();
       std::set<KindId> others;
-      for (const auto& [kind, tasks] : tasks_at[level_of[task]]) {
+      for (const auto& [kind, tasks] : tasks_at[level_of_[task]]) {
         if (kind != survey_[task].kind || tasks > 1) others.insert(kind);
         if (others.size() == 16) break;  // Enough to find a reason in.
       }
@@ -165,15 +217,12 @@ class Explainer {
     mention("started once the one before has its SMs",
             [](const Step& s) { return s.start == Start::beside; });
     mention("prefetching inputs meanwhile", &Step::prefetch);
-    mention("with high priority", &Step::urgent);
-    mention("padded with shared memory to spread over the SMs", &Step::min_shared_bytes);
-    mention("with a set carve-out", [](const Step& s) { return s.carve_out_pct.has_value(); });
-    mention("held to a share of the SMs", [](const Step& s) { return s.partition.has_value(); });
     return fmt::format("{}.", fmt::join(parts, "; "));
   }
 
   Survey survey_;
   const Plan& plan_;
+  Stages level_of_;
 };
 
 }  // namespace

@@ -62,8 +62,8 @@ Grouping group_tasks(const Survey& survey, GroupingRule rule) {
   std::vector<std::size_t> group_of_kind(survey.kinds().size(), ungrouped);
   for (const KindId kind : lightest_first) {
     if (!wanted[kind] || !may_share(survey, {kind}, rule)) continue;
-    const auto with_kind = [kind](std::vector<KindId> kinds) {
-      kinds.insert(std::ranges::lower_bound(kinds, kind), kind);
+    const auto with_kind = [&](std::vector<KindId> kinds) {
+      survey.add_kind(kinds, kind);
       return kinds;
     };
     // The latest group is the most alike. Looking no further back keeps this linear.

@@ -51,6 +51,7 @@ void overlap_on_one_lane(std::vector<Step>& steps, const Dependencies& order,
     const bool independent = order[id].empty() || order[id].back() < first_running;
     if (steps[id].start == Start::early && independent) {
       steps[id].start = Start::beside;
+      steps[first_running].start = Start::after_end;
     } else {
       first_running = id;
     }

@@ -23,6 +23,7 @@ constexpr std::size_t loop_shared_bytes = 32;
 Survey::Survey(const Problem& surveyed)
     : problem(surveyed), overlaps_launches_(surveyed.costs.overlaps_launches()) {
   std::map<std::tuple<std::string_view, std::size_t, std::size_t>, KindId> ids;
+  std::map<std::string_view, KindId> firsts;
   tasks_.reserve(problem.mix.tasks.size());
   for (const Task& task : problem.mix.tasks) {
     KindId kind = TaskFacts::library_call;
@@ -32,10 +33,12 @@ Survey::Survey(const Problem& surveyed)
           ids.try_emplace({launch->kernel, threads, launch->dynamic_shared_bytes}, kinds_.size());
       kind = entry->second;
       if (is_new) {
-        const KernelTraits traits = problem.costs.traits(launch->kernel);
+        const KindId first = firsts.try_emplace(launch->kernel, kind).first->second;
+        const KernelTraits traits =
+            first == kind ? problem.costs.traits(launch->kernel) : kinds_[first].traits;
         const std::size_t bytes = traits.static_shared_bytes + launch->dynamic_shared_bytes;
         const std::size_t fit = occupancy(problem.device, traits.registers, threads, bytes);
-        kinds_.push_back({launch->kernel, traits, {traits.registers, threads, bytes, fit}});
+        kinds_.push_back({launch->kernel, traits, {traits.registers, threads, bytes, fit}, first});
       }
     }
     tasks_.push_back(facts_of(tasks_.size(), kind));
@@ -82,20 +85,37 @@ TaskFacts Survey::facts_of(TaskId id, KindId kind) const {
   return {kind, task.launch()->grid.volume(), timing, work_us, memory_us};
 }
 
+void Survey::add_kind(std::vector<KindId>& kinds, KindId kind) const {
+  const auto place = std::ranges::lower_bound(kinds, kind);
+  if (place != kinds.end() && *place == kind) return;
+  kinds.insert(place, kind);
+  const auto by = [&](std::size_t Footprint::* field) {
+    return [this, field](KindId id) { return kinds_[id].alone.*field; };
+  };
+  const KindId extremes[] = {std::ranges::min(kinds, {}, by(&Footprint::threads)),
+                             std::ranges::max(kinds, {}, by(&Footprint::threads)),
+                             std::ranges::max(kinds, {}, by(&Footprint::shared_bytes)),
+                             std::ranges::max(kinds, {}, by(&Footprint::occupancy))};
+  std::set<std::string_view> kernels;
+  std::erase_if(kinds, [&](KindId id) {
+    return !kernels.insert(kinds_[id].kernel).second && std::ranges::count(extremes, id) == 0;
+  });
+}
+
 std::vector<KindId> Survey::kinds_of(std::span<const TaskId> tasks) const {
   std::vector<KindId> kinds;
-  for (const TaskId task : tasks) {
-    const auto place = std::ranges::lower_bound(kinds, tasks_[task].kind);
-    if (place == kinds.end() || *place != tasks_[task].kind) kinds.insert(place, tasks_[task].kind);
-  }
+  for (const TaskId task : tasks) add_kind(kinds, tasks_[task].kind);
   return kinds;
 }
 
 const FusionQuote& Survey::quote(const std::vector<KindId>& kinds) const {
-  if (const auto known = quotes_.find(kinds); known != quotes_.end()) return known->second;
+  std::vector<KindId> key;
+  key.reserve(kinds.size());
+  for (const KindId kind : kinds) key.push_back(kinds_[kind].first_of_kernel);
+  if (const auto known = quotes_.find(key); known != quotes_.end()) return known->second;
   std::set<std::string> kernels;
   for (const KindId kind : kinds) kernels.insert(kinds_[kind].kernel);
-  return quotes_[kinds] = problem.costs.quote(kernels);
+  return quotes_[key] = problem.costs.quote(kernels);
 }
 
 Footprint Survey::fused_footprint(const std::vector<KindId>& kinds, Form form) const {

@@ -27,6 +27,7 @@ struct Kind {
   std::string kernel;
   KernelTraits traits;
   Footprint alone;
+  KindId first_of_kernel;  ///< The first kind that runs this kernel.
 };
 
 struct TaskFacts {
@@ -55,7 +56,10 @@ class Survey {
   [[nodiscard]] const TaskFacts& operator[](TaskId task) const { return tasks_[task]; }
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
 
-  /// The kinds among some kernel tasks, ascending.
+  /// Adds a kind to a set, and drops those that then decide nothing of a fat launch. What stays is
+  /// one kind per kernel and the extremes of block size, shared memory and occupancy, ascending.
+  void add_kind(std::vector<KindId>& kinds, KindId kind) const;
+  /// Such a set for some kernel tasks.
   [[nodiscard]] std::vector<KindId> kinds_of(std::span<const TaskId> tasks) const;
   [[nodiscard]] const FusionQuote& quote(const std::vector<KindId>& kinds) const;
   /// Of a fat launch of these kinds, which must be ascending.

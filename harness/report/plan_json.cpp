@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <set>
 #include <vector>
 
@@ -87,9 +86,7 @@ std::string a_line_each(const Json& list) {
 
 /// The library would turn -1 or 1.5 into some other number without a word.
 template <class Number>
-Number whole(const Json& value, const std::string& key) {
-  constexpr std::uint64_t most =
-      std::min<std::uint64_t>(std::numeric_limits<Number>::max(), 0x7fffffff);
+Number whole(const Json& value, const std::string& key, std::uint64_t most = 0x7fffffff) {
   if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most) {
     throw InputError(
         fmt::format("{}: {:.40} is not a whole number from 0 to {}", key, dump(value), most));
@@ -139,9 +136,9 @@ Step parse_step(const Json& json) {
     } else if (key == "prefetch") {
       step.prefetch = value.get<bool>();
     } else if (key == "carve_out_pct") {
-      step.carve_out_pct = whole<std::uint8_t>(value, key);
+      step.carve_out_pct = whole<std::uint8_t>(value, key, 100);
     } else if (key == "partition") {
-      step.partition = whole<std::uint8_t>(value, key);
+      step.partition = whole<std::uint8_t>(value, key, 255);
     } else if (key == "resident_blocks") {
       step.resident_blocks = whole<std::uint32_t>(value, key);
     } else if (key == "min_shared_bytes") {
@@ -155,6 +152,8 @@ Step parse_step(const Json& json) {
 
 /// The library keeps the last of two equal keys, and recurses to print what is nested deeply.
 Json parse_strictly(const std::string& text) {
+  if (text.find('\0') != std::string::npos)
+    throw InputError("it holds zero bytes, as UTF-16 does; save it as UTF-8");
   std::vector<std::set<std::string>> keys;
   return Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
     using Event = Json::parse_event_t;
@@ -175,11 +174,11 @@ SavedPlan parse_plan(const std::string& text) {
   SavedPlan saved{json.at("mix"),
                   whole<std::size_t>(json.at("tasks"), "tasks"),
                   json.at("fingerprint"),
-                  {.summary = json.at("summary"),
+                  {.summary = json.value("summary", "a saved plan"),
                    .steps = {},
                    .as_graph = json.at("as_graph"),
                    .partition_sms = wholes(json.at("partition_sms"), "partition_sms"),
-                   .explanation = json.at("explanation")}};
+                   .explanation = json.value("explanation", std::vector<std::string>())}};
   for (const Json& step : list(json.at("steps"), "steps")) {
     try {
       saved.plan.steps.push_back(parse_step(step));
@@ -198,8 +197,8 @@ void SavedPlan::require_fit(const std::string& name, const Mix& other) const {
       tasks == other.tasks.size()
           ? "its kernels, shapes or dependencies differ"
           : fmt::format("that had {} tasks and this has {}", tasks, other.tasks.size());
-  throw InputError(
-      fmt::format("the plan was made for {} and does not fit {}: {}", mix, name, cause));
+  throw InputError(fmt::format("the plan was made for {} and does not fit {}: {}",
+                               mix == name ? "another mix" : mix, name, cause));
 }
 
 SavedPlan describe_plan(const std::string& name, const Mix& mix, const Plan& plan) {

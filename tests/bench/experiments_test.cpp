@@ -4,6 +4,7 @@
 #include "bench/selection.hpp"
 #include "harness/measure/comparison.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/plan/staging.hpp"
 #include "tests/support/throws.hpp"
 
 namespace fatkernel::bench {
@@ -38,7 +39,8 @@ TEST(Experiments, TheMixesHaveTheirDocumentedTasksBlocksAndLevels) {
     const Mix mix = build(experiment);
     std::size_t blocks = 0;
     for (const Task& task : mix.tasks) blocks += task.launch()->grid.volume();
-    shapes[experiment.mix] = {mix.tasks.size(), blocks, levels(find_dependencies(mix)).size()};
+    shapes[experiment.mix] = {mix.tasks.size(), blocks,
+                              std::ranges::max(earliest_levels(find_dependencies(mix))) + 1};
   }
   const std::map<std::string, Shape> expected = {
       {"trio", {3, 258 + 16 + 256, 1}},       {"swarm3", {3, 21, 1}},

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "bench/robot_tasks.hpp"
-#include "harness/model/dependencies.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/plan/staging.hpp"
 #include "tests/support/throws.hpp"
 
 namespace fatkernel::bench {
@@ -55,8 +55,8 @@ TEST(Robot, HasEightyTasksOfSevenKindsInNineLevels) {
       {"grid_pool", 12}, {"spectrum", 8}, {"log_mel", 8},
       {"dense", 34}};
   EXPECT_EQ(kinds, expected);
-  std::vector<std::size_t> widths;
-  for (const auto& level : levels(find_dependencies(mix))) widths.push_back(level.size());
+  std::vector<std::size_t> widths(9);
+  for (const std::size_t level : earliest_levels(find_dependencies(mix))) ++widths.at(level);
   EXPECT_THAT(widths, ElementsAre(14, 20, 20, 14, 7, 2, 1, 1, 1));
 }
 

@@ -47,6 +47,13 @@ TEST_F(ExecutorGpu, EveryProposalForADependentMixGivesSerialsOutputs) {
   expect_proposals_right(random_mix(1, 10));
 }
 
+TEST_F(ExecutorGpu, TheFuserKnowsWhichFormsABodyRulesOut) {
+  const KernelTraits cached = quirky_fuser().traits("cached_copy");
+  const KernelTraits quirky = quirky_fuser().traits("quirky");
+  EXPECT_TRUE(cached.no_loop.empty() && !cached.no_early_start.empty());
+  EXPECT_TRUE(!quirky.no_loop.empty() && quirky.no_early_start.empty());
+}
+
 TEST_F(ExecutorGpu, AKernelThatCannotLoopStillTakesTickets) {
   for (const Quirk quirk : {Quirk::early_return, Quirk::none, Quirk::early_return}) {
     add_quirky_task(builder.mix, quirk);
@@ -67,7 +74,7 @@ TEST_F(ExecutorGpu, AStepThatRunsBesideAnotherStillWaitsForWhatCameBeforeBothAnd
   for (const bool as_graph : {false, true}) {
     const Plan plan{"",
                     {{.tasks = {0}},
-                     {.tasks = {1}, .start = Start::early},
+                     {.tasks = {1}},
                      {.tasks = {2}, .start = Start::beside},
                      {.tasks = {3}, .start = Start::early}},
                     as_graph};

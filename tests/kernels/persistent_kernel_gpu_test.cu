@@ -18,14 +18,11 @@ struct Advance {
   unsigned* to;
   unsigned size;
 
-  static __device__ void step(const unsigned* __restrict__ in, unsigned* __restrict__ out) {
-    *out = *in + 1;
-  }
   __device__ void operator()(const Context& c) const {
     const unsigned threads = c.block_dim.x * c.block_dim.y;
     const unsigned i =
         (c.block_idx.x * threads) + (c.thread_idx.y * c.block_dim.x) + c.thread_idx.x;
-    if (i < size) step(from + (size - 1 - i), to + i);
+    if (i < size) to[i] = from[size - 1 - i] + 1;
   }
 };
 
@@ -123,7 +120,8 @@ TEST_F(PersistentKernelStressGpu, AChainOfAHundredTimesMoreBlocksThanFitReplaysA
   expect_chain_right(50, 2 * fit, 256, 224, 1000);
 }
 
-TEST_F(PersistentKernelStressGpu, ARestrictBufferIsNeverStaleInTenThousandRuns) {
+TEST_F(PersistentKernelStressGpu,
+       ABufferThatIsReadOverwrittenAndReadAgainIsNeverStaleInTenThousandRuns) {
   expect_chain_right(4, 64, 256, 256, 10000);
 }
 

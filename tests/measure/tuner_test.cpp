@@ -47,12 +47,13 @@ TEST(Polish, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
                     (step.lane == 1 ? 0.3 : 0)});
   };
   const std::vector<Tweak> tweaks = {[](Plan& plan) { plan.steps[0].urgent = true; },
-                                     [](Plan& plan) { plan.steps[0].prefetch = true; },
-                                     [](Plan& plan) { plan.steps[0].lane = 1; }};
+                                     [](Plan& plan) { plan.steps[0].prefetch = true; }};
+  const std::vector<Tweak> negligible = {[](Plan& plan) { plan.steps[0].lane = 1; }};
   const Plan plain{"", {{.tasks = {0}}}};
   EXPECT_EQ(polish({plain, start(plain)}, tweaks, start, Objective::gpu, 10).plan.steps[0],
             (Step{.tasks = {0}, .urgent = true, .prefetch = true}));
   EXPECT_EQ(polish({plain, start(plain)}, tweaks, start, Objective::gpu, 0).plan, plain);
+  EXPECT_EQ(polish({plain, start(plain)}, negligible, start, Objective::gpu, 10).plan, plain);
 }
 
 TEST(Frames, EverySourceRunsTheCountAndOnlyALaterFrameIsAMiss) {

@@ -47,9 +47,9 @@ TEST(Dependencies, EveryEdgeIsAConflictAndEveryConflictHasAPath) {
   }
 }
 
-TEST(Dependencies, LevelsAndChainsOfADiamondBesideALoner) {
+TEST(Dependencies, ChainsOfADiamondBesideALoner) {
   const Dependencies diamond = {{}, {0}, {0}, {1, 2}, {}};
-  EXPECT_THAT(levels(diamond), ElementsAre(ElementsAre(0, 4), ElementsAre(1, 2), ElementsAre(3)));
+
   EXPECT_THAT(chains(diamond), ElementsAre(0, 0, 1, 0, 2));
 }
 

@@ -28,15 +28,15 @@ TEST_F(Floor, CountsSharedBytesOnceAndLessWhatL2MayHold) {
   const Range in = builder.input("in", 5'000'000);
   builder.triad(in);
   builder.triad(in);
-  EXPECT_DOUBLE_EQ(floor().value(), 3 + 100 - 20);
+  EXPECT_DOUBLE_EQ(floor().value(), 3 + (60 - 20) + (40 - 20));
   device.l2_bytes = 90'000'000;
   EXPECT_DOUBLE_EQ(floor(Cache::cold).value(), 3 + 60) << "cold inputs must all be read";
 }
 
 TEST_F(Floor, CountsOnlyTheBytesThatATaskDeclares) {
   builder.triad(10'000'000);
-  builder.mix.tasks[0].demand.value().bytes = 50e6;
-  EXPECT_DOUBLE_EQ(floor().value(), 3 + 50 - 20);
+  builder.mix.tasks[0].demand.value().bytes = 90e6;
+  EXPECT_DOUBLE_EQ(floor().value(), 3 + 90 - 20 - 20);
 }
 
 TEST_F(Floor, AddsUpArithmeticAndGivesATaskNoMoreSmsThanBlocks) {

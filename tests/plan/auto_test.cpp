@@ -59,12 +59,31 @@ TEST_F(Planner, AHungryKernelStaysOutOfTheLightOnesFatKernelAndGoesFirst) {
   add_light_and_hungry();
   const Plan plan = untuned();
   EXPECT_THAT(groups(plan), ElementsAre(ElementsAre(40), testing::SizeIs(40)));
+}
+
+TEST_F(Planner, AnExplanationSaysWhichTasksGotWhat) {
+  add_light_and_hungry();
+  builder.sgemm(Tile::small, 64);
+  builder.sgemm(Tile::small, 64);
+  Plan plan{"",
+            {{.tasks = {40}, .urgent = true, .min_shared_bytes = 120000},
+             {.tasks = {41, 42}},
+             {.tasks = {}, .lane = 1, .partition = 0}},
+            false,
+            {48}};
+  for (TaskId task = 0; task < 40; ++task) plan.steps[2].tasks.push_back(task);
   EXPECT_THAT(
       explain(problem(), plan),
       ElementsAre("Fused 40 bias_add into 1 launch of 32 registers, longest blocks first.",
-                  HasSubstr("Left out 1 sgemm_large: fused with sgemm_large, bias_add would "
-                            "drop from 8 blocks an SM to 1 (200 registers"),
-                  HasSubstr("2 launches on ")));
+                  "Fused 2 sgemm_small into 1 launch of 64 registers, longest blocks first.",
+                  "Kept 40 bias_add apart from 2 sgemm_small: apart, 8 blocks fit on an SM, and "
+                  "together 4 at most.",
+                  "Left out 1 sgemm_large: a launch shared with sgemm_small would cut sgemm_small "
+                  "from 4 blocks an SM to 1 (200 registers, 16896 bytes shared).",
+                  "For 40 bias_add: held to 48 SMs.",
+                  "For 1 sgemm_large: high priority; shared memory padded to 120000 bytes, so 1 "
+                  "block an SM.",
+                  "3 launches on 2 streams."));
 }
 
 TEST_F(Planner, GroupsBySharedMemoryAndBlockSizeToo) {
@@ -94,6 +113,7 @@ TEST_F(Planner, OrdersByMeasuredBlockTimeOrByThePathAhead) {
   EXPECT_THAT(order_tasks(survey, TaskOrder::longest_blocks), ElementsAre(2, 1, 3, 0, 4));
   EXPECT_THAT(order_tasks(survey, TaskOrder::critical_path), ElementsAre(2, 0, 3, 1, 4));
   EXPECT_THAT(order_tasks(survey, TaskOrder::earliest_start), ElementsAre(2, 0, 1, 3, 4));
+  EXPECT_THAT(earliest_levels(survey.problem.dependencies), ElementsAre(0, 0, 0, 1, 2));
   EXPECT_THAT(latest_levels(survey.problem.dependencies), ElementsAre(0, 2, 2, 1, 2));
 }
 
@@ -185,6 +205,8 @@ TEST_F(Planner, TheCheckerNamesTheStepAndTheCause) {
       {{"", {{.tasks = {0, 1}}}}, "task triad[1] does not wait for task bias_add[0]"},
       {{"", {first, {.tasks = {1}, .start = Start::beside}}},
        "step 1: task triad[1] does not wait"},
+      {{"", {first, {.tasks = {1}, .start = Start::early}, {.tasks = {1}, .start = Start::beside}}},
+       "beside a step that starts early"},
       {{"", {first, {.tasks = {1}, .lane = 1, .after = {1}}}}, "does not come before it"},
       {{"", {first, {.tasks = {1}, .min_shared_bytes = 1 << 20}}}, "do not fit on an SM"},
       {{"", {first, {.tasks = {1}, .partition = 0}}}, "its partition does not exist"},

@@ -86,7 +86,7 @@ TEST_F(RandomMixes, TweakedPlansStaySoundAndCanBeExplained) {
       for (int i = 0; i < 6 && !tweaks.empty(); ++i) tweaks[random() % tweaks.size()](plan);
       ASSERT_EQ(fault_in(plan), "");
       ASSERT_NO_THROW(check_plan(drawn, plan));
-      EXPECT_LE(explain(drawn, plan).size(), 9U);
+      EXPECT_LE(explain(drawn, plan).size(), 14U);
     }
   }
 }

@@ -40,6 +40,10 @@ TEST_F(WithoutGpu, BadUsageExitsWithTwoBeforeLookingForAGpu) {
       {"mkdir -p d/mixes.csv && fatkernel-bench --out d", "cannot write d/mixes.csv"},
       {"fatkernel-bench --benchmark_out=.", "not a plain file"},
       {"fatkernel-bench --benchmark_out=new/", "not a plain file"},
+      {"fatkernel-bench --plan a.json --plan b.json", "--plan"},
+      {"sed 's/\"tasks\":.79./\"tasks\":[78]/' '" SOURCE_DIR
+       "/results/h100/plans/robot.auto.warm.json' >p.json; fatkernel-bench --plan p.json",
+       "task policy.layer1 runs twice"},
       {"fatkernel-bench --plan none.json", "none.json: No such file"},
       {"fatkernel-bench --partition sgemm=8 --benchmark_filter=^trio/",
        "no task or kernel \"sgemm\"; their kernels are bias_add, sgemm_large, triad"},

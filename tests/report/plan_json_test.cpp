@@ -64,6 +64,7 @@ TEST_F(PlanFile, APlanForAnotherMixIsRefused) {
 TEST_F(PlanFile, AFaultIsNamedWithItsPlace) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "p.json: parse error at line 1"},
+      {std::string("\xFF\xFE{\0}\0", 6), "save it as UTF-8"},
       {"[]", "it is not a plan"},
       {R"({"format_version": 2, "steps": []})", "its format_version is 2"},
       {R"({"format_version": 1, "steps": []})", "key 'mix' not found"},

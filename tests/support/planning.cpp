@@ -106,6 +106,8 @@ std::string PlanningTest::fault_in(const Plan& plan) const {
     std::set<StepId> waits;
     if (const auto last = last_on_lane.find(step.lane); last != last_on_lane.end()) {
       waits.insert(last->second);
+      if (step.start == Start::beside && plan.steps[last->second].start == Start::early)
+        return "earlier writes may be unseen";
       by_start[id] = step.start == Start::beside ? by_start[last->second] : by_end[last->second];
       by_end[id] = by_end[last->second];
     } else if (step.start != Start::after_end) {

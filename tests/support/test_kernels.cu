@@ -37,10 +37,22 @@ struct Quirky {
   }
 };
 
+struct CachedCopy {
+  static constexpr const char* name = "cached_copy";
+  static constexpr bool uses_read_only_cache = true;
+
+  const float* in;
+  float* out;
+
+  __device__ void operator()(const Context& context) const {
+    out[context.thread_idx.x] = __ldg(in + context.thread_idx.x);
+  }
+};
+
 }  // namespace
 
 const Fuser& quirky_fuser() {
-  static const TemplateFuser fuser({compile_group<Quirky>()});
+  static const TemplateFuser fuser({compile_group<Quirky>(), compile_group<CachedCopy>()});
   return fuser;
 }
 

@@ -15,6 +15,7 @@ enum class Quirk : std::uint8_t {
   fault,             ///< Writes to an address that is not mapped.
 };
 
+/// Knows `quirky`, and `cached_copy`, which reads through __ldg.
 const Fuser& quirky_fuser();
 
 /// Adds a task of 4 blocks with an output of its own, and a CPU reference where there can be one.

@@ -12,7 +12,8 @@
 // in the hands of a block that is already running.
 //
 // A body must not read another task's output through __ldg, a __restrict__ pointer or a texture:
-// CUDA allows those only for data that stays the same throughout a launch.
+// CUDA allows those only for data that stays the same throughout a launch. One that does should
+// declare `static constexpr bool uses_read_only_cache = true`, which keeps it out of a queue.
 #pragma once
 
 #include <cstddef>
@@ -31,6 +32,12 @@ inline constexpr bool returns_before_barrier = false;
 template <class B>
   requires requires { B::returns_before_barrier; }
 inline constexpr bool returns_before_barrier<B> = B::returns_before_barrier;
+
+template <class B>
+inline constexpr bool uses_read_only_cache = false;
+template <class B>
+  requires requires { B::uses_read_only_cache; }
+inline constexpr bool uses_read_only_cache<B> = B::uses_read_only_cache;
 
 // Not cuda::atomic_ref: it addresses memory generically, so every update would wait for a reply.
 __device__ inline std::uint32_t load_acquire(const Counter* counter) {
@@ -130,6 +137,9 @@ __global__ void __maxnreg__(looping_max_registers<Bodies...>)
 template <class... Bodies>
 class TaskQueue {
   static_assert(detail::require_bodies<Bodies...>());
+  static_assert(
+      !(detail::uses_read_only_cache<Bodies> || ...),
+      "a body that uses the read-only cache may miss what earlier tasks of a launch wrote");
 
  public:
   /// As TaskList::add, and the task starts only when those in `after` have ended. Returns the
