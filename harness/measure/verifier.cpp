@@ -40,7 +40,7 @@ Verifier::Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t str
   std::vector<Enqueue> tasks;
   tasks.reserve(memory.mix().tasks.size());
   for (TaskId id = 0; id < memory.mix().tasks.size(); ++id) {
-    tasks.push_back(prepare({"one task", {{.tasks = {id}}}}, memory, fuser));
+    tasks.emplace_back(prepare({"one task", {{.tasks = {id}}}}, memory, fuser));
   }
   check_against_references(tasks, reference_reads);
   check_written();

@@ -40,7 +40,7 @@ std::vector<SmShare> share_out(std::span<const std::size_t> partition_sms,
 std::size_t sms_for_share(const DeviceSpec& device, double share) {
   const double groups =
       share * static_cast<double>(device.sm_count) / static_cast<double>(device.sms_per_group);
-  const double most = static_cast<double>(device.sm_groups - 1);
+  const auto most = static_cast<double>(device.sm_groups - 1);
   return static_cast<std::size_t>(std::clamp(std::round(groups), 1.0, most)) * device.sms_per_group;
 }
 

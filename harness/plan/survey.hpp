@@ -75,7 +75,7 @@ class Survey {
   const Problem& problem;
 
  private:
-  [[nodiscard]] TaskFacts facts_of(TaskId task, KindId kind) const;
+  [[nodiscard]] TaskFacts facts_of(TaskId id, KindId kind) const;
   void pool_block_times();
 
   std::vector<Kind> kinds_;

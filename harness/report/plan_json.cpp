@@ -94,14 +94,14 @@ Number whole(const Json& value, const std::string& key, std::uint64_t most = 0x7
   return value.get<Number>();
 }
 
-const Json& list(const Json& value, const std::string& key) {
+void require_list(const Json& value, const std::string& key) {
   if (!value.is_array()) throw InputError(key + " is not a list");
-  return value;
 }
 
 std::vector<std::size_t> wholes(const Json& value, const std::string& key) {
+  require_list(value, key);
   std::vector<std::size_t> numbers;
-  for (const Json& item : list(value, key)) numbers.push_back(whole<std::size_t>(item, key));
+  for (const Json& item : value) numbers.push_back(whole<std::size_t>(item, key));
   return numbers;
 }
 
@@ -179,7 +179,8 @@ SavedPlan parse_plan(const std::string& text) {
                    .as_graph = json.at("as_graph"),
                    .partition_sms = wholes(json.at("partition_sms"), "partition_sms"),
                    .explanation = json.value("explanation", std::vector<std::string>())}};
-  for (const Json& step : list(json.at("steps"), "steps")) {
+  require_list(json.at("steps"), "steps");
+  for (const Json& step : json.at("steps")) {
     try {
       saved.plan.steps.push_back(parse_step(step));
     } catch (const InputError& error) {

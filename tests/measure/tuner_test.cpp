@@ -43,17 +43,21 @@ TEST(Polish, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
   const auto start = [](const Plan& plan) {
     const Step& step = plan.steps[0];  // A priority helps only once there is a prefetch.
     const double priority_us = step.prefetch ? -5 : 5;
-    return cycling({100.0 - (step.prefetch ? 5 : 0) + (step.urgent ? priority_us : 0) -
-                    (step.lane == 1 ? 0.3 : 0)});
+    const double gpu_us = 100.0 - (step.prefetch ? 5 : 0) + (step.urgent ? priority_us : 0) -
+                          (step.lane == 1 ? 0.3 : 0);
+    return Source([gpu_us] { return Sample{gpu_us}; });
   };
   const std::vector<Tweak> tweaks = {[](Plan& plan) { plan.steps[0].urgent = true; },
                                      [](Plan& plan) { plan.steps[0].prefetch = true; }};
   const std::vector<Tweak> negligible = {[](Plan& plan) { plan.steps[0].lane = 1; }};
   const Plan plain{"", {{.tasks = {0}}}};
-  EXPECT_EQ(polish({plain, start(plain)}, tweaks, start, Objective::gpu, 10).plan.steps[0],
-            (Step{.tasks = {0}, .urgent = true, .prefetch = true}));
-  EXPECT_EQ(polish({plain, start(plain)}, tweaks, start, Objective::gpu, 0).plan, plain);
-  EXPECT_EQ(polish({plain, start(plain)}, negligible, start, Objective::gpu, 10).plan, plain);
+  const Entrant first{plain, start(plain)};
+  const auto polished = [&](const std::vector<Tweak>& offered, double seconds) {
+    return polish(first, offered, start, Objective::gpu, seconds).plan;
+  };
+  EXPECT_EQ(polished(tweaks, 10).steps[0], (Step{.tasks = {0}, .urgent = true, .prefetch = true}));
+  EXPECT_EQ(polished(tweaks, 0), plain);
+  EXPECT_EQ(polished(negligible, 10), plain);
 }
 
 TEST(Frames, EverySourceRunsTheCountAndOnlyALaterFrameIsAMiss) {

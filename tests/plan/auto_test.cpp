@@ -15,7 +15,7 @@ namespace {
 
 using bench::Tile;
 using testing::ElementsAre;
-using testing::HasSubstr;
+
 using testing::UnorderedElementsAre;
 
 class Planner : public PlanningTest {

@@ -59,7 +59,7 @@ class QueueBuilder {
       earlier.insert(earlier.end(), stands_for_[task].begin(), stands_for_[task].end());
     }
     std::ranges::sort(earlier);
-    earlier.erase(std::unique(earlier.begin(), earlier.end()), earlier.end());
+    earlier.erase(std::ranges::unique(earlier).begin(), earlier.end());
 
     const std::uint32_t blocks_before = table_.blocks();
     table_.add(body, arguments, grid, block, shared_bytes);
