@@ -100,10 +100,8 @@ class Proposer {
     bool needed = false;
     for (Step& step : steps) {
       bool has_edges = false;
-
       for (const TaskId task : step.tasks) {
         step_of[task] = &step;
-
         for (const TaskId earlier : dependencies_[task]) {
           has_edges = has_edges || step_of[earlier] == &step;
         }

@@ -1,11 +1,8 @@
-// Each input ends where its buffer does, and each output has a margin, so that memcheck catches a
-// stray read and the verifier a stray write.
 #include <string>
-#include <utility>
 
 #include "bench/robot.hpp"
 #include "bench/robot_tasks.hpp"
-#include "tests/support/gpu_test.hpp"
+#include "tests/support/workload_test.hpp"
 
 namespace fatkernel::test {
 namespace {
@@ -14,22 +11,7 @@ using bench::Activation;
 using bench::ImageShape;
 using bench::spectrum_bins;
 
-class RobotGpu : public GpuTest {
- protected:
-  Range input(std::size_t size, std::size_t offset) {
-    return {builder.input(next_name(), offset + size).buffer, offset, size};
-  }
-  Range output(std::size_t size, std::size_t offset) {
-    builder.mix.buffers.push_back({next_name(), offset + size + 300});
-    return {builder.mix.buffers.size() - 1, offset, size};
-  }
-  void add(Task task) { builder.mix.tasks.push_back(std::move(task)); }
-  [[nodiscard]] std::string next_name() const {
-    return "buffer" + std::to_string(builder.mix.buffers.size());
-  }
-
-  bench::MixBuilder builder;
-};
+class RobotGpu : public WorkloadTest {};
 
 constexpr std::size_t offsets[] = {0, 3};
 constexpr ImageShape shapes[] = {{1, 1}, {1, 9}, {7, 1}, {2, 2}, {32, 32}, {65, 33}, {515, 6}};

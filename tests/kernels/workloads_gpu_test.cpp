@@ -1,34 +1,14 @@
-// Each range lies inside a larger buffer. The verifier fails a kernel that writes beside its range,
-// and memcheck one that reads past it, since every range ends where its buffer does or has a
-// margin.
 #include <string>
 
 #include "bench/mix_builder.hpp"
-#include "tests/support/gpu_test.hpp"
+#include "tests/support/workload_test.hpp"
 
 namespace fatkernel::test {
 namespace {
 
 using bench::Tile;
 
-class WorkloadsGpu : public GpuTest {
- protected:
-  /// Random values that end where their buffer does.
-  Range input(std::size_t size, std::size_t offset) {
-    return {builder.input(next_name(), offset + size).buffer, offset, size};
-  }
-  /// Poison, with a margin behind it.
-  Range output(std::size_t size, std::size_t offset) {
-    builder.mix.buffers.push_back({next_name(), offset + size + 300});
-    return {builder.mix.buffers.size() - 1, offset, size};
-  }
-  void add(Task task) { builder.mix.tasks.push_back(std::move(task)); }
-  [[nodiscard]] std::string next_name() const {
-    return "buffer" + std::to_string(builder.mix.buffers.size());
-  }
-
-  bench::MixBuilder builder;
-};
+class WorkloadsGpu : public WorkloadTest {};
 
 struct Offsets {
   std::size_t a, b, c;
