@@ -21,7 +21,7 @@ demo: configure
 	status=$$?; \
 	if [ $$status -ne 3 ]; then exit $$status; fi; \
 	echo "Nothing can be measured here, so this is the comparison recorded on an H100."; \
-	"$(BUILD_DIR)/fatkernel" show results/h100
+	"$(BUILD_DIR)/fatkernel" show results/h100 mixes
 
 # Everything, which takes minutes. The last line adds a peer if PyTorch is installed.
 record: configure

@@ -1,15 +1,21 @@
+set(studies
+  collect_results copy_kind copy_order ct_pipeline cublas_streams dispatch frames host_waits
+  launch_costs multi_gpu peers random stream_count timing_traps workloads)
+list(TRANSFORM studies REPLACE ".+" "studies/\\0.cpp")
+
 # Everything but main, so that the tests can link it.
 add_library(fatkernel_bench STATIC
-  builtin_fuser.cu cublas.cpp declared_costs.cu experiment.cpp fixture.cpp mix_builder.cpp mixes.cpp
-  options.cpp random_mix.cpp requests.cpp robot.cpp robot_fuser.cu robot_tasks.cu runner.cpp
-  selection.cpp sweeps.cpp tasks.cu
-  studies/dispatch.cpp studies/frames.cpp studies/peers.cpp studies/random.cpp
-  studies/stream_count.cpp studies/workloads.cpp)
+  builtin_fuser.cu cublas.cpp declared_costs.cu experiment.cpp fixture.cpp host_load.cpp
+  mix_builder.cpp mixes.cpp options.cpp random_mix.cpp requests.cpp robot.cpp robot_fuser.cu
+  robot_tasks.cu runner.cpp selection.cpp study.cpp study_tasks.cu sweeps.cpp tasks.cu
+  unloaded_fuser.cu ${studies})
 # CLI11 takes several times as long to optimise as to compile, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# The waits are timed beside this work, so it is optimised in every build.
+set_source_files_properties(host_load.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(fatkernel_bench
   PUBLIC fatkernel_measure fatkernel_report fmt::fmt
-  PRIVATE benchmark::benchmark CLI11::CLI11 CUDA::cublas)
+  PRIVATE benchmark::benchmark CLI11::CLI11 CUDA::cublas OpenMP::OpenMP_CXX)
 
 add_executable(fatkernel-bench main.cpp)
 target_link_libraries(fatkernel-bench PRIVATE fatkernel_bench)

@@ -1,4 +1,5 @@
 #include "bench/robot.hpp"
+#include "bench/study_tasks.hpp"
 #include "bench/tasks.hpp"
 #include "harness/gpu/compile_group.cuh"
 #include "kernels/workloads/bias_add.cuh"
@@ -21,6 +22,8 @@ const Fuser& builtin_fuser() {
       compile_group<BiasAdd, Triad, LargeSgemm, SmallSgemm, Saxpy, Dot, Spin>(),
       light_robot_group(),
       robot_group(),
+      view_group(),
+      unfused_study_group(),
   });
   return fuser;
 }

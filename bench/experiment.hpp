@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,9 +26,22 @@ struct Experiment {
   std::function<void(const Times&, Row&)> add_extras{};
   /// Optional: changes the user's settings for this experiment.
   std::function<void(Settings&)> adjust{};
+  /// Optional: measures more once the rows have their times.
+  FollowUp follow_up{};
+  /// Optional: takes the place of `compare`, and then only the strategies' names count.
+  std::function<std::vector<Measurement>(const Experiment&, const Mix&, const Settings&)> measure{};
+  /// Optional: draws conclusions from all the rows of its table, once they are measured.
+  std::function<void(std::span<Row>)> sum_up{};
+  /// Whether `--out` gets each row's timeline. The files are not named for `params`.
+  bool stores_timelines = false;
   /// Set by `select`.
   std::vector<Cache> caches{};
+
+  [[nodiscard]] bool runs(const std::string& strategy) const;
 };
+
+/// The study that `--devices` is for.
+inline constexpr const char* multi_gpu_table = "multi_gpu";
 
 std::vector<Experiment> mix_experiments();
 std::vector<Experiment> sweep_experiments();
@@ -38,13 +51,18 @@ std::vector<Experiment> workloads_study();
 std::vector<Experiment> random_study();
 std::vector<Experiment> frames_study();
 std::vector<Experiment> peers_study();
+std::vector<Experiment> copy_order_study();
+std::vector<Experiment> copy_kind_study();
+std::vector<Experiment> ct_pipeline_study();
+std::vector<Experiment> timing_traps_study();
+std::vector<Experiment> launch_costs_study();
+std::vector<Experiment> cublas_streams_study();
+std::vector<Experiment> host_waits_study();
+std::vector<Experiment> collect_results_study();
+std::vector<Experiment> multi_gpu_study();
 
 /// All of the above, in the order in which they run.
 std::vector<Experiment> all_experiments();
-
-/// A study that runs some of the built-in mixes under variants of its own.
-std::vector<Experiment> study_of(const std::string& name, const std::set<std::string>& mixes,
-                                 const std::vector<Strategy>& variants);
 
 /// `tasks` small tasks: bias add, triad and a small-tile SGEMM of 64, in turn.
 void add_swarm(MixBuilder& builder, std::size_t tasks);

@@ -1,4 +1,3 @@
-
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -33,6 +32,9 @@ void show_progress(const std::string& text) {
 RunContext describe_run(const Options& options) {
   const Settings& settings = options.settings;
   const Wishes& wishes = settings.wishes;
+  for (const int device : std::set(options.devices.begin(), options.devices.end())) {
+    open_device(device);  // So that one that cannot be used is found before any work.
+  }
   RunContext context{
       .gpu = open_device(options.device),
       .driver = driver_version(),
@@ -50,9 +52,11 @@ RunContext describe_run(const Options& options) {
           {"frames", std::to_string(settings.frames.count)},
           {"deadline_us", fmt::format("{}", settings.frames.deadline_us)},
           {"device", std::to_string(options.device)},
+          {"devices", fmt::format("{}", fmt::join(settings.devices, ","))},
           {"repetitions", std::to_string(settings.repetitions)},
           {"max_seconds", fmt::format("{}", settings.stopping.max_seconds)}}};
-  for (const char* name : {"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING"}) {
+  for (const char* name :
+       {"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING"}) {
     const char* value = std::getenv(name);
     context.settings[name] = value != nullptr ? value : "unset";
   }
@@ -105,12 +109,12 @@ ExitCode run(const Options& options) {
   show_progress("");
 
   // The tables come first, so that a failure to write loses nothing that was measured.
-  fmt::print(screen, "{}", format_tables(runner.tables()));
+  const Tables measured = runner.tables();
+  fmt::print(screen, "{}", format_tables(measured));
   std::fflush(screen);
-  const ExitCode code = exit_code_of(runner.tables());
+  const ExitCode code = exit_code_of(measured);
   try {
-    if (!options.out.empty())
-      write_results(options.out, {context, runner.tables()}, runner.attached());
+    if (!options.out.empty()) write_results(options.out, {context, measured}, runner.attached());
     if (!options.benchmark_out.empty()) write_files({{options.benchmark_out, report}});
   } catch (const InputError& error) {
     if (code != ExitCode::wrong_result) throw;

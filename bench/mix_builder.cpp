@@ -5,11 +5,19 @@
 
 #include <fmt/core.h>
 
+#include "harness/model/copies.hpp"
+
 namespace fatkernel::bench {
 
-Range MixBuilder::input(const std::string& name, std::size_t size) {
-  return add_buffer({name, size, {Init::Kind::random}});
+Range MixBuilder::input(const std::string& name, std::size_t size, Space space) {
+  return add_buffer({.name = name, .size = size, .init = {Init::Kind::random}, .space = space});
 }
+
+Range MixBuilder::output(const std::string& name, std::size_t size, Space space) {
+  return add_buffer({.name = name, .size = size, .space = space});
+}
+
+Range MixBuilder::copy(Range from, Range to) { return add(copy_task(next_name("copy"), from, to)); }
 
 Range MixBuilder::bias_add(std::size_t size) {
   return bias_add(input(next_name("bias_add") + ".in", size));
@@ -21,7 +29,7 @@ Range MixBuilder::bias_add(Range in) {
 
 Range MixBuilder::bias_add(Range in, Range bias) {
   const std::string name = next_name("bias_add");
-  return add_task(bias_add_task(name, in, bias, add_buffer({name + ".out", in.size})));
+  return add(bias_add_task(name, in, bias, add_buffer({name + ".out", in.size})));
 }
 
 Range MixBuilder::triad(std::size_t size) { return triad(input(next_name("triad") + ".a", size)); }
@@ -29,13 +37,13 @@ Range MixBuilder::triad(std::size_t size) { return triad(input(next_name("triad"
 Range MixBuilder::triad(Range a) {
   const std::string name = next_name("triad");
   const Range b = input(name + ".b", a.size);
-  return add_task(triad_task(name, a, b, add_buffer({name + ".c", a.size})));
+  return add(triad_task(name, a, b, add_buffer({name + ".c", a.size})));
 }
 
 Range MixBuilder::saxpy(std::size_t size) {
   const std::string name = next_name("saxpy");
   const Range x = input(name + ".x", size);
-  return add_task(saxpy_task(name, x, input(name + ".y", size)));
+  return add(saxpy_task(name, x, input(name + ".y", size)));
 }
 
 Range MixBuilder::dot(std::size_t size) {
@@ -44,7 +52,7 @@ Range MixBuilder::dot(std::size_t size) {
   const Range b = input(name + ".b", size);
   // The order of the blocks' additions varies. Partial sums wander about as far as sqrt(size).
   const Tolerance tolerance{.atol = 1e-5 * std::sqrt(static_cast<double>(size))};
-  return add_task(
+  return add(
       dot_task(name, a, b, add_buffer({name + ".total", 1, {Init::Kind::constant, 0}, tolerance})));
 }
 
@@ -53,13 +61,13 @@ Range MixBuilder::sgemm(Tile tile, GemmShape shape) {
   const Range a = input(name + ".a", static_cast<std::size_t>(shape.m) * shape.k);
   const Range b = input(name + ".b", static_cast<std::size_t>(shape.k) * shape.n);
   const Range c = add_buffer({name + ".c", static_cast<std::size_t>(shape.m) * shape.n});
-  return add_task(sgemm_task(name, tile, shape, a, b, c));
+  return add(sgemm_task(name, tile, shape, a, b, c));
 }
 
 Range MixBuilder::spin(std::size_t blocks, std::chrono::nanoseconds duration,
                        std::size_t shared_bytes) {
   const std::string name = next_name("spin");
-  return add_task(spin_task(name, duration, shared_bytes, add_buffer({name + ".done", blocks})));
+  return add(spin_task(name, duration, shared_bytes, add_buffer({name + ".done", blocks})));
 }
 
 Range MixBuilder::add_buffer(Buffer buffer) {
@@ -67,7 +75,7 @@ Range MixBuilder::add_buffer(Buffer buffer) {
   return {mix.buffers.size() - 1, 0, mix.buffers.back().size};
 }
 
-Range MixBuilder::add_task(Task task) {
+Range MixBuilder::add(Task task) {
   return mix.tasks.emplace_back(std::move(task)).operands.back().range;
 }
 

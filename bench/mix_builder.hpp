@@ -21,7 +21,12 @@ inline std::size_t over_half_an_sm(const DeviceSpec& device) {
 class MixBuilder {
  public:
   /// A new buffer of random values.
-  Range input(const std::string& name, std::size_t size);
+  Range input(const std::string& name, std::size_t size, Space space = Space::device);
+  /// A new buffer that starts poisoned.
+  Range output(const std::string& name, std::size_t size, Space space = Space::device);
+
+  Range add(Task task);
+  Range copy(Range from, Range to);
 
   Range bias_add(std::size_t size);
   Range bias_add(Range in);
@@ -38,7 +43,7 @@ class MixBuilder {
 
  private:
   Range add_buffer(Buffer buffer);
-  Range add_task(Task task);
+
   [[nodiscard]] std::string next_name(const char* kind) const;
 };
 

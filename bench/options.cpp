@@ -72,6 +72,12 @@ void add_own_flags(CLI::App& app, Options& options, std::string& cache) {
       ->check(between(1, 1'000'000));
   app.add_option("--device", options.device, "The GPU's number (default: 0)")
       ->check(between(0, 1023));
+  app.add_option("--devices", options.devices,
+                 "The GPUs of study/multi_gpu; one may be listed twice (default: --device twice)")
+      ->type_name("N,...")
+      ->delimiter(',')
+      ->check(between(0, 1023))
+      ->take_all();
   app.add_option("--max-seconds", options.settings.stopping.max_seconds,
                  fmt::format("Stop sampling a mix after this long, however noisy (default: {})",
                              StoppingRule().max_seconds))
@@ -233,6 +239,9 @@ Options parse_options(int argc, const char* const* argv) {
   require_separate_outputs(options);
   options.settings.wishes.objective = objective == "gpu" ? Objective::gpu : Objective::wall;
   options.settings.wishes.partitions = parse_partitions(options.partitions);
+  if (options.devices.size() > 64) throw InputError("--devices: there are over 64");
+  options.settings.devices =
+      options.devices.empty() ? std::vector{options.device, options.device} : options.devices;
   options.settings.caches.clear();
   if (cache != "cold") options.settings.caches.push_back(Cache::warm);
   if (cache != "warm") options.settings.caches.push_back(Cache::cold);

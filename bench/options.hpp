@@ -11,6 +11,7 @@ namespace fatkernel::bench {
 struct Options {
   Settings settings;
   int device = 0;
+  std::vector<int> devices;   ///< As typed. `settings` has the default if this is empty.
   std::filesystem::path out;  ///< Empty for none.
   bool raw_traces = false;
   std::filesystem::path plan;           ///< Empty for none.

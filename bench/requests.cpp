@@ -23,10 +23,6 @@ Mix build(const Experiment& experiment) {
   return std::move(builder.mix);
 }
 
-bool runs(const Experiment& experiment, const char* strategy) {
-  return std::ranges::count(experiment.strategies, strategy, &Strategy::name) > 0;
-}
-
 std::vector<Experiment> with_saved_plan(const Options& options) {
   const SavedPlan saved = read_plan(options.plan);
   const auto blaming_the_file = [path = options.plan.string()](auto check) {
@@ -56,7 +52,7 @@ std::vector<Experiment> with_saved_plan(const Options& options) {
   experiments = select(std::move(experiments), options.filter, options.settings.caches);
   bool used = false;
   for (const Experiment& experiment : experiments) {
-    if (!runs(experiment, saved_strategy)) continue;
+    if (!experiment.runs(saved_strategy)) continue;
     const Mix mix = build(experiment);
     blaming_the_file([&] {
       saved.require_fit(experiment.mix, mix);
@@ -73,7 +69,7 @@ void require_partitions_used(const std::vector<Experiment>& experiments, const W
   std::set<std::string> kernels;
   std::set<std::string> tasks;
   for (const Experiment& experiment : experiments) {
-    if (!runs(experiment, "partitioned")) continue;
+    if (!experiment.runs("partitioned")) continue;
     for (const Task& task : build(experiment).tasks) {
       tasks.insert(task.name);
       if (task.launch() != nullptr) kernels.insert(task.launch()->kernel);
@@ -98,6 +94,10 @@ std::vector<Experiment> requested_experiments(const Options& options) {
       options.plan.empty() ? select(all_experiments(), options.filter, options.settings.caches)
                            : with_saved_plan(options);
   require_partitions_used(experiments, options.settings.wishes);
+  if (!options.devices.empty() &&
+      std::ranges::count(experiments, multi_gpu_table, &Experiment::table) == 0) {
+    throw InputError("--devices: the filter leaves out study/multi_gpu; all else runs on --device");
+  }
   return experiments;
 }
 

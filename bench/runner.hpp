@@ -32,8 +32,9 @@ class Runner {
   const Measurement& measurement(const Experiment& experiment, const std::string& strategy,
                                  Cache cache);
 
-  [[nodiscard]] const Tables& tables() const { return tables_; }
-  /// The traces and plans of the mixes.
+  /// The rows so far, with what their studies conclude from them.
+  [[nodiscard]] Tables tables() const;
+  /// The traces and plans of the mixes, and the timelines that studies store.
   [[nodiscard]] const std::vector<File>& attached() const { return attached_; }
 
  private:
@@ -45,6 +46,7 @@ class Runner {
   Progress progress_;
   std::map<const Experiment*, std::vector<Measurement>> measured_;
   Tables tables_;
+  std::map<std::string, decltype(Experiment::sum_up)> conclusions_;  // By table.
   std::vector<File> attached_;
 };
 

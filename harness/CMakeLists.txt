@@ -1,8 +1,8 @@
 # One library per room. What each links is what it may use; see docs/architecture.md.
 
 add_library(fatkernel_model STATIC
-  model/dependencies.cpp model/device_spec.cpp model/floor.cpp model/mix.cpp model/partitions.cpp
-  model/statistics.cpp model/trace.cpp)
+  model/copies.cpp model/dependencies.cpp model/device_spec.cpp model/floor.cpp model/mix.cpp
+  model/partitions.cpp model/shares.cpp model/statistics.cpp model/timeline.cpp model/trace.cpp)
 target_include_directories(fatkernel_model PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
 
@@ -18,8 +18,9 @@ add_library(fatkernel_gpu STATIC
 target_link_libraries(fatkernel_gpu PUBLIC fatkernel_model fatkernel::dispatch PRIVATE fmt::fmt)
 
 add_library(fatkernel_measure STATIC
-  measure/comparison.cpp measure/contest.cpp measure/frames.cpp measure/reference_check.cpp
-  measure/sampling.cpp measure/timer.cpp measure/tracer.cpp measure/tuner.cpp measure/verifier.cpp)
+  measure/across_devices.cpp measure/comparison.cpp measure/contest.cpp measure/frames.cpp
+  measure/overlap.cpp measure/reference_check.cpp measure/sampling.cpp measure/step_clock.cpp
+  measure/timer.cpp measure/tracer.cpp measure/tuner.cpp measure/verifier.cpp)
 target_link_libraries(fatkernel_measure
   PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)
 

@@ -1,5 +1,5 @@
 // Which way of finding a block's task is fastest? Runs `fat` with each dispatch form.
-#include "bench/experiment.hpp"
+#include "bench/study.hpp"
 
 namespace fatkernel::bench {
 namespace {

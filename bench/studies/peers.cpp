@@ -4,23 +4,10 @@
 #include <utility>
 
 #include "bench/cublas.hpp"
-#include "bench/experiment.hpp"
-#include "harness/model/errors.hpp"
-#include "harness/plan/lanes.hpp"
+#include "bench/study.hpp"
 
 namespace fatkernel::bench {
 namespace {
-
-/// The graphs of `graph`, with programmatic dependent launch along each branch.
-std::vector<Plan> plan_graph_with_pdl(const Problem& problem) {
-  if (!problem.costs.overlaps_launches()) {
-    throw UnsupportedError("programmatic dependent launch needs sm_90");
-  }
-  const Survey survey(problem);
-  std::vector<Plan> plans = plan_graph(problem);
-  for (Plan& plan : plans) start_early(plan.steps, survey);
-  return plans;
-}
 
 std::vector<Plan> plan_stream_or_graph(const Problem& problem) {
   return {plan_serial(problem).front(), plan_graph(problem).front()};
@@ -72,9 +59,9 @@ std::vector<Experiment> peers_study() {
   const Strategy ours = strategies_named({"auto"}).front();
   std::vector<Experiment> study =
       study_of("peers", {"swarm3", "swarm12", "swarm48", "swarm256", "pointwise32"}, {ours});
-  std::ranges::move(
-      study_of("peers", {"chains8", "chains32"}, {ours, {"graph_pdl", plan_graph_with_pdl}}),
-      std::back_inserter(study));
+  std::ranges::move(study_of("peers", {"chains8", "chains32"},
+                             {ours, with_early_starts("graph_pdl", plan_graph)}),
+                    std::back_inserter(study));
   study.push_back(gemms(ours, add_small_gemms));
   study.push_back(gemms({"cublas_grouped", plan_stream_or_graph}, add_grouped_gemm));
   return study;

@@ -1,17 +1,7 @@
 // How many streams are best? `streams` takes one per task or chain, which is often too many.
-#include "bench/experiment.hpp"
+#include "bench/study.hpp"
 
 namespace fatkernel::bench {
-namespace {
-
-Strategy streams_up_to(const char* name, std::size_t limit) {
-  return {name, [limit](Problem problem) {
-            problem.wishes.max_streams = limit;
-            return plan_streams(problem);
-          }};
-}
-
-}  // namespace
 
 std::vector<Experiment> stream_count_study() {
   return study_of("stream_count", {"swarm48", "swarm256", "ct200"},

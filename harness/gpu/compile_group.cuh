@@ -63,6 +63,12 @@ CompiledBody compile_body() {
            address_of(&lone_kernel_with_prelude<Traced<B>>)}};
 }
 
+/// For bodies that are never fused, which saves most of the compile time.
+template <Body... Bodies>
+CompiledGroup compile_unfused() {
+  return {{compile_body<Bodies>()...}};
+}
+
 template <Body... Bodies>
 CompiledGroup compile_group() {
   return {

@@ -49,18 +49,16 @@ double measure_launch_us() {
   const Event stop = make_event(cudaEventDefault);
   const Gate gate;
   launch_empty(stream.get());  // Loads it.
-  float least_ms = std::numeric_limits<float>::max();
+  double least_us = std::numeric_limits<double>::max();
   for (int sample = 0; sample < 15; ++sample) {
     (void)gate.hold(stream.get(), std::chrono::milliseconds(2), [&] {
-      check(cudaEventRecord(start.get(), stream.get()), "recording an event");
+      record(start, stream.get());
       launch_empty(stream.get());
-      check(cudaEventRecord(stop.get(), stream.get()), "recording an event");
+      record(stop, stream.get());
     });
-    float ms = 0;
-    check(cudaEventElapsedTime(&ms, start.get(), stop.get()), "reading the events");
-    least_ms = std::min(least_ms, ms);
+    least_us = std::min(least_us, elapsed_us(start.get(), stop.get()));
   }
-  return 1000.0 * least_ms;
+  return least_us;
 }
 
 }  // namespace
@@ -98,6 +96,13 @@ DeviceSpec open_device(int index) {
   }
   return device;
 }
+
+void select_device(int index) { check(cudaSetDevice(index), "selecting a GPU"); }
+
+KeepCurrentDevice::KeepCurrentDevice() { check(cudaGetDevice(&index_), "finding the current GPU"); }
+KeepCurrentDevice::~KeepCurrentDevice() { cudaSetDevice(index_); }
+
+int copy_engines() { return detail::device_attribute(cudaDevAttrAsyncEngineCount); }
 
 std::size_t free_device_bytes() {
   std::size_t free = 0;

@@ -11,7 +11,25 @@ namespace fatkernel {
 /// run on it, and InputError if there are GPUs but not this one.
 DeviceSpec open_device(int index);
 
+/// Makes a GPU that has been opened current for this thread.
+void select_device(int index);
+
+/// When it ends, the GPU that is current now is current again.
+class KeepCurrentDevice {
+ public:
+  KeepCurrentDevice();
+  ~KeepCurrentDevice();
+  KeepCurrentDevice(const KeepCurrentDevice&) = delete;
+  KeepCurrentDevice& operator=(const KeepCurrentDevice&) = delete;
+
+ private:
+  int index_ = 0;
+};
+
 std::size_t free_device_bytes();
+
+/// How many copies the current GPU says that it can make beside its kernels.
+int copy_engines();
 
 /// The newest CUDA version that the driver supports, and the version built with, as "13.0".
 std::string driver_version();

@@ -25,6 +25,7 @@ class OnStreams {
     for (StepId id = 0; id < steps_.size(); ++id) {
       const Step& step = plan.steps[id];
       steps_[id].work = std::move(work[id]);
+      steps_[id].blocking = step.blocking;
       for (const StepId earlier : step.after) steps_[id].waits.push_back(end_of(earlier));
       if (step.lane == 0 && !step.partition) continue;
       Stream& stream = side_streams_[step.lane];
@@ -40,14 +41,15 @@ class OnStreams {
   }
 
   void launch(cudaStream_t origin) const {
-    if (fork_) check(cudaEventRecord(fork_.get(), origin), "forking streams");
+    if (fork_) record(fork_, origin);
     for (const ReadyStep& step : steps_) {
       cudaStream_t stream = step.side_stream != nullptr ? step.side_stream : origin;
       for (cudaEvent_t event : step.waits) {
         check(cudaStreamWaitEvent(stream, event), "ordering streams");
       }
       step.work(stream);
-      if (step.done) check(cudaEventRecord(step.done.get(), stream), "ordering streams");
+      if (step.done) record(step.done, stream);
+      if (step.blocking) check(cudaStreamSynchronize(stream), "waiting for a blocking step");
     }
     for (cudaEvent_t event : joins_) check(cudaStreamWaitEvent(origin, event), "joining streams");
   }
@@ -64,6 +66,7 @@ class OnStreams {
     cudaStream_t side_stream = nullptr;
     std::vector<cudaEvent_t> waits;
     Event done;  // Only if something waits for it.
+    bool blocking = false;
   };
 
   std::vector<GreenContext> partitions_;  // They outlive their streams.
@@ -130,11 +133,24 @@ class AsGraph {
   GraphExec instance_;
 };
 
+Enqueue between(StepEvents events, Enqueue work, bool captured) {
+  // Without the flag a captured event would become an edge, and never fire.
+  const unsigned flags = captured ? cudaEventRecordExternal : cudaEventRecordDefault;
+  return [events, flags, work = std::move(work)](cudaStream_t stream) {
+    check(cudaEventRecordWithFlags(events.ready, stream, flags), "marking a step's start");
+    work(stream);
+    check(cudaEventRecordWithFlags(events.end, stream, flags), "marking a step's end");
+  };
+}
+
 }  // namespace
 
 ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
-                  std::span<BlockRecord* const> records) {
+                  std::span<BlockRecord* const> records, std::span<const StepEvents> events) {
   std::vector<Enqueue> work = prepare_steps(plan, memory, fuser, records);
+  for (StepId id = 0; id < events.size(); ++id) {
+    if (events[id].end) work[id] = between(events[id], std::move(work[id]), plan.as_graph);
+  }
   if (plan.as_graph) {
     const auto graph = std::make_shared<const AsGraph>(plan, std::move(work));
     return {[graph](cudaStream_t stream) { graph->launch(stream); }};

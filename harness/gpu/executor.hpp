@@ -19,9 +19,18 @@ struct ReadyPlan {
   void operator()(cudaStream_t stream) const { queue(stream); }
 };
 
+/// Recorded around a step: once it has no more to wait for, and when it has ended. Null for
+/// neither.
+struct StepEvents {
+  cudaEvent_t ready = nullptr;
+  cudaEvent_t end = nullptr;
+};
+
 /// Makes a plan ready to run on `memory`, which must outlive the result. `records` is empty, or for
-/// a traced run has the address of each task's first BlockRecord.
+/// a traced run has the address of each task's first BlockRecord. `events` is empty or has one per
+/// step.
 ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
-                  std::span<BlockRecord* const> records = {});
+                  std::span<BlockRecord* const> records = {},
+                  std::span<const StepEvents> events = {});
 
 }  // namespace fatkernel

@@ -23,17 +23,25 @@ class Gate {
   template <class Queue>
   [[nodiscard]] bool hold(cudaStream_t stream, std::chrono::nanoseconds timeout,
                           Queue queue) const {
+    return hold(stream, timeout, queue, [] {});
+  }
+
+  /// The same, and calls `once_open` before it waits.
+  template <class Queue, class OnceOpen>
+  [[nodiscard]] bool hold(cudaStream_t stream, std::chrono::nanoseconds timeout, Queue queue,
+                          OnceOpen once_open) const {
     flags_->open = 0;
     flags_->timed_out = 0;
     launch_gate(flags_.get(), timeout.count(), stream);
     try {
       queue();
+      flags_->open = 1;
+      once_open();
     } catch (...) {
       flags_->open = 1;
       cudaStreamSynchronize(stream);  // The gate kernel must not outlive its flags.
       throw;
     }
-    flags_->open = 1;
     check(cudaStreamSynchronize(stream), "waiting for a timed run");
     return flags_->timed_out == 0;
   }

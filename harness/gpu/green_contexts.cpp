@@ -1,26 +1,12 @@
 #include "harness/gpu/green_contexts.hpp"
 
 #include <algorithm>
-#include <string>
 
-#include <cuda.h>
-
+#include "harness/gpu/driver.hpp"
 #include "harness/model/partitions.hpp"
-
-// Calls a driver function by name, and throws CudaError if it is missing or fails.
-#define FATKERNEL_DRIVER_CALL(name, ...) \
-  check(static_cast<cudaError_t>(look_up<decltype(name)>(#name)(__VA_ARGS__)), "calling " #name)
 
 namespace fatkernel {
 namespace {
-
-template <class Function>
-Function* look_up(const char* name) {
-  void* address = nullptr;
-  check(cudaGetDriverEntryPointByVersion(name, &address, CUDA_VERSION, cudaEnableDefault), name);
-  if (address == nullptr) throw CudaError(cudaErrorNotSupported, std::string("finding ") + name);
-  return reinterpret_cast<Function*>(address);
-}
 
 /// The device in its smallest parts. Only the parts of one split are sure to be disjoint.
 struct Split {
@@ -93,7 +79,7 @@ Stream GreenContext::make_stream() const {
 }
 
 void GreenContext::Destroy::operator()(CUgreenCtx_st* context) const {
-  void* destroy = nullptr;  // Not through look_up, which throws after a fault.
+  void* destroy = nullptr;  // Not as a driver call, which throws after a fault.
   cudaGetDriverEntryPointByVersion("cuGreenCtxDestroy", &destroy, CUDA_VERSION, cudaEnableDefault);
   if (destroy != nullptr) reinterpret_cast<decltype(&cuGreenCtxDestroy)>(destroy)(context);
 }

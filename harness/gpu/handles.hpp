@@ -35,11 +35,26 @@ inline Event make_event(unsigned flags) {
   return Event(event);
 }
 
-/// Copies from the device when the work queued on `stream` is done, and waits for that.
+inline void record(const Event& event, cudaStream_t stream) {
+  check(cudaEventRecord(event.get(), stream), "recording an event");
+}
+
+/// Both must have fired.
+inline double elapsed_us(cudaEvent_t first, cudaEvent_t second) {
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, first, second), "reading two events");
+  return 1000.0 * milliseconds;
+}
+
+/// Between any two kinds of memory.
+inline void queue_copy(const void* from, void* to, std::size_t bytes, cudaStream_t stream) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "queueing a copy");
+}
+
+/// Copies to the host when the work queued on `stream` is done, and waits for that.
 template <class T>
 void download(const T* from, std::span<T> to, cudaStream_t stream) {
-  check(cudaMemcpyAsync(to.data(), from, to.size_bytes(), cudaMemcpyDeviceToHost, stream),
-        "copying from the GPU");
+  queue_copy(from, to.data(), to.size_bytes(), stream);
   check(cudaStreamSynchronize(stream), "copying from the GPU");
 }
 

@@ -25,6 +25,8 @@ __global__ void read_sweep(uint4* zeros, std::size_t size) {
 
 __global__ void empty() {}
 
+__global__ void stamp(std::uint64_t* time_ns) { *time_ns = global_time_ns(); }
+
 __global__ void watch_timer(std::uint64_t* step_ns) {
   std::uint64_t smallest = ~std::uint64_t{0};
   std::uint64_t last = global_time_ns();
@@ -55,6 +57,11 @@ void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream)
 void launch_empty(cudaStream_t stream) {
   empty<<<1, 1, 0, stream>>>();
   check(cudaGetLastError(), "launching an empty kernel");
+}
+
+void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream) {
+  stamp<<<1, 1, 0, stream>>>(time_ns);
+  check(cudaGetLastError(), "reading the GPU's clock");
 }
 
 std::uint64_t measure_timer_step_ns() {

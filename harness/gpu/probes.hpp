@@ -23,6 +23,9 @@ void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream)
 
 void launch_empty(cudaStream_t stream);
 
+/// Queues writing %globaltimer to device memory.
+void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream);
+
 /// The smallest step that %globaltimer takes on the current device.
 std::uint64_t measure_timer_step_ns();
 

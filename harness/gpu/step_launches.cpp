@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "harness/model/arithmetic.hpp"
+#include "harness/model/copies.hpp"
 
 namespace fatkernel {
 namespace {
@@ -27,6 +28,14 @@ BoundLaunch bind(const Task& task, const MixMemory& memory, BlockRecord* records
                 sizeof(float*));
   }
   return bound;
+}
+
+Enqueue prepare_copies(const Step& step, const MixMemory& memory) {
+  return [&memory, transfers = join_copies(memory.mix(), step.tasks)](cudaStream_t stream) {
+    for (const auto& [from, to] : transfers) {
+      queue_copy(memory.address(from), memory.address(to), from.size * sizeof(float), stream);
+    }
+  };
 }
 
 /// Each step's part in starting the next one on its lane, and in waiting for the previous one.
@@ -55,8 +64,9 @@ std::vector<Prefetch> list_prefetches(const Step& step, const MixMemory& memory,
     for (const Operand& operand : task.operands) {
       void* address = memory.address(operand.range);
       std::size_t bytes = operand.bytes_moved();
-      if (written[operand.range.buffer] || std::align(unit, unit, address, bytes) == nullptr)
-        continue;
+      const BufferId buffer = operand.range.buffer;
+      if (written[buffer] || memory.mix().buffers[buffer].space != Space::device) continue;
+      if (std::align(unit, unit, address, bytes) == nullptr) continue;
       const std::size_t slice = unit * divide_up(bytes / unit, task.launch()->grid.volume());
       if (slice > most_slice_bytes || !std::in_range<std::uint32_t>(bytes)) continue;
       inputs.push_back({static_cast<const std::byte*>(address), static_cast<std::uint32_t>(slice),
@@ -103,6 +113,10 @@ std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, co
   std::vector<Enqueue> work;
   for (const Step& step : plan.steps) {
     const Task& first = tasks.at(step.tasks.at(0));
+    if (first.is_copy()) {
+      work.push_back(prepare_copies(step, memory));
+      continue;
+    }
     if (const auto* call = std::get_if<LibraryCall>(&first.work); call && !step.fused()) {
       work.emplace_back(
           [call, operands = addresses(first, memory)](cudaStream_t s) { (*call)(s, operands); });

@@ -65,6 +65,7 @@ const CompiledGroup* TemplateFuser::cheapest_group(const std::set<std::string>& 
   };
   const CompiledGroup* best = nullptr;
   for (const CompiledGroup& group : groups_) {
+    if (group.grid.plain == nullptr) continue;
     const auto holds = [&](const std::string& name) { return find_body(group, name) != nullptr; };
     if (std::ranges::all_of(kernels, holds) && (best == nullptr || cost(group) < cost(*best))) {
       best = &group;
@@ -104,9 +105,9 @@ FusionQuote TemplateFuser::quote(const std::set<std::string>& kernels) const {
           .looping_registers = detail::attributes_of(group->queue.with_prelude).numRegs};
 }
 
-bool TemplateFuser::overlaps_launches()
-    const {  // A prelude is compiled in only from sm_90 on, whatever GPU runs the code.
-  return detail::attributes_of(groups_.at(0).grid.plain).ptxVersion >= 90;
+bool TemplateFuser::overlaps_launches() const {
+  // A prelude is compiled in only from sm_90 on, whatever GPU runs the code.
+  return detail::attributes_of(groups_.at(0).bodies.at(0).alone.plain).ptxVersion >= 90;
 }
 
 Launch TemplateFuser::alone(const BoundLaunch& task, Prelude prelude) const {

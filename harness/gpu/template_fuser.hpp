@@ -28,8 +28,8 @@ struct CompiledBody {
 /// The fat kernels of one set of bodies. `compile_group` in compile_group.cuh makes it.
 struct CompiledGroup {
   std::vector<CompiledBody> bodies;
-  KernelForms grid;
-  KernelForms queue;
+  KernelForms grid{};  ///< All null if the bodies only run alone.
+  KernelForms queue{};
 };
 
 /// How far a body stands behind its BlockRecord pointer, and a parameter behind its Prelude.

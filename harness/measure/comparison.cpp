@@ -22,11 +22,31 @@ void add_speedups(std::span<Measurement> measurements) {
     Row& row = measurement.row;
     if (!serial || !row.times) continue;
     row.speedup = serial->gpu_us.median / row.times->gpu_us.median;
-    if (row.times->gated && !serial->gated) row.note = "the speedup is over an ungated time";
+    if (row.times->gated && !serial->gated) row.add_note("the speedup is over an ungated time");
   }
 }
 
 }  // namespace
+
+std::vector<std::vector<Samples>> sample_repeatedly(
+    std::span<const std::function<Sample()>> sources, const Settings& settings) {
+  std::vector<std::vector<Samples>> result(sources.size());
+  for (std::size_t repetition = 0; repetition < settings.repetitions; ++repetition) {
+    std::vector<Samples> series = sample_in_turns(sources, settings.stopping);
+    for (std::size_t i = 0; i < sources.size(); ++i) result[i].push_back(std::move(series[i]));
+  }
+  return result;
+}
+
+void Measurement::accept(const std::vector<Samples>& series) {
+  Samples pooled;
+  for (const Samples& samples : series) {
+    repetitions.push_back(summarize(samples));
+    pooled.insert(pooled.end(), samples.begin(), samples.end());
+  }
+  row.status = Status::ok;
+  row.times = summarize(pooled);
+}
 
 void Measurement::reject(Status status, const std::string& reason) {
   *this = {.row = {.mix = row.mix,
@@ -43,7 +63,7 @@ std::size_t required_bytes(const Mix& mix, const DeviceSpec& device, const Setti
   for (const Cache cache : settings.caches) {
     bytes = std::max(bytes, Timer::scratch_bytes(cache, device));
   }
-  for (const Buffer& buffer : mix.buffers) bytes += buffer.size * sizeof(float);
+  for (const Buffer& buffer : mix.buffers) bytes += buffer.is_pinned() ? 0 : buffer.bytes();
   return bytes + Verifier::scratch_bytes(mix) + Tracer::scratch_bytes(mix);
 }
 
@@ -102,6 +122,8 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
     return measurements;
   } catch (const WrongResultError& error) {
     return reject_all(Status::wrong, fmt::format("run alone, {}", error.what()));
+  } catch (const UnsupportedError& error) {
+    return reject_all(Status::skipped, error.what());
   } catch (const CudaError& error) {
     if (error.code() != cudaErrorMemoryAllocation) throw;
     return reject_all(Status::skipped, too_big);

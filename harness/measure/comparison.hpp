@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/gpu/fuser.hpp"
+#include "harness/measure/follow_up.hpp"
 #include "harness/measure/frames.hpp"
 #include "harness/measure/sampling.hpp"
 #include "harness/model/result.hpp"
@@ -19,8 +20,10 @@ struct Settings {
   Wishes wishes{};
   std::size_t repetitions = 1;
   StoppingRule stopping{};
-  bool with_frames = false;  ///< Also run each strategy as a loop of frames, for `Row::extras`.
+  FollowUp follow_up{};
+  // For the studies that use them.
   FrameSettings frames{};
+  std::vector<int> devices{};
 };
 
 struct Measurement {
@@ -31,9 +34,15 @@ struct Measurement {
   std::optional<Plan> plan{};
   std::vector<Candidate> candidates{};
 
+  /// Makes the row ok, with these samples of each repetition.
+  void accept(const std::vector<Samples>& series);
   /// Drops all that was measured.
   void reject(Status status, const std::string& reason);
 };
+
+/// For each source, its samples of each repetition.
+std::vector<std::vector<Samples>> sample_repeatedly(
+    std::span<const std::function<Sample()>> sources, const Settings& settings);
 
 /// Returns one measurement per cache state and strategy, in that order. A strategy with a wrong
 /// output gets the status `wrong` and no times. A mix that does not fit in the GPU's free memory is

@@ -47,8 +47,9 @@ std::vector<Candidate> list_candidates(const std::vector<Plan>& plans, const Rac
 
 /// Empty if the plan calls a library, whose launches cannot be counted from outside.
 std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
-  const bool all_kernels = std::ranges::all_of(mix.tasks, &Task::launch);
-  return all_kernels ? std::optional(plan.steps.size()) : std::nullopt;
+  if (std::ranges::any_of(mix.tasks, &Task::is_library_call)) return std::nullopt;
+  return std::ranges::count_if(
+      plan.steps, [&](const Step& step) { return !mix.tasks[step.tasks.front()].is_copy(); });
 }
 
 }  // namespace
@@ -170,29 +171,35 @@ void Contest::trace(const Finalist& finalist, Timer& timer, Measurement& measure
                     all_held && used.size() > 1 ? " and disjoint" : "");
   }
   row.sm = sm_metrics(traced.trace);
+  if (row.sm && std::ranges::any_of(memory_.mix().tasks, &Task::is_library_call)) {
+    row.add_note("a library call has no block trace, so the SM figures leave it out");
+  }
   row.trace_overhead_pct = traced.overhead_pct;
   measurement.trace = std::move(traced.trace);
 }
 
-void Contest::add_frames(std::span<const Finalist> finalists, const Timer& timer,
-                         std::span<Measurement> measurements) const {
-  std::vector<std::function<double()>> sources;
+void Contest::follow_up(std::span<const Finalist> finalists, Timer& timer,
+                        std::span<Measurement> measurements) const {
+  std::vector<Subject> subjects;
+  std::vector<Measurement*> owners;
   for (const Finalist& finalist : finalists) {
-    sources.emplace_back([&timer, &finalist] {
-      return named(finalist.contender->label,
-                   [&] { return timer.run_freely(finalist.work.queue).wall_us; });
-    });
-  }
-  const std::vector<std::vector<double>> latencies_us = run_frames(sources, settings_.frames.count);
-  for (std::size_t i = 0; i < finalists.size(); ++i) {
-    Measurement& measurement = measurements[finalists[i].contender->index];
+    Measurement& measurement = measurements[finalist.contender->index];
     if (measurement.row.status != Status::ok) continue;
-    try {
-      verifier_.verify(finalists[i].work);  // Its counters have seen every frame.
-      measurement.row.extras = frame_figures(latencies_us[i], settings_.frames.deadline_us);
-    } catch (const WrongResultError& error) {
-      measurement.reject(Status::wrong, fmt::format("after its frames, {}", error.what()));
-    }
+    subjects.push_back({finalist.plan, finalist.work, measurement.row});
+    owners.push_back(&measurement);
+  }
+  if (subjects.empty()) return;
+  try {
+    named("studying " + subjects.front().row.mix, [&] {
+      settings_.follow_up({memory_, fuser_, verifier_, timer, stream_.get(), settings_.stopping},
+                          subjects);
+      for (const Subject& subject : subjects) verifier_.verify(subject.work);
+    });
+  } catch (const WrongResultError& error) {
+    const std::string reason = fmt::format("in the study's own runs, {}", error.what());
+    for (Measurement* owner : owners) owner->reject(Status::wrong, reason);
+  } catch (const UnsupportedError& error) {
+    for (Measurement* owner : owners) owner->reject(Status::skipped, error.what());
   }
 }
 
@@ -209,8 +216,7 @@ void Contest::measure(Cache cache, std::span<Measurement> measurements) const {
   }
   sources.reserve(finalists.size());
   for (const Finalist& finalist : finalists) sources.emplace_back(std::cref(finalist.source));
-  std::vector<std::vector<Samples>> repetitions(settings_.repetitions);
-  for (auto& series : repetitions) series = sample_in_turns(sources, settings_.stopping);
+  const std::vector<std::vector<Samples>> series = sample_repeatedly(sources, settings_);
 
   const std::optional<double> floor = floor_us(memory_.mix(), dependencies_, device_, cache);
   for (std::size_t i = 0; i < finalists.size(); ++i) {
@@ -221,16 +227,10 @@ void Contest::measure(Cache cache, std::span<Measurement> measurements) const {
       measurement.reject(Status::wrong, fmt::format("when traced, {}", error.what()));
       continue;
     }
-    Samples pooled;
-    for (const std::vector<Samples>& series : repetitions) {
-      measurement.repetitions.push_back(summarize(series[i]));
-      pooled.insert(pooled.end(), series[i].begin(), series[i].end());
-    }
-    measurement.row.status = Status::ok;
-    measurement.row.times = summarize(pooled);
+    measurement.accept(series[i]);
     measurement.row.floor_us = floor;
   }
-  if (settings_.with_frames) add_frames(finalists, timer, measurements);
+  if (settings_.follow_up) follow_up(finalists, timer, measurements);
 }
 
 }  // namespace fatkernel

@@ -58,8 +58,8 @@ class Contest {
   Finalist tune(const Contender& contender, Timer& timer, Measurement& measurement) const;
   void polish_winner(Finalist& finalist, Timer& timer, double max_seconds) const;
   void trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const;
-  void add_frames(std::span<const Finalist> finalists, const Timer& timer,
-                  std::span<Measurement> measurements) const;
+  void follow_up(std::span<const Finalist> finalists, Timer& timer,
+                 std::span<Measurement> measurements) const;
 
   const Fuser& fuser_;
   const DeviceSpec& device_;

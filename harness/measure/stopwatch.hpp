@@ -10,6 +10,7 @@ class Stopwatch {
   [[nodiscard]] double seconds() const {
     return std::chrono::duration<double>(Clock::now() - start_).count();
   }
+  [[nodiscard]] double microseconds() const { return 1e6 * seconds(); }
 
  private:
   using Clock = std::chrono::steady_clock;

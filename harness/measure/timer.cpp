@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "harness/gpu/probes.hpp"
+#include "harness/measure/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
 /// One time-out may be the host being descheduled. This many in a row are the work's own doing.
@@ -54,19 +54,19 @@ void Timer::set_up_run() const {
 Sample Timer::run_freely(const Enqueue& work) const {
   set_up_run();
   Sample sample;
-  const Clock::time_point start = Clock::now();
+  const Stopwatch stopwatch;
   work(stream_);
-  sample.submit_us = Microseconds(Clock::now() - start).count();
+  sample.submit_us = stopwatch.microseconds();
   check(cudaStreamSynchronize(stream_), "waiting for a timed run");
-  sample.wall_us = Microseconds(Clock::now() - start).count();
+  sample.wall_us = stopwatch.microseconds();
   return sample;
 }
 
 void Timer::run_between_events(const Enqueue& work, Sample& sample) {
   const auto queue = [&] {
-    check(cudaEventRecord(start_.get(), stream_), "recording the first event");
+    record(start_, stream_);
     work(stream_);
-    check(cudaEventRecord(stop_.get(), stream_), "recording the second event");
+    record(stop_, stream_);
   };
   bool held = false;
   for (int attempt = 0; sample.gated && !held && attempt < gate_attempts; ++attempt) {
@@ -79,9 +79,7 @@ void Timer::run_between_events(const Enqueue& work, Sample& sample) {
     queue();
     check(cudaStreamSynchronize(stream_), "waiting for a timed run");
   }
-  float milliseconds = 0;
-  check(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "reading the events");
-  sample.gpu_us = 1000.0 * milliseconds;
+  sample.gpu_us = elapsed_us(start_.get(), stop_.get());
 }
 
 }  // namespace fatkernel

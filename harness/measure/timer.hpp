@@ -24,12 +24,13 @@ class Timer {
   /// One run with no gate and no events, which gives the host's times alone.
   [[nodiscard]] Sample run_freely(const Enqueue& work) const;
 
+  /// Restores what a run consumes, flushes L2 if the cache is to be cold, and waits for both.
+  void set_up_run() const;
+
   /// The device memory that a timer takes.
   static std::size_t scratch_bytes(Cache cache, const DeviceSpec& device);
 
  private:
-  void set_up_run() const;
-
   void run_between_events(const Enqueue& work, Sample& sample);
 
   const MixMemory& memory_;

@@ -7,14 +7,11 @@
 #include <fmt/core.h>
 
 #include "harness/gpu/executor.hpp"
+#include "harness/measure/step_clock.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
 namespace {
-
-std::size_t count_blocks(const Task& task) {
-  return task.launch() == nullptr ? 0 : task.launch()->grid.volume();
-}
 
 /// A record for each block of a mix, on the device.
 class Records {
@@ -26,7 +23,7 @@ class Records {
     auto* next = reinterpret_cast<BlockRecord*>(storage_.get());
     for (const Task& task : mix.tasks) {
       firsts_.push_back(next);
-      next += count_blocks(task);
+      next += task.blocks();
     }
   }
 
@@ -53,7 +50,7 @@ Tracer::Tracer(const MixMemory& memory, const Fuser& fuser, const Verifier& veri
 
 std::size_t Tracer::scratch_bytes(const Mix& mix) {
   std::size_t blocks = 0;
-  for (const Task& task : mix.tasks) blocks += count_blocks(task);
+  for (const Task& task : mix.tasks) blocks += task.blocks();
   return blocks * sizeof(BlockRecord);
 }
 
@@ -62,14 +59,23 @@ TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untrace
   const Mix& mix = memory_.mix();
   if (scratch_bytes(mix) == 0) return {};
   const Records records(mix, stream_);
-  const Enqueue work = prepare(plan, memory_, fuser_, records.firsts());
+  std::optional<StepClock> clock;
+  if (std::ranges::any_of(mix.tasks, &Task::is_copy)) clock.emplace(mix, plan);
+  const Enqueue steps = prepare(plan, memory_, fuser_, records.firsts(),
+                                clock ? clock->events() : std::span<const StepEvents>());
+  const Enqueue work = [&](cudaStream_t stream) {
+    if (clock) clock->start(stream);
+    steps(stream);
+  };
   verifier_.verify(work);
 
   std::vector<std::vector<BlockRecord>> runs;
+  std::vector<Timeline> timelines;
   const std::function<Sample()> traced = timer.source(work);
   const auto traced_and_kept = [&] {
     const Sample sample = traced();
     runs.push_back(records.fetch());
+    timelines.push_back(clock ? clock->read(runs.back(), stream_) : Timeline());
     return sample;
   };
   const std::vector<std::function<Sample()>> sources = {untraced, traced_and_kept};
@@ -82,6 +88,7 @@ TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untrace
     return std::abs(sample.gpu_us - with.gpu_us.median);
   });
   TracedRun result{read_records(mix, runs[typical - series[1].begin()], sm_count_), {}};
+  result.trace.timeline = std::move(timelines[typical - series[1].begin()]);
   if (with.gated == without.gated) {
     result.overhead_pct = 100 * ((with.gpu_us.median / without.gpu_us.median) - 1);
   }
@@ -119,7 +126,7 @@ Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::si
     const auto [kernel, is_new] = kernel_ids.try_emplace(task.launch()->kernel, kernel_ids.size());
     if (is_new) trace.kernels.push_back(kernel->first);
     std::vector<Interval>& blocks = trace.tasks.emplace_back(TracedTask{task.name, {}}).blocks;
-    for (; blocks.size() < count_blocks(task); ++record) {
+    for (; blocks.size() < task.blocks(); ++record) {
       if (record->start_ns == 0 || record->end_ns < record->start_ns) {
         throw WrongResultError(
             fmt::format("task {}: block {} left no trace record", task.name, blocks.size()));

@@ -20,7 +20,7 @@ struct TracedRun {
 };
 
 /// Runs plans of one mix with kernels that record each block's SM, start and end. Library calls
-/// run but leave no records.
+/// and copies leave no such records, but a mix with copies also gets a timeline of its steps.
 class Tracer {
  public:
   Tracer(const MixMemory& memory, const Fuser& fuser, const Verifier& verifier, cudaStream_t stream,
@@ -31,7 +31,7 @@ class Tracer {
   [[nodiscard]] TracedRun trace(const Plan& plan, const std::function<Sample()>& untraced,
                                 Timer& timer, double max_seconds) const;
 
-  /// Runs the tasks one by one, warm, and reads how long each took. A library call gets zeros.
+  /// Runs the tasks one by one, warm, and reads how long each took. Only kernels get times.
   [[nodiscard]] std::vector<TaskTiming> time_tasks() const;
 
   /// The device memory that a tracer takes.

@@ -43,10 +43,11 @@ Verifier::Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t str
     tasks.emplace_back(prepare({"one task", {{.tasks = {id}}}}, memory, fuser));
   }
   check_against_references(tasks, reference_reads);
+  memory_.update_mirrors(stream_);
   check_written();
   keep_outputs();
 
-  memory_.reset(stream_);
+  reset();
   for (const Enqueue& task : tasks) task(stream_);
   compare("an earlier serial run",
           "; the task is nondeterministic, so give that buffer an rtol or atol");
@@ -55,11 +56,16 @@ Verifier::Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t str
 void Verifier::verify(const Enqueue& work) const {
   memory_.reset(stream_);
   work(stream_);
-  compare("serial", "");
+  check_outputs();
   memory_.reset(stream_);
   // If the gate times out, the work still runs and is still checked.
   (void)gate_.hold(stream_, std::chrono::milliseconds(20), [&] { work(stream_); });
-  compare("serial", "");
+  check_outputs();
+}
+
+void Verifier::reset() const {
+  memory_.reset(stream_);
+  check(cudaStreamSynchronize(stream_), "resetting the buffers");
 }
 
 void Verifier::check_against_references(const std::vector<Enqueue>& tasks,
@@ -68,7 +74,7 @@ void Verifier::check_against_references(const std::vector<Enqueue>& tasks,
   const Fetch fetch = [&](const Range& range, std::span<float> to) {
     download<float>(memory_.address(range), to, stream_);
   };
-  memory_.reset(stream_);
+  reset();
   for (TaskId id = 0; id < tasks.size(); ++id) {
     // Each window costs a copy from the GPU, so the tasks share those too.
     const CheckBudget budget{.reads = reads / tasks.size(),
@@ -110,9 +116,7 @@ void Verifier::keep_outputs() {
   for (const Region& region : regions_) {
     Segment& segment = segments.emplace_back(memory_.segment(region.range));
     if (!region.written()) continue;
-    check(cudaMemcpyAsync(copy, segment.data, segment.size * sizeof(float),
-                          cudaMemcpyDeviceToDevice, stream_),
-          "keeping serial's outputs");
+    queue_copy(segment.data, copy, segment.size * sizeof(float), stream_);
     segment.rule = Segment::Rule::copy;
     segment.copy = copy;
     copy += segment.size;
@@ -121,7 +125,7 @@ void Verifier::keep_outputs() {
 }
 
 void Verifier::compare(std::string_view source, std::string_view advice) const {
-  check(cudaStreamSynchronize(stream_), "running the tasks");
+  memory_.update_mirrors(stream_);
   const auto difference = right_answer_.first_difference(stream_);
   if (!difference) return;
   const Region& region = regions_[difference->segment];

@@ -28,6 +28,11 @@ class Verifier {
   /// freely, and behind a gate, where the tasks overlap far more and a missing edge would show.
   void verify(const Enqueue& work) const;
 
+  /// The two ends of `verify`, for work that is not simply queued on the verifier's stream. Both
+  /// wait for that stream; work on any other must have ended before `check_outputs`.
+  void reset() const;
+  void check_outputs() const { compare("serial", ""); }
+
   /// The device memory that a verifier takes.
   static std::size_t scratch_bytes(const Mix& mix);
 

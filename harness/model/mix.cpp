@@ -23,8 +23,22 @@ void validate(const Mix& mix) {
     }
     require(std::ranges::all_of(task.after, [&](TaskId earlier) { return earlier < id; }),
             "it waits for a task that does not come before it");
+    if (task.is_copy()) {
+      require(task.operands.size() == 2 && task.operands[0].access == Access::read &&
+                  task.operands[1].access == Access::write,
+              "a copy must read its first operand and write its second");
+      const Range& from = task.operands[0].range;
+      const Range& to = task.operands[1].range;
+      require(from.size == to.size, "its source and destination differ in size");
+      require(from.buffer != to.buffer || from.end() <= to.offset || to.end() <= from.offset,
+              "its source and destination overlap");
+    }
     const KernelLaunch* launch = task.launch();
     if (launch == nullptr) continue;
+    for (const Operand& operand : task.operands) {
+      require(mix.buffers[operand.range.buffer].space != Space::pageable,
+              "a kernel cannot use pageable memory; map the buffer, or copy it to the device");
+    }
     require(launch->grid.volume() > 0 && launch->block.volume() > 0, "its grid or block is empty");
     const auto fits = [&](std::size_t at) {
       return at + sizeof(void*) <= launch->arguments.size();

@@ -34,12 +34,23 @@ struct Tolerance {
   double atol = 0;
 };
 
-/// An array of fp32 in device memory. Sizes and offsets count elements.
+enum class Space : std::uint8_t {
+  device,
+  pinned,    ///< Host memory that copy engines reach by themselves.
+  mapped,    ///< Pinned, and meant for kernels to read and write in place.
+  pageable,  ///< Ordinary host memory. Only copies may use it.
+};
+
+/// An array of fp32. Sizes and offsets count elements.
 struct Buffer {
   std::string name;
   std::size_t size = 0;
   Init init{};
   Tolerance tolerance{};
+  Space space = Space::device;
+
+  [[nodiscard]] std::size_t bytes() const { return size * sizeof(float); }
+  [[nodiscard]] bool is_pinned() const { return space == Space::pinned || space == Space::mapped; }
 };
 
 struct Range {
@@ -48,6 +59,10 @@ struct Range {
   std::size_t size = 0;
 
   [[nodiscard]] std::size_t end() const { return offset + size; }
+  /// One of `count` equal parts, into which it must divide.
+  [[nodiscard]] Range part(std::size_t index, std::size_t count) const {
+    return {buffer, offset + (index * (size / count)), size / count};
+  }
   friend bool operator==(const Range&, const Range&) = default;
 };
 
@@ -98,6 +113,9 @@ struct KernelLaunch {
 /// a cudaStream_t and its operands' addresses, and must only queue work on that stream.
 using LibraryCall = std::function<void(void* stream, std::span<float* const> operands)>;
 
+/// Copies its first operand to its second. `copy_task` in copies.hpp makes one.
+struct Copy {};
+
 /// The least that a task must do, whatever its code. The floor is modelled from it.
 struct Demand {
   double bytes = 0;  ///< Read plus written.
@@ -106,14 +124,17 @@ struct Demand {
 
 struct Task {
   std::string name;
-  std::variant<KernelLaunch, LibraryCall> work;
+  std::variant<KernelLaunch, LibraryCall, Copy> work;
   std::vector<Operand> operands{};
   /// Earlier tasks that must end first, beyond those that the operands imply.
   std::vector<TaskId> after{};
   std::optional<Demand> demand{};
 
-  /// Null for a library call.
+  /// Null for a copy or a library call.
   [[nodiscard]] const KernelLaunch* launch() const { return std::get_if<KernelLaunch>(&work); }
+  [[nodiscard]] std::size_t blocks() const { return launch() ? launch()->grid.volume() : 0; }
+  [[nodiscard]] bool is_copy() const { return std::holds_alternative<Copy>(work); }
+  [[nodiscard]] bool is_library_call() const { return std::holds_alternative<LibraryCall>(work); }
 };
 
 struct Mix {
@@ -122,7 +143,8 @@ struct Mix {
 };
 
 /// Throws InputError, naming the task, for a range outside its buffer, an edge from a task that is
-/// not earlier, an empty grid or block, or an address that does not fit in the arguments.
+/// not earlier, an empty grid or block, an address that does not fit in the arguments, a kernel
+/// that uses pageable memory, or a copy whose ranges overlap or differ in size.
 void validate(const Mix& mix);
 
 /// A piece of a buffer, and the last task that writes it.

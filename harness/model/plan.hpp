@@ -34,7 +34,8 @@ enum class Start : std::uint8_t {
            ///< `early`: CUDA shows earlier writes only to a launch that waits for them.
 };
 
-/// One task launched alone, or several as one fat launch whose blocks stand in this order.
+/// One task alone, several kernels as one fat launch whose blocks stand in this order, or several
+/// copies, of which neighbours in memory are made as one.
 struct Step {
   std::vector<TaskId> tasks;
   /// A stream, or a branch of the graph.
@@ -53,6 +54,8 @@ struct Step {
   std::uint32_t resident_blocks = 0;  ///< 0 for all that fit.
   /// Blocks take at least this much, so that fewer fit on one SM.
   std::uint32_t min_shared_bytes = 0;
+  /// The host waits for its end before it issues the next, as cudaMemcpy does. Not in a graph.
+  bool blocking = false;
 
   [[nodiscard]] bool fused() const { return tasks.size() > 1 || form != Form::grid; }
   friend bool operator==(const Step&, const Step&) = default;

@@ -51,6 +51,8 @@ struct Row {
   std::optional<SmMetrics> sm{};
   std::optional<double> trace_overhead_pct{};
   std::map<std::string, double> extras{};  ///< A study's own columns.
+
+  void add_note(const std::string& text) { note += note.empty() ? text : "; " + text; }
 };
 
 /// Rows by the name of their table: "mixes", "sweeps" or a study's.

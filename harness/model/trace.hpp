@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/model/timeline.hpp"
+
 namespace fatkernel {
 
 /// A stretch of time in which an SM ran a kernel. Times count from the first block's start.
@@ -28,6 +30,7 @@ struct Trace {
   std::size_t sm_count = 0;  ///< Of the device, whether or not each did any work.
   std::vector<std::string> kernels;
   std::vector<TracedTask> tasks;
+  Timeline timeline{};  ///< Only for a mix with copies.
 };
 
 /// An SM is busy while it runs at least one body. The span runs from the first start to the last

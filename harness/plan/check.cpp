@@ -64,9 +64,13 @@ class OrderChecker {
     require(!step.tasks.empty(), "it has no tasks");
     for (const TaskId task : step.tasks) {
       if (task >= mix_.tasks.size()) throw InputError(fmt::format("the mix has no task {}", task));
-      require(mix_.tasks[task].launch() != nullptr || !step.fused(),
+      require(!mix_.tasks[task].is_library_call() || !step.fused(),
               "a library call cannot be fused");
+      require(mix_.tasks[task].is_copy() == mix_.tasks[step.tasks.front()].is_copy(),
+              "it has both copies and kernels");
     }
+    require(step.form == Form::grid || is_kernel(step), "only kernels can take tickets");
+    require(!step.blocking || !plan_.as_graph, "the host cannot wait for a step of a graph");
     require(step.form == Form::resident || step.resident_blocks == 0,
             "it counts resident blocks, but its form has none");
     require(step.carve_out_pct.value_or(0) <= 100, "its carve-out is over 100%");

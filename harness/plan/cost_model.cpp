@@ -35,7 +35,7 @@ class Model {
 
   StepCost cost(const Step& step) {
     const TaskFacts& first = survey_[step.tasks.front()];
-    if (!step.fused()) return {first.timing.alone_us, first.work_us};
+    if (!step.fused() || !first.is_kernel()) return {first.timing.alone_us, first.work_us};
     const auto fit =
         static_cast<double>(std::max<std::size_t>(survey_.footprint(step).occupancy, 1));
     const double slots = fit * static_cast<double>(survey_.problem.device.sm_count);

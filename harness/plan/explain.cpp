@@ -48,9 +48,13 @@ class Explainer {
  private:
   void add(Tally& tally, const Step& step) const {
     for (const TaskId task : step.tasks) {
-      ++tally[survey_[task].is_kernel() ? survey_.kinds()[survey_[task].kind].kernel
-                                        : "library call"];
+      const char* other = survey_.problem.mix.tasks[task].is_copy() ? "copy" : "library call";
+      ++tally[survey_[task].is_kernel() ? survey_.kinds()[survey_[task].kind].kernel : other];
     }
+  }
+
+  [[nodiscard]] bool is_fat(const Step& step) const {
+    return step.fused() && survey_[step.tasks.front()].is_kernel();
   }
 
   static void shorten(std::vector<std::string>& lines) {
@@ -78,7 +82,7 @@ class Explainer {
   [[nodiscard]] std::string kept_apart() const {
     std::map<std::size_t, std::map<std::size_t, const Step*>> by_level_and_occupancy;
     for (const Step& step : plan_.steps) {
-      if (!step.fused()) continue;
+      if (!is_fat(step)) continue;
       auto& steps = by_level_and_occupancy[level_of_[step.tasks.front()]];
       steps.emplace(survey_.fused_footprint(survey_.kinds_of(step.tasks), step.form).occupancy,
                     &step);
@@ -126,7 +130,7 @@ class Explainer {
   [[nodiscard]] std::vector<std::string> fused() const {
     std::map<std::pair<int, std::string>, std::pair<Tally, std::size_t>> sorts;
     for (const Step& step : plan_.steps) {
-      if (!step.fused()) continue;
+      if (!is_fat(step)) continue;
       auto& [tally, launches] = sorts[{survey_.footprint(step).registers, manner(step)}];
       add(tally, step);
       ++launches;
@@ -183,7 +187,7 @@ class Explainer {
     }
     std::map<std::string, Tally> by_reason;
     for (const Step& step : plan_.steps) {
-      if (step.fused()) continue;
+      if (is_fat(step)) continue;
       const TaskId task = step.tasks.front();
       std::set<KindId> others;
       for (const auto& [kind, tasks] : tasks_at[level_of_[task]]) {

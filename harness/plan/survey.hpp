@@ -31,7 +31,7 @@ struct Kind {
 };
 
 struct TaskFacts {
-  static constexpr KindId library_call = no_limit;
+  static constexpr KindId library_call = no_limit;  ///< Or a copy.
 
   KindId kind = library_call;
   std::size_t blocks = 0;
@@ -64,7 +64,7 @@ class Survey {
   [[nodiscard]] const FusionQuote& quote(const std::vector<KindId>& kinds) const;
   /// Of a fat launch of these kinds, which must be ascending.
   [[nodiscard]] Footprint fused_footprint(const std::vector<KindId>& kinds, Form form) const;
-  /// Of any step but a library call.
+  /// Of a step of kernels.
   [[nodiscard]] Footprint footprint(const Step& step) const;
 
   /// Whether the task alone is several waves of blocks over the whole GPU.

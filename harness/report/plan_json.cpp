@@ -34,6 +34,7 @@ std::string fingerprint_of(const Mix& mix) {
       text += fmt::format("{} {} {} {} {} {} {} {};", launch->kernel, grid.x, grid.y, grid.z,
                           block.x, block.y, block.z, launch->dynamic_shared_bytes);
     }
+    if (task.is_copy()) text += "copy;";
     for (const Operand& operand : task.operands) {
       text += fmt::format("{} {} {} {} {};", operand.range.buffer, operand.range.offset,
                           operand.range.size, operand.reads(), operand.writes());
@@ -61,6 +62,7 @@ Json to_json(const Step& step) {
   put("partition", &Step::partition, step.partition.value_or(0));
   put("resident_blocks", &Step::resident_blocks, step.resident_blocks);
   put("min_shared_bytes", &Step::min_shared_bytes, step.min_shared_bytes);
+  put("blocking", &Step::blocking, step.blocking);
   return json;
 }
 
@@ -135,6 +137,8 @@ Step parse_step(const Json& json) {
       step.urgent = value.get<bool>();
     } else if (key == "prefetch") {
       step.prefetch = value.get<bool>();
+    } else if (key == "blocking") {
+      step.blocking = value.get<bool>();
     } else if (key == "carve_out_pct") {
       step.carve_out_pct = whole<std::uint8_t>(value, key, 100);
     } else if (key == "partition") {

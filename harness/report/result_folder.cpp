@@ -36,19 +36,26 @@ std::pair<RunContext, RowCounts> parse_context(const std::string& text) {
   return {json.get<RunContext>(), json.at("table_rows").get<RowCounts>()};
 }
 
+std::string stem_of(const Row& row) {
+  return fmt::format("{}.{}.{}", row.mix, row.strategy, name_of(row.cache));
+}
+
 }  // namespace
 
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks) {
-  const std::string stem =
-      fmt::format("traces/{}.{}.{}", row.mix, row.strategy, name_of(row.cache));
+  const std::string stem = fmt::format("traces/{}", stem_of(row));
   std::vector<File> files = {{stem + ".json", format_merged_trace(row, trace)}};
   if (with_raw_blocks) files.push_back({stem + ".blocks.json", format_raw_trace(row, trace)});
   return files;
 }
 
+File timeline_file(const Row& row, const Trace& trace) {
+  return {fmt::format("traces/{}.steps.json", stem_of(row)), format_timeline(row, trace)};
+}
+
 File plan_file(const Row& row, const Mix& mix, const Plan& plan,
                std::span<const Candidate> candidates) {
-  return {fmt::format("plans/{}.{}.{}.json", row.mix, row.strategy, name_of(row.cache)),
+  return {fmt::format("plans/{}.json", stem_of(row)),
           format_plan(describe_plan(row.mix, mix, plan), row.device, candidates)};
 }
 

@@ -21,6 +21,9 @@ struct Results {
 /// A trace's files, with paths relative to the results folder.
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks);
 
+/// The file of a trace's timeline, likewise.
+File timeline_file(const Row& row, const Trace& trace);
+
 /// A plan's file, with a path relative to the results folder.
 File plan_file(const Row& row, const Mix& mix, const Plan& plan,
                std::span<const Candidate> candidates);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -43,6 +45,12 @@ std::string rounded(std::optional<double> value, int decimals) {
   if (!value) return "";
   const bool rounds_to_zero = std::abs(*value) < 0.5 * std::pow(10, -decimals);  // Not "-0.0".
   return fmt::format("{:.{}f}", rounds_to_zero ? 0 : *value, decimals);
+}
+
+/// A count as it is, and anything else to about three digits.
+std::string figure(double value) {
+  if (value == std::round(value)) return rounded(value, 0);
+  return std::abs(value) < 0.005 ? "0.00" : three_digits(value);
 }
 
 Line full_line(const std::string& name, const Row& row) {
@@ -113,25 +121,55 @@ std::string brief_table(const std::string& name, const std::vector<Heat>& table)
   return align(lines, 1);
 }
 
-/// A line per row, for a study with several columns of its own.
-std::string figures_table(const std::string& name, const std::vector<Row>& rows) {
-  std::set<std::string> columns;
-  for (const Row& row : rows) {
-    for (const auto& [column, value] : row.extras) columns.insert(column);
-  }
-  std::vector<Line> lines = {{name, "strategy", "gpu_us"}};
+/// A line per row, with the study's own columns.
+std::string figures_table(const std::string& name, const std::vector<Row>& rows,
+                          const std::set<std::string>& columns) {
+  std::vector<Line> lines = {{name, "strategy", "gpu_us", "wall_us"}};
   lines.front().insert(lines.front().end(), columns.begin(), columns.end());
   lines.front().emplace_back("plan");
   for (const Row& row : rows) {
-    Line& line = lines.emplace_back(Line{heat_name({row}), row.strategy, gpu_time(row)});
+    Line& line = lines.emplace_back(Line{heat_name({row}), row.strategy, gpu_time(row),
+                                         row.times ? three_digits(row.times->wall_us) : ""});
     for (const std::string& column : columns) {
       const auto found = row.extras.find(column);
-      line.push_back(
-          found == row.extras.end() ? "" : fmt::format("{}", std::round(10 * found->second) / 10));
+      line.push_back(found == row.extras.end() ? "" : figure(found->second));
     }
     line.push_back(row.plan);
   }
   return align(lines, 2);
+}
+
+/// A table for each run of mixes that have the same columns.
+std::vector<std::string> figures_tables(const std::string& name, const std::vector<Row>& rows) {
+  std::map<std::string, std::set<std::string>> columns_of;
+  for (const Row& row : rows) {
+    std::set<std::string>& columns = columns_of[row.mix];
+    for (const auto& [column, value] : row.extras) columns.insert(column);
+  }
+  std::vector<std::string> tables;
+  for (auto first = rows.begin(); first != rows.end();) {
+    const std::set<std::string>& columns = columns_of[first->mix];
+    const auto last = std::find_if(first, rows.end(),
+                                   [&](const Row& row) { return columns_of[row.mix] != columns; });
+    tables.push_back(figures_table(name, {first, last}, columns));
+    first = last;
+  }
+  return tables;
+}
+
+/// The notes on a study's timed rows. One that several points share stands once.
+std::string cautions(const std::string& name, const std::vector<Row>& rows) {
+  std::map<std::string, std::set<std::string>> points_by_note;
+  for (const Row& row : rows) {
+    if (row.times && !row.note.empty()) points_by_note[row.note].insert(heat_name({row}));
+  }
+  std::string text;
+  for (const auto& [note, points] : points_by_note) {
+    const bool general = points.size() > 5;
+    text += general ? fmt::format("{}: {}\n", name, note)
+                    : fmt::format("{} ({}): {}\n", name, fmt::join(points, "; "), note);
+  }
+  return text;
 }
 
 /// What the tables' marks mean, and why rows have no time. Rows that share a reason share a line.
@@ -164,10 +202,12 @@ std::string format_tables(const Tables& tables) {
   std::vector<std::string> sections;
   for (const auto& [name, rows] : tables) {
     if (name == mixes_table || rows.empty()) continue;
-    sections.push_back(
-        std::ranges::any_of(rows, [](const Row& row) { return row.extras.size() > 1; })
-            ? figures_table(name, rows)
-            : brief_table(name, heats(rows)));
+    if (std::ranges::any_of(rows, [](const Row& row) { return row.extras.size() > 1; })) {
+      std::ranges::move(figures_tables(name, rows), std::back_inserter(sections));
+    } else {
+      sections.push_back(brief_table(name, heats(rows)));
+    }
+    sections.back() += cautions(name, rows);
   }
   std::string verdicts;
   if (tables.contains(mixes_table)) {

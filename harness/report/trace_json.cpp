@@ -39,6 +39,18 @@ std::string format_merged_trace(const Row& row, const Trace& trace) {
   return json.dump() + '\n';
 }
 
+std::string format_timeline(const Row& row, const Trace& trace) {
+  Json steps = Json::array();
+  for (const StepSpan& span : trace.timeline) {
+    steps.push_back({span.name, span.tasks, name_of(span.activity), span.lane, span.ready_ns,
+                     span.start_ns, span.end_ns});
+  }
+  Json json = head(row, trace);
+  json["columns"] = {"name", "tasks", "activity", "lane", "ready_ns", "start_ns", "end_ns"};
+  json["steps"] = std::move(steps);
+  return json.dump() + '\n';
+}
+
 std::string format_raw_trace(const Row& row, const Trace& trace) {
   Json tasks = Json::array();
   for (const TracedTask& task : trace.tasks) {

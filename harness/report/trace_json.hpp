@@ -11,6 +11,9 @@ namespace fatkernel {
 /// When each kernel ran on each SM.
 std::string format_merged_trace(const Row& row, const Trace& trace);
 
+/// When each copy and launch ran.
+std::string format_timeline(const Row& row, const Trace& trace);
+
 /// Every block of every task.
 std::string format_raw_trace(const Row& row, const Trace& trace);
 

@@ -1,0 +1,137 @@
+// Does waiting for the GPU cost me a CPU core? One thread launches a kernel of 2 ms and waits for
+// it, over and over: alone, and beside OpenMP work that has a thread for every core.
+#include <chrono>
+#include <future>
+#include <optional>
+
+#include <fatkernel/completion.hpp>
+
+#include "bench/host_load.hpp"
+#include "bench/study.hpp"
+#include "harness/measure/stopwatch.hpp"
+#include "harness/model/errors.hpp"
+
+namespace fatkernel::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int idle_waits = 150;
+constexpr int load_rounds = 5;
+constexpr int load_loops = 60;
+
+/// No way at all stands for cudaStreamSynchronize.
+constexpr std::pair<const char*, std::optional<Wait>> ways[] = {
+    {"synchronize", std::nullopt}, {"spin", Wait::spin}, {"yield", Wait::yield},
+    {"block", Wait::block},        {"poll", Wait::poll}, {"callback", Wait::callback}};
+
+class Waiter {
+ public:
+  Waiter(const Rig& rig, const Subject& subject) : rig_(rig), subject_(subject) {
+    if (const std::optional<Wait> way = variant_of(ways, subject.row)) completion_.emplace(*way);
+  }
+
+  /// Runs the work and waits. The wake-up latency is the host's time from opening the gate until it
+  /// runs again, less the GPU's own time. It is not kept if the gate opened by itself.
+  void run(std::vector<double>& wakes_us) {
+    Stopwatch stopwatch;
+    double waited_us = 0;
+    const auto queue = [&] {
+      record(start_, rig_.stream);
+      subject_.work(rig_.stream);
+      record(stop_, rig_.stream);
+      if (completion_) completion_->record(rig_.stream);
+      stopwatch = {};
+    };
+    const auto wait = [&] {
+      completion_ ? completion_->wait() : check(cudaStreamSynchronize(rig_.stream), "waiting");
+      waited_us = stopwatch.microseconds();
+    };
+    if (gate_.hold(rig_.stream, 20ms, queue, wait)) {
+      wakes_us.push_back(waited_us - elapsed_us(start_.get(), stop_.get()));
+    }
+  }
+
+ private:
+  const Rig& rig_;
+  const Subject& subject_;
+  std::optional<Completion> completion_;
+  Gate gate_;
+  Event start_ = make_event(cudaEventDefault);
+  Event stop_ = make_event(cudaEventDefault);
+};
+
+/// Calls `measure` with a waiter, and verifies what it ran.
+template <class Measure>
+void with_waiter(const Rig& rig, const Subject& subject, Measure measure) {
+  Waiter waiter(rig, subject);
+  rig.verifier.reset();
+  measure(waiter);
+  rig.verifier.check_outputs();
+}
+
+void wait_alone(const Rig& rig, const Subject& subject) {
+  with_waiter(rig, subject, [&](Waiter& waiter) {
+    std::vector<double> wakes_us;
+    const Stopwatch stopwatch;
+    const double cpu_before = process_cpu_seconds();
+    for (int i = 0; i < idle_waits; ++i) waiter.run(wakes_us);
+    const double cores_used = (process_cpu_seconds() - cpu_before) / stopwatch.seconds();
+    if (wakes_us.empty())
+      throw UnsupportedError("launches block here, so there is no wait to time");
+    subject.row.extras = {{"cpu_pct", 100 * cores_used},
+                          {"wake_us", quantile(wakes_us, 0.5)},
+                          {"wake_us_p95", quantile(wakes_us, 0.95)}};
+  });
+}
+
+/// On a thread of its own, whose OpenMP team ends with it and does not spin on.
+std::future<LoadResult> start_load() {
+  return std::async(std::launch::async, run_openmp_load, usable_cores(), load_loops);
+}
+
+void wait_beside_load(const Rig& rig, std::span<const Subject> subjects) {
+  std::vector<double> alone_s;
+  std::vector<std::vector<double>> beside_s(subjects.size());
+  std::vector<std::vector<double>> wakes_us(subjects.size());
+  for (int round = 0; round < load_rounds; ++round) {
+    const LoadResult alone = start_load().get();
+    alone_s.push_back(alone.seconds);
+    for (std::size_t i = 0; i < subjects.size(); ++i) {
+      with_waiter(rig, subjects[i], [&](Waiter& waiter) {
+        std::future<LoadResult> load = start_load();
+        do waiter.run(wakes_us[i]);
+        while (load.wait_for(0s) != std::future_status::ready);
+        const LoadResult beside = load.get();
+        if (beside.checksum != alone.checksum) throw WrongResultError("the OpenMP work is wrong");
+        beside_s[i].push_back(beside.seconds);
+      });
+    }
+  }
+  for (std::size_t i = 0; i < subjects.size(); ++i) {
+    auto& extras = subjects[i].row.extras;
+    extras["omp_threads"] = static_cast<double>(usable_cores());
+    extras["omp_slowdown_pct"] = 100 * ((quantile(beside_s[i], 0.5) / quantile(alone_s, 0.5)) - 1);
+    if (!wakes_us[i].empty()) extras["loaded_wake_us"] = quantile(wakes_us[i], 0.5);
+  }
+}
+
+}  // namespace
+
+std::vector<Experiment> host_waits_study() {
+  std::vector<Experiment> study;
+  for (const bool held : {false, true}) {
+    const auto measure = [held](const Rig& rig, std::span<const Subject> subjects) {
+      std::optional<HeldToCores> hold;
+      if (held) hold.emplace(2);
+      for (const Subject& subject : subjects) wait_alone(rig, subject);
+      wait_beside_load(rig, subjects);
+    };
+    study.push_back(study_point(
+        "host_waits", held ? "two_cores" : "all_cores", "",
+        [](MixBuilder& builder) { builder.spin(1, 2ms); }, serial_variants(ways), measure));
+  }
+  return study;
+}
+
+}  // namespace fatkernel::bench

@@ -1,0 +1,100 @@
+// How do I drive several GPUs? A mix's independent parts are shared out, and the host hears of each
+// part's end, as a program that uses the results would.
+#include <algorithm>
+#include <deque>
+#include <future>
+
+#include <fmt/format.h>
+
+#include <fatkernel/completion.hpp>
+
+#include "bench/study.hpp"
+#include "harness/gpu/device.hpp"
+#include "harness/measure/across_devices.hpp"
+
+namespace fatkernel::bench {
+namespace {
+
+/// Keeps two parts queued on one device, so that it has work while the host sees to the first.
+class Feeder {
+ public:
+  explicit Feeder(const DeviceWork& work) : work_(work) { top_up(); }
+
+  [[nodiscard]] bool busy() const { return !queued_.empty(); }
+  [[nodiscard]] const Completion& oldest() const { return queued_.front(); }
+
+  /// For when the oldest part is done. This is the place to use its results.
+  void advance() {
+    queued_.pop_front();
+    top_up();
+  }
+
+ private:
+  void top_up() {
+    select_device(work_.device);  // It is a setting of the thread.
+    for (; queued_.size() < 2 && next_ < work_.parts.size(); ++next_) {
+      work_.parts[next_](work_.stream);
+      queued_.emplace_back(Wait::spin).record(work_.stream);
+    }
+  }
+
+  const DeviceWork& work_;
+  std::size_t next_ = 0;
+  std::deque<Completion> queued_;
+};
+
+/// The threads launch at the same time, and each may block without harm to the others.
+void thread_per_device(std::span<const DeviceWork> devices) {
+  std::vector<std::future<void>> threads;
+  for (const DeviceWork& work : devices) {
+    threads.push_back(std::async(std::launch::async, [&work] {
+      for (Feeder feeder(work); feeder.busy(); feeder.advance()) feeder.oldest().wait();
+    }));
+  }
+  for (std::future<void>& thread : threads) thread.get();  // Passes any error on.
+}
+
+/// One thread and no locks. It must never block, or the other devices run dry.
+void event_loop(std::span<const DeviceWork> devices) {
+  std::deque<Feeder> feeders(devices.begin(), devices.end());
+  while (std::ranges::any_of(feeders, &Feeder::busy)) {
+    for (Feeder& feeder : feeders) {
+      if (feeder.busy() && feeder.oldest().done()) feeder.advance();
+    }
+  }
+}
+
+std::vector<Measurement> measure(const Experiment& experiment, const Mix& mix,
+                                 const Settings& settings) {
+  std::vector<Driver> drivers = {{"one_device", {settings.devices.at(0)}, event_loop},
+                                 {"threads", settings.devices, thread_per_device},
+                                 {"event_loop", settings.devices, event_loop}};
+  std::erase_if(drivers, [&](const Driver& driver) { return !experiment.runs(driver.name); });
+  std::vector<Measurement> measurements =
+      compare_drivers(experiment.mix, mix, drivers, builtin_fuser(), settings);
+  for (Measurement& measurement : measurements) {
+    measurement.row.params = fmt::format("devices={}", fmt::join(settings.devices, ","));
+  }
+  return measurements;
+}
+
+void add_sgemms(MixBuilder& builder, const DeviceSpec& /*device*/) {
+  for (int i = 0; i < 16; ++i) builder.sgemm(Tile::large, 2048);
+}
+
+}  // namespace
+
+std::vector<Experiment> multi_gpu_study() {
+  const std::vector<Strategy> variants = {{"one_device", {}}, {"threads", {}}, {"event_loop", {}}};
+  // The host limits the first mix, and the GPU the second.
+  std::vector<Experiment> study = study_of(multi_gpu_table, {"chains32"}, variants);
+  study.push_back(study_point(multi_gpu_table, "sgemms16", "", {}, variants));
+  study.back().build = add_sgemms;
+  for (Experiment& experiment : study) {
+    experiment.measure = measure;
+    experiment.adjust = sample_longer;
+  }
+  return study;
+}
+
+}  // namespace fatkernel::bench

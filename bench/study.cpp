@@ -1,0 +1,65 @@
+#include "bench/study.hpp"
+
+#include <numeric>
+
+#include "harness/model/errors.hpp"
+#include "harness/plan/lanes.hpp"
+
+namespace fatkernel::bench {
+
+std::vector<Experiment> study_of(const std::string& name, const std::set<std::string>& mixes,
+                                 const std::vector<Strategy>& variants) {
+  std::vector<Experiment> study;
+  for (const Experiment& mix : mix_experiments()) {
+    if (!mixes.contains(mix.mix)) continue;
+    study.emplace_back(study_point(name, mix.mix, "", {}, variants)).build = mix.build;
+  }
+  return study;
+}
+
+Experiment study_point(const std::string& name, const std::string& mix, const std::string& params,
+                       std::function<void(MixBuilder&)> build, std::vector<Strategy> variants,
+                       FollowUp follow_up) {
+  return {.prefix = "study/" + name,
+          .suffix = "/" + mix + (params.empty() ? "" : "/") + params,
+          .table = name,
+          .mix = mix,
+          .params = params,
+          .build = [add = std::move(build)](MixBuilder& to, const DeviceSpec&) { add(to); },
+          .strategies = std::move(variants),
+          .follow_up = std::move(follow_up)};
+}
+
+void sample_longer(Settings& settings) { settings.stopping.max_seconds *= 4; }
+
+std::vector<TaskId> task_run(TaskId first, std::size_t count) {
+  std::vector<TaskId> tasks(count);
+  std::iota(tasks.begin(), tasks.end(), first);
+  return tasks;
+}
+
+Strategy one_plan(std::string name, std::function<Plan(const Problem&)> plan) {
+  return {std::move(name),
+          [plan = std::move(plan)](const Problem& problem) { return std::vector{plan(problem)}; }};
+}
+
+Strategy streams_up_to(std::string name, std::size_t limit) {
+  return {std::move(name), [limit](Problem problem) {
+            problem.wishes.max_streams = limit;
+            return plan_streams(problem);
+          }};
+}
+
+Strategy with_early_starts(std::string name, decltype(Strategy::plan) base) {
+  return {std::move(name), [base = std::move(base)](const Problem& problem) {
+            if (!problem.costs.overlaps_launches()) {
+              throw UnsupportedError("programmatic dependent launch needs sm_90");
+            }
+            const Survey survey(problem);
+            std::vector<Plan> plans = base(problem);
+            for (Plan& plan : plans) start_early(plan.steps, survey);
+            return plans;
+          }};
+}
+
+}  // namespace fatkernel::bench

@@ -1,0 +1,87 @@
+#include <cstddef>
+#include <utility>
+
+#include "bench/make_task.cuh"
+#include "bench/study_tasks.hpp"
+#include "harness/gpu/compile_group.cuh"
+#include "harness/gpu/driver.hpp"
+#include "kernels/workloads/bias_add.cuh"
+#include "kernels/workloads/iterate.cuh"
+#include "kernels/workloads/scaled_sgemm.cuh"
+#include "kernels/workloads/spin.cuh"
+#include "kernels/workloads/view_bias_add.cuh"
+
+namespace fatkernel::bench {
+
+using namespace workloads;
+
+namespace {
+
+__global__ void empty_spin(float* done) {
+  Spin{done, 0}({threadIdx, blockIdx, blockDim, gridDim, nullptr});
+}
+
+}  // namespace
+
+Task iterate_task(std::string name, unsigned rounds, Range in, Range out) {
+  const auto reference = [rounds](const ReadOperand& read, std::size_t i) {
+    return Iterate::reference(read(0, i), rounds);
+  };
+  return make_task(std::move(name), Iterate{nullptr, nullptr, out.size, rounds},
+                   ceil_div(out.size, block_threads), 2.0 * rounds * out.size,
+                   {input(offsetof(Iterate, in), in),
+                    output(offsetof(Iterate, out), out, Access::write, rounds, reference)});
+}
+
+Task view_bias_add_task(std::string name, unsigned width, Range in, Range bias, Range out) {
+  const auto reference = [](const ReadOperand& read, std::size_t i) {
+    return BiasAdd::reference(read(0, i), read(1, i));
+  };
+  constexpr unsigned side = ViewBiasAdd::block_side;
+  const auto height = static_cast<unsigned>(out.size / width);
+  Task task =
+      make_task(std::move(name), ViewBiasAdd{nullptr, nullptr, nullptr, width, height},
+                ceil_div(width, side), BiasAdd::flops_per_element * out.size,
+                {input(offsetof(ViewBiasAdd, in), in), input(offsetof(ViewBiasAdd, bias), bias),
+                 output(offsetof(ViewBiasAdd, out), out, Access::write, 2, reference)});
+  auto& launch = std::get<KernelLaunch>(task.work);
+  launch.grid.y = static_cast<unsigned>(ceil_div(height, side));
+  launch.block = {side, side};
+  return task;
+}
+
+Task scaled_sgemm_task(std::string name, int size, Range a, Range b, Range alpha, Range c) {
+  const auto reference = [size](const ReadOperand& read, std::size_t index) {
+    return ScaledSgemm::reference(reader(read, 0), reader(read, 1), read(2, 0), size, index);
+  };
+  return make_task(
+      std::move(name), ScaledSgemm{nullptr, nullptr, nullptr, nullptr, size},
+      LargeSgemm::blocks(size, size), 2.0 * size * size * size,
+      {input(offsetof(ScaledSgemm, a), a), input(offsetof(ScaledSgemm, b), b),
+       input(offsetof(ScaledSgemm, alpha), alpha),
+       output(offsetof(ScaledSgemm, c), c, Access::write, std::size_t{2} * size, reference)});
+}
+
+LibraryCall launch_by_chevrons() {
+  return [](void* stream, std::span<float* const> operands) {
+    empty_spin<<<1, block_threads, 0, static_cast<cudaStream_t>(stream)>>>(operands[0]);
+    check(cudaGetLastError(), "launching a kernel");
+  };
+}
+
+LibraryCall launch_by_driver() {
+  return [function = CUfunction()](void* stream, std::span<float* const> operands) mutable {
+    if (function == nullptr) {
+      check(cudaGetFuncBySymbol(&function, address_of(empty_spin)), "finding a kernel");
+    }
+    float* done = operands[0];
+    void* parameters[] = {static_cast<void*>(&done)};
+    FATKERNEL_DRIVER_CALL(cuLaunchKernel, function, 1, 1, 1, block_threads, 1, 1, 0,
+                          static_cast<CUstream>(stream), parameters, nullptr);
+  };
+}
+
+CompiledGroup view_group() { return compile_group<ViewBiasAdd>(); }
+CompiledGroup unfused_study_group() { return compile_unfused<Iterate, ScaledSgemm>(); }
+
+}  // namespace fatkernel::bench

@@ -1,0 +1,27 @@
+// The workloads that only the stream studies use, as tasks.
+#pragma once
+
+#include <string>
+
+#include "harness/gpu/template_fuser.hpp"
+#include "harness/model/mix.hpp"
+
+namespace fatkernel::bench {
+
+Task iterate_task(std::string name, unsigned rounds, Range in, Range out);
+/// The ranges hold rows of `width` elements.
+Task view_bias_add_task(std::string name, unsigned width, Range in, Range bias, Range out);
+Task scaled_sgemm_task(std::string name, int size, Range a, Range b, Range alpha, Range c);
+
+/// Each launches what a `spin` task of one block and no length does, by `<<<>>>` or cuLaunchKernel.
+LibraryCall launch_by_chevrons();
+LibraryCall launch_by_driver();
+
+/// Its `iterate` is a second copy of that kernel, in a module that nothing else uses. Under lazy
+/// loading, the first launch of that is a true first launch.
+const Fuser& unloaded_fuser();
+
+CompiledGroup view_group();
+CompiledGroup unfused_study_group();
+
+}  // namespace fatkernel::bench

@@ -1,0 +1,35 @@
+// Verifies and times ways for the host to drive several GPUs through one mix.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/measure/comparison.hpp"
+
+namespace fatkernel {
+
+/// One device's share of a mix.
+struct DeviceWork {
+  int device;
+  cudaStream_t stream;
+  /// Independent of each other. They must be queued in order, while the device is current.
+  std::vector<Enqueue> parts;
+};
+
+struct Driver {
+  std::string name;
+  std::vector<int> devices;  ///< One may be listed more than once.
+  /// Queues every part, and returns when all have ended.
+  std::function<void(std::span<const DeviceWork>)> run;
+};
+
+/// Returns a measurement per driver, in the first of the settings' cache states. Each share is
+/// verified on its own device. Events cannot span devices, so `gpu_us` is the longest of the
+/// shares' own ungated times, and `wall_us` is the one to compare. Nothing is traced.
+std::vector<Measurement> compare_drivers(const std::string& name, const Mix& mix,
+                                         std::span<const Driver> drivers, const Fuser& fuser,
+                                         const Settings& settings);
+
+}  // namespace fatkernel

@@ -1,0 +1,31 @@
+#include "harness/model/copies.hpp"
+
+#include <utility>
+
+namespace fatkernel {
+
+Task copy_task(std::string name, Range from, Range to) {
+  const auto source = [](const ReadOperand& read, std::size_t i) { return Expected{read(0, i)}; };
+  return {std::move(name), Copy(), {{from, Access::read}, {to, Access::write, source}}};
+}
+
+std::vector<Transfer> join_copies(const Mix& mix, std::span<const TaskId> copies) {
+  const auto continues = [](const Range& first, const Range& second) {
+    return first.buffer == second.buffer && first.end() == second.offset;
+  };
+  std::vector<Transfer> transfers;
+  for (const TaskId id : copies) {
+    const Transfer next{mix.tasks[id].operands[0].range, mix.tasks[id].operands[1].range};
+    // Within one buffer, the joined source could overlap the joined destination.
+    if (transfers.empty() || next.from.buffer == next.to.buffer ||
+        !continues(transfers.back().from, next.from) || !continues(transfers.back().to, next.to)) {
+      transfers.push_back(next);
+      continue;
+    }
+    transfers.back().from.size += next.from.size;
+    transfers.back().to.size += next.to.size;
+  }
+  return transfers;
+}
+
+}  // namespace fatkernel
