@@ -5,10 +5,10 @@ list(TRANSFORM studies REPLACE ".+" "studies/\\0.cpp")
 
 # Everything but main, so that the tests can link it.
 add_library(fatkernel_bench STATIC
-  builtin_fuser.cu cublas.cpp declared_costs.cu experiment.cpp fixture.cpp host_load.cpp
-  mix_builder.cpp mixes.cpp options.cpp random_mix.cpp requests.cpp robot.cpp robot_fuser.cu
-  robot_tasks.cu runner.cpp selection.cpp study.cpp study_tasks.cu sweeps.cpp tasks.cu
-  unloaded_fuser.cu ${studies})
+  break_even.cpp builtin_fuser.cu cublas.cpp declared_costs.cu experiment.cpp fixture.cpp
+  host_load.cpp mix_builder.cpp mixes.cpp options.cpp random_mix.cpp requests.cpp robot.cpp
+  robot_fuser.cu robot_tasks.cu runner.cpp selection.cpp study.cpp study_tasks.cu sweeps.cpp
+  tasks.cu unloaded_fuser.cu ${studies})
 # CLI11 takes several times as long to optimise as to compile, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The waits are timed beside this work, so it is optimised in every build.

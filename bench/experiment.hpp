@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,14 +27,13 @@ struct Experiment {
   std::function<void(const Times&, Row&)> add_extras{};
   /// Optional: changes the user's settings for this experiment.
   std::function<void(Settings&)> adjust{};
-  /// Optional: measures more once the rows have their times.
-  FollowUp follow_up{};
+
   /// Optional: takes the place of `compare`, and then only the strategies' names count.
   std::function<std::vector<Measurement>(const Experiment&, const Mix&, const Settings&)> measure{};
-  /// Optional: draws conclusions from all the rows of its table, once they are measured.
+  /// Optional: draws conclusions from all its table's rows of this mix, which stand together.
   std::function<void(std::span<Row>)> sum_up{};
-  /// Whether `--out` gets each row's timeline. The files are not named for `params`.
-  bool stores_timelines = false;
+  /// The variants whose timelines are stored. If there are any, `--raw-traces` stores all.
+  std::set<std::string> timelines{};
   /// Set by `select`.
   std::vector<Cache> caches{};
 

@@ -39,6 +39,7 @@ class Runner {
 
  private:
   std::vector<Measurement> run(const Experiment& experiment);
+  void store_trace(const Experiment& experiment, const Row& row, const Trace& trace);
 
   DeviceSpec device_;
   Settings settings_;
@@ -46,7 +47,7 @@ class Runner {
   Progress progress_;
   std::map<const Experiment*, std::vector<Measurement>> measured_;
   Tables tables_;
-  std::map<std::string, decltype(Experiment::sum_up)> conclusions_;  // By table.
+
   std::vector<File> attached_;
 };
 

@@ -19,7 +19,7 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
 
 Experiment study_point(const std::string& name, const std::string& mix, const std::string& params,
                        std::function<void(MixBuilder&)> build, std::vector<Strategy> variants,
-                       FollowUp follow_up) {
+                       std::function<void(Settings&)> adjust) {
   return {.prefix = "study/" + name,
           .suffix = "/" + mix + (params.empty() ? "" : "/") + params,
           .table = name,
@@ -27,10 +27,15 @@ Experiment study_point(const std::string& name, const std::string& mix, const st
           .params = params,
           .build = [add = std::move(build)](MixBuilder& to, const DeviceSpec&) { add(to); },
           .strategies = std::move(variants),
-          .follow_up = std::move(follow_up)};
+          .adjust = std::move(adjust)};
 }
 
-void sample_longer(Settings& settings) { settings.stopping.max_seconds *= 4; }
+std::function<void(Settings&)> followed_by(FollowUp follow_up) {
+  return [follow_up = std::move(follow_up)](Settings& settings) {
+    settings.traced = false;
+    settings.follow_up = follow_up;
+  };
+}
 
 std::vector<TaskId> task_run(TaskId first, std::size_t count) {
   std::vector<TaskId> tasks(count);

@@ -20,10 +20,13 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
 /// One mix of a study. Its benchmarks are `study/<name>/<variant>/<mix>`, and `/<params>` if any.
 Experiment study_point(const std::string& name, const std::string& mix, const std::string& params,
                        std::function<void(MixBuilder&)> build, std::vector<Strategy> variants,
-                       FollowUp follow_up = {});
+                       std::function<void(Settings&)> adjust = {});
 
-/// For `Experiment::adjust`, where a round of samples takes tens of milliseconds.
-void sample_longer(Settings& settings);
+/// An `adjust` for a study whose figures all come from its follow-up, and which needs no trace.
+std::function<void(Settings&)> followed_by(FollowUp follow_up);
+
+/// For `Settings::halves_of`.
+inline Plan own_plan(const Mix& /*mix*/, const Plan& plan) { return plan; }
 
 /// `count` tasks in a row, for one step.
 std::vector<TaskId> task_run(TaskId first, std::size_t count);

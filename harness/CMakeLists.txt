@@ -19,7 +19,7 @@ target_link_libraries(fatkernel_gpu PUBLIC fatkernel_model fatkernel::dispatch P
 
 add_library(fatkernel_measure STATIC
   measure/across_devices.cpp measure/comparison.cpp measure/contest.cpp measure/frames.cpp
-  measure/overlap.cpp measure/reference_check.cpp measure/sampling.cpp measure/step_clock.cpp
+  measure/halves.cpp measure/reference_check.cpp measure/sampling.cpp measure/step_clock.cpp
   measure/timer.cpp measure/tracer.cpp measure/tuner.cpp measure/verifier.cpp)
 target_link_libraries(fatkernel_measure
   PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)

@@ -11,12 +11,12 @@ target_compile_definitions(test_support PUBLIC
 
 add_executable(host_tests
   bench/exit_code_test.cpp bench/experiments_test.cpp bench/fixture_test.cpp bench/options_test.cpp
-  bench/robot_test.cpp
+  bench/robot_test.cpp bench/studies_test.cpp
   kernels/queue_test.cpp kernels/table_test.cpp
   measure/reference_check_test.cpp measure/sampling_test.cpp measure/tuner_test.cpp
-  model/dependencies_test.cpp model/floor_test.cpp model/mix_test.cpp model/partitions_test.cpp
-  model/statistics_test.cpp model/trace_test.cpp
-  plan/auto_test.cpp plan/properties_test.cpp plan/strategies_test.cpp
+  model/copies_test.cpp model/dependencies_test.cpp model/floor_test.cpp model/mix_test.cpp
+  model/partitions_test.cpp model/shares_test.cpp model/statistics_test.cpp model/trace_test.cpp
+  plan/auto_test.cpp plan/copies_test.cpp plan/properties_test.cpp plan/strategies_test.cpp
   programs/without_gpu_test.cpp
   report/csv_test.cpp report/plan_json_test.cpp report/result_folder_test.cpp
   report/terminal_test.cpp)
@@ -25,14 +25,14 @@ target_link_libraries(host_tests PRIVATE test_support nlohmann_json::nlohmann_js
 # Each of these reports itself skipped where there is no GPU.
 add_executable(gpu_tests
   gpu/executor_gpu_test.cpp
-  kernels/fat_kernel_gpu_test.cu kernels/persistent_kernel_gpu_test.cu
+  kernels/completion_gpu_test.cpp kernels/fat_kernel_gpu_test.cu kernels/persistent_kernel_gpu_test.cu
   kernels/robot_gpu_test.cpp kernels/workloads_gpu_test.cpp
-  measure/comparison_gpu_test.cpp measure/timer_gpu_test.cpp measure/tracer_gpu_test.cpp
-  measure/verifier_gpu_test.cpp
+  measure/across_devices_gpu_test.cpp measure/comparison_gpu_test.cpp measure/copies_gpu_test.cpp
+  measure/timer_gpu_test.cpp measure/tracer_gpu_test.cpp measure/verifier_gpu_test.cpp
   support/test_kernels.cu)
 target_link_libraries(gpu_tests PRIVATE test_support)
 
-add_executable(program_gpu_tests programs/with_gpu_test.cpp)
+add_executable(program_gpu_tests programs/studies_gpu_test.cpp programs/with_gpu_test.cpp)
 target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
 add_dependencies(host_tests fatkernel-bench fatkernel-cli)
@@ -41,6 +41,6 @@ add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
 
 gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 120)
 foreach(program IN ITEMS gpu_tests program_gpu_tests)
-  gtest_discover_tests(${program} DISCOVERY_TIMEOUT 60
+  gtest_discover_tests(${program} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
 endforeach()

@@ -1,20 +1,19 @@
-// When does a copy overlap a kernel at all? From each kind of host memory, and within the GPU.
+// When does a copy overlap a kernel at all, and from what size do two streams pay?
 #include <chrono>
-#include <functional>
-#include <map>
 
 #include <fmt/core.h>
 
+#include "bench/break_even.hpp"
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/measure/overlap.hpp"
+#include "harness/measure/halves.hpp"
+#include "harness/plan/lanes.hpp"
 
 namespace fatkernel::bench {
 namespace {
 
 constexpr std::size_t chunks = 4;
 constexpr unsigned rounds = 2048;  // On an H100 the kernel then takes about as long as its upload.
-constexpr double least_gain = 1.05;
 
 /// Each chunk is uploaded and worked on. A kernel reads mapped memory in place, with no copy.
 void add_chunks(MixBuilder& builder, Space space, std::size_t size) {
@@ -28,69 +27,73 @@ void add_chunks(MixBuilder& builder, Space space, std::size_t size) {
   }
 }
 
-/// A kernel of a set length, and then a copy within the GPU that needs nothing of it.
-void add_local_copy(MixBuilder& builder, std::size_t spin_blocks, std::size_t size) {
-  builder.spin(spin_blocks, std::chrono::microseconds(200));
-  builder.copy(builder.input("from", size), builder.output("to", size));
+/// With the chunks on alternate streams, small kernels also overlap each other. Here they cannot.
+Plan copies_beside_kernels(const Problem& problem) {
+  std::vector<Step> steps;
+  for (TaskId id = 0; id < problem.mix.tasks.size(); ++id) {
+    steps.push_back({.tasks = {id}, .lane = problem.mix.tasks[id].is_copy() ? 0U : 1U});
+  }
+  return linked_plan("copies on one, kernels on another", steps, problem.dependencies);
 }
 
-/// Notes, for each kind, the size from which two streams gain at every larger size too.
-void find_break_even(std::span<Row> rows) {
-  std::map<std::pair<std::string, std::string>, Times> serial;
-  for (const Row& row : rows) {
-    if (row.strategy == baseline_strategy && row.times) serial[{row.mix, row.params}] = *row.times;
-  }
-  const auto note_first = [&](const char* measure, double (*time_us)(const Times&)) {
-    std::map<std::string, Row*> first_of_run;  // The sizes ascend.
-    for (Row& row : rows) {
-      const auto baseline = serial.find({row.mix, row.params});
-      if (row.strategy == baseline_strategy || !row.times || baseline == serial.end()) continue;
-      if (time_us(baseline->second) < least_gain * time_us(*row.times)) {
-        first_of_run.erase(row.mix);
-      } else {
-        first_of_run.try_emplace(row.mix, &row);
-      }
-    }
-    for (const auto& [mix, row] : first_of_run) {
-      row->add_note(fmt::format("two streams gain 5% or more in {} from this size on", measure));
-    }
-  };
-  note_first("gpu_us", [](const Times& times) { return times.gpu_us.median; });
-  note_first("wall_us", [](const Times& times) { return times.wall_us; });
+struct LoneCopy {
+  const char* mix;
+  Space from;
+  std::size_t bytes_per_us;  // Well below the copy's rate, so that the kernel outlasts it.
+  bool fills_gpu = false;
+};
+
+/// A kernel that only takes time, and then a copy to the GPU that needs nothing of it.
+void add_lone_copy(MixBuilder& builder, const DeviceSpec& device, LoneCopy copy, std::size_t size) {
+  const std::size_t blocks_per_sm = copy.fills_gpu ? device.threads_per_sm / 256 : 1;
+  builder.spin(device.sm_count * blocks_per_sm,
+               std::chrono::microseconds(100 + (size * sizeof(float) / copy.bytes_per_us)));
+  const Range from = builder.input("from", size, copy.from);
+  builder.copy(from, builder.output("to", size));
+}
+
+Experiment point(const char* mix, std::size_t bytes, bool has_copies) {
+  Experiment experiment =
+      study_point("copy_kind", mix, fmt::format("bytes={}", bytes), {},
+                  {{baseline_strategy, plan_serial}, streams_up_to("two_streams", 2)},
+                  [has_copies](Settings& settings) {
+                    settings.traced = false;
+                    if (has_copies) settings.halves_of = own_plan;
+                  });
+  if (has_copies) experiment.add_extras = add_hidden_share;
+  return experiment;
 }
 
 }  // namespace
 
 std::vector<Experiment> copy_kind_study() {
   std::vector<Experiment> study;
-  const auto sweep = [&](const char* mix, bool has_copies, auto add_tasks) {
-    for (std::size_t bytes = 1 << 10; bytes <= 64 << 20; bytes *= 2) {
-      Experiment& point = study.emplace_back(study_point(
-          "copy_kind", mix, fmt::format("bytes={}", bytes), {},
-          {{baseline_strategy, plan_serial}, streams_up_to("two_streams", 2)},
-          has_copies ? FollowUp(std::bind_front(add_overlap, "copies_us")) : FollowUp()));
-      point.build = [=](MixBuilder& builder, const DeviceSpec& device) {
-        add_tasks(builder, device, bytes / sizeof(float));
+  for (const LoneCopy copy : {LoneCopy{"pageable_copy", Space::pageable, 3'000},
+                              {"pinned_copy", Space::pinned, 10'000},
+                              {"device_copy", Space::device, 100'000},
+                              {"device_copy_full_gpu", Space::device, 100'000, true}}) {
+    for (std::size_t bytes = 1 << 10; bytes <= 64 << 20; bytes *= 4) {
+      study.emplace_back(point(copy.mix, bytes, true)).build = [=](MixBuilder& builder,
+                                                                   const DeviceSpec& device) {
+        add_lone_copy(builder, device, copy, bytes / sizeof(float));
       };
-      point.sum_up = find_break_even;
     }
-  };
-  for (const auto& [name, kind] :
-       {std::pair("pageable", Space::pageable), std::pair("pinned", Space::pinned),
-        std::pair("mapped", Space::mapped)}) {
-    sweep(name, kind != Space::mapped,
-          [space = kind](MixBuilder& builder, const DeviceSpec&, std::size_t size) {
-            add_chunks(builder, space, size);
-          });
   }
-  sweep("device_with_room", true,
-        [](MixBuilder& builder, const DeviceSpec& device, std::size_t size) {
-          add_local_copy(builder, device.sm_count, size);
-        });
-  sweep("device_when_full", true,
-        [](MixBuilder& builder, const DeviceSpec& device, std::size_t size) {
-          add_local_copy(builder, device.sm_count * (device.threads_per_sm / 256), size);
-        });
+  for (const auto& [mix, space] : {std::pair("pageable_chunks", Space::pageable),
+                                   {"pinned_chunks", Space::pinned},
+                                   {"mapped_chunks", Space::mapped}}) {
+    // Finely around the sizes that are in dispute.
+    for (std::size_t bytes = 1 << 10; bytes <= 64 << 20; bytes *= bytes < 1 << 20 ? 2 : 4) {
+      Experiment& experiment = study.emplace_back(point(mix, bytes, space != Space::mapped));
+      experiment.build = [bytes, from = space](MixBuilder& builder, const DeviceSpec&) {
+        add_chunks(builder, from, bytes / sizeof(float));
+      };
+      if (space != Space::mapped) {
+        experiment.strategies.push_back(one_plan("copy_stream", copies_beside_kernels));
+      }
+      experiment.sum_up = note_break_even;
+    }
+  }
   return study;
 }
 

@@ -1,12 +1,12 @@
 // Does the order in which copies and kernels are issued matter? Each stream uploads a matrix and
 // multiplies it by one that stays on the GPU. The two take about as long as each other.
-#include <functional>
+#include <cstdint>
 
 #include <fmt/core.h>
 
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/measure/overlap.hpp"
+#include "harness/measure/halves.hpp"
 #include "harness/plan/lanes.hpp"
 
 namespace fatkernel::bench {
@@ -88,11 +88,17 @@ void small_copies_dealt(Issuer& issuer) {
   issuer.all_kernels();
 }
 
+void configure(Settings& settings) {
+  settings.traced = false;
+  settings.halves_of = own_plan;
+  settings.stopping.max_seconds *= 5;  // A round of samples takes up to 0.1 s.
+}
+
 }  // namespace
 
 std::vector<Experiment> copy_order_study() {
   std::vector<Experiment> study;
-  for (const std::size_t jobs : {2, 4, 8, 16}) {
+  for (const std::size_t jobs : {2, 4, 8}) {
     const auto order = [jobs](const char* name, const char* summary, void (*issue)(Issuer&)) {
       return one_plan(name, [=](const Problem& problem) {
         Issuer issuer{jobs, problem.mix.tasks.size() / jobs};
@@ -104,8 +110,8 @@ std::vector<Experiment> copy_order_study() {
       study.push_back(study_point(
           "copy_order", "sgemms", fmt::format("streams={}", jobs),
           [=](MixBuilder& builder) { add_jobs(builder, jobs, parameter); }, std::move(variants),
-          std::bind_front(add_overlap, "copies_us")));
-      study.back().adjust = sample_longer;
+          configure));
+      study.back().add_extras = add_hidden_share;
     };
     const char* const first = "all copies, then all kernels";
     const char* const turns = "copy and kernel in turn";

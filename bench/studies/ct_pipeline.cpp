@@ -8,7 +8,6 @@
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
 #include "harness/gpu/device.hpp"
-#include "harness/measure/overlap.hpp"
 #include "harness/plan/lanes.hpp"
 
 namespace fatkernel::bench {
@@ -68,33 +67,39 @@ Plan in_batches(const Problem& problem, std::size_t batch, bool fat) {
 Strategy batched(const char* name, bool fat, bool as_graph = false) {
   return {name, [=](const Problem& problem) {
             std::vector<Plan> plans;
-            for (const std::size_t batch : {2, 4, 8, 20}) {
+            for (const std::size_t batch : {4, 8, 20}) {
               plans.emplace_back(in_batches(problem, batch, fat)).as_graph = as_graph;
             }
             return plans;
           }};
 }
 
-/// The yardstick is the whole scan in one copy each way, both at once, on the same buffers.
-void compare_with_bare_copies(const Rig& rig, std::span<const Subject> subjects) {
-  Plan whole;
-  for (std::size_t stage = 0; stage < count_stages(rig.memory.mix()); ++stage) {
-    whole.steps.push_back({.tasks = task_run(stage * views, views), .lane = stage});
+/// Its copies are the yardstick: the whole scan in one copy each way, both at once.
+Plan in_one_batch(const Mix& mix, const Plan& /*timed*/) {
+  Plan plan;
+  for (std::size_t stage = 0; stage < count_stages(mix); ++stage) {
+    plan.steps.push_back({.tasks = task_run(stage * views, views), .lane = stage});
   }
-  const auto [kernels, copies] = split_off_kernels(rig.memory.mix(), whole);
-  const Enqueue bare = prepare(copies, rig.memory, rig.fuser);
-  verify_halves(rig, prepare(kernels, rig.memory, rig.fuser), bare);
-  const std::vector sources = {rig.timer.source(bare)};
-  const double bare_us = summarize(sample_in_turns(sources, rig.stopping).front()).gpu_us.median;
-  for (const Subject& subject : subjects) {
+  return plan;
+}
+
+void add_figures(const Rig& /*rig*/, std::span<const Subject> subjects) {
+  for (const auto& [plan, work, row] : subjects) {
     std::set<std::size_t> lanes;
-    for (const Step& step : subject.plan.steps) lanes.insert(step.lane);
-    subject.row.extras = {
-        {"streams", lanes.size()},
-        {"copy_engines", copy_engines()},
-        {"bare_us", bare_us},
-        {"over_bare_pct", 100 * ((subject.row.times.value().gpu_us.median / bare_us) - 1)}};
+    for (const Step& step : plan.steps) lanes.insert(step.lane);
+    const double bare_us = row.extras.at("copies_us");
+    row.extras = {{"streams", lanes.size()},
+                  {"copy_engines", copy_engines()},
+                  {"bare_copies_us", bare_us},
+                  {"bare_kernels_us", row.extras.at("kernels_us")},
+                  {"over_bare_pct", 100 * ((row.times.value().gpu_us.median / bare_us) - 1)}};
   }
+}
+
+void configure(Settings& settings) {
+  settings.halves_of = in_one_batch;
+  settings.follow_up = add_figures;
+  settings.stopping.max_seconds *= 12;  // A round of samples takes up to 0.25 s.
 }
 
 }  // namespace
@@ -110,10 +115,8 @@ std::vector<Experiment> ct_pipeline_study() {
   for (const bool copy_back : {false, true}) {
     Experiment& point = study.emplace_back(study_point(
         "ct_pipeline", copy_back ? "ct_round_trip" : "ct_upload", "",
-        [=](MixBuilder& builder) { add_scan(builder, copy_back); }, variants,
-        compare_with_bare_copies));
-    point.adjust = sample_longer;
-    point.stores_timelines = true;
+        [=](MixBuilder& builder) { add_scan(builder, copy_back); }, variants, configure));
+    point.timelines = {baseline_strategy, "streams7", "fat"};
   }
   return study;
 }

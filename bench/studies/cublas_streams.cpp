@@ -1,12 +1,12 @@
 // Can cuBLAS run beside my own kernel? An SGEMM, and a bias add of about its length that needs
 // nothing of it. The executor gives each call its stream, and cublas.cpp hands that to the handle.
-#include <functional>
+#include <optional>
 
 #include <fmt/core.h>
 
 #include "bench/cublas.hpp"
 #include "bench/study.hpp"
-#include "harness/measure/overlap.hpp"
+#include "harness/measure/halves.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -20,12 +20,25 @@ void add_pair(MixBuilder& builder, int size) {
   builder.bias_add(std::size_t{16} * size * size);
 }
 
-Strategy two_lanes(const char* name, TaskId first, TaskId second, bool as_graph) {
+Strategy cublas_first(const char* name, bool as_graph) {
   return one_plan(name, [=](const Problem&) {
-    return Plan{first == sgemm ? "cuBLAS first" : "the bias add first",
-                {{.tasks = {first}, .lane = 0}, {.tasks = {second}, .lane = 1}},
-                as_graph};
+    return Plan{"cuBLAS first", {{.tasks = {sgemm}}, {.tasks = {bias_add}, .lane = 1}}, as_graph};
   });
+}
+
+/// An SM that runs the bias add has given its shared memory to L1, and cannot take a block of
+/// cuBLAS's until it is empty. A carve-out on the bias add keeps that memory shared.
+Strategy bias_first(const char* name, std::optional<std::uint8_t> carve_out_pct) {
+  return one_plan(name, [=](const Problem&) {
+    return Plan{
+        carve_out_pct ? "the bias add first, with a carve-out" : "the bias add first",
+        {{.tasks = {bias_add}, .carve_out_pct = carve_out_pct}, {.tasks = {sgemm}, .lane = 1}}};
+  });
+}
+
+void configure(Settings& settings) {
+  settings.halves_of = own_plan;
+  settings.stopping.max_seconds *= 2;
 }
 
 }  // namespace
@@ -37,11 +50,12 @@ std::vector<Experiment> cublas_streams_study() {
         "cublas_streams", "sgemm_and_bias", fmt::format("size={}", size),
         [=](MixBuilder& builder) { add_pair(builder, size); },
         {{baseline_strategy, plan_serial},
-         two_lanes("two_streams", sgemm, bias_add, false),
-         two_lanes("two_streams_bias_first", bias_add, sgemm, false),
-         two_lanes("graph", sgemm, bias_add, true)},
-        std::bind_front(add_overlap, "cublas_us")));
-    study.back().adjust = sample_longer;
+         cublas_first("two_streams", false),
+         bias_first("bias_first", std::nullopt),
+         bias_first("bias_first_carved", 100),
+         cublas_first("graph", true)},
+        configure));
+    study.back().add_extras = add_hidden_share;
   }
   return study;
 }

@@ -1,5 +1,5 @@
-// Does waiting for the GPU cost me a CPU core? One thread launches a kernel of 2 ms and waits for
-// it, over and over: alone, and beside OpenMP work that has a thread for every core.
+// Does waiting for the GPU cost me a CPU core? One thread launches a kernel of about 2 ms and waits
+// for it, over and over: alone, and beside OpenMP work.
 #include <chrono>
 #include <future>
 #include <optional>
@@ -16,9 +16,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int idle_waits = 150;
+constexpr int idle_rounds = 12;
 constexpr int load_rounds = 5;
-constexpr int load_loops = 60;
+constexpr int load_loops = 40;
+
+/// Their lengths differ, or a thread that polls would always wake at the same point.
+void add_kernels(MixBuilder& builder) {
+  for (int i = 0; i < 8; ++i) builder.spin(1, 2ms + (i * 20us));
+}
 
 /// No way at all stands for cudaStreamSynchronize.
 constexpr std::pair<const char*, std::optional<Wait>> ways[] = {
@@ -27,18 +32,26 @@ constexpr std::pair<const char*, std::optional<Wait>> ways[] = {
 
 class Waiter {
  public:
-  Waiter(const Rig& rig, const Subject& subject) : rig_(rig), subject_(subject) {
+  Waiter(const Rig& rig, const Subject& subject) : rig_(rig) {
+    for (const Step& step : subject.plan.steps) {
+      kernels_.emplace_back(prepare({"one kernel", {step}}, rig.memory, rig.fuser));
+    }
     if (const std::optional<Wait> way = variant_of(ways, subject.row)) completion_.emplace(*way);
   }
 
-  /// Runs the work and waits. The wake-up latency is the host's time from opening the gate until it
+  void run_all(std::vector<double>& wakes_us) {
+    for (const Enqueue& kernel : kernels_) run(kernel, wakes_us);
+  }
+
+ private:
+  /// Runs a kernel and waits. The wake-up latency is the host's time from opening the gate until it
   /// runs again, less the GPU's own time. It is not kept if the gate opened by itself.
-  void run(std::vector<double>& wakes_us) {
+  void run(const Enqueue& kernel, std::vector<double>& wakes_us) {
     Stopwatch stopwatch;
     double waited_us = 0;
     const auto queue = [&] {
       record(start_, rig_.stream);
-      subject_.work(rig_.stream);
+      kernel(rig_.stream);
       record(stop_, rig_.stream);
       if (completion_) completion_->record(rig_.stream);
       stopwatch = {};
@@ -52,9 +65,8 @@ class Waiter {
     }
   }
 
- private:
   const Rig& rig_;
-  const Subject& subject_;
+  std::vector<Enqueue> kernels_;
   std::optional<Completion> completion_;
   Gate gate_;
   Event start_ = make_event(cudaEventDefault);
@@ -75,7 +87,7 @@ void wait_alone(const Rig& rig, const Subject& subject) {
     std::vector<double> wakes_us;
     const Stopwatch stopwatch;
     const double cpu_before = process_cpu_seconds();
-    for (int i = 0; i < idle_waits; ++i) waiter.run(wakes_us);
+    for (int i = 0; i < idle_rounds; ++i) waiter.run_all(wakes_us);
     const double cores_used = (process_cpu_seconds() - cpu_before) / stopwatch.seconds();
     if (wakes_us.empty())
       throw UnsupportedError("launches block here, so there is no wait to time");
@@ -86,21 +98,21 @@ void wait_alone(const Rig& rig, const Subject& subject) {
 }
 
 /// On a thread of its own, whose OpenMP team ends with it and does not spin on.
-std::future<LoadResult> start_load() {
-  return std::async(std::launch::async, run_openmp_load, usable_cores(), load_loops);
+std::future<LoadResult> start_load(std::size_t threads) {
+  return std::async(std::launch::async, run_openmp_load, threads, load_loops);
 }
 
-void wait_beside_load(const Rig& rig, std::span<const Subject> subjects) {
+void wait_beside_load(const Rig& rig, std::span<const Subject> subjects, std::size_t threads) {
   std::vector<double> alone_s;
   std::vector<std::vector<double>> beside_s(subjects.size());
   std::vector<std::vector<double>> wakes_us(subjects.size());
   for (int round = 0; round < load_rounds; ++round) {
-    const LoadResult alone = start_load().get();
+    const LoadResult alone = start_load(threads).get();
     alone_s.push_back(alone.seconds);
     for (std::size_t i = 0; i < subjects.size(); ++i) {
       with_waiter(rig, subjects[i], [&](Waiter& waiter) {
-        std::future<LoadResult> load = start_load();
-        do waiter.run(wakes_us[i]);
+        std::future<LoadResult> load = start_load(threads);
+        do waiter.run_all(wakes_us[i]);
         while (load.wait_for(0s) != std::future_status::ready);
         const LoadResult beside = load.get();
         if (beside.checksum != alone.checksum) throw WrongResultError("the OpenMP work is wrong");
@@ -110,28 +122,29 @@ void wait_beside_load(const Rig& rig, std::span<const Subject> subjects) {
   }
   for (std::size_t i = 0; i < subjects.size(); ++i) {
     auto& extras = subjects[i].row.extras;
-    extras["omp_threads"] = static_cast<double>(usable_cores());
+    extras["omp_threads"] = static_cast<double>(threads);
     extras["omp_slowdown_pct"] = 100 * ((quantile(beside_s[i], 0.5) / quantile(alone_s, 0.5)) - 1);
     if (!wakes_us[i].empty()) extras["loaded_wake_us"] = quantile(wakes_us[i], 0.5);
   }
 }
 
+/// `cores` is 0 for all that the process may use. OpenMP leaves `spare` of them alone.
+Experiment on_cores(const char* mix, std::size_t cores, std::size_t spare) {
+  const auto measure = [=](const Rig& rig, std::span<const Subject> subjects) {
+    std::optional<HeldToCores> hold;
+    if (cores > 0) hold.emplace(cores);
+    if (usable_cores() <= spare) throw UnsupportedError("this process may use only one core");
+    for (const Subject& subject : subjects) wait_alone(rig, subject);
+    wait_beside_load(rig, subjects, usable_cores() - spare);
+  };
+  return study_point("host_waits", mix, "", add_kernels, serial_variants(ways),
+                     followed_by(measure));
+}
+
 }  // namespace
 
 std::vector<Experiment> host_waits_study() {
-  std::vector<Experiment> study;
-  for (const bool held : {false, true}) {
-    const auto measure = [held](const Rig& rig, std::span<const Subject> subjects) {
-      std::optional<HeldToCores> hold;
-      if (held) hold.emplace(2);
-      for (const Subject& subject : subjects) wait_alone(rig, subject);
-      wait_beside_load(rig, subjects);
-    };
-    study.push_back(study_point(
-        "host_waits", held ? "two_cores" : "all_cores", "",
-        [](MixBuilder& builder) { builder.spin(1, 2ms); }, serial_variants(ways), measure));
-  }
-  return study;
+  return {on_cores("all_cores", 0, 0), on_cores("two_cores", 2, 0), on_cores("one_spare", 0, 1)};
 }
 
 }  // namespace fatkernel::bench

@@ -53,7 +53,8 @@ void per_kernel(const Times& times, Row& row) {
 
 std::vector<Experiment> launch_costs_study() {
   std::vector<Experiment> study = {study_point("timing_traps", "first_launch", "", add_small_kernel,
-                                               {{"synced_clock", plan_serial}}, time_first_launch)};
+                                               {{"synced_clock", plan_serial}},
+                                               followed_by(time_first_launch))};
   for (const std::size_t count : {1, 100}) {
     const auto add = [&](LibraryCall (*raw)(), std::vector<Strategy> methods) {
       study.push_back(study_point(

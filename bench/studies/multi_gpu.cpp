@@ -2,7 +2,7 @@
 // part's end, as a program that uses the results would.
 #include <algorithm>
 #include <deque>
-#include <future>
+#include <exception>
 
 #include <fmt/format.h>
 
@@ -43,15 +43,21 @@ class Feeder {
   std::deque<Completion> queued_;
 };
 
-/// The threads launch at the same time, and each may block without harm to the others.
+/// The threads launch at the same time, and each may block without harm to the others. OpenMP keeps
+/// them between runs: a new thread and its first CUDA call cost hundreds of microseconds.
 void thread_per_device(std::span<const DeviceWork> devices) {
-  std::vector<std::future<void>> threads;
-  for (const DeviceWork& work : devices) {
-    threads.push_back(std::async(std::launch::async, [&work] {
-      for (Feeder feeder(work); feeder.busy(); feeder.advance()) feeder.oldest().wait();
-    }));
+  std::vector<std::exception_ptr> errors(devices.size());
+#pragma omp parallel for num_threads(devices.size())
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    try {
+      for (Feeder feeder(devices[i]); feeder.busy(); feeder.advance()) feeder.oldest().wait();
+    } catch (...) {
+      errors[i] = std::current_exception();  // None may leave the loop.
+    }
   }
-  for (std::future<void>& thread : threads) thread.get();  // Passes any error on.
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
 }
 
 /// One thread and no locks. It must never block, or the other devices run dry.
@@ -92,7 +98,7 @@ std::vector<Experiment> multi_gpu_study() {
   study.back().build = add_sgemms;
   for (Experiment& experiment : study) {
     experiment.measure = measure;
-    experiment.adjust = sample_longer;
+    experiment.adjust = [](Settings& settings) { settings.stopping.max_seconds *= 4; };
   }
   return study;
 }

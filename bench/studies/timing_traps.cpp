@@ -142,13 +142,14 @@ std::vector<Experiment> timing_traps_study() {
         const Range out = add_iterate(builder, rounds);
         builder.copy(out, builder.output("copy", size, space));
       };
-      study.push_back(study_point(
-          "timing_traps", space == Space::device ? "copy_on_device" : "copy_to_host",
-          fmt::format("rounds={}", rounds), add_tasks, serial_variants(clocks), read_clocks));
+      study.push_back(study_point("timing_traps",
+                                  space == Space::device ? "copy_on_device" : "copy_to_host",
+                                  fmt::format("rounds={}", rounds), add_tasks,
+                                  serial_variants(clocks), followed_by(read_clocks)));
     }
   }
   study.push_back(study_point("timing_traps", "cublas", "", add_cublas_call,
-                              serial_variants(clocks), read_clocks));
+                              serial_variants(clocks), followed_by(read_clocks)));
   return study;
 }
 

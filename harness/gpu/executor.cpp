@@ -7,6 +7,7 @@
 
 #include "harness/gpu/green_contexts.hpp"
 #include "harness/gpu/step_launches.hpp"
+#include "harness/model/copies.hpp"
 
 namespace fatkernel {
 namespace {
@@ -156,7 +157,8 @@ ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
     return {[graph](cudaStream_t stream) { graph->launch(stream); }};
   }
   const auto streams = std::make_shared<const OnStreams>(plan, std::move(work));
-  return {[streams](cudaStream_t stream) { streams->launch(stream); }, streams->granted_sms()};
+  return {[streams](cudaStream_t stream) { streams->launch(stream); }, streams->granted_sms(),
+          blocks_host(memory.mix(), plan)};
 }
 
 }  // namespace fatkernel

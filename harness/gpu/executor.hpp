@@ -15,6 +15,7 @@ namespace fatkernel {
 struct ReadyPlan {
   Enqueue queue;
   std::vector<std::size_t> granted_sms{};  ///< Of each partition.
+  bool blocks_host = false;                ///< Then it cannot be queued behind a gate.
 
   void operator()(cudaStream_t stream) const { queue(stream); }
 };

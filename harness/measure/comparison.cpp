@@ -39,13 +39,9 @@ std::vector<std::vector<Samples>> sample_repeatedly(
 }
 
 void Measurement::accept(const std::vector<Samples>& series) {
-  Samples pooled;
-  for (const Samples& samples : series) {
-    repetitions.push_back(summarize(samples));
-    pooled.insert(pooled.end(), samples.begin(), samples.end());
-  }
+  for (const Samples& samples : series) repetitions.push_back(summarize(samples));
   row.status = Status::ok;
-  row.times = summarize(pooled);
+  row.times = summarize(pool(series));
 }
 
 void Measurement::reject(Status status, const std::string& reason) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,6 +21,9 @@ struct Settings {
   Wishes wishes{};
   std::size_t repetitions = 1;
   StoppingRule stopping{};
+  bool traced = true;
+  /// If set, it gives for each plan that is timed one whose Halves are timed with it.
+  std::function<Plan(const Mix&, const Plan&)> halves_of{};
   FollowUp follow_up{};
   // For the studies that use them.
   FrameSettings frames{};

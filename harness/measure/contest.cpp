@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <nvtx3/nvtx3.hpp>
 
+#include "harness/measure/halves.hpp"
 #include "harness/measure/stopwatch.hpp"
 #include "harness/measure/tuner.hpp"
 #include "harness/model/errors.hpp"
@@ -178,7 +179,7 @@ void Contest::trace(const Finalist& finalist, Timer& timer, Measurement& measure
   measurement.trace = std::move(traced.trace);
 }
 
-void Contest::follow_up(std::span<const Finalist> finalists, Timer& timer,
+void Contest::follow_up(std::span<const Finalist> finalists, const Rig& rig,
                         std::span<Measurement> measurements) const {
   std::vector<Subject> subjects;
   std::vector<Measurement*> owners;
@@ -191,8 +192,7 @@ void Contest::follow_up(std::span<const Finalist> finalists, Timer& timer,
   if (subjects.empty()) return;
   try {
     named("studying " + subjects.front().row.mix, [&] {
-      settings_.follow_up({memory_, fuser_, verifier_, timer, stream_.get(), settings_.stopping},
-                          subjects);
+      settings_.follow_up(rig, subjects);
       for (const Subject& subject : subjects) verifier_.verify(subject.work);
     });
   } catch (const WrongResultError& error) {
@@ -205,24 +205,32 @@ void Contest::follow_up(std::span<const Finalist> finalists, Timer& timer,
 
 void Contest::measure(Cache cache, std::span<Measurement> measurements) const {
   Timer timer(memory_, stream_.get(), cache, device_);
+  const Rig rig{memory_, fuser_, verifier_, timer, stream_.get(), settings_.stopping};
+  Halves halves(rig);
   std::vector<Finalist> finalists;
   std::vector<Source> sources;
   for (const Contender& contender : contenders_) {
+    Measurement& measurement = measurements[contender.index];
     try {
-      finalists.push_back(tune(contender, timer, measurements[contender.index]));
+      Finalist finalist = tune(contender, timer, measurement);
+      if (settings_.halves_of) {
+        halves.add(settings_.halves_of(memory_.mix(), finalist.plan), measurement.row);
+      }
+      finalists.push_back(std::move(finalist));
     } catch (const WrongResultError& error) {
-      measurements[contender.index].reject(Status::wrong, error.what());
+      measurement.reject(Status::wrong, error.what());
     }
   }
   sources.reserve(finalists.size());
   for (const Finalist& finalist : finalists) sources.emplace_back(std::cref(finalist.source));
+  sources.insert(sources.end(), halves.sources().begin(), halves.sources().end());
   const std::vector<std::vector<Samples>> series = sample_repeatedly(sources, settings_);
 
   const std::optional<double> floor = floor_us(memory_.mix(), dependencies_, device_, cache);
   for (std::size_t i = 0; i < finalists.size(); ++i) {
     Measurement& measurement = measurements[finalists[i].contender->index];
     try {
-      trace(finalists[i], timer, measurement);
+      if (settings_.traced) trace(finalists[i], timer, measurement);
     } catch (const WrongResultError& error) {
       measurement.reject(Status::wrong, fmt::format("when traced, {}", error.what()));
       continue;
@@ -230,7 +238,8 @@ void Contest::measure(Cache cache, std::span<Measurement> measurements) const {
     measurement.accept(series[i]);
     measurement.row.floor_us = floor;
   }
-  if (settings_.follow_up) follow_up(finalists, timer, measurements);
+  halves.report(std::span(series).subspan(finalists.size()));
+  if (settings_.follow_up) follow_up(finalists, rig, measurements);
 }
 
 }  // namespace fatkernel

@@ -58,7 +58,7 @@ class Contest {
   Finalist tune(const Contender& contender, Timer& timer, Measurement& measurement) const;
   void polish_winner(Finalist& finalist, Timer& timer, double max_seconds) const;
   void trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const;
-  void follow_up(std::span<const Finalist> finalists, Timer& timer,
+  void follow_up(std::span<const Finalist> finalists, const Rig& rig,
                  std::span<Measurement> measurements) const;
 
   const Fuser& fuser_;

@@ -32,6 +32,12 @@ std::vector<Samples> sample_in_turns(std::span<const std::function<Sample()>> so
   return series;
 }
 
+Samples pool(std::span<const Samples> series) {
+  Samples pooled;
+  for (const Samples& samples : series) pooled.insert(pooled.end(), samples.begin(), samples.end());
+  return pooled;
+}
+
 Times summarize(const Samples& samples) {
   const bool gated = samples.at(samples.size() - 1).gated;
   const auto values = [&](double Sample::* field) {

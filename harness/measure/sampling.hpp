@@ -35,6 +35,8 @@ struct StoppingRule {
 std::vector<Samples> sample_in_turns(std::span<const std::function<Sample()>> sources,
                                      const StoppingRule& rule);
 
+Samples pool(std::span<const Samples> series);
+
 /// Gated and ungated samples measure different things and are never pooled: a series that ends
 /// ungated keeps its ungated samples alone. Requires at least one sample.
 Times summarize(const Samples& samples);

@@ -33,10 +33,10 @@ Timer::Timer(const MixMemory& memory, cudaStream_t stream, Cache cache, const De
   check(cudaMemsetAsync(flush_.get(), 0, flush_bytes_, stream), "preparing to flush L2");
 }
 
-std::function<Sample()> Timer::source(Enqueue work) {
+std::function<Sample()> Timer::source(ReadyPlan work) {
   // A first launch loads its module, which would wait for a shut gate.
-  (void)run_freely(work);
-  return [this, work = std::move(work), gated = true]() mutable {
+  (void)run_freely(work.queue);
+  return [this, gated = !work.blocks_host, work = std::move(work.queue)]() mutable {
     Sample sample = run_freely(work);
     sample.gated = gated;
     run_between_events(work, sample);

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <functional>
 
-#include "harness/gpu/fuser.hpp"
+#include "harness/gpu/executor.hpp"
 #include "harness/gpu/gate.hpp"
 #include "harness/gpu/handles.hpp"
 #include "harness/gpu/mix_memory.hpp"
@@ -18,8 +18,8 @@ class Timer {
 
   /// Warms `work` up and returns a source of samples of it, which must not outlive the timer. Each
   /// sample runs the work twice: freely, for the host's times, and then between two events behind
-  /// the gate. Work that keeps timing the gate out is from then on timed without it.
-  [[nodiscard]] std::function<Sample()> source(Enqueue work);
+  /// the gate. Work that blocks the host, or keeps timing the gate out, is timed without it.
+  [[nodiscard]] std::function<Sample()> source(ReadyPlan work);
 
   /// One run with no gate and no events, which gives the host's times alone.
   [[nodiscard]] Sample run_freely(const Enqueue& work) const;

@@ -61,9 +61,9 @@ TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untrace
   const Records records(mix, stream_);
   std::optional<StepClock> clock;
   if (std::ranges::any_of(mix.tasks, &Task::is_copy)) clock.emplace(mix, plan);
-  const Enqueue steps = prepare(plan, memory_, fuser_, records.firsts(),
-                                clock ? clock->events() : std::span<const StepEvents>());
-  const Enqueue work = [&](cudaStream_t stream) {
+  ReadyPlan work = prepare(plan, memory_, fuser_, records.firsts(),
+                           clock ? clock->events() : std::span<const StepEvents>());
+  work.queue = [&, steps = work.queue](cudaStream_t stream) {
     if (clock) clock->start(stream);
     steps(stream);
   };

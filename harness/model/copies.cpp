@@ -1,5 +1,6 @@
 #include "harness/model/copies.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace fatkernel {
@@ -26,6 +27,19 @@ std::vector<Transfer> join_copies(const Mix& mix, std::span<const TaskId> copies
     transfers.back().to.size += next.to.size;
   }
   return transfers;
+}
+
+bool blocks_host(const Mix& mix, const Plan& plan) {
+  const auto blocks = [&](const Transfer& transfer) {
+    const Space to = mix.buffers[transfer.to.buffer].space;
+    const bool small_upload = to == Space::device && transfer.to.size * sizeof(float) <= 64 << 10;
+    return to == Space::pageable ||
+           (mix.buffers[transfer.from.buffer].space == Space::pageable && !small_upload);
+  };
+  return !plan.as_graph && std::ranges::any_of(plan.steps, [&](const Step& step) {
+    return step.blocking || (mix.tasks[step.tasks.front()].is_copy() &&
+                             std::ranges::any_of(join_copies(mix, step.tasks), blocks));
+  });
 }
 
 }  // namespace fatkernel

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "harness/model/mix.hpp"
+#include "harness/model/plan.hpp"
 
 namespace fatkernel {
 
@@ -22,5 +23,9 @@ struct Transfer {
 /// The calls that carry out these copies. One that continues both ranges of the one before it
 /// shares its call.
 std::vector<Transfer> join_copies(const Mix& mix, std::span<const TaskId> copies);
+
+/// Whether issuing the plan is sure to make the host wait for the GPU: it has a blocking step, or a
+/// copy of pageable memory that is no upload of at most 64 KiB.
+bool blocks_host(const Mix& mix, const Plan& plan);
 
 }  // namespace fatkernel

@@ -165,9 +165,8 @@ std::string cautions(const std::string& name, const std::vector<Row>& rows) {
   }
   std::string text;
   for (const auto& [note, points] : points_by_note) {
-    const bool general = points.size() > 5;
-    text += general ? fmt::format("{}: {}\n", name, note)
-                    : fmt::format("{} ({}): {}\n", name, fmt::join(points, "; "), note);
+    text += points.size() > 5 ? fmt::format("{}: {}\n", name, note)
+                              : fmt::format("{} ({}): {}\n", name, fmt::join(points, "; "), note);
   }
   return text;
 }

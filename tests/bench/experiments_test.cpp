@@ -15,7 +15,7 @@ using testing::ElementsAre;
 
 Mix build(const Experiment& experiment) {
   MixBuilder builder;
-  experiment.build(builder, {.name = "", .sm_count = 132, .shared_bytes_per_sm = 233472});
+  experiment.build(builder, nominal_h100());
   return builder.mix;
 }
 

@@ -66,6 +66,16 @@ TEST(Options, TheLastOfARepeatedFlagCountsAndContextsAddUp) {
   EXPECT_THAT(options.context, ElementsAre("a=b", "c=d", "e=f"));
 }
 
+TEST(Options, SeveralDevicesDefaultToTheOneDeviceTwice) {
+  EXPECT_THAT(parse({"--device", "3"}).settings.devices, ElementsAre(3, 3));
+  EXPECT_THAT(parse({"--devices", "2,0,2"}).settings.devices, ElementsAre(2, 0, 2));
+  EXPECT_THAT(parse({"--devices", "2, 0"}).settings.devices, ElementsAre(2, 0));
+  EXPECT_THAT(parse({"--devices", "2,", "0"}).settings.devices, ElementsAre(2, 0));
+  std::vector<const char*> many(66, "0");
+  many.front() = "--devices";
+  EXPECT_THAT([&] { parse(many); }, test::throws<InputError>("--devices: there are over 64"));
+}
+
 TEST(Options, TheTwoOutputsMayNotCollide) {
   for (const char* file : {"a", "a/b", "a/b/context.json", "./a/b/mixes.csv"}) {
     EXPECT_THROW(parse({"--out", "a/b/", "--benchmark_out", file}), InputError) << file;
@@ -79,6 +89,11 @@ TEST(Options, ABadFlagIsNamed) {
                                  "--streams=2.5",
                                  "--streams=99999999999999999999",
                                  "--device=x",
+                                 "--devices=0,x",
+                                 "--devices=-1",
+                                 "--devices=",
+                                 "--devices=,",
+                                 "--devices=0;1",
                                  "--cache=hot",
                                  "--max-seconds=nan",
                                  "--benchmark_repetitions=0",

@@ -1,6 +1,7 @@
 #include <string>
 
 #include "bench/mix_builder.hpp"
+#include "bench/study_tasks.hpp"
 #include "tests/support/workload_test.hpp"
 
 namespace fatkernel::test {
@@ -26,6 +27,18 @@ TEST_F(WorkloadsGpu, VectorOperationsAtAwkwardSizesAndAlignments) {
       builder.mix.buffers[total.buffer].tolerance = {.atol = 1e-3};
       add(bench::dot_task(name, input(size, a), input(size, b), total));
     }
+  }
+  expect_right_every_way(builder.mix, 8);
+}
+
+TEST_F(WorkloadsGpu, TheStudiesKernelsAtAwkwardSizes) {
+  for (const unsigned size : {1, 7, 65, 128, 129}) {
+    const std::size_t square = std::size_t{size} * size;
+    const std::size_t view = std::size_t{size} * 17;
+    add(bench::iterate_task("iterate", size - 1, input(square, 1), output(square, 2)));
+    add(bench::view_bias_add_task("view", size, input(view, 0), input(view, 1), output(view, 3)));
+    add(bench::scaled_sgemm_task("sgemm", static_cast<int>(size), input(square, 0),
+                                 input(square, 0), input(1, 0), output(square, 0)));
   }
   expect_right_every_way(builder.mix, 8);
 }

@@ -21,10 +21,10 @@ class TimerKnownAnswerGpu : public GpuTest {
     memory.reset(stream);
     const Enqueue work = prepare(all_plans(builder.mix, fuser).front(), memory, fuser);
     Timer timer(memory, stream, cache, device);
-    const std::vector sources = {timer.source([&](cudaStream_t on) {
+    const std::vector sources = {timer.source({[&](cudaStream_t on) {
       before();
       work(on);
-    })};
+    }})};
     return summarize(
         sample_in_turns(sources, {.min_rounds = no_limit, .max_seconds = 0.2}).front());
   }

@@ -22,7 +22,7 @@ class TracerGpu : public GpuTest {
     Timer timer(memory, stream, Cache::warm, device);
     std::vector<std::pair<Plan, Trace>> result;
     for (const Plan& plan : all_plans(builder.mix, fuser)) {
-      const Enqueue work = prepare(plan, memory, fuser);
+      const ReadyPlan work = prepare(plan, memory, fuser);
       verifier.verify(work);
       result.emplace_back(plan, tracer.trace(plan, timer.source(work), timer, 0.05).trace);
     }

@@ -48,6 +48,8 @@ TEST_F(WithoutGpu, BadUsageExitsWithTwoBeforeLookingForAGpu) {
       {"fatkernel-bench --partition sgemm=8 --benchmark_filter=^trio/",
        "no task or kernel \"sgemm\"; their kernels are bias_add, sgemm_large, triad"},
       {"fatkernel-bench --partition triad=8 --benchmark_filter=^trio/fat", "leaves out"},
+      {"fatkernel-bench --devices 0,1 --benchmark_filter=^trio/", "leaves out study/multi_gpu"},
+      {"fatkernel show '" SOURCE_DIR "/results/h100' mixes nosuch", "no table \"nosuch\"; it has "},
       {"fatkernel", "name a command"},
       {"fatkernel frobnicate", "frobnicate"},
       {"fatkernel show nowhere", "nowhere/context.json"}};
@@ -84,6 +86,8 @@ TEST_F(WithoutGpu, TheRecordedRunIsShownAndLabelledAsRecorded) {
   EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
   EXPECT_THAT(outcome.out, testing::StartsWith("Recorded, not measured now: NVIDIA H100"));
   EXPECT_THAT(outcome.out, HasSubstr("\nswarm48: "));
+  EXPECT_THAT(run("fatkernel show '" SOURCE_DIR "/results/h100' frames").out,
+              testing::AllOf(HasSubstr("p99_us"), testing::Not(HasSubstr("swarm48"))));
 }
 
 }  // namespace

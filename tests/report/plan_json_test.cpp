@@ -41,9 +41,9 @@ TEST_F(PlanFile, EveryPlanReadsBackAsItWas) {
 TEST_F(PlanFile, VersionOneMeansWhatItDidWithAByteOrderMarkAndCrLfToo) {
   const std::string step = R"({"tasks": [1], "lane": 2, "after": [0], "dispatch": "ladder",
       "form": "resident", "start": "beside", "urgent": true, "prefetch": true, "carve_out_pct": 0,
-      "partition": 1, "resident_blocks": 7, "min_shared_bytes": 9})";
-  const Step expected{{1}, 2, {0}, Dispatch::ladder, Form::resident, Start::beside, true, true, 0,
-                      1,   7, 9};
+      "partition": 1, "resident_blocks": 7, "min_shared_bytes": 9, "blocking": true})";
+  const Step expected{
+      {1}, 2, {0}, Dispatch::ladder, Form::resident, Start::beside, true, true, 0, 1, 7, 9, true};
   EXPECT_EQ(read("\xEF\xBB\xBF" + with_step("\r\n" + step + "\r\n")).plan.steps.at(1), expected);
 }
 

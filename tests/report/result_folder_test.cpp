@@ -82,6 +82,18 @@ TEST_F(ResultFolder, AMissingTruncatedOrNewerFileIsNamed) {
   EXPECT_THAT(reading(), throws<InputError>("its format_version is 2"));
 }
 
+TEST_F(ResultFolder, ATimelineHasAVersionAndARecordPerStep) {
+  Trace trace;
+  trace.timeline = {{"a \"copy\"", 4, Activity::download, 2, 10, 20, 30}};
+  write_results(folder, results, {timeline_file(timed_row("a", "fat", 10), trace)});
+  const Json listed = Json::parse(read_file(folder / "context.json")).at("traces");
+  ASSERT_EQ(listed, Json::array({"traces/a.fat.warm.steps.json"}));
+  const Json json = Json::parse(read_file(folder / listed[0].get<std::string>()));
+  EXPECT_EQ(json.at("format_version"), 1);
+  EXPECT_EQ(json.at("columns").size(), 7U);
+  EXPECT_EQ(json.at("steps").dump(), R"([["a \"copy\"",4,"download",2,10,20,30]])");
+}
+
 TEST_F(ResultFolder, AFailedWriteChangesNothing) {
   write_results(folder, results, {});
   const std::string before = read_file(folder / "mixes.csv");

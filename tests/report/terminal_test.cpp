@@ -54,8 +54,22 @@ TEST(Terminal, PutsAnExplanationUnderItsVerdictAndAStudysFiguresInColumns) {
   framed.extras = {{"misses", 1234567}, {"p99_us", 28.34}};
   const std::string text = format_tables({{"mixes", {planned}}, {"frames", {framed}}});
   EXPECT_THAT(text, testing::EndsWith("us\n  auto: Fused all.\n        1 launch.\n"));
-  EXPECT_THAT(text,
-              testing::ContainsRegex("misses +p99_us +plan\nrobot +fat +5.00 +1234567 +28.3 "));
+  EXPECT_THAT(
+      text, testing::ContainsRegex("misses +p99_us +plan\nrobot +fat +5.00 +12.0 +1234567 +28.3 "));
+}
+
+TEST(Terminal, GivesMixesWithOtherColumnsATableOfTheirOwnAndPrintsEachNoteOnce) {
+  std::vector rows = {timed_row("a", "x", 5), timed_row("a", "y", 5), timed_row("b", "x", 5)};
+  rows[0].extras = {{"one", 1}, {"two", -0.001}};
+  rows[2].extras = {{"three", 0.25}};
+  rows[0].note = rows[1].note = "take care";
+  EXPECT_EQ(format_tables({{"study", rows}}),
+            "study  strategy  gpu_us  wall_us  one   two  plan\n"
+            "a      x           5.00     12.0    1  0.00  a plan\n"
+            "a      y           5.00     12.0             a plan\n\n"
+            "study  strategy  gpu_us  wall_us  three  plan\n"
+            "b      x           5.00     12.0   0.25  a plan\n"
+            "study (a): take care\n");
 }
 
 TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {

@@ -1,0 +1,46 @@
+// A plan's kernels without its copies and library calls, and those without the kernels. Their times
+// say how much the one half hides of the other.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "harness/measure/follow_up.hpp"
+
+namespace fatkernel {
+
+/// The halves of several rows' plans, to be timed in turns with the plans themselves: the speed of
+/// a link that is shared drifts by more than they differ.
+class Halves {
+ public:
+  explicit Halves(const Rig& rig) : rig_(rig) {}
+
+  /// Running the others, the kernels and the others again must give the right answer, or this
+  /// throws WrongResultError. So no kernel may need another's result by way of a copy or a call.
+  void add(const Plan& plan, Row& row);
+
+  [[nodiscard]] const std::vector<std::function<Sample()>>& sources() const { return sources_; }
+
+  /// Takes each source's samples of each repetition. A row that has times gets `kernels_us`,
+  /// `copies_us` or `library_us`, and `events_us` for two events with nothing between.
+  void report(std::span<const std::vector<Samples>> series) const;
+
+ private:
+  struct Entry {
+    Plan plan;
+    std::size_t first_source;
+    std::vector<Row*> rows;
+  };
+
+  const Rig& rig_;
+  std::vector<Entry> entries_;
+  std::vector<std::function<Sample()>> sources_;
+};
+
+/// For a row with those columns, adds `hidden_pct`: the share of the other half's time that did not
+/// add to the kernels'. It is below 0 if the two get in each other's way.
+void add_hidden_share(const Times& times, Row& row);
+
+}  // namespace fatkernel

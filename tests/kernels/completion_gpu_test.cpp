@@ -1,0 +1,112 @@
+#include <chrono>
+#include <iostream>
+
+#include <gmock/gmock.h>
+
+#include <fatkernel/completion.hpp>
+
+#include "bench/exit_code.hpp"
+#include "bench/mix_builder.hpp"
+#include "harness/measure/stopwatch.hpp"
+#include "tests/support/gpu_test.hpp"
+#include "tests/support/test_kernels.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+class CompletionGpu : public GpuTest, public testing::WithParamInterface<Wait> {
+ protected:
+  bench::MixBuilder builder;
+};
+using CompletionGpuKnownAnswer = CompletionGpu;
+using CompletionGpuDeathTest = CompletionGpu;
+
+TEST_P(CompletionGpu, IsDoneAtFirstAndAWaitShowsTheWorksResultsEachTime) {
+  const Range done = builder.spin(1, 2ms);
+  builder.mix.buffers[done.buffer].space = Space::mapped;
+  const MixMemory memory(builder.mix);
+  const Enqueue work = prepare({"", {{.tasks = {0}}}}, memory, bench::builtin_fuser());
+  Completion completion(GetParam());
+  EXPECT_TRUE(completion.done() && completion.wait_for(0s));
+  completion.wait();
+  for (int round = 0; round < 4; ++round) {
+    *memory.address(done) = 0;
+    work(stream);
+    completion.record(stream);
+    if (round < 2) {
+      completion.wait();
+    } else {
+      ASSERT_TRUE(completion.wait_for(round == 2 ? 1h : std::chrono::hours::max()));
+    }
+    EXPECT_EQ(*memory.address(done), 1);
+    EXPECT_TRUE(completion.done());
+  }
+}
+
+TEST_P(CompletionGpuKnownAnswer, WorkThatDoesNotEndTimesOutAndCanBeLeftBehind) {
+  Completion completion(GetParam(), 10s);  // An interval must not stretch a time-out.
+  const bool held = Gate().hold(stream, 20s, [&] {
+    completion.record(stream);
+    Completion(GetParam()).record(stream);
+    completion.record(stream);
+    EXPECT_FALSE(completion.done());
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+    for (const double seconds : {0.0, -1.0, std::nan("")}) {
+      EXPECT_FALSE(completion.wait_for(Completion::Seconds(seconds)));
+    }
+    const Stopwatch stopwatch;
+    EXPECT_FALSE(completion.wait_for(70ms));
+    EXPECT_THAT(stopwatch.seconds(), testing::AllOf(testing::Ge(0.07), testing::Lt(5)));
+  });
+  EXPECT_TRUE(held);
+  EXPECT_TRUE(completion.done());
+}
+
+TEST_P(CompletionGpu, RefusesAStreamUnderCaptureAndLeavesTheCaptureWhole) {
+  Completion completion(GetParam());
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "capturing");
+  EXPECT_THAT([&] { completion.record(stream); }, throws<std::invalid_argument>("capture"));
+  cudaGraph_t graph = nullptr;
+  EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+  Graph(graph).reset();
+}
+
+TEST_P(CompletionGpuDeathTest, AFaultEndsAWaitThatHasNoTimeOut) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A fault spoils the process's CUDA context.
+  add_quirky_task(builder.mix, Quirk::fault);
+  const auto run = [&] {
+    const MixMemory memory(builder.mix);
+    const Enqueue fault = prepare({"", {{.tasks = {0}}}}, memory, quirky_fuser());
+    (void)quirky_fuser().traits("quirky");  // Loads it.
+    Completion completion(GetParam());
+    // The gate opens by itself, when the wait has begun.
+    (void)Gate().hold(stream, 100ms, [&] {
+      fault(stream);
+      completion.record(stream);
+      try {
+        completion.wait();
+      } catch (const std::exception& error) {
+        std::cerr << error.what();
+        std::_Exit(static_cast<int>(bench::exit_code_of(error)));
+      }
+    });
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(4), "waiting for the GPU: an illegal memory access");
+}
+
+auto every_way() {
+  return testing::Values(Wait::spin, Wait::yield, Wait::block, Wait::poll, Wait::callback);
+}
+std::string name_way(const testing::TestParamInfo<Wait>& info) {
+  constexpr const char* names[] = {"spin", "yield", "block", "poll", "callback"};
+  return names[info.index];
+}
+INSTANTIATE_TEST_SUITE_P(Ways, CompletionGpu, every_way(), name_way);
+INSTANTIATE_TEST_SUITE_P(Ways, CompletionGpuKnownAnswer, every_way(), name_way);
+INSTANTIATE_TEST_SUITE_P(Ways, CompletionGpuDeathTest, every_way(), name_way);
+
+}  // namespace
+}  // namespace fatkernel::test
