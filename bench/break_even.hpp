@@ -6,8 +6,8 @@
 
 namespace fatkernel::bench {
 
-/// Takes one mix's rows over ascending sizes. For each variant, and for GPU and wall time apart, it
-/// notes the row from which on the variant is at least 1.1 times as fast as `serial` at every size.
+/// Takes one mix's rows over ascending sizes. A variant pays where it is at least 1.1 times as fast
+/// as `serial`. Its first row gets a note of the longest run of such sizes, in GPU and wall time.
 void note_break_even(std::span<Row> rows);
 
 }  // namespace fatkernel::bench

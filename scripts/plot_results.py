@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""Draws the speed-ups, the sweeps and an SM timeline from a `fatkernel-bench --out` folder."""
+"""Draws the mixes, the sweeps and the stream studies from a `fatkernel-bench --out` folder."""
 
 import argparse
-import csv
 import itertools
 import json
 import sys
@@ -12,11 +11,9 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from plotting import PALETTE, Row, count_text, params, read_rows, tidy
+from study_figures import STUDIES, ct_timeline
 
-Row = dict[str, str]
-
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
 STRATEGIES = {
     "serial": ("#777777", "x"),
     "streams": ("#009E73", "^"),
@@ -26,23 +23,6 @@ STRATEGIES = {
     "partitioned": ("#E69F00", "P"),
     "auto": ("#000000", "D"),
 }
-KERNEL_COLOURS = ["#56B4E9", "#CC79A7", "#009E73", "#E69F00", "#0072B2", "#D55E00", "#777777"]
-
-
-def read_rows(path: Path, count: int) -> list[Row]:
-    """The verified rows of the first cache state in a table of `count` rows."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    if len(rows) != count or any(None in row.values() for row in rows):
-        raise ValueError(f"{path} does not hold the {count} whole rows that context.json lists")
-    rows = [row for row in rows if row["status"] == "ok"]
-    if not rows:
-        raise ValueError(f"{path} has no verified rows")
-    return [row for row in rows if row["cache"] == rows[0]["cache"]]
-
-
-def params(row: Row) -> dict[str, int]:
-    return {name: int(value) for name, value in (p.split("=") for p in row["params"].split())}
 
 
 def stretches_us(gap_run_ns: list[int]) -> Iterator[tuple[float, float]]:
@@ -50,19 +30,6 @@ def stretches_us(gap_run_ns: list[int]) -> Iterator[tuple[float, float]]:
     edges = list(itertools.accumulate(gap_run_ns))
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         yield start / 1000, (end - start) / 1000
-
-
-def count_text(count: float) -> str:
-    if count >= 2**20:
-        return f"{count / 2**20:g} Mi"
-    return f"{count / 2**10:g} Ki" if count >= 2**10 else f"{count:g}"
-
-
-def tidy(axes: Axes) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.set_axisbelow(True)
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
-    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def speedups(rows: list[Row]) -> Figure:
@@ -164,7 +131,7 @@ def timeline(folder: Path, rows: list[Row], mix: str) -> Figure:
         if row is None:
             raise ValueError(f"there is no verified row for {mix}/{strategy}; choose another --mix")
         trace = json.loads((folder / f"traces/{mix}.{strategy}.{row['cache']}.json").read_bytes())
-        colours = dict(zip(trace["kernels"], itertools.cycle(KERNEL_COLOURS)))
+        colours = dict(zip(trace["kernels"], itertools.cycle(PALETTE)))
         for lane in trace["lanes"]:
             colour = colours[trace["kernels"][lane["kernel"]]]
             axes.broken_barh(list(stretches_us(lane["gap_run_ns"])), (lane["sm"], 1), fc=colour)
@@ -201,8 +168,13 @@ def main(argv: list[str]) -> int:
                 figures["sweeps"] = sweeps(points)
             if "two_spins" in swept:
                 figures["two_spins"] = two_spins(points)
+        for name in STUDIES.keys() & tables.keys():
+            rows = read_rows(args.results / f"{name}.csv", tables[name])
+            figures[name] = STUDIES[name](rows)
+            if name == "ct_pipeline" and (drawn := ct_timeline(args.results, rows)):
+                figures["ct_timeline"] = drawn
         if not figures:
-            raise ValueError("this run has neither mixes nor whole sweeps")
+            raise ValueError("this run has no mixes, whole sweeps or stream studies")
         args.figures.mkdir(parents=True, exist_ok=True)
         for name, figure in figures.items():
             draft = args.figures / f".{name}.part"

@@ -26,8 +26,8 @@ Strategy cublas_first(const char* name, bool as_graph) {
   });
 }
 
-/// An SM that runs the bias add has given its shared memory to L1, and cannot take a block of
-/// cuBLAS's until it is empty. A carve-out on the bias add keeps that memory shared.
+/// The bias add uses no shared memory, so an SM that runs it may have too little set aside for a
+/// block of cuBLAS's. A carve-out on the bias add tests whether that is what keeps them apart.
 Strategy bias_first(const char* name, std::optional<std::uint8_t> carve_out_pct) {
   return one_plan(name, [=](const Problem&) {
     return Plan{

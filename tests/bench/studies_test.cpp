@@ -106,7 +106,7 @@ TEST(HiddenShare, IsNoneInSeriesAndAllUnderALongerKernel) {
   EXPECT_EQ(hidden_pct(102, "copies_us", 2), -999) << "a copy too short to time has no share";
 }
 
-TEST(BreakEven, IsWhereTheLastRunOfGainsBegins) {
+TEST(BreakEven, IsTheLongestRunOfSizesThatGainATenth) {
   std::vector<Row> rows;
   const auto add = [&](const char* strategy, std::size_t size, double gpu_us, double wall_us) {
     Row& row = rows.emplace_back(timed_row("m", strategy, gpu_us));
@@ -116,11 +116,12 @@ TEST(BreakEven, IsWhereTheLastRunOfGainsBegins) {
   const double gpu_us[] = {50, 95, 90, 50};
   for (std::size_t size = 0; size < 4; ++size) {
     add("serial", size, 100, 100);
-    add("two", size, gpu_us[size], size < 3 ? 50 : 100);
+    add("two", size, gpu_us[size], 100);
   }
   bench::note_break_even(rows);
   for (const Row& row : rows) {
-    EXPECT_EQ(row.note, &row == &rows[5] ? "two pays in gpu_us from this size on" : "");
+    EXPECT_EQ(row.note,
+              &row == &rows[1] ? "two pays in GPU time from 2 to 3, and in wall time nowhere" : "");
   }
 }
 

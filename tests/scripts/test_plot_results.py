@@ -1,7 +1,10 @@
+import json
 from pathlib import Path
 
 import plot_results
 import pytest
+import study_figures
+from matplotlib.figure import Figure
 
 RECORDED = Path(__file__).parents[2] / "results" / "h100"
 
@@ -28,7 +31,26 @@ def test_a_mark_stands_at_its_speedup_over_the_graph_and_unverified_rows_have_no
 def test_the_recorded_run_gives_every_figure(tmp_path):
     assert plot_results.main([str(RECORDED), str(tmp_path)]) == 0
     names = sorted(path.name for path in tmp_path.iterdir())
-    assert names == ["speedups.png", "sweeps.png", "timeline.png", "two_spins.png"]
+    assert names == sorted(path.name for path in (RECORDED.parents[1] / "docs/figures").iterdir())
+    assert {f"{study}.png" for study in study_figures.STUDIES} < set(names)
+
+
+@pytest.mark.parametrize("study", study_figures.STUDIES)
+def test_a_study_that_was_run_in_part_is_drawn(study):
+    counts = json.loads((RECORDED / "context.json").read_bytes())["table_rows"]
+    rows = plot_results.read_rows(RECORDED / f"{study}.csv", counts[study])
+    for row in (rows[0], rows[-1]):
+        assert study_figures.STUDIES[study]([row]).axes
+
+
+def test_a_copy_is_drawn_waiting_and_then_running_on_its_stream(tmp_path):
+    columns = ["end_ns", "start_ns", "ready_ns", "lane", "activity"]
+    steps = [[9000, 5000, 2000, 1, "upload"], [99000, 98000, 98000, 0, "kernel"]]
+    (tmp_path / "t.json").write_text(json.dumps({"columns": columns, "steps": steps}))
+    axes = Figure().subplots()
+    study_figures.draw_steps(axes, tmp_path / "t.json", until_us=50)
+    boxes = [tuple(bar.get_paths()[0].get_extents().bounds) for bar in axes.collections]
+    assert boxes == [pytest.approx((2, 0.6, 3, 0.8)), pytest.approx((5, 0.6, 4, 0.8))]
 
 
 def test_bad_input_exits_with_two_and_writes_nothing(tmp_path, capsys):
