@@ -5,14 +5,14 @@ list(TRANSFORM studies REPLACE ".+" "studies/\\0.cpp")
 
 # Everything but main, so that the tests can link it.
 add_library(fatkernel_bench STATIC
-  break_even.cpp builtin_fuser.cu cublas.cpp declared_costs.cu experiment.cpp fixture.cpp
-  host_load.cpp mix_builder.cpp mixes.cpp options.cpp random_mix.cpp requests.cpp robot.cpp
+  break_even.cpp builtin_fuser.cu cores.cpp cublas.cpp declared_costs.cu experiment.cpp fixture.cpp
+  mix_builder.cpp mixes.cpp openmp_load.cpp options.cpp random_mix.cpp requests.cpp robot.cpp
   robot_fuser.cu robot_tasks.cu runner.cpp selection.cpp study.cpp study_tasks.cu sweeps.cpp
   tasks.cu unloaded_fuser.cu ${studies})
 # CLI11 takes several times as long to optimise as to compile, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The waits are timed beside this work, so it is optimised in every build.
-set_source_files_properties(host_load.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(openmp_load.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(fatkernel_bench
   PUBLIC fatkernel_measure fatkernel_report fmt::fmt
   PRIVATE benchmark::benchmark CLI11::CLI11 CUDA::cublas OpenMP::OpenMP_CXX)

@@ -47,6 +47,7 @@ class PairFixture : public benchmark::Fixture {
       state.counters["tail_us"] = row.sm->tail_us;
     }
     if (row.trace_overhead_pct) state.counters["trace_overhead_pct"] = *row.trace_overhead_pct;
+    if (measurement.repetitions.size() > 1) return;  // The extras would seem to have no spread.
     for (const auto& [name, value] : row.extras) state.counters[name] = value;
   }
 

@@ -56,7 +56,8 @@ RunContext describe_run(const Options& options) {
           {"repetitions", std::to_string(settings.repetitions)},
           {"max_seconds", fmt::format("{}", settings.stopping.max_seconds)}}};
   for (const char* name :
-       {"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING"}) {
+       {"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING",
+        "OMP_PROC_BIND", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}) {
     const char* value = std::getenv(name);
     context.settings[name] = value != nullptr ? value : "unset";
   }

@@ -70,7 +70,8 @@ void add_own_flags(CLI::App& app, Options& options, std::string& cache) {
   app.add_option("--streams", options.settings.wishes.max_streams,
                  "The most streams that `streams` may use (default: one per task or chain)")
       ->check(between(1, 1'000'000));
-  app.add_option("--device", options.device, "The GPU's number (default: 0)")
+  app.add_option("--device", options.device,
+                 "The GPU's number (default: the first of --devices, or 0)")
       ->check(between(0, 1023));
   app.add_option("--devices", options.devices,
                  "The GPUs of study/multi_gpu; one may be listed twice (default: --device twice)")
@@ -240,6 +241,7 @@ Options parse_options(int argc, const char* const* argv) {
   options.settings.wishes.objective = objective == "gpu" ? Objective::gpu : Objective::wall;
   options.settings.wishes.partitions = parse_partitions(options.partitions);
   if (options.devices.size() > 64) throw InputError("--devices: there are over 64");
+  if (app.count("--device") == 0 && !options.devices.empty()) options.device = options.devices[0];
   options.settings.devices =
       options.devices.empty() ? std::vector{options.device, options.device} : options.devices;
   options.settings.caches.clear();

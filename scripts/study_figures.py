@@ -84,10 +84,21 @@ def copy_order(rows: list[Row]) -> Figure:
 
 
 def copy_kind(rows: list[Row]) -> Figure:
-    figure, (hidden, *chunks) = panels(rows, 2, 2, 7)
-    lone = [row for row in rows if "_copy" in row["mix"] and row["strategy"] == "two_streams"]
-    lines(hidden, lone, "bytes", "hidden_pct", by="mix")
-    label(hidden, "One copy beside a longer kernel", "bytes", "copy time hidden, %")
+    figure, (after, before, unused, *chunks) = panels(rows, 2, 3, 7)
+    lone = [row for row in rows if not row["mix"].endswith("_chunks")]
+    for axes, variant, title in [
+        (after, "two_streams", "A copy issued after a longer kernel"),
+        (before, "copy_first", "… and before it"),
+    ]:
+        lines(
+            axes, [row for row in lone if row["strategy"] == variant], "bytes", "hidden_pct", "mix"
+        )
+        label(axes, title, "bytes", "copy time hidden, %")
+        axes.set_ylim(-30, 130)
+        if legend := axes.get_legend():
+            legend.remove()
+    unused.axis("off")
+    unused.legend(*after.get_legend_handles_labels(), frameon=False, loc="center left")
     for axes, kind in zip(chunks, ["pinned", "pageable", "mapped"], strict=True):
         lines(axes, of_mix(rows, f"{kind}_chunks"), "bytes", "wall_us", log=True)
         label(axes, f"Four chunks from {kind} memory", "bytes a chunk", "wall time, µs")

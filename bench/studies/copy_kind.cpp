@@ -13,7 +13,8 @@ namespace fatkernel::bench {
 namespace {
 
 constexpr std::size_t chunks = 4;
-constexpr unsigned rounds = 2048;  // On an H100 the kernel then takes about as long as its upload.
+// On an H100 the kernel then takes about as long as its upload from 256 KiB on, and longer below.
+constexpr unsigned rounds = 2048;
 
 /// Each chunk is uploaded and worked on. A kernel reads mapped memory in place, with no copy.
 void add_chunks(MixBuilder& builder, Space space, std::size_t size) {
@@ -39,17 +40,23 @@ Plan copies_beside_kernels(const Problem& problem) {
 struct LoneCopy {
   const char* mix;
   Space from;
+  Space to;
   std::size_t bytes_per_us;  // Well below the copy's rate, so that the kernel outlasts it.
   bool fills_gpu = false;
 };
 
-/// A kernel that only takes time, and then a copy to the GPU that needs nothing of it.
+/// A kernel that only takes time, and then a copy that needs nothing of it.
 void add_lone_copy(MixBuilder& builder, const DeviceSpec& device, LoneCopy copy, std::size_t size) {
   const std::size_t blocks_per_sm = copy.fills_gpu ? device.threads_per_sm / 256 : 1;
   builder.spin(device.sm_count * blocks_per_sm,
                std::chrono::microseconds(100 + (size * sizeof(float) / copy.bytes_per_us)));
   const Range from = builder.input("from", size, copy.from);
-  builder.copy(from, builder.output("to", size));
+  builder.copy(from, builder.output("to", size, copy.to));
+}
+
+/// If the copy blocks the host, the kernel is not even launched until it has ended.
+Plan copy_first(const Problem& /*problem*/) {
+  return {"2 streams, the copy first", {{.tasks = {1}}, {.tasks = {0}, .lane = 1}}};
 }
 
 Experiment point(const char* mix, std::size_t bytes, bool has_copies) {
@@ -58,6 +65,7 @@ Experiment point(const char* mix, std::size_t bytes, bool has_copies) {
                   {{baseline_strategy, plan_serial}, streams_up_to("two_streams", 2)},
                   [has_copies](Settings& settings) {
                     settings.traced = false;
+
                     if (has_copies) settings.halves_of = own_plan;
                   });
   if (has_copies) experiment.add_extras = add_hidden_share;
@@ -68,15 +76,19 @@ Experiment point(const char* mix, std::size_t bytes, bool has_copies) {
 
 std::vector<Experiment> copy_kind_study() {
   std::vector<Experiment> study;
-  for (const LoneCopy copy : {LoneCopy{"pageable_copy", Space::pageable, 3'000},
-                              {"pinned_copy", Space::pinned, 10'000},
-                              {"device_copy", Space::device, 100'000},
-                              {"device_copy_full_gpu", Space::device, 100'000, true}}) {
+  for (const LoneCopy copy :
+       {LoneCopy{"pageable_upload", Space::pageable, Space::device, 3'000},
+        {"pageable_download", Space::device, Space::pageable, 3'000},
+        {"pinned_upload", Space::pinned, Space::device, 10'000},
+        {"pinned_download", Space::device, Space::pinned, 10'000},
+        {"device_copy", Space::device, Space::device, 100'000},
+        {"device_copy_full_gpu", Space::device, Space::device, 100'000, true}}) {
     for (std::size_t bytes = 1 << 10; bytes <= 64 << 20; bytes *= 4) {
-      study.emplace_back(point(copy.mix, bytes, true)).build = [=](MixBuilder& builder,
-                                                                   const DeviceSpec& device) {
+      Experiment& experiment = study.emplace_back(point(copy.mix, bytes, true));
+      experiment.build = [=](MixBuilder& builder, const DeviceSpec& device) {
         add_lone_copy(builder, device, copy, bytes / sizeof(float));
       };
+      experiment.strategies.push_back(one_plan("copy_first", copy_first));
     }
   }
   for (const auto& [mix, space] : {std::pair("pageable_chunks", Space::pageable),

@@ -1,5 +1,6 @@
-// Can cuBLAS run beside my own kernel? An SGEMM, and a bias add of about its length that needs
-// nothing of it. The executor gives each call its stream, and cublas.cpp hands that to the handle.
+// Can cuBLAS run beside my own kernel? An SGEMM, and a bias add of 16 times its elements that
+// needs nothing of it. The executor gives each call its stream, and cublas.cpp hands that to the
+// handle.
 #include <optional>
 
 #include <fmt/core.h>

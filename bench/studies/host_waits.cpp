@@ -1,12 +1,14 @@
 // Does waiting for the GPU cost me a CPU core? One thread launches a kernel of about 2 ms and waits
 // for it, over and over: alone, and beside OpenMP work.
 #include <chrono>
+#include <ctime>
 #include <future>
 #include <optional>
 
 #include <fatkernel/completion.hpp>
 
-#include "bench/host_load.hpp"
+#include "bench/cores.hpp"
+#include "bench/openmp_load.hpp"
 #include "bench/study.hpp"
 #include "harness/measure/stopwatch.hpp"
 #include "harness/model/errors.hpp"
@@ -18,7 +20,7 @@ using namespace std::chrono_literals;
 
 constexpr int idle_rounds = 12;
 constexpr int load_rounds = 5;
-constexpr int load_loops = 40;
+constexpr std::size_t load_pieces = 40;
 
 /// Their lengths differ, or a thread that polls would always wake at the same point.
 void add_kernels(MixBuilder& builder) {
@@ -59,6 +61,10 @@ class Waiter {
     const auto wait = [&] {
       completion_ ? completion_->wait() : check(cudaStreamSynchronize(rig_.stream), "waiting");
       waited_us = stopwatch.microseconds();
+      // The gate waits too, and would hide this.
+      if (cudaEventQuery(stop_.get()) == cudaErrorNotReady) {
+        throw WrongResultError("a wait returned before its kernel had ended");
+      }
     };
     if (gate_.hold(rig_.stream, 20ms, queue, wait)) {
       wakes_us.push_back(waited_us - elapsed_us(start_.get(), stop_.get()));
@@ -86,32 +92,33 @@ void wait_alone(const Rig& rig, const Subject& subject) {
   with_waiter(rig, subject, [&](Waiter& waiter) {
     std::vector<double> wakes_us;
     const Stopwatch stopwatch;
-    const double cpu_before = process_cpu_seconds();
+    const std::clock_t cpu_before = std::clock();  // Of all threads, the driver's too.
     for (int i = 0; i < idle_rounds; ++i) waiter.run_all(wakes_us);
-    const double cores_used = (process_cpu_seconds() - cpu_before) / stopwatch.seconds();
+    const double cpu_s = static_cast<double>(std::clock() - cpu_before) / CLOCKS_PER_SEC;
     if (wakes_us.empty())
       throw UnsupportedError("launches block here, so there is no wait to time");
-    subject.row.extras = {{"cpu_pct", 100 * cores_used},
+    subject.row.extras = {{"cpu_pct", 100 * cpu_s / stopwatch.seconds()},
                           {"wake_us", quantile(wakes_us, 0.5)},
                           {"wake_us_p95", quantile(wakes_us, 0.95)}};
   });
 }
 
 /// On a thread of its own, whose OpenMP team ends with it and does not spin on.
-std::future<LoadResult> start_load(std::size_t threads) {
-  return std::async(std::launch::async, run_openmp_load, threads, load_loops);
+std::future<LoadResult> start_load(std::size_t threads, Schedule schedule) {
+  return std::async(std::launch::async, run_openmp_load, threads, load_pieces, schedule);
 }
 
-void wait_beside_load(const Rig& rig, std::span<const Subject> subjects, std::size_t threads) {
+void wait_beside_load(const Rig& rig, std::span<const Subject> subjects, std::size_t threads,
+                      Schedule schedule) {
   std::vector<double> alone_s;
   std::vector<std::vector<double>> beside_s(subjects.size());
   std::vector<std::vector<double>> wakes_us(subjects.size());
   for (int round = 0; round < load_rounds; ++round) {
-    const LoadResult alone = start_load(threads).get();
+    const LoadResult alone = start_load(threads, schedule).get();
     alone_s.push_back(alone.seconds);
     for (std::size_t i = 0; i < subjects.size(); ++i) {
       with_waiter(rig, subjects[i], [&](Waiter& waiter) {
-        std::future<LoadResult> load = start_load(threads);
+        std::future<LoadResult> load = start_load(threads, schedule);
         do waiter.run_all(wakes_us[i]);
         while (load.wait_for(0s) != std::future_status::ready);
         const LoadResult beside = load.get();
@@ -129,13 +136,15 @@ void wait_beside_load(const Rig& rig, std::span<const Subject> subjects, std::si
 }
 
 /// `cores` is 0 for all that the process may use. OpenMP leaves `spare` of them alone.
-Experiment on_cores(const char* mix, std::size_t cores, std::size_t spare) {
+Experiment on_cores(const char* mix, std::size_t cores, std::size_t spare,
+                    Schedule schedule = Schedule::lockstep) {
   const auto measure = [=](const Rig& rig, std::span<const Subject> subjects) {
+    require_free_openmp_threads(cores > 0 ? cores : usable_cores());
     std::optional<HeldToCores> hold;
     if (cores > 0) hold.emplace(cores);
     if (usable_cores() <= spare) throw UnsupportedError("this process may use only one core");
     for (const Subject& subject : subjects) wait_alone(rig, subject);
-    wait_beside_load(rig, subjects, usable_cores() - spare);
+    wait_beside_load(rig, subjects, usable_cores() - spare, schedule);
   };
   return study_point("host_waits", mix, "", add_kernels, serial_variants(ways),
                      followed_by(measure));
@@ -144,7 +153,8 @@ Experiment on_cores(const char* mix, std::size_t cores, std::size_t spare) {
 }  // namespace
 
 std::vector<Experiment> host_waits_study() {
-  return {on_cores("all_cores", 0, 0), on_cores("two_cores", 2, 0), on_cores("one_spare", 0, 1)};
+  return {on_cores("all_cores", 0, 0), on_cores("two_cores", 2, 0), on_cores("one_spare", 0, 1),
+          on_cores("dynamic_loop", 0, 0, Schedule::dynamic)};
 }
 
 }  // namespace fatkernel::bench

@@ -8,6 +8,7 @@
 
 #include <fatkernel/completion.hpp>
 
+#include "bench/openmp_load.hpp"
 #include "bench/study.hpp"
 #include "harness/gpu/device.hpp"
 #include "harness/measure/across_devices.hpp"
@@ -72,9 +73,10 @@ void event_loop(std::span<const DeviceWork> devices) {
 
 std::vector<Measurement> measure(const Experiment& experiment, const Mix& mix,
                                  const Settings& settings) {
-  std::vector<Driver> drivers = {{"one_device", {settings.devices.at(0)}, event_loop},
-                                 {"threads", settings.devices, thread_per_device},
-                                 {"event_loop", settings.devices, event_loop}};
+  std::vector<Driver> drivers = {
+      {"one_device", {settings.devices.at(0)}, event_loop},
+      {"threads", settings.devices, thread_per_device, require_free_openmp_threads},
+      {"event_loop", settings.devices, event_loop}};
   std::erase_if(drivers, [&](const Driver& driver) { return !experiment.runs(driver.name); });
   std::vector<Measurement> measurements =
       compare_drivers(experiment.mix, mix, drivers, builtin_fuser(), settings);

@@ -116,6 +116,7 @@ void read_clocks(const Rig& rig, std::span<const Subject> subjects) {
       subject.row.add_note("the host blocked behind the gate, so this clock has no reading");
       continue;
     }
+    subject.row.add_note("only kernel_us and copy_us are read by the row's clock");
     subject.row.extras = {{"kernel_us", quantile(kernel_us, 0.5)},
                           {"copy_us", quantile(copy_us, 0.5)}};
   }

@@ -32,6 +32,7 @@ struct Station {
   Timer timer;
   Event start = make_event(cudaEventDefault);
   Event stop = make_event(cudaEventDefault);
+  double begun_us = 0;
   double submitted_us = 0;
 };
 
@@ -80,8 +81,10 @@ class Fleet {
     stopwatch_ = {};
     driver.run(work_);
     Sample sample{.wall_us = stopwatch_.microseconds(), .gated = false};
+    const double first_us = std::ranges::min_element(stations_, {}, &Station::begun_us)->begun_us;
     for (const Station& station : stations_) {
-      sample.gpu_us = std::max(sample.gpu_us, elapsed_us(station.start.get(), station.stop.get()));
+      const double own_us = elapsed_us(station.start.get(), station.stop.get());
+      sample.gpu_us = std::max(sample.gpu_us, station.begun_us - first_us + own_us);
       sample.submit_us = std::max(sample.submit_us, station.submitted_us);
     }
     return sample;
@@ -102,7 +105,8 @@ class Fleet {
       for (const TaskId task : part) plan.steps.push_back({.tasks = {task}});
       work.parts.emplace_back(prepare(plan, station.memory, fuser));
     }
-    work.parts.front() = [&station, first = work.parts.front()](cudaStream_t stream) {
+    work.parts.front() = [this, &station, first = work.parts.front()](cudaStream_t stream) {
+      station.begun_us = stopwatch_.microseconds();
       record(station.start, stream);
       first(stream);
     };
@@ -138,6 +142,7 @@ std::vector<Measurement> compare_drivers(const std::string& name, const Mix& mix
     measurement.row = {
         .mix = name, .strategy = driver.name, .cache = cache, .tasks = mix.tasks.size()};
     try {
+      if (driver.require) driver.require(driver.devices.size());
       Fleet& fleet =
           fleets.try_emplace(driver.devices, mix, driver.devices, fuser, cache).first->second;
       fleet.describe(measurement.row);

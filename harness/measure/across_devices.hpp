@@ -23,11 +23,13 @@ struct Driver {
   std::vector<int> devices;  ///< One may be listed more than once.
   /// Queues every part, and returns when all have ended.
   std::function<void(std::span<const DeviceWork>)> run;
+  /// Optional: throws UnsupportedError if the host cannot drive this many shares so.
+  std::function<void(std::size_t shares)> require{};
 };
 
 /// Returns a measurement per driver, in the first of the settings' cache states. Each share is
-/// verified on its own device. Events cannot span devices, so `gpu_us` is the longest of the
-/// shares' own ungated times, and `wall_us` is the one to compare. Nothing is traced.
+/// verified on its own device. Events cannot span devices, so for `gpu_us` each share's own
+/// ungated time counts from when the host began to queue it. Nothing is traced.
 std::vector<Measurement> compare_drivers(const std::string& name, const Mix& mix,
                                          std::span<const Driver> drivers, const Fuser& fuser,
                                          const Settings& settings);

@@ -45,6 +45,8 @@ void add_hidden_share(const Times& times, Row& row) {
       extras.at(extras.contains("copies_us") ? "copies_us" : "library_us") - extras.at("events_us");
   if (others_us <= 0) return;
   extras["hidden_pct"] = 100 * (1 - ((times.gpu_us.median - extras.at("kernels_us")) / others_us));
+  const double kernels_us = extras.at("kernels_us") - extras.at("events_us");
+  extras["hidden_limit_pct"] = std::min(100 * kernels_us / others_us, 100.0);
 }
 
 }  // namespace fatkernel

@@ -40,7 +40,8 @@ class Halves {
 };
 
 /// For a row with those columns, adds `hidden_pct`: the share of the other half's time that did not
-/// add to the kernels'. It is below 0 if the two get in each other's way.
+/// add to the kernels'. It is below 0 if the two get in each other's way. Kernels that are shorter
+/// than that half can hide only `hidden_limit_pct` of it.
 void add_hidden_share(const Times& times, Row& row);
 
 }  // namespace fatkernel

@@ -26,7 +26,7 @@ Survey::Survey(const Problem& surveyed)
   std::map<std::string_view, KindId> firsts;
   tasks_.reserve(problem.mix.tasks.size());
   for (const Task& task : problem.mix.tasks) {
-    KindId kind = TaskFacts::library_call;
+    KindId kind = TaskFacts::not_a_kernel;
     if (const KernelLaunch* launch = task.launch()) {
       const std::size_t threads = launch->block.volume();
       const auto [entry, is_new] =
@@ -65,7 +65,7 @@ TaskFacts Survey::facts_of(TaskId id, KindId kind) const {
   const Demand demand = task.demand.value_or(Demand{bytes, 0});
   const double memory_us = demand.bytes / (device.peak_tb_per_s * 1e6);
   const double busy_us = std::max(memory_us, demand.flops / (device.peak_tflop_per_s * 1e6));
-  if (kind == TaskFacts::library_call) {
+  if (kind == TaskFacts::not_a_kernel) {
     const double call_us = std::max(busy_us, library_call_us);
     return {kind, 0, {call_us, call_us}, busy_us, memory_us};
   }

@@ -31,16 +31,16 @@ struct Kind {
 };
 
 struct TaskFacts {
-  static constexpr KindId library_call = no_limit;  ///< Or a copy.
+  static constexpr KindId not_a_kernel = no_limit;
 
-  KindId kind = library_call;
+  KindId kind = not_a_kernel;
   std::size_t blocks = 0;
   TaskTiming timing{};
   /// The time for which it would hold the whole GPU, were its work spread evenly.
   double work_us = 0;
   double memory_us = 0;  ///< What moving its operands takes at the memory's peak rate.
 
-  [[nodiscard]] bool is_kernel() const { return kind != library_call; }
+  [[nodiscard]] bool is_kernel() const { return kind != not_a_kernel; }
   /// `work_us` if the memory were no limit: under half of the SMs can keep that busy.
   [[nodiscard]] double sm_work_us() const {
     return work_us - (0.55 * std::min(memory_us, work_us));

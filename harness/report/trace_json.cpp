@@ -46,6 +46,8 @@ std::string format_timeline(const Row& row, const Trace& trace) {
                      span.start_ns, span.end_ns});
   }
   Json json = head(row, trace);
+  json["trace_overhead_pct"] = row.trace_overhead_pct ? Json(*row.trace_overhead_pct) : Json();
+  json["modelled"] = "start_ns of each upload and download";
   json["columns"] = {"name", "tasks", "activity", "lane", "ready_ns", "start_ns", "end_ns"};
   json["steps"] = std::move(steps);
   return json.dump() + '\n';

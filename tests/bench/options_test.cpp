@@ -71,6 +71,8 @@ TEST(Options, SeveralDevicesDefaultToTheOneDeviceTwice) {
   EXPECT_THAT(parse({"--devices", "2,0,2"}).settings.devices, ElementsAre(2, 0, 2));
   EXPECT_THAT(parse({"--devices", "2, 0"}).settings.devices, ElementsAre(2, 0));
   EXPECT_THAT(parse({"--devices", "2,", "0"}).settings.devices, ElementsAre(2, 0));
+  EXPECT_EQ(parse({"--devices", "2,0"}).device, 2);
+  EXPECT_EQ(parse({"--devices", "2,0", "--device", "0"}).device, 0);
   std::vector<const char*> many(66, "0");
   many.front() = "--devices";
   EXPECT_THAT([&] { parse(many); }, test::throws<InputError>("--devices: there are over 64"));

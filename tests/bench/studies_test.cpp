@@ -4,7 +4,8 @@
 #include <gmock/gmock.h>
 
 #include "bench/break_even.hpp"
-#include "bench/host_load.hpp"
+#include "bench/cores.hpp"
+#include "bench/openmp_load.hpp"
 #include "bench/selection.hpp"
 #include "harness/measure/halves.hpp"
 #include "harness/model/copies.hpp"
@@ -81,6 +82,8 @@ TEST_F(Studies, TheVariantsIssueWhatTheirNamesSay) {
             repeat("c0c1", 32) + "k0k1");
   EXPECT_EQ(calls_of("copy_order/parameter_copy/sgemms/streams=2"), "c0c1c0k0c1k1");
   EXPECT_EQ(calls_of("copy_order/parameter_mapped/sgemms/streams=2"), "c0c1k0k1");
+  EXPECT_EQ(calls_of("copy_kind/two_streams/pageable_download/bytes=1024"), "k0c1");
+  EXPECT_EQ(calls_of("copy_kind/copy_first/pageable_download/bytes=1024"), "c0k1");
   EXPECT_EQ(calls_of("copy_kind/two_streams/pinned_chunks/bytes=1024"), repeat("c0k0c1k1", 2));
   EXPECT_EQ(calls_of("copy_kind/copy_stream/pinned_chunks/bytes=1024"), repeat("c0k1", 4));
   EXPECT_EQ(calls_of("ct_pipeline/streams2/ct_round_trip"), repeat("c0k0c0c1k1c1", 100));
@@ -104,6 +107,12 @@ TEST(HiddenShare, IsNoneInSeriesAndAllUnderALongerKernel) {
   EXPECT_EQ(hidden_pct(112, "library_us"), 75);
   EXPECT_EQ(hidden_pct(162, "copies_us"), -50);
   EXPECT_EQ(hidden_pct(102, "copies_us", 2), -999) << "a copy too short to time has no share";
+
+  Row short_kernels = timed_row("m", "s", 402);
+  short_kernels.extras = {{"events_us", 2}, {"kernels_us", 102}, {"copies_us", 402}};
+  add_hidden_share(short_kernels.times.value(), short_kernels);
+  EXPECT_EQ(short_kernels.extras.at("hidden_pct"), 25);
+  EXPECT_EQ(short_kernels.extras.at("hidden_limit_pct"), 25);
 }
 
 TEST(BreakEven, IsTheLongestRunOfSizesThatGainATenth) {
@@ -125,7 +134,7 @@ TEST(BreakEven, IsTheLongestRunOfSizesThatGainATenth) {
   }
 }
 
-TEST(HostLoad, HoldsEveryThreadToTheCoresAndLetsAllGoAgain) {
+TEST(Cores, EveryThreadIsHeldToThemAndLetGoAgain) {
   const std::size_t cores = bench::usable_cores();
   std::promise<void> held;
   std::promise<void> released;
@@ -151,13 +160,20 @@ TEST(HostLoad, HoldsEveryThreadToTheCoresAndLetsAllGoAgain) {
               throws<UnsupportedError>("this process may use"));
 }
 
-TEST(HostLoad, ItsChecksumDependsOnAllItsWork) {
-  const auto checksum = [](std::size_t threads, int loops) {
-    return bench::run_openmp_load(threads, loops).checksum;
+TEST(OpenmpLoad, BothSchedulesDoAllTheSameWork) {
+  const auto checksum = [](std::size_t threads, std::size_t each, bench::Schedule schedule) {
+    return bench::run_openmp_load(threads, each, schedule).checksum;
   };
-  EXPECT_EQ(checksum(2, 3), checksum(2, 3));
-  EXPECT_NE(checksum(2, 3), checksum(1, 3));
-  EXPECT_NE(checksum(2, 3), checksum(2, 2));
+  EXPECT_EQ(checksum(2, 3, bench::Schedule::lockstep), checksum(3, 2, bench::Schedule::dynamic));
+  EXPECT_NE(checksum(2, 3, bench::Schedule::lockstep), checksum(2, 2, bench::Schedule::lockstep));
+}
+
+TEST(OpenmpLoad, RefusesThreadsThatAreBound) {
+  setenv("OMP_PROC_BIND", "close", 1);
+  EXPECT_THAT([] { bench::require_free_openmp_threads(1); },
+              throws<UnsupportedError>("set OMP_PROC_BIND=false"));
+  setenv("OMP_PROC_BIND", "FALSE", 1);
+  EXPECT_NO_THROW(bench::require_free_openmp_threads(1));
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 #include <chrono>
+#include <cmath>
+#include <future>
 #include <iostream>
 
 #include <gmock/gmock.h>
@@ -72,6 +74,24 @@ TEST_P(CompletionGpu, RefusesAStreamUnderCaptureAndLeavesTheCaptureWhole) {
   cudaGraph_t graph = nullptr;
   EXPECT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
   Graph(graph).reset();
+}
+
+TEST_P(CompletionGpu, AWaitLeavesAnotherThreadsCaptureWhole) {
+  Completion completion(GetParam());
+  completion.record(stream);
+  const Stream captured = make_stream();
+  check(cudaStreamBeginCapture(captured.get(), cudaStreamCaptureModeGlobal), "capturing");
+  EXPECT_NO_THROW(std::async(std::launch::async, [&] { completion.wait(); }).get());
+  cudaGraph_t graph = nullptr;
+  EXPECT_EQ(cudaStreamEndCapture(captured.get(), &graph), cudaSuccess);
+  Graph(graph).reset();
+}
+
+TEST(Completion, RefusesAnIntervalThatWouldSpinOrNeverEnd) {
+  for (const double seconds : {0.0, -1.0, std::nan(""), HUGE_VAL}) {
+    EXPECT_THAT([&] { Completion(Wait::poll, Completion::Seconds(seconds)); },
+                throws<std::invalid_argument>("poll interval"));
+  }
 }
 
 TEST_P(CompletionGpuDeathTest, AFaultEndsAWaitThatHasNoTimeOut) {

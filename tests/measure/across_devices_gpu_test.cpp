@@ -53,8 +53,12 @@ TEST_F(AcrossDevicesGpu, ADeviceListedTwiceIsLabelledAndASkippedShareIsWrong) {
 TEST_F(AcrossDevicesGpuKnownAnswer, ADriverMustWaitAndTheLongestShareSetsTheTime) {
   builder.spin(1, std::chrono::milliseconds(1));
   builder.spin(1, std::chrono::milliseconds(20));
-  const std::vector<Measurement> found =
-      run({{"hasty", {0, 0}, queue_all}, {"patient", {0, 0}, run_all}});
+  const auto in_turn = [](std::span<const DeviceWork> devices) {
+    for (const DeviceWork& work : devices) run_all({&work, 1});
+  };
+  const std::vector<Measurement> found = run(
+      {{"hasty", {0, 0}, queue_all}, {"patient", {0, 0}, run_all}, {"in_turn", {0, 0}, in_turn}});
+  EXPECT_NEAR(found.at(2).row.times.value().gpu_us.median, 21'200, 300);
   EXPECT_THAT(found.at(0).row.note, HasSubstr("GPU 0 was still at work"));
   const Times times = found.at(1).row.times.value();
   EXPECT_NEAR(times.gpu_us.median, 20'200, 300);

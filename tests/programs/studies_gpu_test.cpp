@@ -39,7 +39,7 @@ class StudiesGpu : public GpuTest {
 TEST_F(StudiesGpu, CopyOrderAndCopyKindGiveTheShareHidden) {
   const std::vector<std::string> columns = {"copies_us", "kernels_us", "hidden_pct"};
   expect_all_have(run("copy_order", ".*streams=2"), 8, columns);
-  expect_all_have(run("copy_kind", ".*/(p|d).*bytes=1048576"), 14, columns);
+  expect_all_have(run("copy_kind", ".*/(p|d).*bytes=1048576"), 24, columns);
 }
 
 TEST_F(StudiesGpu, TheCtPipelineStoresWhenEachCopyAndKernelRan) {
@@ -72,12 +72,12 @@ TEST_F(StudiesGpu, HostWaitsSaysWhatOneCoreCannotRun) {
   const std::vector<Row> rows =
       run("host_waits", "(poll|one_copy)/.*", "",
           "taskset -c \"$(grep Cpus_allowed_list /proc/self/status | grep -o '[0-9]*$')\"");
-  ASSERT_EQ(rows.size(), 4U);
+  ASSERT_EQ(rows.size(), 5U);
   expect_all_have({rows[0]}, 1, {"wake_us", "cpu_pct", "omp_slowdown_pct"});
   EXPECT_EQ(rows[0].extras.at("omp_threads"), 1);
   EXPECT_EQ(rows[1].status, Status::skipped);
   EXPECT_THAT(outcome.out, HasSubstr("skipped: it needs 2 cores, and this process may use 1"));
-  EXPECT_EQ(rows[3].status, Status::ok);
+  EXPECT_EQ(rows[4].status, Status::ok);
 }
 
 TEST_F(StudiesGpu, MultiGpuLabelsARepeatedDeviceAndRefusesAMissingOne) {
@@ -86,6 +86,8 @@ TEST_F(StudiesGpu, MultiGpuLabelsARepeatedDeviceAndRefusesAMissingOne) {
   EXPECT_EQ(rows.at(2).params, "devices=0,0,0");
   EXPECT_EQ(rows[2].plan, "11 + 11 + 10 parts");
   EXPECT_THAT(outcome.out, HasSubstr("a GPU is listed more than once"));
+  EXPECT_THAT(run("multi_gpu", ".*chains32", "", "OMP_THREAD_LIMIT=1").at(1).note,
+              HasSubstr("OpenMP starts 1 of 2 threads"));
   outcome = scratch.run("fatkernel-bench --devices 0,999");
   EXPECT_EQ(outcome.exit_code, 2);
   EXPECT_THAT(outcome.err, HasSubstr("there is no GPU 999"));

@@ -90,6 +90,7 @@ TEST_F(ResultFolder, ATimelineHasAVersionAndARecordPerStep) {
   ASSERT_EQ(listed, Json::array({"traces/a.fat.warm.steps.json"}));
   const Json json = Json::parse(read_file(folder / listed[0].get<std::string>()));
   EXPECT_EQ(json.at("format_version"), 1);
+  EXPECT_EQ(json.at("trace_overhead_pct"), -0.25);
   EXPECT_EQ(json.at("columns").size(), 7U);
   EXPECT_EQ(json.at("steps").dump(), R"([["a \"copy\"",4,"download",2,10,20,30]])");
 }

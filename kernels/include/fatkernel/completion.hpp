@@ -1,6 +1,6 @@
 // Ways for the host to wait for the GPU. This header is plain C++ and needs no nvcc.
 //
-//   fatkernel::Completion completion(fatkernel::Wait::block);
+//   fatkernel::Completion completion(fatkernel::Wait::poll);
 //   kernel<<<grid, block, 0, stream>>>(...);
 //   completion.record(stream);
 //   while (!completion.done() && have_other_work()) do_other_work();
@@ -20,6 +20,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <fatkernel/detail/launcher.hpp>
 #include <fatkernel/error.hpp>
 
 namespace fatkernel {
@@ -40,9 +41,13 @@ class Completion {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  /// It serves the streams of the device that is current now.
+  /// It serves the streams of the device that is current now. Throws std::invalid_argument
+  /// unless the interval is above 0 and at most an hour.
   explicit Completion(Wait way, Seconds poll_interval = std::chrono::microseconds(100))
       : way_(way), poll_interval_(poll_interval) {
+    if (!(poll_interval.count() > 0) || poll_interval > std::chrono::hours(1)) {
+      throw std::invalid_argument("a poll interval must be above 0 and at most an hour");
+    }
     const unsigned flags =
         cudaEventDisableTiming | (way == Wait::block ? cudaEventBlockingSync : 0);
     cudaEvent_t event = nullptr;
@@ -61,6 +66,7 @@ class Completion {
     }
     check(cudaEventRecord(event_.get(), stream), "recording a completion");
     if (way_ != Wait::callback) return;
+    called_ = {};
     auto promise = std::make_unique<std::promise<void>>();
     std::future<void> called = promise->get_future();
     check(cudaLaunchHostFunc(stream, keep_promise, promise.get()), "queueing a host function");
@@ -70,6 +76,7 @@ class Completion {
 
   /// Whether the work has ended. It never blocks.
   [[nodiscard]] bool done() const {
+    const detail::OutsideCapture guard;  // Or asking would spoil another thread's capture.
     const cudaError_t state = cudaEventQuery(event_.get());
     if (state != cudaErrorNotReady) check(state, "waiting for the GPU");
     return state == cudaSuccess;
@@ -77,6 +84,7 @@ class Completion {
 
   void wait() const {
     if (way_ == Wait::block) {
+      const detail::OutsideCapture guard;
       check(cudaEventSynchronize(event_.get()), "waiting for the GPU");
     } else {
       std::ignore = wait_for(Seconds(std::numeric_limits<double>::infinity()));
@@ -84,7 +92,7 @@ class Completion {
   }
 
   /// Returns false if the work has not ended after `timeout`; it then still runs. CUDA's blocking
-  /// wait has no time-out, so here `Wait::block` polls.
+  /// wait has no time-out, so here `Wait::block` sleeps by other means.
   [[nodiscard]] bool wait_for(Seconds timeout) const {
     const auto start = std::chrono::steady_clock::now();
     while (!done()) {
@@ -105,7 +113,7 @@ class Completion {
     constexpr Seconds fault_interval = std::chrono::milliseconds(50);
     if (way_ == Wait::yield) {
       std::this_thread::yield();
-    } else if (way_ == Wait::callback) {
+    } else if (called_.valid()) {
       called_.wait_for(std::min(at_most, fault_interval));
     } else if (way_ != Wait::spin) {
       std::this_thread::sleep_for(std::min(at_most, poll_interval_));

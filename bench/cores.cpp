@@ -1,8 +1,7 @@
-#include "bench/host_load.hpp"
+#include "bench/cores.hpp"
 
 #include <cerrno>
 #include <cstring>
-#include <ctime>
 #include <filesystem>
 #include <string>
 #include <utility>
@@ -11,7 +10,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "harness/measure/stopwatch.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel::bench {
@@ -36,8 +34,6 @@ std::vector<pid_t> list_threads() {
 }
 
 }  // namespace
-
-double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 std::size_t usable_cores() {
   const cpu_set_t cores = cores_of(0);
@@ -71,22 +67,6 @@ void HeldToCores::release() const noexcept {
     const cpu_set_t& cores = before_.at(before_.contains(thread) ? thread : getpid());
     sched_setaffinity(thread, sizeof cores, &cores);
   }
-}
-
-LoadResult run_openmp_load(std::size_t threads, int loops) {
-  constexpr int steps = 500'000;  // Each needs the one before, so none can be left out.
-  std::uint64_t checksum = 0;
-  Stopwatch stopwatch;
-  for (int loop = -1; loop < loops; ++loop) {
-    if (loop == 0) stopwatch = {};  // The one before has started the threads.
-#pragma omp parallel for num_threads(threads) schedule(static) reduction(+ : checksum)
-    for (std::size_t i = 0; i < threads; ++i) {
-      std::uint64_t state = i + loop + 2;
-      for (int step = 0; step < steps; ++step) state = (state ^ (state >> 31)) * 0x9e3779b97f4a7c15;
-      checksum += state;
-    }
-  }
-  return {stopwatch.seconds(), checksum};
 }
 
 }  // namespace fatkernel::bench
