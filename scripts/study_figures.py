@@ -94,7 +94,6 @@ def copy_kind(rows: list[Row]) -> Figure:
             axes, [row for row in lone if row["strategy"] == variant], "bytes", "hidden_pct", "mix"
         )
         label(axes, title, "bytes", "copy time hidden, %")
-        axes.set_ylim(-30, 130)
         if legend := axes.get_legend():
             legend.remove()
     unused.axis("off")
@@ -102,6 +101,8 @@ def copy_kind(rows: list[Row]) -> Figure:
     for axes, kind in zip(chunks, ["pinned", "pageable", "mapped"], strict=True):
         lines(axes, of_mix(rows, f"{kind}_chunks"), "bytes", "wall_us", log=True)
         label(axes, f"Four chunks from {kind} memory", "bytes a chunk", "wall time, µs")
+    for axes in (axes for axes in [after, before, *chunks] if axes.lines):
+        axes.set_xticks([2**10, 2**15, 2**20, 2**25])
     return figure
 
 

@@ -30,9 +30,9 @@ void add_chunks(MixBuilder& builder, Space space, std::size_t size) {
 
 /// With the chunks on alternate streams, small kernels also overlap each other. Here they cannot.
 Plan copies_beside_kernels(const Problem& problem) {
-  std::vector<Step> steps;
-  for (TaskId id = 0; id < problem.mix.tasks.size(); ++id) {
-    steps.push_back({.tasks = {id}, .lane = problem.mix.tasks[id].is_copy() ? 0U : 1U});
+  std::vector<Step> steps(problem.mix.tasks.size());
+  for (TaskId id = 0; id < steps.size(); ++id) {
+    steps[id] = {.tasks = {id}, .lane = problem.mix.tasks[id].is_copy() ? 0U : 1U};
   }
   return linked_plan("copies on one, kernels on another", steps, problem.dependencies);
 }
@@ -65,6 +65,7 @@ Experiment point(const char* mix, std::size_t bytes, bool has_copies) {
                   {{baseline_strategy, plan_serial}, streams_up_to("two_streams", 2)},
                   [has_copies](Settings& settings) {
                     settings.traced = false;
+                    settings.stopping.max_seconds /= 2;  // There are about a hundred points.
 
                     if (has_copies) settings.halves_of = own_plan;
                   });

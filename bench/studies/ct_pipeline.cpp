@@ -99,7 +99,7 @@ void add_figures(const Rig& /*rig*/, std::span<const Subject> subjects) {
 void configure(Settings& settings) {
   settings.halves_of = in_one_batch;
   settings.follow_up = add_figures;
-  settings.stopping.max_seconds *= 12;  // A round of samples takes up to 0.25 s.
+  settings.stopping.max_seconds *= 10;  // A round of samples takes up to 0.25 s.
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include <fmt/format.h>
@@ -50,11 +51,10 @@ class Fleet {
   }
 
   void describe(Row& row) const {
-    std::vector<std::string> names;
-    for (const auto& [device, name] : names_) names.push_back(name);
-    std::vector<std::size_t> parts;
-    for (const DeviceWork& work : work_) parts.push_back(work.parts.size());
-    row.device = fmt::format("{}", fmt::join(names, " + "));
+    std::vector<std::size_t> parts(work_.size());
+    std::ranges::transform(work_, parts.begin(),
+                           [](const DeviceWork& work) { return work.parts.size(); });
+    row.device = fmt::format("{}", fmt::join(std::views::values(names_), " + "));
     row.plan = fmt::format("{} parts", fmt::join(parts, " + "));
     row.extras = {{"shares", work_.size()}, {"distinct_devices", names_.size()}};
     if (names_.size() < work_.size()) {
