@@ -3,7 +3,6 @@
 
 import argparse
 import itertools
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +10,16 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from plotting import PALETTE, Row, count_text, params, read_rows, tidy
+from plotting import (
+    PALETTE,
+    NothingToDrawError,
+    Row,
+    count_text,
+    params,
+    read_json,
+    read_rows,
+    tidy,
+)
 from study_figures import STUDIES, ct_timeline
 
 STRATEGIES = {
@@ -74,7 +82,7 @@ def draw_sweep(axes: Axes, rows: list[Row], x: str, y: str, x_label: str, title:
         own = [row for row in rows if row["strategy"] == strategy and row[y]]
         if not own:
             continue
-        xs, ys = [params(row)[x] for row in own], [float(row[y]) for row in own]
+        xs, ys = zip(*sorted((params(row)[x], float(row[y])) for row in own), strict=True)
         axes.plot(xs, ys, color=colour, marker=marker, fillstyle="none", label=strategy)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(lambda value, _: count_text(value))
@@ -130,7 +138,7 @@ def timeline(folder: Path, rows: list[Row], mix: str) -> Figure:
         row = next((r for r in rows if (r["mix"], r["strategy"]) == (mix, strategy)), None)
         if row is None:
             raise ValueError(f"there is no verified row for {mix}/{strategy}; choose another --mix")
-        trace = json.loads((folder / f"traces/{mix}.{strategy}.{row['cache']}.json").read_bytes())
+        trace = read_json(folder / f"traces/{mix}.{strategy}.{row['cache']}.json")
         colours = dict(zip(trace["kernels"], itertools.cycle(PALETTE)))
         for lane in trace["lanes"]:
             colour = colours[trace["kernels"][lane["kernel"]]]
@@ -155,7 +163,7 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(argv)
     try:
         # The folder may also hold tables of earlier runs.
-        tables = json.loads((args.results / "context.json").read_bytes())["table_rows"]
+        tables = read_json(args.results / "context.json")["table_rows"]
         figures = {}
         if "mixes" in tables:
             mixes = read_rows(args.results / "mixes.csv", tables["mixes"])
@@ -168,11 +176,14 @@ def main(argv: list[str]) -> int:
                 figures["sweeps"] = sweeps(points)
             if "two_spins" in swept:
                 figures["two_spins"] = two_spins(points)
-        for name in STUDIES.keys() & tables.keys():
-            rows = read_rows(args.results / f"{name}.csv", tables[name])
-            figures[name] = STUDIES[name](rows)
-            if name == "ct_pipeline" and (drawn := ct_timeline(args.results, rows)):
-                figures["ct_timeline"] = drawn
+        for name in sorted(STUDIES.keys() & tables.keys()):
+            try:
+                rows = read_rows(args.results / f"{name}.csv", tables[name])
+                figures[name] = STUDIES[name](rows)
+                if name == "ct_pipeline":
+                    figures["ct_timeline"] = ct_timeline(args.results, rows)
+            except NothingToDrawError as error:
+                print(f"plot_results: a figure of {name} is left out: {error}", file=sys.stderr)
         if not figures:
             raise ValueError("this run has no mixes, whole sweeps or stream studies")
         args.figures.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,9 @@
 """What the figures have in common."""
 
 import csv
+import json
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
@@ -12,16 +14,29 @@ Row = dict[str, str]
 PALETTE = ["#56B4E9", "#CC79A7", "#009E73", "#E69F00", "#0072B2", "#D55E00", "#777777", "#000000"]
 
 
+class NothingToDrawError(ValueError):
+    """The files are sound, but lack the rows that a figure needs."""
+
+
 def read_rows(path: Path, count: int) -> list[Row]:
     """The verified rows of the first cache state in a table of `count` rows."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     if len(rows) != count or any(None in row.values() for row in rows):
         raise ValueError(f"{path} does not hold the {count} whole rows that context.json lists")
-    rows = [row for row in rows if row["status"] == "ok"]
+    if rows and not {"status", "verified"} <= rows[0].keys():
+        raise ValueError(f"{path} has no column status or verified; separate columns by commas")
+    rows = [row for row in rows if row["status"] == "ok" and row["verified"].lower() == "true"]
     if not rows:
-        raise ValueError(f"{path} has no verified rows")
+        raise NothingToDrawError(f"{path} has no verified rows")
     return [row for row in rows if row["cache"] == rows[0]["cache"]]
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
 
 
 def params(row: Row) -> dict[str, int]:

@@ -1,13 +1,12 @@
 """A figure for each stream study. A study that was run in part gives what it has."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from plotting import PALETTE, Row, count_text, params, tidy
+from plotting import PALETTE, NothingToDrawError, Row, count_text, params, read_json, tidy
 
 MARKERS = "osv^DPX*"
 ACTIVITIES = {"upload": "#0072B2", "kernel": "#D55E00", "download": "#009E73"}
@@ -41,7 +40,7 @@ def lines(
     rows = [row for row in rows if row.get(y)]
     for i, name in enumerate(dict.fromkeys(row[by] for row in rows)):
         own = [row for row in rows if row[by] == name]
-        xs, ys = [params(row)[x] for row in own], [float(row[y]) for row in own]
+        xs, ys = zip(*sorted((params(row)[x], float(row[y])) for row in own), strict=True)
         axes.plot(xs, ys, color=PALETTE[i], marker=MARKERS[i], fillstyle="none", label=name)
     if rows:
         axes.set_xscale("log", base=2)
@@ -122,7 +121,7 @@ def ct_pipeline(rows: list[Row]) -> Figure:
 
 def draw_steps(axes: Axes, stored: Path, until_us: float) -> None:
     """A row for each stream. A copy is pale while it waits for the link."""
-    timeline = json.loads(stored.read_bytes())
+    timeline = read_json(stored)
     steps = [dict(zip(timeline["columns"], step, strict=True)) for step in timeline["steps"]]
     for step in (step for step in steps if step["ready_ns"] < 1000 * until_us):
         ready, start, end = (step[f"{name}_ns"] / 1000 for name in ["ready", "start", "end"])
@@ -135,10 +134,10 @@ def draw_steps(axes: Axes, stored: Path, until_us: float) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def ct_timeline(folder: Path, rows: list[Row]) -> Figure | None:
+def ct_timeline(folder: Path, rows: list[Row]) -> Figure:
     shown = [row for row in rows if row["strategy"] in ("streams7", "fat")]
     if not shown:
-        return None
+        raise NothingToDrawError("the timeline needs the variant streams7 or fat")
     figure, grid = panels(rows, len(shown), 1, 0.6 + 1.9 * len(shown))
     for axes, row in zip(grid, shown, strict=True):
         name = f"{row['mix']}.{row['strategy']}.{row['cache']}"
@@ -175,6 +174,8 @@ def timing_traps(rows: list[Row]) -> Figure:
 def cublas_streams(rows: list[Row]) -> Figure:
     figure, (gpu, wall) = panels(rows, 1, 2, 4)
     serial = {row["params"]: row for row in rows if row["strategy"] == "serial"}
+    if not serial:
+        raise NothingToDrawError("speed-ups need the variant serial")
     for axes, column, title in [(gpu, "gpu_us", "In GPU time"), (wall, "wall_us", "In wall time")]:
         gains = [
             row | {"gain": str(float(serial[row["params"]][column]) / float(row[column]))}
@@ -189,10 +190,11 @@ def cublas_streams(rows: list[Row]) -> Figure:
 
 
 def host_waits(rows: list[Row]) -> Figure:
-    figure, (wake, cpu, slowdown, results) = panels(rows, 2, 2, 6.5)
-    bars(wake, of_mix(rows, "all_cores"), "wake_us")
+    figure, (wake, cpu, slowdown, results) = panels(rows, 2, 2, 8.5)
+    idle = of_mix(rows, "all_cores") or of_mix(rows, rows[0]["mix"])
+    bars(wake, idle, "wake_us")
     label(wake, "Wake-up latency on an idle host", "µs")
-    bars(cpu, of_mix(rows, "all_cores"), "cpu_pct")
+    bars(cpu, idle, "cpu_pct")
     label(cpu, "CPU time while launching and waiting", "% of one core")
     bars(slowdown, rows, "omp_slowdown_pct", by="mix")
     label(slowdown, "Slowdown of OpenMP work beside the wait", "%")

@@ -37,7 +37,7 @@ target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nloh
 
 add_dependencies(host_tests fatkernel-bench fatkernel-cli)
 add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
-  plain_ladder two_kernels captured_swarm dependent_tasks waiting)
+  plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline)
 
 gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 120)
 foreach(program IN ITEMS gpu_tests program_gpu_tests)

@@ -157,16 +157,15 @@ std::vector<std::string> figures_tables(const std::string& name, const std::vect
   return tables;
 }
 
-/// The notes on a study's timed rows. One that several points share stands once.
+/// The notes on a study's timed rows, each once, with the mixes that have it.
 std::string cautions(const std::string& name, const std::vector<Row>& rows) {
-  std::map<std::string, std::set<std::string>> points_by_note;
+  std::map<std::string, std::set<std::string>> mixes_by_note;
   for (const Row& row : rows) {
-    if (row.times && !row.note.empty()) points_by_note[row.note].insert(heat_name({row}));
+    if (row.times && !row.note.empty()) mixes_by_note[row.note].insert(row.mix);
   }
   std::string text;
-  for (const auto& [note, points] : points_by_note) {
-    text += points.size() > 5 ? fmt::format("{}: {}\n", name, note)
-                              : fmt::format("{} ({}): {}\n", name, fmt::join(points, "; "), note);
+  for (const auto& [note, mixes] : mixes_by_note) {
+    text += fmt::format("{} ({}): {}\n", name, fmt::join(mixes, ", "), note);
   }
   return text;
 }

@@ -16,14 +16,16 @@ class ProgramsGpu : public GpuTest {
 };
 
 TEST_F(ProgramsGpu, TheExamplesPrintTheRightAnswers) {
-  EXPECT_EQ(
-      scratch.run("plain_ladder && two_kernels && captured_swarm && dependent_tasks && waiting")
-          .out,
-      "700 squared is 490000, and twice 1200 is 2400\n"
-      "vector[998] is 2495, and transposed[40][3] is 7\n"
-      "the last task ran 240 blocks: 8 in each of 30 replays\n"
-      "the numbers from 1 to 64 add up to 2080\n"
-      "the host found 5000050000, and the GPU 5000050000\n");
+  EXPECT_EQ(scratch
+                .run("plain_ladder && two_kernels && captured_swarm && dependent_tasks && waiting "
+                     "&& copy_pipeline")
+                .out,
+            "700 squared is 490000, and twice 1200 is 2400\n"
+            "vector[998] is 2495, and transposed[40][3] is 7\n"
+            "the last task ran 240 blocks: 8 in each of 30 replays\n"
+            "the numbers from 1 to 64 add up to 2080\n"
+            "the host found 5000050000, and the GPU 5000050000\n"
+            "13209600 of 13209600 values came back doubled\n");
 }
 
 TEST_F(ProgramsGpu, ARunWritesResultsThatShowPrintsAgain) {
