@@ -12,7 +12,7 @@ target_compile_definitions(test_support PUBLIC
 add_executable(host_tests
   bench/exit_code_test.cpp bench/experiments_test.cpp bench/fixture_test.cpp bench/options_test.cpp
   bench/robot_test.cpp bench/studies_test.cpp
-  kernels/queue_test.cpp kernels/table_test.cpp
+  kernels/completion_test.cpp kernels/queue_test.cpp kernels/table_test.cpp
   measure/reference_check_test.cpp measure/sampling_test.cpp measure/tuner_test.cpp
   model/copies_test.cpp model/dependencies_test.cpp model/floor_test.cpp model/mix_test.cpp
   model/partitions_test.cpp model/shares_test.cpp model/statistics_test.cpp model/trace_test.cpp

@@ -87,13 +87,6 @@ TEST_P(CompletionGpu, AWaitLeavesAnotherThreadsCaptureWhole) {
   Graph(graph).reset();
 }
 
-TEST(Completion, RefusesAnIntervalThatWouldSpinOrNeverEnd) {
-  for (const double seconds : {0.0, -1.0, std::nan(""), HUGE_VAL}) {
-    EXPECT_THAT([&] { Completion(Wait::poll, Completion::Seconds(seconds)); },
-                throws<std::invalid_argument>("poll interval"));
-  }
-}
-
 TEST_P(CompletionGpuDeathTest, AFaultEndsAWaitThatHasNoTimeOut) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A fault spoils the process's CUDA context.
   add_quirky_task(builder.mix, Quirk::fault);
