@@ -14,6 +14,8 @@
 
 namespace fatkernel::bench {
 
+using BuildMix = std::function<void(MixBuilder&, const DeviceSpec&)>;
+
 /// One mix and the ways of running it that are compared. Each way is a benchmark.
 struct Experiment {
   std::string prefix;  ///< Its benchmarks are named `<prefix>/<strategy><suffix>`.
@@ -21,13 +23,12 @@ struct Experiment {
   std::string table;  ///< Its rows go to `<table>.csv`.
   std::string mix;
   std::string params{};
-  std::function<void(MixBuilder&, const DeviceSpec&)> build;
+  BuildMix build;
   std::vector<Strategy> strategies = fatkernel::strategies();
   /// Optional: works out a study's own columns for a row that has times.
   std::function<void(const Times&, Row&)> add_extras{};
   /// Optional: changes the user's settings for this experiment.
   std::function<void(Settings&)> adjust{};
-
   /// Optional: takes the place of `compare`, and then only the strategies' names count.
   std::function<std::vector<Measurement>(const Experiment&, const Mix&, const Settings&)> measure{};
   /// Optional: draws conclusions from all its table's rows of this mix, which stand together.

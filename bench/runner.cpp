@@ -44,13 +44,11 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
   experiment.build(builder, device_);
   Settings settings = settings_;
   settings.caches = experiment.caches;
-
   if (experiment.adjust) experiment.adjust(settings);
   std::vector<Measurement> measurements =
       experiment.measure ? experiment.measure(experiment, builder.mix, settings)
                          : compare(experiment.mix, builder.mix, experiment.strategies,
                                    builtin_fuser(), device_, settings);
-
   for (Measurement& measurement : measurements) {
     Row& row = measurement.row;
     if (!experiment.params.empty()) row.params = experiment.params;

@@ -11,21 +11,21 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
                                  const std::vector<Strategy>& variants) {
   std::vector<Experiment> study;
   for (const Experiment& mix : mix_experiments()) {
-    if (!mixes.contains(mix.mix)) continue;
-    study.emplace_back(study_point(name, mix.mix, "", {}, variants)).build = mix.build;
+    if (mixes.contains(mix.mix))
+      study.push_back(study_point(name, mix.mix, "", mix.build, variants));
   }
   return study;
 }
 
 Experiment study_point(const std::string& name, const std::string& mix, const std::string& params,
-                       std::function<void(MixBuilder&)> build, std::vector<Strategy> variants,
+                       BuildMix build, std::vector<Strategy> variants,
                        std::function<void(Settings&)> adjust) {
   return {.prefix = "study/" + name,
           .suffix = "/" + mix + (params.empty() ? "" : "/") + params,
           .table = name,
           .mix = mix,
           .params = params,
-          .build = [add = std::move(build)](MixBuilder& to, const DeviceSpec&) { add(to); },
+          .build = std::move(build),
           .strategies = std::move(variants),
           .adjust = std::move(adjust)};
 }

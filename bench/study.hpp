@@ -19,7 +19,7 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
 
 /// One mix of a study. Its benchmarks are `study/<name>/<variant>/<mix>`, and `/<params>` if any.
 Experiment study_point(const std::string& name, const std::string& mix, const std::string& params,
-                       std::function<void(MixBuilder&)> build, std::vector<Strategy> variants,
+                       BuildMix build, std::vector<Strategy> variants,
                        std::function<void(Settings&)> adjust = {});
 
 /// An `adjust` for a study whose figures all come from its follow-up, and which needs no trace.

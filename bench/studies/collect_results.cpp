@@ -11,7 +11,7 @@ constexpr std::size_t results = 200;
 constexpr std::size_t size = 4096;  // One block, so that the sum has one order.
 
 /// All the kernels, and then the copy of each one's result.
-void add_dots(MixBuilder& builder) {
+void add_dots(MixBuilder& builder, const DeviceSpec& /*device*/) {
   const Range a = builder.input("a", results * size);
   const Range b = builder.input("b", size);
   const Range totals = builder.output("totals", results);

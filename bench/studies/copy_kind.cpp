@@ -1,12 +1,12 @@
 // When does a copy overlap a kernel at all, and from what size do two streams pay?
 #include <chrono>
+#include <optional>
 
 #include <fmt/core.h>
 
 #include "bench/break_even.hpp"
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/measure/halves.hpp"
 #include "harness/plan/lanes.hpp"
 
 namespace fatkernel::bench {
@@ -59,18 +59,18 @@ Plan copy_first(const Problem& /*problem*/) {
   return {"2 streams, the copy first", {{.tasks = {1}}, {.tasks = {0}, .lane = 1}}};
 }
 
-Experiment point(const char* mix, std::size_t bytes, bool has_copies) {
-  Experiment experiment =
-      study_point("copy_kind", mix, fmt::format("bytes={}", bytes), {},
-                  {{baseline_strategy, plan_serial}, streams_up_to("two_streams", 2)},
-                  [has_copies](Settings& settings) {
-                    settings.traced = false;
-                    settings.stopping.max_seconds /= 2;  // There are about a hundred points.
-
-                    if (has_copies) settings.halves_of = own_plan;
-                  });
-  if (has_copies) experiment.add_extras = add_hidden_share;
-  return experiment;
+/// Every point runs on one stream and on two. One that has copies also runs `third`.
+Experiment point(const char* mix, std::size_t bytes, BuildMix build,
+                 std::optional<Strategy> third) {
+  std::vector variants = {Strategy{baseline_strategy, plan_serial},
+                          streams_up_to("two_streams", 2)};
+  if (third) variants.push_back(*third);
+  return study_point("copy_kind", mix, fmt::format("bytes={}", bytes), std::move(build), variants,
+                     [has_copies = third.has_value()](Settings& settings) {
+                       settings.traced = false;
+                       settings.stopping.max_seconds /= 2;  // There are about a hundred points.
+                       if (has_copies) settings.halves_of = own_plan;
+                     });
 }
 
 }  // namespace
@@ -85,11 +85,10 @@ std::vector<Experiment> copy_kind_study() {
         {"device_copy", Space::device, Space::device, 100'000},
         {"device_copy_full_gpu", Space::device, Space::device, 100'000, true}}) {
     for (std::size_t bytes = 1 << 10; bytes <= 64 << 20; bytes *= 4) {
-      Experiment& experiment = study.emplace_back(point(copy.mix, bytes, true));
-      experiment.build = [=](MixBuilder& builder, const DeviceSpec& device) {
+      const auto build = [=](MixBuilder& builder, const DeviceSpec& device) {
         add_lone_copy(builder, device, copy, bytes / sizeof(float));
       };
-      experiment.strategies.push_back(one_plan("copy_first", copy_first));
+      study.push_back(point(copy.mix, bytes, build, one_plan("copy_first", copy_first)));
     }
   }
   for (const auto& [mix, space] : {std::pair("pageable_chunks", Space::pageable),
@@ -97,14 +96,12 @@ std::vector<Experiment> copy_kind_study() {
                                    {"mapped_chunks", Space::mapped}}) {
     // Finely around the sizes that are in dispute.
     for (std::size_t bytes = 1 << 10; bytes <= 64 << 20; bytes *= bytes < 1 << 20 ? 2 : 4) {
-      Experiment& experiment = study.emplace_back(point(mix, bytes, space != Space::mapped));
-      experiment.build = [bytes, from = space](MixBuilder& builder, const DeviceSpec&) {
+      const auto build = [bytes, from = space](MixBuilder& builder, const DeviceSpec&) {
         add_chunks(builder, from, bytes / sizeof(float));
       };
-      if (space != Space::mapped) {
-        experiment.strategies.push_back(one_plan("copy_stream", copies_beside_kernels));
-      }
-      experiment.sum_up = note_break_even;
+      std::optional<Strategy> third;
+      if (space != Space::mapped) third = one_plan("copy_stream", copies_beside_kernels);
+      study.emplace_back(point(mix, bytes, build, third)).sum_up = note_break_even;
     }
   }
   return study;

@@ -6,7 +6,6 @@
 
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/measure/halves.hpp"
 #include "harness/plan/lanes.hpp"
 
 namespace fatkernel::bench {
@@ -109,9 +108,8 @@ std::vector<Experiment> copy_order_study() {
     const auto add = [&](Parameter parameter, std::vector<Strategy> variants) {
       study.push_back(study_point(
           "copy_order", "sgemms", fmt::format("streams={}", jobs),
-          [=](MixBuilder& builder) { add_jobs(builder, jobs, parameter); }, std::move(variants),
-          configure));
-      study.back().add_extras = add_hidden_share;
+          [=](MixBuilder& builder, const DeviceSpec&) { add_jobs(builder, jobs, parameter); },
+          std::move(variants), configure));
     };
     const char* const first = "all copies, then all kernels";
     const char* const turns = "copy and kernel in turn";

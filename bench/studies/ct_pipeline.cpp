@@ -115,7 +115,8 @@ std::vector<Experiment> ct_pipeline_study() {
   for (const bool copy_back : {false, true}) {
     Experiment& point = study.emplace_back(study_point(
         "ct_pipeline", copy_back ? "ct_round_trip" : "ct_upload", "",
-        [=](MixBuilder& builder) { add_scan(builder, copy_back); }, variants, configure));
+        [=](MixBuilder& builder, const DeviceSpec&) { add_scan(builder, copy_back); }, variants,
+        configure));
     point.timelines = {baseline_strategy, "streams7", "fat"};
   }
   return study;

@@ -7,7 +7,6 @@
 
 #include "bench/cublas.hpp"
 #include "bench/study.hpp"
-#include "harness/measure/halves.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -49,14 +48,13 @@ std::vector<Experiment> cublas_streams_study() {
   for (int size = 64; size <= 4096; size *= 2) {
     study.push_back(study_point(
         "cublas_streams", "sgemm_and_bias", fmt::format("size={}", size),
-        [=](MixBuilder& builder) { add_pair(builder, size); },
+        [=](MixBuilder& builder, const DeviceSpec&) { add_pair(builder, size); },
         {{baseline_strategy, plan_serial},
          cublas_first("two_streams", false),
          bias_first("bias_first", std::nullopt),
          bias_first("bias_first_carved", 100),
          cublas_first("graph", true)},
         configure));
-    study.back().add_extras = add_hidden_share;
   }
   return study;
 }

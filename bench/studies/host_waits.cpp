@@ -23,7 +23,7 @@ constexpr int load_rounds = 5;
 constexpr std::size_t load_pieces = 40;
 
 /// Their lengths differ, or a thread that polls would always wake at the same point.
-void add_kernels(MixBuilder& builder) {
+void add_kernels(MixBuilder& builder, const DeviceSpec& /*device*/) {
   for (int i = 0; i < 8; ++i) builder.spin(1, 2ms + (i * 20us));
 }
 

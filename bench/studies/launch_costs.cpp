@@ -10,7 +10,7 @@
 namespace fatkernel::bench {
 namespace {
 
-void add_small_kernel(MixBuilder& builder) {
+void add_small_kernel(MixBuilder& builder, const DeviceSpec& /*device*/) {
   const Range in = builder.input("in", 16384);
   builder.add(iterate_task("iterate", 16, in, builder.output("out", in.size)));
 }
@@ -59,7 +59,7 @@ std::vector<Experiment> launch_costs_study() {
     const auto add = [&](LibraryCall (*raw)(), std::vector<Strategy> methods) {
       study.push_back(study_point(
           "timing_traps", "empty", fmt::format("kernels={}", count),
-          [=](MixBuilder& builder) { add_empty_kernels(builder, count, raw); },
+          [=](MixBuilder& builder, const DeviceSpec&) { add_empty_kernels(builder, count, raw); },
           std::move(methods)));
       study.back().add_extras = per_kernel;
     };

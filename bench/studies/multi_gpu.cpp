@@ -19,29 +19,36 @@ namespace {
 /// Keeps two parts queued on one device, so that it has work while the host sees to the first.
 class Feeder {
  public:
-  explicit Feeder(const DeviceWork& work) : work_(work) { top_up(); }
+  explicit Feeder(const DeviceWork& work) : work_(work) {
+    select_device(work.device);  // An event belongs to the device that it is made on.
+    while (slots_.size() < depth) slots_.emplace_back(Wait::spin);
+    top_up();
+  }
 
-  [[nodiscard]] bool busy() const { return !queued_.empty(); }
-  [[nodiscard]] const Completion& oldest() const { return queued_.front(); }
+  [[nodiscard]] bool busy() const { return ended_ < queued_; }
+  [[nodiscard]] const Completion& oldest() const { return slots_[ended_ % depth]; }
 
   /// For when the oldest part is done. This is the place to use its results.
   void advance() {
-    queued_.pop_front();
+    ++ended_;
     top_up();
   }
 
  private:
+  static constexpr std::size_t depth = 2;
+
   void top_up() {
     select_device(work_.device);  // It is a setting of the thread.
-    for (; queued_.size() < 2 && next_ < work_.parts.size(); ++next_) {
-      work_.parts[next_](work_.stream);
-      queued_.emplace_back(Wait::spin).record(work_.stream);
+    for (; queued_ < std::min(ended_ + depth, work_.parts.size()); ++queued_) {
+      work_.parts[queued_](work_.stream);
+      slots_[queued_ % depth].record(work_.stream);
     }
   }
 
   const DeviceWork& work_;
-  std::size_t next_ = 0;
-  std::deque<Completion> queued_;
+  std::vector<Completion> slots_;
+  std::size_t queued_ = 0;
+  std::size_t ended_ = 0;
 };
 
 /// The threads launch at the same time, and each may block without harm to the others. OpenMP keeps
@@ -96,8 +103,7 @@ std::vector<Experiment> multi_gpu_study() {
   const std::vector<Strategy> variants = {{"one_device", {}}, {"threads", {}}, {"event_loop", {}}};
   // The host limits the first mix, and the GPU the second.
   std::vector<Experiment> study = study_of(multi_gpu_table, {"chains32"}, variants);
-  study.push_back(study_point(multi_gpu_table, "sgemms16", "", {}, variants));
-  study.back().build = add_sgemms;
+  study.push_back(study_point(multi_gpu_table, "sgemms16", "", add_sgemms, variants));
   for (Experiment& experiment : study) {
     experiment.measure = measure;
     experiment.adjust = [](Settings& settings) { settings.stopping.max_seconds *= 4; };

@@ -44,15 +44,6 @@ void add_grouped_gemm(MixBuilder& builder, const DeviceSpec& device) {
   builder.mix.tasks = {grouped};
 }
 
-Experiment gemms(Strategy strategy, decltype(Experiment::build) build) {
-  return {.prefix = "study/peers",
-          .suffix = "/gemms24",
-          .table = "peers",
-          .mix = "gemms24",
-          .build = std::move(build),
-          .strategies = {std::move(strategy)}};
-}
-
 }  // namespace
 
 std::vector<Experiment> peers_study() {
@@ -62,8 +53,9 @@ std::vector<Experiment> peers_study() {
   std::ranges::move(study_of("peers", {"chains8", "chains32"},
                              {ours, with_early_starts("graph_pdl", plan_graph)}),
                     std::back_inserter(study));
-  study.push_back(gemms(ours, add_small_gemms));
-  study.push_back(gemms({"cublas_grouped", plan_stream_or_graph}, add_grouped_gemm));
+  study.push_back(study_point("peers", "gemms24", "", add_small_gemms, {ours}));
+  study.push_back(study_point("peers", "gemms24", "", add_grouped_gemm,
+                              {{"cublas_grouped", plan_stream_or_graph}}));
   return study;
 }
 

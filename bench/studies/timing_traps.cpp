@@ -127,7 +127,7 @@ Range add_iterate(MixBuilder& builder, unsigned rounds) {
   return builder.add(iterate_task("iterate", rounds, in, builder.output("out", size)));
 }
 
-void add_cublas_call(MixBuilder& builder) {
+void add_cublas_call(MixBuilder& builder, const DeviceSpec& /*device*/) {
   const Range c = builder.sgemm(Tile::large, 2048);
   builder.mix.tasks.back().work = cublas_sgemm({2048, 2048, 2048});
   builder.copy(c, builder.output("copy", size, Space::pinned));
@@ -139,7 +139,7 @@ std::vector<Experiment> timing_traps_study() {
   std::vector<Experiment> study;
   for (const Space space : {Space::pinned, Space::device}) {
     for (unsigned rounds = 16; rounds <= 16384; rounds *= 4) {
-      const auto add_tasks = [=](MixBuilder& builder) {
+      const auto add_tasks = [=](MixBuilder& builder, const DeviceSpec&) {
         const Range out = add_iterate(builder, rounds);
         builder.copy(out, builder.output("copy", size, space));
       };

@@ -6,23 +6,20 @@
 #include <fmt/core.h>
 
 #include "bench/cublas.hpp"
-#include "bench/experiment.hpp"
+#include "bench/study.hpp"
 
 namespace fatkernel::bench {
 namespace {
 
 /// One task alone, with `amount` per second, in trillions, as the column `rate`.
 Experiment rated(const char* variant, const std::string& name, const char* rate, double amount,
-                 decltype(Experiment::build) build) {
-  return {.prefix = "study/workloads",
-          .suffix = "/" + name,
-          .table = "workloads",
-          .mix = name,
-          .build = std::move(build),
-          .strategies = {{variant, plan_serial}},
-          .add_extras = [=](const Times& times, Row& row) {
-            row.extras[rate] = amount / times.gpu_us.median / 1e6;
-          }};
+                 BuildMix build) {
+  Experiment experiment =
+      study_point("workloads", name, "", std::move(build), {{variant, plan_serial}});
+  experiment.add_extras = [=](const Times& times, Row& row) {
+    row.extras[rate] = amount / times.gpu_us.median / 1e6;
+  };
+  return experiment;
 }
 
 Experiment sgemm(int size, bool with_cublas) {

@@ -49,8 +49,7 @@ std::vector<Candidate> list_candidates(const std::vector<Plan>& plans, const Rac
 /// Empty if the plan calls a library, whose launches cannot be counted from outside.
 std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
   if (std::ranges::any_of(mix.tasks, &Task::is_library_call)) return std::nullopt;
-  return std::ranges::count_if(
-      plan.steps, [&](const Step& step) { return !mix.tasks[step.tasks.front()].is_copy(); });
+  return std::ranges::count_if(plan.steps, [&](const Step& step) { return step.is_kernel(mix); });
 }
 
 }  // namespace

@@ -31,22 +31,25 @@ void Halves::report(std::span<const std::vector<Samples>> series) const {
   for (const Entry& entry : entries_) {
     for (Row* row : entry.rows) {
       if (!row->times) continue;
-      row->extras["events_us"] = median_us(0);
-      row->extras["kernels_us"] = median_us(entry.first_source);
-      row->extras[has_copies ? "copies_us" : "library_us"] = median_us(entry.first_source + 1);
+      const HalfTimes times{median_us(entry.first_source), median_us(entry.first_source + 1),
+                            median_us(0)};
+      row->extras.merge(overlap_figures(row->times->gpu_us.median, times,
+                                        has_copies ? "copies_us" : "library_us"));
     }
   }
 }
 
-void add_hidden_share(const Times& times, Row& row) {
-  auto& extras = row.extras;
-  // The events' own cost is in every time, and cancels in the other difference.
-  const double others_us =
-      extras.at(extras.contains("copies_us") ? "copies_us" : "library_us") - extras.at("events_us");
-  if (others_us <= 0) return;
-  extras["hidden_pct"] = 100 * (1 - ((times.gpu_us.median - extras.at("kernels_us")) / others_us));
-  const double kernels_us = extras.at("kernels_us") - extras.at("events_us");
-  extras["hidden_limit_pct"] = std::min(100 * kernels_us / others_us, 100.0);
+std::map<std::string, double> overlap_figures(double together_us, const HalfTimes& times,
+                                              const std::string& others_column) {
+  std::map<std::string, double> figures = {{"kernels_us", times.kernels_us},
+                                           {others_column, times.others_us},
+                                           {"events_us", times.events_us}};
+  const double others_us = times.others_us - times.events_us;
+  if (others_us <= 0) return figures;
+  figures["hidden_pct"] = 100 * (1 - ((together_us - times.kernels_us) / others_us));
+  figures["hidden_limit_pct"] =
+      std::min(100 * (times.kernels_us - times.events_us) / others_us, 100.0);
+  return figures;
 }
 
 }  // namespace fatkernel

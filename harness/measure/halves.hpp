@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "harness/measure/follow_up.hpp"
@@ -23,8 +25,7 @@ class Halves {
 
   [[nodiscard]] const std::vector<std::function<Sample()>>& sources() const { return sources_; }
 
-  /// Takes each source's samples of each repetition. A row that has times gets `kernels_us`,
-  /// `copies_us` or `library_us`, and `events_us` for two events with nothing between.
+  /// Takes each source's samples of each repetition. A row that has times gets `overlap_figures`.
   void report(std::span<const std::vector<Samples>> series) const;
 
  private:
@@ -39,9 +40,16 @@ class Halves {
   std::vector<std::function<Sample()>> sources_;
 };
 
-/// For a row with those columns, adds `hidden_pct`: the share of the other half's time that did not
-/// add to the kernels'. It is below 0 if the two get in each other's way. Kernels that are shorter
-/// than that half can hide only `hidden_limit_pct` of it.
-void add_hidden_share(const Times& times, Row& row);
+struct HalfTimes {
+  double kernels_us;
+  double others_us;
+  double events_us;  ///< Two events with nothing between, whose cost is in every time.
+};
+
+/// Those times as columns, and `hidden_pct`: the share of the others' time that did not add to the
+/// kernels'. It is below 0 if the two get in each other's way. Kernels that are shorter than the
+/// others can hide only `hidden_limit_pct` of them.
+std::map<std::string, double> overlap_figures(double together_us, const HalfTimes& times,
+                                              const std::string& others_column);
 
 }  // namespace fatkernel

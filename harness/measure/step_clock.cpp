@@ -13,8 +13,8 @@ StepClock::StepClock(const Mix& mix, const Plan& plan) : mix_(mix), plan_(plan) 
     return owned_events_.emplace_back(make_event(cudaEventDefault)).get();
   };
   for (const Step& step : plan.steps) {
-    const bool is_kernel = mix.tasks[step.tasks.front()].launch() != nullptr;
-    step_events_.push_back(is_kernel ? StepEvents() : StepEvents{new_event(), new_event()});
+    step_events_.push_back(step.is_kernel(mix) ? StepEvents()
+                                               : StepEvents{new_event(), new_event()});
   }
 }
 

@@ -56,9 +56,6 @@ class OrderChecker {
   };
 
   [[nodiscard]] std::string name(TaskId task) const { return "task " + mix_.tasks[task].name; }
-  [[nodiscard]] bool is_kernel(const Step& step) const {
-    return mix_.tasks[step.tasks.front()].launch() != nullptr;
-  }
 
   void check_settings(const Step& step) const {
     require(!step.tasks.empty(), "it has no tasks");
@@ -69,7 +66,7 @@ class OrderChecker {
       require(mix_.tasks[task].is_copy() == mix_.tasks[step.tasks.front()].is_copy(),
               "it has both copies and kernels");
     }
-    require(step.form == Form::grid || is_kernel(step), "only kernels can take tickets");
+    require(step.form == Form::grid || step.is_kernel(mix_), "only kernels can take tickets");
     require(!step.blocking || !plan_.as_graph, "the host cannot wait for a step of a graph");
     require(step.form == Form::resident || step.resident_blocks == 0,
             "it counts resident blocks, but its form has none");
@@ -85,7 +82,8 @@ class OrderChecker {
     require(previous == nullptr || previous->partition == step.partition,
             "its lane is in another partition");
     if (step.start != Start::after_end) {
-      require(previous != nullptr && is_kernel(*previous) && is_kernel(step) && step.after.empty(),
+      require(previous != nullptr && previous->is_kernel(mix_) && step.is_kernel(mix_) &&
+                  step.after.empty(),
               "only a kernel that waits for nothing but a kernel on its own lane can overlap it");
       require(step.start == Start::early || plan_.steps[lane.last].start != Start::early,
               "it cannot run beside a step that starts early");

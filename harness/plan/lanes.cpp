@@ -35,9 +35,7 @@ Plan linked_plan(std::string summary, std::vector<Step> steps, const Dependencie
 }
 
 std::pair<Plan, Plan> split_off_kernels(const Mix& mix, const Plan& plan) {
-  const auto is_kernel = [&](StepId id) {
-    return mix.tasks[plan.steps[id].tasks.front()].launch() != nullptr;
-  };
+  const auto is_kernel = [&](StepId id) { return plan.steps[id].is_kernel(mix); };
   std::pair halves(plan, plan);
   halves.first.steps.clear();
   halves.second.steps.clear();

@@ -96,23 +96,18 @@ TEST_F(Studies, TheVariantsIssueWhatTheirNamesSay) {
 }
 
 TEST(HiddenShare, IsNoneInSeriesAndAllUnderALongerKernel) {
-  const auto hidden_pct = [](double gpu_us, const char* others, double others_us = 42) {
-    Row row = timed_row("m", "s", gpu_us);
-    row.extras = {{"events_us", 2}, {"kernels_us", 102}, {others, others_us}};
-    add_hidden_share(row.times.value(), row);
-    return row.extras.contains("hidden_pct") ? row.extras.at("hidden_pct") : -999;
+  const auto figures = [](double gpu_us, double others_us = 42) {
+    return overlap_figures(gpu_us, {.kernels_us = 102, .others_us = others_us, .events_us = 2},
+                           "library_us");
   };
-  EXPECT_EQ(hidden_pct(142, "copies_us"), 0);
-  EXPECT_EQ(hidden_pct(102, "copies_us"), 100);
-  EXPECT_EQ(hidden_pct(112, "library_us"), 75);
-  EXPECT_EQ(hidden_pct(162, "copies_us"), -50);
-  EXPECT_EQ(hidden_pct(102, "copies_us", 2), -999) << "a copy too short to time has no share";
-
-  Row short_kernels = timed_row("m", "s", 402);
-  short_kernels.extras = {{"events_us", 2}, {"kernels_us", 102}, {"copies_us", 402}};
-  add_hidden_share(short_kernels.times.value(), short_kernels);
-  EXPECT_EQ(short_kernels.extras.at("hidden_pct"), 25);
-  EXPECT_EQ(short_kernels.extras.at("hidden_limit_pct"), 25);
+  EXPECT_EQ(figures(142).at("hidden_pct"), 0);
+  EXPECT_EQ(figures(102).at("hidden_pct"), 100);
+  EXPECT_EQ(figures(112).at("hidden_pct"), 75);
+  EXPECT_EQ(figures(162).at("hidden_pct"), -50);
+  EXPECT_EQ(figures(162).at("library_us"), 42);
+  EXPECT_FALSE(figures(102, 2).contains("hidden_pct")) << "a copy too short to time has no share";
+  EXPECT_EQ(figures(402, 402).at("hidden_pct"), 25);
+  EXPECT_EQ(figures(402, 402).at("hidden_limit_pct"), 25);
 }
 
 TEST(BreakEven, IsTheLongestRunOfSizesThatGainATenth) {
