@@ -1,0 +1,63 @@
+// Compiles CUDA files to PTX, through a cache.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/load/build_cache.hpp"
+#include "harness/load/nvcc_flags.hpp"
+#include "harness/model/errors.hpp"
+
+namespace fatkernel {
+
+/// The variables through which instances are asked for. Only a module built with -G keeps them.
+inline constexpr std::string_view instance_prefix = "fatkernel_instance_";
+
+/// What came of asking for an instance of a template: one of the two.
+struct Instance {
+  std::string entry{};
+  std::string refusal{};  ///< The compiler's reason why this file has no such instance.
+};
+
+struct Compilation {
+  std::string ptx{};
+  std::vector<Instance> instances{};
+};
+
+/// It holds the compiler's messages.
+struct CompileError : InputError {
+  std::optional<std::size_t> instance;  ///< If the fault is in the body of one that was asked for.
+
+  CompileError(const std::string& messages, std::optional<std::size_t> blamed)
+      : InputError(messages), instance(blamed) {}
+};
+
+/// Threads may share it. All paths are absolute.
+class Nvcc {
+ public:
+  /// Throws InputError if there is no nvcc.
+  Nvcc(NvccFlags flags, std::filesystem::path folder, DiskCache cache);
+
+  /// The qualified names of the file's __global__ templates. Throws CompileError.
+  std::vector<std::string> templates(const std::filesystem::path& file);
+  /// `addresses` are C++ expressions for the instances to make. Throws CompileError.
+  Compilation compile(const std::filesystem::path& file, const std::vector<std::string>& addresses);
+
+ private:
+  struct Run;
+  [[nodiscard]] Run run(const std::string& phase, const std::filesystem::path& file,
+                        const std::string& ending) const;
+  [[nodiscard]] BuildCache::Texts key(const std::string& phase, const std::filesystem::path& file,
+                                      const std::vector<std::string>& addresses) const;
+
+  NvccFlags flags_;
+  std::filesystem::path folder_;
+  std::filesystem::path program_;
+  BuildCache cache_;
+};
+
+}  // namespace fatkernel

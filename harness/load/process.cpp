@@ -1,0 +1,162 @@
+#include "harness/load/process.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <cstdlib>
+#include <sstream>
+#include <string_view>
+#include <system_error>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "harness/model/errors.hpp"
+
+namespace fatkernel {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+[[noreturn]] void fail(std::string_view what, int error) {
+  throw InputError(fmt::format("cannot {}: {}", what, std::generic_category().message(error)));
+}
+
+bool is_asked_to_end() {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::ranges::any_of(ending_signals, [&](int signal) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    return sigismember(&pending, signal) == 1 && action.sa_handler != SIG_IGN;
+  });
+}
+
+bool is_plain_path(std::string_view path) {
+  return path.starts_with('/') && std::ranges::all_of(path, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '/' || c == '_' || c == '-' || c == '.';
+         });
+}
+
+std::vector<std::string> environment_with(const TemporaryFolder& scratch) {
+  std::vector<std::string> settings{fmt::format("TMPDIR={}", scratch.path().string())};
+  for (char** setting = environ; *setting != nullptr; ++setting) {
+    if (!std::string_view(*setting).starts_with("TMPDIR=")) settings.emplace_back(*setting);
+  }
+  return settings;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
+/// Returns an error number. The child leads a group, so that its own children can be ended too.
+int spawn(pid_t& child, std::vector<std::string>& command, std::vector<std::string> environment,
+          const fs::path& folder, int output) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+  const int error = posix_spawn(&child, command[0].c_str(), &actions, &attributes,
+                                pointers_to(command).data(), pointers_to(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+std::string read_output(int pipe, pid_t child) {
+  constexpr std::size_t max_bytes = 1 << 20;
+  constexpr int patience_ms = 50;
+  std::string output;
+  std::array<char, 4096> chunk{};
+  while (true) {
+    if (is_asked_to_end()) kill(-child, SIGKILL);
+    pollfd watched{.fd = pipe, .events = POLLIN, .revents = 0};
+    if (poll(&watched, 1, patience_ms) <= 0) continue;
+    const ssize_t count = read(pipe, chunk.data(), chunk.size());
+    if (count <= 0) return output;
+    if (output.size() < max_bytes) output.append(chunk.data(), count);
+  }
+}
+
+}  // namespace
+
+HeldSignals::HeldSignals() {
+  sigset_t held;
+  sigemptyset(&held);
+  for (const int signal : ending_signals) sigaddset(&held, signal);
+  pthread_sigmask(SIG_BLOCK, &held, &before_);
+}
+
+HeldSignals::~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+TemporaryFolder::TemporaryFolder() {
+  const char* chosen = std::getenv("TMPDIR");
+  const char* parent = chosen != nullptr && is_plain_path(chosen) ? chosen : P_tmpdir;
+  std::string name = fmt::format("{}/fatkernel-XXXXXX", parent);
+  if (mkdtemp(name.data()) == nullptr) {
+    const int error = errno;
+    fail(fmt::format("create a folder in {}", parent), error);
+  }
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+std::optional<fs::path> find_program(const std::string& name) {
+  const auto runnable = [](const fs::path& path) -> std::optional<fs::path> {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored) || access(path.c_str(), X_OK) != 0) return std::nullopt;
+    return fs::absolute(path);
+  };
+  if (name.find('/') != std::string::npos) return runnable(name);
+  const char* search_path = std::getenv("PATH");
+  std::istringstream folders(search_path == nullptr ? "" : search_path);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (auto found = runnable(fs::path(folder) / name)) return found;
+  }
+  return std::nullopt;
+}
+
+ProcessResult run_process(std::vector<std::string> command, const fs::path& folder,
+                          const TemporaryFolder& scratch) {
+  int ends[2] = {};
+  if (pipe2(ends, O_CLOEXEC) != 0) fail("create a pipe", errno);
+  pid_t child = 0;
+  const int error = spawn(child, command, environment_with(scratch), folder, ends[1]);
+  close(ends[1]);
+  std::string output = error == 0 ? read_output(ends[0], child) : "";
+  close(ends[0]);
+  if (error != 0) fail(fmt::format("run {} in {}", command[0], folder.string()), error);
+
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (is_asked_to_end()) fail(fmt::format("finish {}", command[0]), EINTR);
+  if (WIFSIGNALED(status)) {
+    output += fmt::format("{} was ended by signal {}\n", command[0], WTERMSIG(status));
+  }
+  return {.succeeded = status == 0, .output = std::move(output)};
+}
+
+}  // namespace fatkernel

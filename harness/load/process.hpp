@@ -1,0 +1,53 @@
+// Running another program, with no shell between, and leaving nothing behind.
+#pragma once
+
+#include <csignal>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace fatkernel {
+
+/// While it lives, a request to end this program (SIGINT, SIGTERM or SIGHUP) only makes
+/// `run_process` throw, here and in the threads started from here. It takes effect afterwards, when
+/// temporary files are gone.
+class HeldSignals {
+ public:
+  HeldSignals();
+  ~HeldSignals();
+  HeldSignals(const HeldSignals&) = delete;
+  HeldSignals& operator=(const HeldSignals&) = delete;
+
+ private:
+  sigset_t before_{};
+};
+
+/// A new, private folder that is removed afterwards. Its path means nothing special to a shell.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// As a shell would find it: on PATH, unless the name has a slash. The result is absolute.
+std::optional<std::filesystem::path> find_program(const std::string& name);
+
+struct ProcessResult {
+  bool succeeded = false;
+  std::string output{};  ///< The first mebibyte of standard output and error.
+};
+
+/// Runs `command`, which starts with a program's path, in `folder` and with `scratch` as its
+/// TMPDIR. Throws InputError if it cannot be started.
+ProcessResult run_process(std::vector<std::string> command, const std::filesystem::path& folder,
+                          const TemporaryFolder& scratch);
+
+}  // namespace fatkernel

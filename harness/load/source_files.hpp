@@ -1,0 +1,50 @@
+// The files of a request as modules, each with those of the wanted instances that it can make.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/load/cpp_name.hpp"
+#include "harness/load/nvcc.hpp"
+#include "harness/load/nvcc_flags.hpp"
+#include "harness/load/sources.hpp"
+
+namespace fatkernel {
+
+struct WantedInstance {
+  std::size_t wanted = 0;  ///< Its place in the request.
+  Instance instance{};
+};
+
+struct SourceFile {
+  std::shared_ptr<const ptx::Module> module{};
+  std::vector<WantedInstance> instances{};
+};
+
+/// Its functions work on several files at a time, and throw SourceError.
+class SourceFiles {
+ public:
+  /// Checks the flags and the list of files. The request must outlive this.
+  explicit SourceFiles(const SourceRequest& request);
+
+  [[nodiscard]] const NvccFlags& flags() const { return flags_; }
+  /// Each file's __global__ templates. A .ptx file has none.
+  std::vector<std::vector<CppName>> templates();
+  /// `wanted` are the request's names.
+  std::vector<SourceFile> load(std::span<const CppName> wanted);
+
+ private:
+  /// Expressions for instances, and the places in the request of the names that ask for each.
+  using Requests = std::map<std::string, std::vector<std::size_t>>;
+  std::vector<Requests> requests_for(std::span<const CppName> wanted);
+  SourceFile load_one(ModuleId module, const Requests& requests);
+
+  const SourceRequest& request_;
+  std::filesystem::path folder_;
+  NvccFlags flags_;
+  std::optional<Nvcc> nvcc_;  ///< Only if a file needs it.
+};
+
+}  // namespace fatkernel
