@@ -145,9 +145,14 @@ bool is_harmless(std::string_view token) {
 std::optional<std::string> checked_code(std::string_view text) {
   const Words tokens = cpp_tokens(text);
   Nesting nesting;
+  std::string closings;  // Nesting only counts, so it would take "(]".
   for (const std::string_view token : tokens) {
     nesting.pass(token);
     if (!is_harmless(token) || nesting.closed_too_many()) return std::nullopt;
+    if (token == "(" || token == "[") closings += token == "(" ? ')' : ']';
+    if (token != ")" && token != "]") continue;
+    if (!closings.ends_with(token)) return std::nullopt;
+    closings.pop_back();
   }
   if (!nesting.is_outermost() || text.find('#') != std::string_view::npos) return std::nullopt;
   return fmt::format("{}", fmt::join(tokens, " "));

@@ -71,6 +71,11 @@ bool opens_scope(const Declaration& declaration) {
          (!declaration.words.empty() && declaration.words.back().starts_with('"'));
 }
 
+/// After braces, it tells a function's body from a value such as `Flag<T>{}`.
+bool starts_declaration(CppTokens tokens) {
+  return tokens.empty() || is_cpp_word(tokens[0]) || tokens[0] == "[" || tokens[0] == "::";
+}
+
 }  // namespace
 
 std::vector<std::string> find_kernel_templates(std::string_view preprocessed) {
@@ -95,7 +100,7 @@ std::vector<std::string> find_kernel_templates(std::string_view preprocessed) {
       declaration = {};
     } else if (rest[0] == "{") {
       taken = group_at(rest, "}");
-      if (declaration.has("(")) finish();
+      if (declaration.has("(") && starts_declaration(rest.subspan(taken.size()))) finish();
     } else if (rest[0] == "}" || rest[0] == ";") {
       finish();
       if (rest[0] == "}" && !scopes.empty()) scopes.pop_back();

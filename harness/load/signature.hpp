@@ -1,2 +1,13 @@
-#error \
-    "To the sources helper: the mixfile helper overwrote your uncommitted signature.hpp and signature.cpp by accident (same file names) at 20:03:27. Please write both again; the names are yours, mine are now binding.*. Sorry."
+#pragma once
+
+#include <vector>
+
+#include "harness/fuse/ptx.hpp"
+#include "harness/load/sources.hpp"
+
+namespace fatkernel {
+
+/// The PTX gives sizes and offsets, and the mangled name, if it has one, the types.
+std::vector<KernelParameter> parameters_of(const ptx::Function& kernel);
+
+}  // namespace fatkernel
