@@ -1,0 +1,210 @@
+#include "harness/load/buffers.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "harness/load/data_file.hpp"
+#include "harness/load/line_error.hpp"
+#include "harness/load/nearest.hpp"
+#include "harness/load/number.hpp"
+
+namespace fatkernel::load {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_buffer_tib = 1;
+
+/// Reads the `init` or `expect` of one buffer or symbol.
+struct ContentsReader {
+  const Scope& scope;
+  const fs::path& folder;
+  ElementType type;
+  std::optional<std::size_t> size;
+  bool may_be_shorter;
+
+  [[nodiscard]] Init read(const Node& node) const {
+    if (node.kind == Node::Kind::list) return from_list(node);
+    const std::string& text = node.scalar();
+    if (text == "random" || text == "iota") {
+      if (node.key != "init") fail(node.line, "only \"init\" may be {}", text);
+      return {text == "random" ? Init::Kind::random : Init::Kind::iota};
+    }
+    std::error_code ignored;
+    const bool names_file = fs::is_regular_file(folder / text, ignored);
+    if (const std::optional<Number> number = Number::try_read(node, scope)) {
+      if (names_file && is_identifier(text)) {
+        fail(node.line, "{0} is both a param and a file; rename one, or write ./{0}", text);
+      }
+      return {Init::Kind::constant, number->bits(type)};
+    }
+    if (!names_file && !looks_like_path(text)) refuse_as_number(node);
+    return from_file(node);
+  }
+
+  /// Whether it has an extension, as "a.npy" has and "0.5" and "1.e3" have not.
+  static bool looks_like_path(const std::string& text) {
+    const std::string extension = fs::path(text).extension().string();
+    return extension.size() > 3 && is_identifier(extension.substr(1));
+  }
+
+  [[noreturn]] void refuse_as_number(const Node& node) const {
+    std::vector<std::string> words = scope.number_names();
+    words.insert(words.end(), {"random", "iota"});
+    std::string hint = did_you_mean(node.text, words);
+    try {
+      if (!is_identifier(node.text)) std::ignore = Number(node, scope);
+    } catch (const LineError& error) {
+      hint = fmt::format(" ({})", error.what());
+    }
+    fail(node.line, "{} is neither a file nor a number{}", in_quotes(node.text), hint);
+  }
+
+  [[nodiscard]] Init from_list(const Node& list) const {
+    require_length(list.children.size(), "the list", list.line);
+    const std::size_t width = size_of(type);
+    std::vector<std::byte> data(list.children.size() * width);
+    for (std::size_t i = 0; i < list.children.size(); ++i) {
+      const std::uint64_t bits = Number(list.children[i], scope).bits(type);
+      std::memcpy(&data[i * width], &bits, width);
+    }
+    return from_data(std::move(data));
+  }
+
+  [[nodiscard]] Init from_file(const Node& node) const {
+    const DataFile file =
+        at_line(node.line, [&] { return inspect_data_file(folder / node.text, type); });
+    require_length(file.data_bytes / size_of(type), node.text, node.line);
+    return from_data(at_line(node.line, [&] { return read_data(file); }));
+  }
+
+  static Init from_data(std::vector<std::byte> data) {
+    return {Init::Kind::data, 0, std::make_shared<const std::vector<std::byte>>(std::move(data))};
+  }
+
+  void require_length(std::size_t length, std::string_view source, std::size_t line) const {
+    if (!size || length == *size || (may_be_shorter && length < *size)) return;
+    fail(line, "{} holds {} of {}, but the size is {}", source, counted(length, "element"),
+         name_of(type), *size);
+  }
+};
+
+double read_tolerance(const Node& node, const Scope& scope) {
+  if (!node) return 0;
+  const double value = value_of(ElementType::f64, Number(node, scope).bits(ElementType::f64));
+  if (!std::isfinite(value) || value < 0) {
+    fail(node.line, "{} must be finite and not negative, but is {}", node.key, value);
+  }
+  return value;
+}
+
+/// What buffers and symbols have in common, short of their size and contents.
+Buffer read_declaration(const Node& node, const Scope& scope, std::string_view owner) {
+  require_printable(node.key, node.line);
+  const std::vector<std::string> types(std::begin(element_type_names),
+                                       std::end(element_type_names));
+  return {.name = node.key,
+          .tolerance = {read_tolerance(node["rtol"], scope), read_tolerance(node["atol"], scope)},
+          .type = static_cast<ElementType>(node.required("type", owner).choice(types))};
+}
+
+std::optional<std::size_t> read_size(const Node& node, const Scope& scope, ElementType type) {
+  if (!node) return std::nullopt;
+  const std::size_t size = Expression(node.scalar(), node.line, scope).count("a size");
+  if (size > (max_buffer_tib << 40) / size_of(type)) {
+    fail(node.line, "{} elements of {} are over the limit of {} TiB", size, name_of(type),
+         max_buffer_tib);
+  }
+  return size;
+}
+
+Buffer read_buffer(const Node& node, const Scope& scope, const fs::path& folder) {
+  const std::string owner = fmt::format("buffer {}", in_quotes(node.key));
+  node.allow_only({"type", "size", "init", "expect", "rtol", "atol", "memory"}, owner);
+  Buffer buffer = read_declaration(node, scope, owner);
+  if (const Node& memory = node["memory"]) {
+    buffer.space = static_cast<Space>(memory.choice({"device", "pinned", "mapped", "pageable"}));
+  }
+  ContentsReader reader{scope, folder, buffer.type, read_size(node["size"], scope, buffer.type),
+                        false};
+  if (const Node& init = node["init"]) buffer.init = reader.read(init);
+  if (buffer.init.data) reader.size = buffer.init.data->size() / size_of(buffer.type);
+  if (!reader.size) fail(node.line, "{} needs \"size\", or a list or a file as its init", owner);
+  buffer.size = *reader.size;
+  if (const Node& expect = node["expect"]) buffer.expect = reader.read(expect);
+  return buffer;
+}
+
+BufferId find_buffer(const Node& name, const Scope& scope) {
+  const auto found = scope.buffers.find(name.scalar());
+  if (found == scope.buffers.end()) {
+    fail(name.line, "unknown buffer {}{}", in_quotes(name.text),
+         did_you_mean(name.text, scope.buffer_names()));
+  }
+  return found->second;
+}
+
+}  // namespace
+
+std::vector<Buffer> read_buffers(const Node& buffers, Scope& scope, const fs::path& folder,
+                                 const DeviceSpec& device) {
+  std::vector<Buffer> result;
+  std::size_t device_bytes = 0;
+  for (const Node& node : buffers.fields()) {
+    const Buffer& buffer = result.emplace_back(read_buffer(node, scope, folder));
+    scope.buffers.emplace(buffer.name, result.size() - 1);
+    if (buffer.space == Space::device) device_bytes += buffer.bytes();
+    if (device_bytes > device.memory_bytes) {
+      fail(node.line, "with {} the buffers take {} bytes, but {} has {}", in_quotes(buffer.name),
+           device_bytes, device.name, device.memory_bytes);
+    }
+  }
+  return result;
+}
+
+std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, const Scope& scope,
+                                                const fs::path& folder) {
+  std::vector<SymbolSetting> settings;
+  for (const Node& node : symbols.fields()) {
+    const std::string owner = fmt::format("symbol {}", in_quotes(node.key));
+    node.allow_only({"type", "size", "init", "expect", "rtol", "atol"}, owner);
+    Buffer contents = read_declaration(node, scope, owner);
+    const ContentsReader reader{scope, folder, contents.type,
+                                read_size(node["size"], scope, contents.type), true};
+    if (const Node& init = node["init"]) contents.init = reader.read(init);
+    if (const Node& expect = node["expect"]) contents.expect = reader.read(expect);
+    settings.push_back({node.line, std::move(contents), reader.size});
+  }
+  return settings;
+}
+
+Range Slice::range(std::span<const Buffer> buffers, Indices indices) const {
+  const Buffer& whole = buffers[buffer];
+  const std::size_t start = offset ? offset->count("an offset", indices) : 0;
+  const std::size_t rest = whole.size - std::min(start, whole.size);
+  const std::size_t length = size ? size->count("a size", indices) : rest;
+  if (start > whole.size || length > rest) {
+    fail(line, "the range of {} at offset {} lies outside buffer {}, which has {}",
+         counted(length, "element"), start, in_quotes(whole.name), whole.size);
+  }
+  return {buffer, start, length};
+}
+
+Slice read_slice(const Node& node, const Scope& scope) {
+  if (node.kind != Node::Kind::map) return {find_buffer(node, scope), node.line};
+  node.allow_only({"buffer", "offset", "size"}, "a range");
+  return read_slice_keys(node, scope);
+}
+
+Slice read_slice_keys(const Node& map, const Scope& scope) {
+  Slice slice{find_buffer(map.required("buffer", "a range"), scope), map.line};
+  if (const Node& offset = map["offset"]) slice.offset.emplace(offset.scalar(), offset.line, scope);
+  if (const Node& size = map["size"]) slice.size.emplace(size.scalar(), size.line, scope);
+  return slice;
+}
+
+}  // namespace fatkernel::load

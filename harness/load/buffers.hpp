@@ -1,0 +1,48 @@
+// A mix file's `buffers` and `symbols`, and the parts of buffers that tasks name. Everything here
+// throws LineError.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "harness/load/expression.hpp"
+#include "harness/load/yaml_node.hpp"
+#include "harness/model/device_spec.hpp"
+#include "harness/model/mix.hpp"
+
+namespace fatkernel::load {
+
+/// Also adds their names to the scope. Data files are found from `folder`.
+std::vector<Buffer> read_buffers(const Node& buffers, Scope& scope,
+                                 const std::filesystem::path& folder, const DeviceSpec& device);
+
+/// One of `symbols`, before its variable is known.
+struct SymbolSetting {
+  std::size_t line = 0;
+  Buffer contents{};  ///< Without a size. Its lists and files are as long as they were given.
+  std::optional<std::size_t> size{};
+};
+
+std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, const Scope& scope,
+                                                const std::filesystem::path& folder);
+
+/// A buffer's name, or `{buffer, offset, size}`: a range that may differ from repeat to repeat.
+struct Slice {
+  BufferId buffer = 0;
+  std::size_t line = 0;
+  std::optional<Expression> offset{};
+  std::optional<Expression> size{};
+
+  /// Throws if it lies outside the buffer.
+  [[nodiscard]] Range range(std::span<const Buffer> buffers, Indices indices) const;
+};
+
+Slice read_slice(const Node& node, const Scope& scope);
+
+/// Takes `buffer`, `offset` and `size` from a map that may have other keys.
+Slice read_slice_keys(const Node& map, const Scope& scope);
+
+}  // namespace fatkernel::load
