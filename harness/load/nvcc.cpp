@@ -115,25 +115,14 @@ std::string requests_for(const Texts& addresses, const std::vector<Instance>& in
 bool note_refusals(const std::string& messages, std::vector<Instance>& instances) {
   bool found = false;
   for (std::size_t i = 0; i < instances.size(); ++i) {
-    const std::string place = fmt::format("{}(1): error: ", variable_for(i));
+    const std::string place = fmt::format("{}(1): error", variable_for(i));
     const std::size_t at = messages.find(place);
     if (at == std::string::npos || !instances[i].refusal.empty()) continue;
-    const std::size_t begin = at + place.size();
+    const std::size_t begin = messages.find(": ", at + place.size()) + 2;
     instances[i].refusal = messages.substr(begin, messages.find('\n', begin) - begin);
     found |= !instances[i].refusal.empty();
   }
   return found;
-}
-
-CompileError error_from(std::string messages, std::size_t instance_count) {
-  std::optional<std::size_t> blamed;
-  for (std::size_t i = instance_count; i-- > 0;) {
-    const std::string place = fmt::format(" at line 1 of {}", variable_for(i));
-    for (std::size_t at = 0; (at = messages.find(place, at)) != std::string::npos; blamed = i) {
-      messages.erase(at, place.size());
-    }
-  }
-  return {trimmed(messages), blamed};
 }
 
 /// Reads each instance's entry from its variable, which then goes unless debugging data names it.
@@ -227,7 +216,7 @@ Texts Nvcc::templates(const fs::path& file) {
   const Texts cache_key = key("-E", file, {});
   if (auto kept = cache_.find(cache_key)) return *std::move(kept);
   const Run result = run("-E", file, "");
-  if (!result.process.succeeded) throw error_from(result.process.output, 0);
+  if (!result.process.succeeded) throw CompileError(trimmed(result.process.output));
   Texts names = find_kernel_templates(result.product);
   cache_.store(cache_key, names, result.inputs);
   return names;
@@ -244,7 +233,7 @@ Compilation Nvcc::compile(const fs::path& file, const Texts& addresses) {
       result = run("-ptx", file, requests_for(addresses, compilation.instances));
     } while (!result.process.succeeded &&
              note_refusals(result.process.output, compilation.instances));
-    if (!result.process.succeeded) throw error_from(result.process.output, addresses.size());
+    if (!result.process.succeeded) throw CompileError(trimmed(result.process.output));
     kept.emplace();
     for (const Instance& instance : compilation.instances) kept->push_back(instance.refusal);
     kept->push_back(std::move(result.product));

@@ -1,9 +1,7 @@
 // Compiles CUDA files to PTX, through a cache.
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,10 +28,7 @@ struct Compilation {
 
 /// It holds the compiler's messages.
 struct CompileError : InputError {
-  std::optional<std::size_t> instance;  ///< If the fault is in the body of one that was asked for.
-
-  CompileError(const std::string& messages, std::optional<std::size_t> blamed)
-      : InputError(messages), instance(blamed) {}
+  using InputError::InputError;
 };
 
 /// Threads may share it. All paths are absolute.

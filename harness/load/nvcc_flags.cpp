@@ -201,7 +201,7 @@ Words rebase_flags(std::span<const std::string> flags, const fs::path& from, con
     for (const std::string& path : paths_in(option.value, from)) {
       const bool stays = path.starts_with('/') || (is_file && !exists_in(from, path));
       rebased.push_back(option.name);
-      rebased.push_back(stays ? path : (fs::path(".") / fs::relative(from / path, to)).string());
+      rebased.push_back(stays ? path : fs::relative(from / path, to).string());
     }
   }
   return rebased;

@@ -20,12 +20,10 @@ using Part = SourceError::Part;
 
 bool is_ptx(const fs::path& file) { return file.extension() == ".ptx"; }
 
-/// Runs `work`, and blames the file for an error that does not yet blame anything.
+/// Runs `work`, and blames the file for an error.
 void on_file(const SourceRequest& request, ModuleId module, const std::function<void()>& work) {
   try {
     work();
-  } catch (const SourceError&) {
-    throw;
   } catch (const CompileError& error) {
     throw SourceError(
         Part::file, module,
@@ -107,7 +105,7 @@ std::vector<std::pair<ModuleId, CppName>> meanings(
 
 SourceFiles::SourceFiles(const SourceRequest& request)
     : request_(request),
-      folder_(request.folder.empty() ? fs::current_path() : fs::absolute(request.folder)),
+      folder_(fs::weakly_canonical(fs::absolute(request.folder / "."))),
       flags_(sort_flags(request.nvcc_flags, folder_, request.compute_capability)) {
   std::set<fs::path> seen;
   for (ModuleId module = 0; module < request.files.size(); ++module) {
@@ -148,17 +146,8 @@ SourceFile SourceFiles::load_one(ModuleId module, const Requests& requests) {
   const fs::path& file = request_.files[module];
   std::vector<std::string> addresses;
   for (const auto& request : requests) addresses.push_back(request.first);
-  Compilation compiled;
-  try {
-    compiled = is_ptx(file) ? Compilation{.ptx = read_ptx(folder_ / file)}
-                            : nvcc_->compile(folder_ / file, addresses);
-  } catch (const CompileError& error) {
-    if (!error.instance) throw;
-    const std::size_t wanted = requests.at(addresses[*error.instance]).front();
-    throw SourceError(Part::wanted, wanted,
-                      fmt::format("cannot compile {} in {}:\n{}", request_.wanted[wanted].name,
-                                  file.string(), error.what()));
-  }
+  Compilation compiled = is_ptx(file) ? Compilation{.ptx = read_ptx(folder_ / file)}
+                                      : nvcc_->compile(folder_ / file, addresses);
   SourceFile loaded{std::make_shared<const ptx::Module>(ptx::parse(file, std::move(compiled.ptx)))};
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     for (const std::size_t wanted : requests.at(addresses[i])) {

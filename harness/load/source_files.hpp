@@ -1,7 +1,10 @@
 // The files of a request as modules, each with those of the wanted instances that it can make.
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>

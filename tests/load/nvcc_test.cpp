@@ -1,0 +1,190 @@
+// Sources that need the real compiler. Each run of it takes a second, so tests share them.
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "harness/load/process.hpp"
+#include "harness/load/sources.hpp"
+#include "harness/store/files.hpp"
+#include "tests/support/scratch_folder.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel {
+namespace {
+
+namespace fs = std::filesystem;
+using Part = SourceError::Part;
+using test::throws;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* old = std::getenv(name)) before_ = old;
+    setenv(name, value.c_str(), 1);
+  }
+  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+class CompiledSources : public testing::Test {
+ protected:
+  void write(const fs::path& file, const std::string& text) const {
+    write_files({{request.folder / file, text}});
+  }
+  void add(const fs::path& file, const std::string& text) {
+    write(file, text);
+    request.files.push_back(file);
+  }
+
+  /// Puts a script of that name first on PATH.
+  [[nodiscard]] ScopedVariable with_nvcc(const std::string& script) const {
+    write("bin/nvcc", fmt::format("#!/bin/sh\n{}\n", script));
+    fs::permissions(folder.path() / "bin/nvcc", fs::perms::owner_all);
+    return {"PATH", fmt::format("{}/bin:{}", folder.path().string(), std::getenv("PATH"))};
+  }
+
+  void expect_error(Part part, std::size_t index,
+                    const testing::Matcher<std::string>& message) const {
+    EXPECT_THAT(
+        [&] { return Sources(request); },
+        testing::Throws<SourceError>(AllOf(
+            testing::Field(&SourceError::part, part), testing::Field(&SourceError::index, index),
+            testing::ResultOf([](const SourceError& error) { return std::string(error.what()); },
+                              message))));
+  }
+
+  test::ScratchFolder folder;
+  SourceRequest request{
+      .folder = folder.path(), .compute_capability = 90, .cache = {folder.path() / "cache"}};
+};
+
+TEST_F(CompiledSources, InstantiateTemplatesWhereTheyAreDeclared) {
+  add("a.cu", R"(#include <cstdio>
+    using real = float;
+    template <class T, int N = 4> __global__ void scale(T* x) { *x *= N; }
+    template <class T> __global__ void both(T* x) { *x = {}; }
+    template <class T> __global__ void both(T* x, int) { *x = {}; }
+    __device__ int count;
+    int main() { std::puts("host"); })");
+  add("b.cuh", R"(#pragma once
+    struct OnlyHere { int x; };
+    template <class T> static __global__ void both(T* x) { *x = {}; }
+    namespace ns { namespace { template <int N, bool B> __global__ void tile(int* x) { *x = N; } } })");
+  request.wanted = {{"scale<real>"},    {"scale< float,2*2 >"},        {"tile<1<<4, true>"},
+                    {"both<OnlyHere>"}, {"both<char>(char*, int)", 0}, {"_Z5scaleIdLi1EEvPT_"}};
+  const Sources sources(request);
+  std::vector<std::string> found;
+  for (const KernelName& name : request.wanted) {
+    const KernelPlace& place = sources.kernel(name).place;
+    found.push_back(fmt::format("{} {}", place.module, demangle(place.entry).text()));
+  }
+  EXPECT_THAT(found,
+              testing::ElementsAre("0 scale<float, 4>(float*)", "0 scale<float, 4>(float*)",
+                                   "1 ns::tile<16, true>(int*)", "1 both<OnlyHere>(OnlyHere*)",
+                                   "0 both<char>(char*, int)", "0 scale<double, 1>(double*)"));
+  EXPECT_EQ(sources.kernels().size(), 5U);
+  EXPECT_EQ(sources.variables().size(), 1U);
+  EXPECT_EQ(sources.modules()[0]->variables.size(), 1U);
+  EXPECT_EQ(sources.modules()[1]->name, "b.cuh");
+}
+
+TEST_F(CompiledSources, ExplainTemplatesThatYieldNoKernel) {
+  add("a.cu", "template <class T> __global__ void scale(T* x) {\n *x %= 2; }");
+  request.wanted = {{"sacle<int>"}, {"scale"}, {"scale<(1; int x)>"}};
+  const Sources sources(request);
+  const auto finding = [&](std::size_t i) {
+    return [&, i] { return sources.kernel(request.wanted[i]); };
+  };
+  EXPECT_THAT(finding(0), throws<InputError>("did you mean \"scale<int>\"?"));
+  EXPECT_THAT(finding(1), throws<InputError>("is a template"));
+  EXPECT_THAT(finding(2), throws<InputError>("only types and constant expressions"));
+
+  request.wanted = {{"scale<int>"}, {"scale<flaot>"}};
+  expect_error(Part::wanted, 1,
+               HasSubstr("scale<flaot> in a.cu: identifier \"flaot\" is undefined"));
+  request.wanted = {{"scale<int>"}, {"scale<float>"}};
+  expect_error(Part::file, 0, AllOf(HasSubstr("a.cu(2): error"), HasSubstr("T=float")));
+  request.wanted = {{"scale<int>"}, {"scale<int>; int x"}};
+  expect_error(Part::wanted, 1, HasSubstr("is not a name"));
+}
+
+TEST_F(CompiledSources, ReportTheCompilersFirstMessagesAndLeaveNothingBehind) {
+  const TemporaryFolder temporary;
+  const ScopedVariable tmpdir("TMPDIR", temporary.path());
+  std::string text = "\n";
+  for (int i = 0; i < 50; ++i) text += fmt::format("int x{0} = missing{0};\n", i);
+  add("größe.cu", text);
+  expect_error(Part::file, 0,
+               AllOf(HasSubstr("größe.cu(2): error: identifier \"missing0\""),
+                     Not(HasSubstr("missing49")), Not(HasSubstr(temporary.path().string()))));
+  EXPECT_TRUE(fs::is_empty(temporary.path()));
+}
+
+TEST_F(CompiledSources, TakeAwkwardPathsAndFlagsAsTextAndCacheByContents) {
+  const std::string awkward = "-a, \"b\" 'c' $(touch ran) `touch ran` ü #\\x;";
+  const ScopedVariable tmpdir("TMPDIR", folder.path() / awkward);
+  const auto nvcc =
+      with_nvcc(fmt::format("printf . >> '{}/runs'; exec '{}' \"$@\"", folder.path().string(),
+                            find_program("nvcc").value_or("/usr/local/cuda/bin/nvcc").string()));
+  request.folder /= awkward;
+  const fs::path header = fmt::format("../include {}/size.h", awkward);
+  write(header, "#define SIZE 3");
+  add(awkward + ".cu",
+      "\xEF\xBB\xBF#include \"size.h\"\r\n__device__ char text[] = TEXT;\r\n__device__ char "
+      "sized[SIZE];\r\n");
+  request.nvcc_flags = {fmt::format("-I{}", header.parent_path().string()),
+                        "-DTEXT=\"$(touch ran), `touch ran`\"",
+                        "-Xcompiler=-DOTHER=;touch${IFS}ran;"};
+  const auto expect = [&](std::size_t text_bytes, std::size_t size, std::size_t runs) {
+    const Sources sources(request);
+    EXPECT_EQ(sources.variables_named("text").at(0).variable->bytes, text_bytes);
+    EXPECT_EQ(sources.variables_named("sized").at(0).variable->bytes, size);
+    EXPECT_EQ(fs::file_size(folder.path() / "runs"), runs);
+  };
+  expect(26, 3, 1);
+  EXPECT_FALSE(fs::exists(request.folder / "ran"));
+  expect(26, 3, 1);
+  write(header, "#define SIZE 4");
+  expect(26, 4, 2);
+  write("size.h", "#define SIZE 5");
+  expect(26, 5, 3);
+  request.nvcc_flags[1] = "-DTEXT=\"\"";
+  expect(1, 5, 4);
+  const ScopedVariable appended("NVCC_APPEND_FLAGS", "-lineinfo");
+  expect(1, 5, 5);
+}
+
+TEST_F(CompiledSources, HideTheirOwnVariablesInRelocatableDebugBuilds) {
+  add("a.cu",
+      "template <class T> static __global__ void f(T* x) { *x = 1; }\nstatic __global__ void "
+      "g(int) {}\nvoid host() { g<<<1, 1>>>(1); }");
+  request.nvcc_flags = {"-G", "-rdc=true", "-O2", "-std=c++20"};
+  request.wanted = {{"f<int>"}};
+  const Sources sources(request);
+  EXPECT_EQ(sources.kernel({"f<int>"}).parameters.at(0).spelling, "int*");
+  EXPECT_EQ(sources.kernel({"g"}).parameters.at(0).spelling, "int");
+  EXPECT_TRUE(sources.variables().empty());
+}
+
+TEST_F(CompiledSources, LeaveNothingBehindWhenInterrupted) {
+  const TemporaryFolder temporary;
+  const ScopedVariable tmpdir("TMPDIR", temporary.path());
+  const auto nvcc = with_nvcc("touch \"$TMPDIR/part\"; kill -TERM $PPID; sleep 600");
+  add("a.cu", "");
+  EXPECT_EXIT(Sources{request}, testing::KilledBySignal(SIGTERM), "");
+  EXPECT_TRUE(fs::is_empty(temporary.path()));
+}
+
+}  // namespace
+}  // namespace fatkernel

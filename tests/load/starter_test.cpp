@@ -1,0 +1,78 @@
+#include "harness/load/starter.hpp"
+
+#include <string>
+
+#include <gmock/gmock.h>
+
+#include "harness/load/mix_file.hpp"
+#include "harness/store/files.hpp"
+#include "tests/support/scratch_folder.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* header = ".version 9.0\n.target sm_90\n.address_size 64\n";
+
+constexpr const char* source = R"(#include <cuda_fp16.h>
+#include "real.h"
+struct Empty {};
+struct Box { int a; double b; };
+enum class Mode : char { on };
+__constant__ float weights[3];
+__global__ void __launch_bounds__(64) every(const float4* in, real* out, const Box* boxes, char, bool,
+                                            __half, Mode, Empty, Box, void (*)(int), size_t) {
+  extern __shared__ float tile[];
+  *out = tile[threadIdx.x] * weights[0];
+}
+extern "C" __global__ void null(float* out, long n) { *out = n; }
+__global__ void __cluster_dims__(3, 2) clustered() {}
+static __global__ void twin() {}
+void host() { twin<<<1, 1>>>(); }
+namespace a { template <class T> __global__ void scale(T*) {} }
+namespace b { template <class T> __global__ void scale(T*) {} }
+)";
+
+TEST(Starter, IsAValidMixFileFromAnotherFolder) {
+  const test::ScratchFolder folder;
+  const std::string odd = "null: [a], \"b\" #ü.ptx";
+  write_files({{folder.path() / "a.cu", source},
+               {folder.path() / "include/real.h", "using real = REAL;"},
+               {folder.path() / odd,
+                std::string(header).append(".entry _Z4twinv() .reqntid 8, 4, 1 { ret; }")}});
+  const auto path = folder.path() / "mixes/mix.yaml";
+  const Starter starter =
+      make_starter({.files = {"a.cu", odd},
+                    .nvcc_flags = {"-Iinclude", "-DREAL=double", "-DNOTE=\"a: #b\""},
+                    .folder = folder.path(),
+                    .wanted = {{"a::scale<real>"}},
+                    .compute_capability = 90},
+                   path);
+  EXPECT_THAT(starter.listing, HasSubstr("  a::scale<double>(double*)\n"));
+  EXPECT_THAT(starter.listing, HasSubstr("such as 'b::scale<float>': b::scale\n"));
+  for (const char* part : {"every_0: {type: f32, size: n * 4, init: random}",
+                           "every_1: {type: f64, size: n}", "block: 64\n    shared: 512",
+                           "block: [8, 4]", "# float4 const*", "- null_0", "#   \"weights\":"}) {
+    EXPECT_THAT(starter.mix, HasSubstr(part));
+  }
+
+  write_files({{path, starter.mix}});
+  const MixFile loaded = load_mix_file(path, {.device = nominal_h100()});
+  EXPECT_EQ(loaded.entries.size(), 6U);
+  EXPECT_EQ(loaded.kernels.places.size(), 6U);
+}
+
+TEST(Starter, NeedsAKernelAndEveryOneThatIsAskedFor) {
+  const test::ScratchFolder folder;
+  write_files({{folder.path() / "a.ptx", header}});
+  SourceRequest request{.files = {"a.ptx"}, .folder = folder.path(), .compute_capability = 90};
+  const auto make = [&] { return make_starter(request, "mix.yaml"); };
+  EXPECT_THAT(make, test::throws<InputError>("the sources have no kernel"));
+  request.wanted = {{"f<int>"}};
+  EXPECT_THAT(make, test::throws<InputError>("there is no kernel \"f<int>\""));
+}
+
+}  // namespace
+}  // namespace fatkernel
