@@ -200,7 +200,7 @@ __global__ void __launch_bounds__(128) bounded_threads(const unsigned* in, unsig
   out[global_index()] = blend(in[global_index()], flat_thread()) + flat_block();
 }
 
-__global__ void __launch_bounds__(256, 6) bounded_blocks(const unsigned* in, unsigned* out) {
+__global__ void __launch_bounds__(256, 4) bounded_blocks(const unsigned* in, unsigned* out) {
   out[global_index()] = blend(flat_block(), in[global_index()]) ^ flat_thread();
 }
 

@@ -5,6 +5,8 @@
 
 constexpr unsigned words_in_40_kib = 10240;
 
+extern __shared__ unsigned dynamic_words[];
+
 /// Fills all of `tile`, then folds in the words that other threads wrote.
 __device__ inline unsigned fill_and_fold(unsigned* tile, unsigned words, unsigned seed) {
   for (unsigned k = threadIdx.x; k < words; k += blockDim.x) tile[k] = blend(seed, k);
@@ -31,7 +33,6 @@ __global__ void large_static_halves(const unsigned* in, unsigned* out) {
 
 /// Needs `words` words of dynamic shared memory.
 __global__ void large_dynamic(const unsigned* in, unsigned* out, unsigned words) {
-  extern __shared__ unsigned dynamic_words[];
   out[global_index()] = fill_and_fold(dynamic_words, words, in[global_index()]);
 }
 
@@ -74,7 +75,6 @@ __global__ void over_aligned(const unsigned* in, unsigned* out, unsigned* offset
 
 /// Needs 4 dynamic bytes per thread. Both names stand for the same memory.
 __global__ void two_dynamic_names(const unsigned* in, unsigned* out) {
-  extern __shared__ unsigned dynamic_words[];
   extern __shared__ unsigned char dynamic_bytes[];
   const unsigned i = global_index();
   dynamic_words[threadIdx.x] = blend(in[i], i);
@@ -109,7 +109,6 @@ __global__ void file_scope_and_own(const unsigned* in, unsigned* out) {
 /// Uses as much dynamic shared memory as it is given. `size` has one element.
 __global__ void dynamic_size(const unsigned* in, unsigned* out, unsigned* size) {
   __shared__ unsigned fixed[64];
-  extern __shared__ unsigned dynamic_words[];
   unsigned bytes = 0;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
   const unsigned i = global_index();
