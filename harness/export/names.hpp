@@ -1,0 +1,18 @@
+// Users' names as C++ identifiers.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fatkernel::exporting {
+
+/// A distinct identifier for each name, fit for a member. One that is fit already is kept, and
+/// `fallback` stands in for a name with no ASCII letter or digit.
+std::vector<std::string> identifiers(const std::vector<std::string>& names,
+                                     std::string_view fallback);
+
+/// An identifier that is also fit for a namespace beside the C library and CUDA.
+std::string namespace_name(std::string_view name);
+
+}  // namespace fatkernel::exporting
