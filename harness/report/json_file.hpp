@@ -1,4 +1,4 @@
-// What the readers of stored files have in common.
+// What the readers and writers of stored files have in common.
 #pragma once
 
 #include <filesystem>
@@ -9,9 +9,15 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/model/errors.hpp"
-#include "harness/report/files.hpp"
+#include "harness/store/files.hpp"
 
 namespace fatkernel {
+
+/// On one line unless `indent` is given. Users' names may not be UTF-8, and that is no error here.
+template <class Json>
+std::string dump_json(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
 
 /// Calls `parse` on a file's contents, and puts the file's name in its errors.
 template <class Parse>

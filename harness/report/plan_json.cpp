@@ -34,7 +34,7 @@ std::string fingerprint_of(const Mix& mix) {
       text += fmt::format("{} {} {} {} {} {} {} {};", launch->kernel, grid.x, grid.y, grid.z,
                           block.x, block.y, block.z, launch->dynamic_shared_bytes);
     }
-    if (task.is_copy()) text += "copy;";
+    if (task.launch() == nullptr && !task.is_library_call()) text += task.what() + ";";
     for (const Operand& operand : task.operands) {
       text += fmt::format("{} {} {} {} {};", operand.range.buffer, operand.range.offset,
                           operand.range.size, operand.reads(), operand.writes());
@@ -76,9 +76,7 @@ Json to_json(const Candidate& candidate) {
           {"samples", candidate.samples}};
 }
 
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string dump(const Json& json) { return dump_json(json); }
 
 std::string a_line_each(const Json& list) {
   std::vector<std::string> lines;

@@ -9,6 +9,7 @@
 #include "harness/report/json_file.hpp"
 #include "harness/report/plan_json.hpp"
 #include "harness/report/rows_csv.hpp"
+#include "harness/report/text.hpp"
 #include "harness/report/trace_json.hpp"
 
 namespace fatkernel {
@@ -37,7 +38,7 @@ std::pair<RunContext, RowCounts> parse_context(const std::string& text) {
 }
 
 std::string stem_of(const Row& row) {
-  return fmt::format("{}.{}.{}", row.mix, row.strategy, name_of(row.cache));
+  return fmt::format("{}.{}.{}", file_name_of(row.mix), row.strategy, name_of(row.cache));
 }
 
 }  // namespace
@@ -79,8 +80,7 @@ void write_results(const fs::path& folder, const Results& results, std::vector<F
     context["table_rows"][name] = rows.size();
     files.push_back({name + ".csv", format_rows(rows)});
   }
-  files.push_back(
-      {context_file, context.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'});
+  files.push_back({context_file, dump_json(context, 2) + '\n'});
   for (File& file : files) file.path = folder / file.path;
   write_files(files);
 }

@@ -9,7 +9,7 @@
 
 #include "harness/model/plan.hpp"
 #include "harness/model/result.hpp"
-#include "harness/report/files.hpp"
+#include "harness/store/files.hpp"
 
 namespace fatkernel {
 

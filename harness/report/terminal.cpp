@@ -10,31 +10,11 @@
 
 #include <fmt/format.h>
 
+#include "harness/report/text.hpp"
 #include "harness/report/verdict.hpp"
 
 namespace fatkernel {
 namespace {
-
-using Line = std::vector<std::string>;
-
-/// Pads the cells into columns. The first `text_columns` and the last are text and align left.
-std::string align(const std::vector<Line>& lines, std::size_t text_columns) {
-  std::vector<std::size_t> widths(lines.front().size());
-  for (const Line& line : lines) {
-    for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
-  }
-  std::string text;
-  for (const Line& line : lines) {
-    for (std::size_t i = 0; i + 1 < line.size(); ++i) {
-      text += i < text_columns ? fmt::format("{:<{}}  ", line[i], widths[i])
-                               : fmt::format("{:>{}}  ", line[i], widths[i]);
-    }
-    text += line.back();
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
-}
 
 std::string gpu_time(const Row& row) {
   if (!row.times) return name_of(row.status);
@@ -224,7 +204,7 @@ std::string format_tables(const Tables& tables) {
   sections.push_back(footnotes(tables));
   sections.push_back(verdicts);
   std::erase(sections, "");
-  return fmt::format("{}", fmt::join(sections, "\n"));
+  return printable_lines(fmt::format("{}", fmt::join(sections, "\n")));
 }
 
 std::string format_context(const RunContext& context) {

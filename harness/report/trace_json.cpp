@@ -1,6 +1,6 @@
 #include "harness/report/trace_json.hpp"
 
-#include <nlohmann/json.hpp>
+#include "harness/report/json_file.hpp"
 
 namespace fatkernel {
 namespace {
@@ -36,7 +36,7 @@ std::string format_merged_trace(const Row& row, const Trace& trace) {
   }
   Json json = head(row, trace);
   json["lanes"] = std::move(lanes);
-  return json.dump() + '\n';
+  return dump_json(json) + '\n';
 }
 
 std::string format_timeline(const Row& row, const Trace& trace) {
@@ -50,7 +50,7 @@ std::string format_timeline(const Row& row, const Trace& trace) {
   json["modelled"] = "start_ns of each upload and download";
   json["columns"] = {"name", "tasks", "activity", "lane", "ready_ns", "start_ns", "end_ns"};
   json["steps"] = std::move(steps);
-  return json.dump() + '\n';
+  return dump_json(json) + '\n';
 }
 
 std::string format_raw_trace(const Row& row, const Trace& trace) {
@@ -65,7 +65,7 @@ std::string format_raw_trace(const Row& row, const Trace& trace) {
   }
   Json json = head(row, trace);
   json["tasks"] = std::move(tasks);
-  return json.dump() + '\n';
+  return dump_json(json) + '\n';
 }
 
 }  // namespace fatkernel

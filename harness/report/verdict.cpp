@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/report/text.hpp"
+
 namespace fatkernel {
 namespace {
 
@@ -22,12 +24,6 @@ std::vector<Finisher> fastest_first(const Heat& heat) {
   }
   std::ranges::stable_sort(finishers, {}, [](const Finisher& f) { return f.times.gpu_us.median; });
   return finishers;
-}
-
-/// "a", "a and b", "a, b and c"
-std::string listed(std::span<const std::string> names) {
-  if (names.size() == 1) return names.front();
-  return fmt::format("{} and {}", fmt::join(names.first(names.size() - 1), ", "), names.back());
 }
 
 std::string ranking(const Heat& heat) {
