@@ -4,18 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "harness/measure/comparison.hpp"
+#include "frontend/run_options.hpp"
 
 namespace fatkernel::bench {
 
-struct Options {
-  Settings settings;
-  int device = 0;
-  std::vector<int> devices;   ///< As typed. `settings` has the default if this is empty.
-  std::filesystem::path out;  ///< Empty for none.
-  bool raw_traces = false;
-  std::filesystem::path plan;           ///< Empty for none.
-  std::vector<std::string> partitions;  ///< As typed. `settings` has what they mean.
+struct Options : frontend::RunOptions {
+  std::vector<int> devices;  ///< As typed. `settings` has the default if this is empty.
 
   // Google Benchmark's flags.
   std::string filter;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "frontend/results.hpp"
 #include "harness/report/result_folder.hpp"
 
 namespace fatkernel::bench {
@@ -28,13 +29,12 @@ Tables Runner::tables() const {
   return result;
 }
 
-void Runner::store_trace(const Experiment& experiment, const Row& row, const Trace& trace) {
-  if (stored_traces_ == StoredTraces::none) return;
-  const bool raw = stored_traces_ == StoredTraces::merged_and_raw;
-  if (experiment.table == mixes_table) {
-    for (File& file : trace_files(row, trace, raw)) attached_.push_back(std::move(file));
-  } else if (raw ? !experiment.timelines.empty() : experiment.timelines.contains(row.strategy)) {
-    attached_.push_back(timeline_file(row, trace));
+void Runner::store_timeline(const Experiment& experiment, const Measurement& measurement) {
+  const Row& row = measurement.row;
+  const bool wanted = options_.raw_traces ? !experiment.timelines.empty()
+                                          : experiment.timelines.contains(row.strategy);
+  if (wanted && measurement.trace && !options_.out.empty()) {
+    attached_.push_back(timeline_file(row, *measurement.trace));
   }
 }
 
@@ -42,7 +42,7 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
   progress_(experiment, measured_.size());
   MixBuilder builder;
   experiment.build(builder, device_);
-  Settings settings = settings_;
+  Settings settings = options_.settings;
   settings.caches = experiment.caches;
   if (experiment.adjust) experiment.adjust(settings);
   std::vector<Measurement> measurements =
@@ -54,14 +54,12 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
     if (!experiment.params.empty()) row.params = experiment.params;
     if (experiment.add_extras && row.times) experiment.add_extras(*row.times, row);
     tables_[experiment.table].push_back(row);
-    if (measurement.trace && row.cache == settings.caches.front()) {
-      store_trace(experiment, row, *measurement.trace);
-    }
-    if (measurement.plan && experiment.table == mixes_table) {
-      attached_.push_back(plan_file(row, builder.mix, *measurement.plan, measurement.candidates));
-    }
-    measurement.trace.reset();
+    if (row.cache == settings.caches.front()) store_timeline(experiment, measurement);
   }
+  if (experiment.table == mixes_table) {
+    frontend::attach_files(options_, builder.mix, measurements, attached_);
+  }
+  for (Measurement& measurement : measurements) measurement.trace.reset();
   return measurements;
 }
 

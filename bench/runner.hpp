@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -9,12 +8,11 @@
 #include <vector>
 
 #include "bench/experiment.hpp"
+#include "frontend/run_options.hpp"
 #include "harness/measure/comparison.hpp"
-#include "harness/report/files.hpp"
+#include "harness/store/files.hpp"
 
 namespace fatkernel::bench {
-
-enum class StoredTraces : std::uint8_t { none, merged, merged_and_raw };
 
 /// Measures each experiment when one of its benchmarks first asks, and keeps what it found. An
 /// experiment's strategies are measured together, since their samples are taken in turns.
@@ -23,11 +21,8 @@ class Runner {
   /// Told of each experiment as it starts, and of how many have been run before it.
   using Progress = std::function<void(const Experiment& experiment, std::size_t done)>;
 
-  Runner(DeviceSpec device, Settings settings, StoredTraces stored_traces, Progress progress)
-      : device_(std::move(device)),
-        settings_(std::move(settings)),
-        stored_traces_(stored_traces),
-        progress_(std::move(progress)) {}
+  Runner(DeviceSpec device, frontend::RunOptions options, Progress progress)
+      : device_(std::move(device)), options_(std::move(options)), progress_(std::move(progress)) {}
 
   const Measurement& measurement(const Experiment& experiment, const std::string& strategy,
                                  Cache cache);
@@ -39,11 +34,10 @@ class Runner {
 
  private:
   std::vector<Measurement> run(const Experiment& experiment);
-  void store_trace(const Experiment& experiment, const Row& row, const Trace& trace);
+  void store_timeline(const Experiment& experiment, const Measurement& measurement);
 
   DeviceSpec device_;
-  Settings settings_;
-  StoredTraces stored_traces_;
+  frontend::RunOptions options_;
   Progress progress_;
   std::map<const Experiment*, std::vector<Measurement>> measured_;
   Tables tables_;

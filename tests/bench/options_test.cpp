@@ -111,6 +111,7 @@ TEST(Options, ABadFlagIsNamed) {
                                  "--frobnicate",
                                  "--optimize=power",
                                  "--tune-seconds=-1",
+                                 "--timeout=0",
                                  "--frames=0",
                                  "--deadline-us=soon",
                                  "--plan=",

@@ -8,7 +8,7 @@
 #include "harness/model/errors.hpp"
 #include "harness/model/result.hpp"
 
-namespace fatkernel::bench {
+namespace fatkernel::frontend {
 
 /// For a run that ended: 1 if any output was wrong, else 2 if every row was skipped, else 0.
 inline ExitCode exit_code_of(const Tables& tables) {
@@ -25,7 +25,9 @@ inline ExitCode exit_code_of(const Tables& tables) {
 inline ExitCode exit_code_of(const std::exception& error) {
   if (dynamic_cast<const NoGpuError*>(&error) != nullptr) return ExitCode::no_gpu;
   if (dynamic_cast<const CudaError*>(&error) != nullptr) return ExitCode::cuda_fault;
+  if (dynamic_cast<const FaultError*>(&error) != nullptr) return ExitCode::cuda_fault;
+  if (dynamic_cast<const WrongResultError*>(&error) != nullptr) return ExitCode::wrong_result;
   return ExitCode::bad_input;
 }
 
-}  // namespace fatkernel::bench
+}  // namespace fatkernel::frontend

@@ -1,10 +1,10 @@
-#include "bench/exit_code.hpp"
+#include "frontend/exit_code.hpp"
 
 #include <gtest/gtest.h>
 
 #include "tests/support/rows.hpp"
 
-namespace fatkernel::bench {
+namespace fatkernel::frontend {
 namespace {
 
 template <class Cause>
@@ -22,10 +22,12 @@ TEST(ExitCodes, OneForAnyWrongRowAndTwoIfNothingRan) {
 }
 
 TEST(ExitCodes, EachKindOfErrorHasItsOwn) {
+  EXPECT_EQ(code(WrongResultError("")), 1);
   EXPECT_EQ(code(InputError("")), 2);
   EXPECT_EQ(code(NoGpuError("")), 3);
   EXPECT_EQ(code(CudaError(cudaErrorIllegalAddress, "")), 4);
+  EXPECT_EQ(code(FaultError("")), 4);
 }
 
 }  // namespace
-}  // namespace fatkernel::bench
+}  // namespace fatkernel::frontend

@@ -1,0 +1,32 @@
+// A run from its start to its results folder.
+#pragma once
+
+#include <cstdio>
+#include <functional>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "frontend/run_options.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/store/files.hpp"
+
+namespace fatkernel::frontend {
+
+/// Opens the GPU and describes the run. Throws as `open_device` does.
+RunContext open_run(const RunOptions& options);
+
+/// Adds environment variables to the settings.
+void record_environment(std::initializer_list<const char*> names, RunContext& context);
+
+/// If results will be written, adds a mix's plans, and the traces of its first cache state.
+void attach_files(const RunOptions& options, const Mix& mix,
+                  std::span<const Measurement> measurements, std::vector<File>& attached);
+
+/// Prints `text` and only then calls `write`, so that a failure to write loses nothing that was
+/// measured. Returns the exit code of the tables.
+ExitCode conclude(const Tables& tables, std::FILE* screen, const std::string& text,
+                  const std::function<void()>& write);
+
+}  // namespace fatkernel::frontend

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/measure/comparison.hpp"
+
+namespace fatkernel::frontend {
+
+/// What both programs are told about a run.
+struct RunOptions {
+  Settings settings;
+  int device = 0;
+  double timeout_seconds = 10;  ///< For one run on the GPU.
+  std::filesystem::path out;    ///< Empty for none.
+  bool raw_traces = false;
+  std::filesystem::path plan;           ///< Empty for none.
+  std::vector<std::string> partitions;  ///< As typed. `settings` has what they mean.
+};
+
+}  // namespace fatkernel::frontend
