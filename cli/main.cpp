@@ -1,40 +1,153 @@
-#include <cstdio>
-#include <exception>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
 
 #include <fmt/core.h>
 
+#include "cli/check.hpp"
+#include "cli/export.hpp"
+#include "cli/run.hpp"
+#include "cli/show.hpp"
 #include "cli/verbs.hpp"
-#include "harness/model/errors.hpp"
-#include "harness/report/version.hpp"
+#include "frontend/console.hpp"
+#include "frontend/flags.hpp"
 
 namespace fatkernel::cli {
 namespace {
 
-void run(int argc, char** argv) {
+using frontend::check_not_a_flag;
+using frontend::check_path;
+
+constexpr const char* overview = R"(From your own kernels to the fastest code that runs them:
+  fatkernel init a.cu b.cu       write a starter mix file
+  fatkernel check mix.yaml       see its edges, and what can be fused
+  fatkernel run mix.yaml         verify and time every strategy
+  fatkernel export mix.yaml      write the winner as source code
+
+Exit codes: 0 success, 1 a wrong result, 2 bad input, 3 no usable GPU, 4 a fault or time-out.)";
+
+constexpr const char* check_examples = R"(Examples:
+  fatkernel check mix.yaml
+  fatkernel check mix.yaml --set n=4096 --set views=2
+  fatkernel check mix.yaml --json > check.json)";
+
+constexpr const char* run_examples = R"(Examples:
+  fatkernel run mix.yaml
+  fatkernel run mix.yaml --set n=4096 --strategy graph,fat --out results
+  fatkernel run mix.yaml --sweep n=1024,16384,262144 --sweep views=4,32)";
+
+constexpr const char* export_examples = R"(Examples:
+  fatkernel export mix.yaml
+  fatkernel export mix.yaml --strategy fat --name pipeline -o generated
+  fatkernel export mix.yaml --plan results/plans/mix.auto.warm.json)";
+
+constexpr const char* show_examples = R"(Examples:
+  fatkernel show results/h100
+  fatkernel show results/h100 mixes)";
+
+/// A flag that may be repeated. It takes one argument each time, and so leaves FILE alone.
+CLI::Option* add_repeated(CLI::App& verb, const std::string& name, std::vector<std::string>& values,
+                          const std::string& help) {
+  return verb.add_option(name, values, help)
+      ->allow_extra_args(false)
+      ->take_all()
+      ->check(check_not_a_flag);
+}
+
+void add_mix_arguments(CLI::App& verb, MixArguments& mix) {
+  verb.add_option("FILE", mix.file, "A mix file")->required()->check(check_path);
+  add_repeated(verb, "--set", mix.settings, "Give one of the file's `params` another value")
+      ->type_name("NAME=VALUE");
+}
+
+void add_flags(CLI::App& verb, CheckCommand& command) {
+  add_mix_arguments(verb, command.mix);
+  verb.add_flag("--json", command.json, "Print every task and edge as JSON");
+  frontend::add_device_flag(verb, command.device);
+  verb.footer(check_examples);
+}
+
+void add_flags(CLI::App& verb, RunCommand& command) {
+  add_mix_arguments(verb, command.mix);
+  CLI::Option* sweep =
+      add_repeated(verb, "--sweep", command.sweeps,
+                   fmt::format("Run at each value; several sweeps make a grid, of up to {} points",
+                               max_sweep_points))
+          ->type_name("NAME=VALUE,...");
+  add_repeated(verb, "--strategy", command.strategies, "Run only these strategies (default: all)")
+      ->type_name("NAME,...")
+      ->delimiter(',');
+  frontend::add_run_flags(verb, command.options);
+  verb.get_option("--partition")->allow_extra_args(false);
+  sweep->excludes("--raw-traces");
+  verb.footer(run_examples);
+}
+
+void add_flags(CLI::App& verb, ExportCommand& command) {
+  add_mix_arguments(verb, command.mix);
+  verb.add_option("-o,--out", command.folder, "The folder to write to (default: NAME_export)")
+      ->type_name("DIR")
+      ->check(check_path);
+  const auto check_name = [](const std::string& text) {
+    return text.empty() ? "the name is empty" : check_not_a_flag(text);
+  };
+  verb.add_option("--name", command.name,
+                  "Of the files and the namespace (default: the mix file's)")
+      ->type_name("NAME")
+      ->check(check_name);
+  CLI::Option* strategy =
+      verb.add_option("--strategy", command.strategy,
+                      "Export this one (default: the fastest, or `auto` if there is no GPU)")
+          ->type_name("NAME")
+          ->check(check_name);
+  frontend::add_plan_flag(verb, command.options.plan, "Export a plan that `run --out` saved")
+      ->excludes(strategy);
+  frontend::add_measuring_flags(verb, command.options);
+  verb.footer(export_examples);
+}
+
+void add_flags(CLI::App& verb, ShowCommand& command) {
+  verb.add_option("DIR", command.folder, "A folder that --out wrote")->required();
+  verb.add_option("TABLE", command.tables, "Show only these, such as mixes or copy_order")
+      ->take_all();
+  verb.footer(show_examples);
+}
+
+/// Parsing the command line then executes it, and sets `code`.
+template <class Command>
+void add_verb(CLI::App& app, const std::string& name, const std::string& help, ExitCode& code) {
+  const auto command = std::make_shared<Command>();
+  CLI::App* verb = app.add_subcommand(name, help);
+  add_flags(*verb, *command);
+  verb->callback([command, &code] { code = execute(*command); });
+}
+
+ExitCode run(std::span<const char* const> arguments) {
+  ExitCode code = ExitCode::success;
   CLI::App app("Finds the fastest way to run a set of GPU kernels.", "fatkernel");
-  app.set_version_flag("--version", fmt::format("fatkernel {} ({})", version, commit));
-  add_show(app);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-    return;
-  } catch (const CLI::ParseError& error) {
-    throw InputError(fmt::format("{}; see --help", error.what()));
+  app.require_subcommand(0, 1);  // So that a file may have a verb's name.
+  add_init(app);
+  frontend::start_flags(app);
+  add_verb<CheckCommand>(app, "check", "Check a mix file and show what can be fused; needs no GPU",
+                         code);
+  add_verb<RunCommand>(app, "run", "Verify and time every strategy on a mix file", code);
+  add_verb<ExportCommand>(app, "export",
+                          "Write the fastest plan as code that needs only the CUDA runtime", code);
+  add_verb<ShowCommand>(app, "show", "Print the tables and verdicts of a recorded run", code);
+  app.footer(overview);
+  const std::string message = frontend::parse_arguments(app, arguments);
+  if (message.empty() && app.get_subcommands().empty()) {
+    throw InputError("name a command; --help lists them");
   }
-  if (app.get_subcommands().empty()) throw InputError("name a command; --help lists them");
+  fmt::print("{}", message);
+  return code;
 }
 
 }  // namespace
 }  // namespace fatkernel::cli
 
 int main(int argc, char** argv) {
-  using fatkernel::ExitCode;
-  try {
-    fatkernel::cli::run(argc, argv);
-    return static_cast<int>(ExitCode::success);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "fatkernel: %s\n", error.what());
-    return static_cast<int>(ExitCode::bad_input);
-  }
+  return fatkernel::frontend::run_program(
+      [&] { return fatkernel::cli::run(std::span(argv, argc).subspan(1)); });
 }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/model/errors.hpp"
+
+namespace fatkernel::cli {
+
+struct ShowCommand {
+  std::filesystem::path folder;
+  std::vector<std::string> tables;  ///< Empty for all.
+};
+
+ExitCode execute(const ShowCommand& command);
+
+}  // namespace fatkernel::cli
