@@ -72,7 +72,8 @@ bool is_cpp_identifier(std::string_view token) { return is_cpp_word(token) && !i
 
 std::string text_of(CppTokens tokens) {
   if (tokens.empty()) return "";
-  return {tokens.front().data(), tokens.back().data() + tokens.back().size()};
+  const std::size_t bytes = tokens.back().data() - tokens.front().data() + tokens.back().size();
+  return {&tokens.front().front(), bytes};
 }
 
 void Nesting::pass(std::string_view token) {

@@ -128,7 +128,7 @@ std::string Sources::explain_missing(const KernelName& name) const {
     if (name.source.value_or(module) != module) continue;
     for (const CppName& declared : templates_[module]) {
       if (path_matches(wanted, declared) && wanted.template_arguments.empty()) {
-        return fmt::format("\"{0}\" is a template; name an instance, such as \"{1}<float>\"",
+        return fmt::format(R"("{}" is a template; name an instance, such as "{}<float>")",
                            name.name, declared.text());
       }
       if (path_matches(wanted, declared)) {
