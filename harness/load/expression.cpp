@@ -49,9 +49,8 @@ std::optional<std::uint64_t> integer_literal(std::string_view text) {
   if (is_hex) text.remove_prefix(2);
   if (!is_hex && text.size() > 1 && text[0] == '0') return std::nullopt;
   std::uint64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value, is_hex ? 16 : 10);
-  if (error != std::errc() || stop != end) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value, is_hex ? 16 : 10);
+  if (error != std::errc() || stop != text.end()) return std::nullopt;
   return value;
 }
 

@@ -72,12 +72,11 @@ std::optional<Number::Real> Number::real_literal() const {
   const bool is_single = digits.ends_with('f') || digits.ends_with('F');
   if (is_single) digits.remove_suffix(1);
 
-  const char* const end = digits.data() + digits.size();
   Real real;
-  const auto [stop, error] = std::from_chars(digits.data(), end, real.wide);
-  if (stop != end) return std::nullopt;
+  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), real.wide);
+  if (stop != digits.end()) return std::nullopt;
   if (error != std::errc()) fail(line_, "{} does not fit in f64", in_quotes(text_));
-  if (std::from_chars(digits.data(), end, real.narrow).ec != std::errc()) {
+  if (std::from_chars(digits.begin(), digits.end(), real.narrow).ec != std::errc()) {
     real.narrow = real.wide > 1 ? std::numeric_limits<float>::infinity() : 0;
   }
   if (is_single && std::isinf(real.narrow)) fail(line_, "{} does not fit in f32", text_);
