@@ -14,7 +14,7 @@ set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The waits are timed beside this work, so it is optimised in every build.
 set_source_files_properties(openmp_load.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(fatkernel_bench
-  PUBLIC fatkernel_measure fatkernel_report fmt::fmt
+  PUBLIC fatkernel_frontend
   PRIVATE benchmark::benchmark CLI11::CLI11 CUDA::cublas OpenMP::OpenMP_CXX)
 
 add_executable(fatkernel-bench main.cpp)

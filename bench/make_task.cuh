@@ -51,7 +51,7 @@ Task make_task(std::string name, const B& body, std::size_t blocks, double flops
   Demand demand{.bytes = 0, .flops = flops};
   std::vector<Operand> operands;
   for (Binding& binding : bindings) {
-    demand.bytes += static_cast<double>(binding.operand.bytes_moved());
+    demand.bytes += static_cast<double>(binding.operand.elements_moved() * sizeof(float));
     launch.pointer_offsets.push_back(binding.member);
     operands.push_back(std::move(binding.operand));
   }

@@ -1,5 +1,13 @@
-add_executable(fatkernel-cli main.cpp show.cpp)
+# The verbs' work, so that the tests can link it.
+add_library(fatkernel_verbs STATIC
+  check.cpp device.cpp export.cpp inspection.cpp inspection_json.cpp inspection_text.cpp
+  loaded_mix.cpp params.cpp run.cpp show.cpp)
+target_link_libraries(fatkernel_verbs
+  PUBLIC fatkernel_export fatkernel_frontend PRIVATE nlohmann_json::nlohmann_json)
+set_source_files_properties(inspection_json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(fatkernel-cli init.cpp main.cpp)
 set_target_properties(fatkernel-cli PROPERTIES OUTPUT_NAME fatkernel)
-target_link_libraries(fatkernel-cli PRIVATE fatkernel_report CLI11::CLI11 fmt::fmt)
+target_link_libraries(fatkernel-cli PRIVATE fatkernel_verbs CLI11::CLI11)
 # CLI11 takes several times as long to optimise as to compile, and the libraries do the work.
 target_compile_options(fatkernel-cli PRIVATE -O0)

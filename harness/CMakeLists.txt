@@ -1,10 +1,16 @@
 # One library per room. What each links is what it may use; see docs/architecture.md.
 
 add_library(fatkernel_model STATIC
-  model/copies.cpp model/dependencies.cpp model/device_spec.cpp model/floor.cpp model/mix.cpp
-  model/partitions.cpp model/shares.cpp model/statistics.cpp model/timeline.cpp model/trace.cpp)
+  model/copies.cpp model/dependencies.cpp model/device_spec.cpp model/element.cpp model/floor.cpp
+  model/mix.cpp model/partitions.cpp model/prelude.cpp model/shares.cpp model/statistics.cpp
+  model/timeline.cpp model/trace.cpp)
 target_include_directories(fatkernel_model PUBLIC
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/include)
+
+target_include_directories(fatkernel_model SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}) # f16, bf16
+
+add_library(fatkernel_store STATIC store/disk_cache.cpp store/files.cpp)
+target_link_libraries(fatkernel_store PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 add_library(fatkernel_plan STATIC
   plan/auto.cpp plan/check.cpp plan/cost_model.cpp plan/explain.cpp plan/fat.cpp plan/grouping.cpp
@@ -12,15 +18,46 @@ add_library(fatkernel_plan STATIC
   plan/staging.cpp plan/strategy.cpp plan/survey.cpp plan/tweaks.cpp plan/unfused.cpp)
 target_link_libraries(fatkernel_plan PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
+find_library(FATKERNEL_NVJITLINK nvJitLink REQUIRED HINTS ${CUDAToolkit_LIBRARY_DIR})
+add_library(fatkernel_fuse STATIC
+  fuse/access.cpp fuse/assembler.cpp fuse/body.cpp fuse/control_flow.cpp fuse/facts.cpp
+  fuse/images.cpp fuse/lexer.cpp fuse/lone.cpp fuse/operands.cpp fuse/parser.cpp fuse/program.cpp
+  fuse/ptx.cpp fuse/refusals.cpp fuse/rewriting.cpp fuse/splice.cpp)
+fatkernel_embed(fatkernel_fuse fuse/snippets.ptx.in)
+target_link_libraries(fatkernel_fuse PUBLIC fatkernel_store
+  PRIVATE fatkernel::dispatch fmt::fmt Threads::Threads ${FATKERNEL_NVJITLINK})
+
+add_library(fatkernel_load STATIC
+  load/arguments.cpp load/binding.cpp load/buffers.cpp load/build_cache.cpp load/cpp_name.cpp
+  load/cpp_tokens.cpp load/data_file.cpp load/expression.cpp load/kernel_templates.cpp
+  load/launches.cpp load/mix_file.cpp load/name_index.cpp load/nearest.cpp load/number.cpp
+  load/nvcc.cpp load/nvcc_flags.cpp load/nvcc_options.cpp load/process.cpp load/repeats.cpp
+  load/signature.cpp load/source_files.cpp load/sources.cpp load/starter.cpp load/starter_task.cpp
+  load/symbols.cpp load/task_list.cpp load/tasks.cpp load/yaml_node.cpp load/yaml_reader.cpp)
+# yaml-cpp 0.7 and 0.8 name their targets differently.
+target_link_libraries(fatkernel_load PUBLIC fatkernel_fuse
+  PRIVATE fmt::fmt Threads::Threads $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+add_library(fatkernel_export STATIC
+  export/code_tables.cpp export/export.cpp export/interface.cpp export/names.cpp
+  export/plan_tables.cpp export/self_test.cpp export/text.cpp)
+fatkernel_embed(fatkernel_export
+  export/templates/binding.cu.in export/templates/loading.cu.in export/templates/ordering.cu.in
+  export/templates/plan.cu.in export/templates/plan.hpp.in export/templates/self_test.cu.in
+  export/templates/self_test_memory.cu.in export/templates/self_test_timing.cu.in)
+target_link_libraries(fatkernel_export PUBLIC fatkernel_load PRIVATE fmt::fmt)
+
 add_library(fatkernel_gpu STATIC
   gpu/device.cpp gpu/executor.cpp gpu/green_contexts.cpp
-  gpu/mix_memory.cpp gpu/probes.cu gpu/segments.cu gpu/step_launches.cpp gpu/template_fuser.cpp)
-target_link_libraries(fatkernel_gpu PUBLIC fatkernel_model fatkernel::dispatch PRIVATE fmt::fmt)
+  gpu/mix_memory.cpp gpu/probes.cu gpu/ptx_fuser.cpp gpu/segments.cu gpu/step_launches.cpp
+  gpu/template_fuser.cpp)
+target_link_libraries(fatkernel_gpu PUBLIC fatkernel_fuse fatkernel::dispatch PRIVATE fmt::fmt)
 
 add_library(fatkernel_measure STATIC
   measure/across_devices.cpp measure/comparison.cpp measure/contest.cpp measure/frames.cpp
-  measure/halves.cpp measure/reference_check.cpp measure/sampling.cpp measure/step_clock.cpp
-  measure/timer.cpp measure/tracer.cpp measure/tuner.cpp measure/verifier.cpp)
+  measure/halves.cpp measure/own_kernels.cpp measure/reference_check.cpp measure/sampling.cpp
+  measure/step_clock.cpp measure/suspect_outputs.cpp measure/timer.cpp measure/tracer.cpp
+  measure/tuner.cpp measure/verifier.cpp measure/watchdog.cpp)
 target_link_libraries(fatkernel_measure
   PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)
 
@@ -31,11 +68,13 @@ add_custom_target(fatkernel_version
   BYPRODUCTS ${version_source} VERBATIM)
 
 add_library(fatkernel_report STATIC
-  report/csv.cpp report/files.cpp report/plan_json.cpp report/result_folder.cpp report/rows_csv.cpp
-  report/terminal.cpp report/trace_json.cpp report/verdict.cpp ${version_source})
+  report/csv.cpp report/plan_json.cpp report/result_folder.cpp report/rows_csv.cpp
+  report/sweep_verdict.cpp report/terminal.cpp report/text.cpp report/trace_json.cpp
+  report/verdict.cpp
+  ${version_source})
 add_dependencies(fatkernel_report fatkernel_version)
 target_link_libraries(fatkernel_report
-  PUBLIC fatkernel_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  PUBLIC fatkernel_store PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 # Errors then name the key. g++ 12 sees a bad array index in that code where there is none.
 set_source_files_properties(report/plan_json.cpp report/result_folder.cpp PROPERTIES
   COMPILE_DEFINITIONS JSON_DIAGNOSTICS=1 COMPILE_OPTIONS -Wno-array-bounds)

@@ -9,28 +9,18 @@
 
 #include <fatkernel/detail/launcher.hpp>
 
-#include "harness/gpu/prelude.hpp"
 #include "harness/model/dependencies.hpp"
 #include "harness/model/fusion_costs.hpp"
 #include "harness/model/mix.hpp"
 #include "harness/model/plan.hpp"
+#include "harness/model/prelude.hpp"
 
 namespace fatkernel {
 
-using detail::Launch;
-
-/// What a traced block writes. Times are readings of %globaltimer.
-struct BlockRecord {
-  unsigned long long start_ns;  // The type that atomicMax takes.
-  unsigned long long end_ns;
-  unsigned sm;
-};
-
-/// A kernel launch whose arguments hold real addresses.
-struct BoundLaunch {
-  const KernelLaunch* launch;
-  std::vector<std::byte> arguments;
-  BlockRecord* records;  ///< One per block for a traced launch, and otherwise null.
+/// `parameter` may hold any number of the kernel's parameters.
+struct Launch : detail::Launch {
+  std::vector<std::size_t> parameter_offsets = {0};
+  bool cooperative = false;
 };
 
 /// Queues work on a stream and does nothing else, so it can be captured. It owns what it needs.

@@ -5,8 +5,8 @@
 
 #include <fatkernel/persistent_kernel.cuh>
 
-#include "harness/gpu/prelude.hpp"
 #include "harness/gpu/template_fuser.hpp"
+#include "harness/model/prelude.hpp"
 
 namespace fatkernel {
 

@@ -23,6 +23,12 @@ __global__ void read_sweep(uint4* zeros, std::size_t size) {
   if ((value.x | value.y | value.z | value.w) != 0) zeros[index] = {};
 }
 
+template <class Word>
+__global__ void fill(Word* data, std::size_t count, Word value) {
+  const std::size_t index = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x;
+  if (index < count) data[index] = value;
+}
+
 __global__ void empty() {}
 
 __global__ void stamp(std::uint64_t* time_ns) { *time_ns = global_time_ns(); }
@@ -52,6 +58,23 @@ void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream)
   const std::size_t size = bytes / sizeof(uint4);
   read_sweep<<<(size / threads) + 1, threads, 0, stream>>>(reinterpret_cast<uint4*>(zeros), size);
   check(cudaGetLastError(), "flushing L2");
+}
+
+void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t bits,
+                cudaStream_t stream) {
+  const std::uint64_t first_byte = bits & 0xff;
+  if (((first_byte * 0x0101010101010101) ^ bits) << (64 - (8 * width)) == 0) {
+    check(cudaMemsetAsync(data, static_cast<int>(first_byte), count * width, stream), "filling");
+    return;
+  }
+  constexpr unsigned threads = 256;
+  const auto launch = [&]<class Word>(Word value) {
+    fill<<<(count / threads) + 1, threads, 0, stream>>>(static_cast<Word*>(data), count, value);
+  };
+  if (width == 2) launch(static_cast<std::uint16_t>(bits));
+  if (width == 4) launch(static_cast<std::uint32_t>(bits));
+  if (width == 8) launch(bits);
+  check(cudaGetLastError(), "filling");
 }
 
 void launch_empty(cudaStream_t stream) {

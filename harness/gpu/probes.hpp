@@ -1,4 +1,4 @@
-// The small kernels that measuring needs.
+// The small kernels that running and measuring need.
 #pragma once
 
 #include <cstddef>
@@ -20,6 +20,10 @@ void launch_gate(GateFlags* flags, std::uint64_t timeout_ns, cudaStream_t stream
 /// Queues a read of all of `zeros`. Unlike a memset, this leaves no dirty lines in L2 for the next
 /// kernel to write back.
 void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream);
+
+/// Queues setting `count` elements of `width` bytes to `bits`, by a memset if that can.
+void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t bits,
+                cudaStream_t stream);
 
 void launch_empty(cudaStream_t stream);
 

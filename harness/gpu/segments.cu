@@ -2,7 +2,6 @@
 #include <utility>
 
 #include <cuda/functional>
-#include <cuda/std/bit>
 #include <thrust/binary_search.h>
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
@@ -12,35 +11,62 @@
 #include <thrust/transform_reduce.h>
 
 #include "harness/gpu/segments.hpp"
+#include "harness/model/element_bits.hpp"
 
 namespace fatkernel {
 namespace {
 
-using cuda::std::bit_cast;
-
-constexpr std::uint32_t poison_bits = 0xffffffff;
 constexpr std::size_t none = ~std::size_t{0};
 
-/// A function of the index alone, so that inputs are restored and checked without keeping a copy.
-__host__ __device__ float initial_value(const Segment& segment, std::size_t index) {
-  if (segment.init.kind == Init::Kind::poison) return bit_cast<float>(poison_bits);
-  if (segment.init.kind == Init::Kind::constant) return segment.init.value;
-  std::uint64_t bits = (segment.seed + index) * 0x9e3779b97f4a7c15;  // SplitMix64.
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return (static_cast<float>(static_cast<std::uint32_t>(bits >> 40)) * 0x1p-23F) - 1;
+/// Calls `use` with a zero of the unsigned type that is as wide as `type`.
+template <class Use>
+__device__ auto by_width(ElementType type, Use use) {
+  switch (type) {
+    case ElementType::i8:
+    case ElementType::u8:
+      return use(std::uint8_t{});
+    case ElementType::i32:
+    case ElementType::u32:
+    case ElementType::f32:
+      return use(std::uint32_t{});
+    case ElementType::i64:
+    case ElementType::u64:
+    case ElementType::f64:
+      return use(std::uint64_t{});
+    default:
+      return use(std::uint16_t{});
+  }
+}
+
+__device__ std::uint64_t load(const std::byte* data, ElementType type, std::size_t index) {
+  return by_width(type, [&]<class Word>(Word) -> std::uint64_t {
+    return reinterpret_cast<const Word*>(data)[index];
+  });
+}
+
+__host__ __device__ std::uint64_t patterned(const Segment& segment, std::size_t index) {
+  return bits::Pattern{segment.type, segment.kind, segment.constant, segment.seed}.at(
+      segment.first + index);
+}
+
+__device__ std::uint64_t wanted(const Segment& segment, std::size_t index) {
+  if (segment.copy != nullptr) return load(segment.copy, segment.type, index);
+  return by_width(segment.type, [&]<class Word>(Word) -> std::uint64_t {
+    return static_cast<Word>(patterned(segment, index));
+  });
 }
 
 __device__ bool keeps_rule(const Segment& segment, std::size_t index) {
-  const float got = segment.data[index];
-  if (segment.rule == Segment::Rule::number) return !isnan(got);
-  const bool is_copy = segment.rule == Segment::Rule::copy;
-  const float want = is_copy ? segment.copy[index] : initial_value(segment, index);
-  if (bit_cast<std::uint32_t>(got) == bit_cast<std::uint32_t>(want)) return true;
+  const std::uint64_t got_bits = load(segment.data, segment.type, index);
+  if (segment.rule == Segment::Rule::number) return !isnan(bits::decode(segment.type, got_bits));
+  const std::uint64_t want_bits = wanted(segment, index);
+  if (got_bits == want_bits) return true;
   const auto [rtol, atol] = segment.tolerance;
+  const double got = bits::decode(segment.type, got_bits);
+  const double want = bits::decode(segment.type, want_bits);
   // Written so that a NaN on either side fails. An infinity would allow anything.
-  return is_copy && (rtol > 0 || atol > 0) && isfinite(want) &&
-         fabs(static_cast<double>(got) - want) <= atol + (rtol * fabs(want));
+  return segment.rule == Segment::Rule::near && (rtol > 0 || atol > 0) && isfinite(want) &&
+         fabs(got - want) <= atol + (rtol * fabs(want));
 }
 
 /// All the segments' elements, numbered end to end.
@@ -60,11 +86,29 @@ struct Elements {
   }
 };
 
-struct Fill {
+struct SetValue {
   Elements elements;
   __device__ void operator()(std::size_t element) const {
-    const auto [segment, index] = elements.find(element);
-    elements.segments[segment].data[index] = initial_value(elements.segments[segment], index);
+    const Elements::Place place = elements.find(element);
+    const Segment& segment = elements.segments[place.segment];
+    by_width(segment.type, [&]<class Word>(Word) {
+      reinterpret_cast<Word*>(segment.data)[place.index] = wanted(segment, place.index);
+    });
+  }
+};
+
+/// Threads that race here all write `true`.
+struct Inspect {
+  Elements elements;
+  Findings* findings;
+  __device__ void operator()(std::size_t element) const {
+    const auto [number, index] = elements.find(element);
+    const Segment& segment = elements.segments[number];
+    const double value = bits::decode(segment.type, load(segment.data, segment.type, index));
+    Findings& found = findings[number];
+    if (!found.changed && !keeps_rule(segment, index)) found.changed = true;
+    if (!found.not_zero && value != 0) found.not_zero = true;
+    if (!found.not_nan && !isnan(value)) found.not_nan = true;
   }
 };
 
@@ -108,7 +152,7 @@ void Segments::fill(cudaStream_t stream) const {
   call_thrust("filling buffers", [&] {
     thrust::for_each_n(thrust::cuda::par_nosync.on(stream),
                        thrust::counting_iterator<std::size_t>(0), ends_.back(),
-                       Fill{on_device(device_segments_, device_ends_, ends_.size())});
+                       SetValue{on_device(device_segments_, device_ends_, ends_.size())});
   });
 }
 
@@ -125,12 +169,29 @@ std::optional<Difference> Segments::first_difference(cudaStream_t stream) const 
 
   const auto [number, index] = Elements{segments_.data(), ends_.data(), ends_.size()}.find(element);
   const Segment& segment = segments_[number];
-  Difference difference{number, index, 0, initial_value(segment, index)};
-  download<float>(segment.data + index, std::span(&difference.got, 1), stream);
-  if (segment.rule == Segment::Rule::copy) {
-    download(segment.copy + index, std::span(&difference.want, 1), stream);
-  }
-  return difference;
+  const std::size_t width = size_of(segment.type);
+  const auto fetch = [&, at = index * width](const std::byte* data) {
+    std::uint64_t value = 0;
+    download(data + at, std::as_writable_bytes(std::span(&value, 1)).first(width), stream);
+    return value;
+  };
+  const std::uint64_t mask = ~std::uint64_t{0} >> (64 - (8 * width));
+  return Difference{number, index, fetch(segment.data),
+                    segment.copy ? fetch(segment.copy) : patterned(segment, index) & mask};
+}
+
+std::vector<Findings> Segments::inspect(cudaStream_t stream) const {
+  std::vector<Findings> findings(segments_.size());
+  if (findings.empty()) return findings;
+  const DeviceMemory memory = detail::upload(std::as_bytes(std::span(findings)));
+  auto* const found = reinterpret_cast<Findings*>(memory.get());
+  call_thrust("inspecting buffers", [&] {
+    thrust::for_each_n(thrust::cuda::par_nosync.on(stream),
+                       thrust::counting_iterator<std::size_t>(0), ends_.back(),
+                       Inspect{on_device(device_segments_, device_ends_, ends_.size()), found});
+  });
+  download<Findings>(found, findings, stream);
+  return findings;
 }
 
 }  // namespace fatkernel

@@ -11,28 +11,40 @@
 
 namespace fatkernel {
 
+/// Elements, and the values that they should have.
 struct Segment {
-  /// What the segment must hold.
   enum class Rule : std::uint8_t {
-    initial,  ///< The values that `init` gives it.
-    copy,     ///< The values at `copy`, within `tolerance`.
-    number,   ///< Anything but a NaN, which poison is.
+    equal,   ///< The same bits.
+    near,    ///< Those, or within `tolerance`.
+    number,  ///< Anything but a NaN, which poison is.
   };
 
-  float* data = nullptr;
+  std::byte* data = nullptr;
   std::size_t size = 0;
-  Rule rule = Rule::initial;
-  Init init{};
-  std::uint64_t seed = 0;  ///< Element i is drawn from `seed + i`.
-  const float* copy = nullptr;
+  ElementType type = ElementType::f32;
+  Rule rule = Rule::equal;
   Tolerance tolerance{};
+
+  /// The values are at `copy`. If that is null they are those of an Init, from element `first` on.
+  const std::byte* copy = nullptr;
+  Init::Kind kind = Init::Kind::poison;
+  std::uint64_t constant = 0;
+  std::uint64_t seed = 0;
+  std::size_t first = 0;
 };
 
 struct Difference {
   std::size_t segment;
   std::size_t index;
-  float got;
-  float want;
+  std::uint64_t got;
+  std::uint64_t want;
+};
+
+/// What is true of at least one of a segment's elements.
+struct Findings {
+  bool changed;  ///< It breaks the rule.
+  bool not_zero;
+  bool not_nan;
 };
 
 class Segments {
@@ -40,11 +52,14 @@ class Segments {
   Segments() = default;
   explicit Segments(std::vector<Segment> segments);
 
-  /// Queues setting every segment to its `init`.
+  /// Queues giving every segment its values.
   void fill(cudaStream_t stream) const;
 
   /// Waits for `stream` and finds the first element that breaks its segment's rule.
   [[nodiscard]] std::optional<Difference> first_difference(cudaStream_t stream) const;
+
+  /// Waits for `stream` and looks through each segment.
+  [[nodiscard]] std::vector<Findings> inspect(cudaStream_t stream) const;
 
  private:
   std::vector<Segment> segments_;

@@ -2,30 +2,22 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 #include <memory>
 #include <utility>
 
-#include "harness/model/arithmetic.hpp"
+#include "harness/gpu/probes.hpp"
 #include "harness/model/copies.hpp"
 
 namespace fatkernel {
 namespace {
 
-std::vector<float*> addresses(const Task& task, const MixMemory& memory) {
-  std::vector<float*> result;
-  result.reserve(task.operands.size());
-  for (const Operand& operand : task.operands) result.push_back(memory.address(operand.range));
-  return result;
-}
-
 BoundLaunch bind(const Task& task, const MixMemory& memory, BlockRecord* records) {
   const auto& launch = std::get<KernelLaunch>(task.work);
   BoundLaunch bound{&launch, launch.arguments, records};
-  const std::vector<float*> operands = addresses(task, memory);
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    std::memcpy(&bound.arguments[launch.pointer_offsets[i]], static_cast<const void*>(&operands[i]),
-                sizeof(float*));
+  for (std::size_t i = 0; i < launch.pointer_offsets.size(); ++i) {
+    const void* const address = memory.address<void>(task.operands[i].range);
+    std::memcpy(&bound.arguments[launch.pointer_offsets[i]], static_cast<const void*>(&address),
+                sizeof address);
   }
   return bound;
 }
@@ -33,52 +25,42 @@ BoundLaunch bind(const Task& task, const MixMemory& memory, BlockRecord* records
 Enqueue prepare_copies(const Step& step, const MixMemory& memory) {
   return [&memory, transfers = join_copies(memory.mix(), step.tasks)](cudaStream_t stream) {
     for (const auto& [from, to] : transfers) {
-      queue_copy(memory.address(from), memory.address(to), from.size * sizeof(float), stream);
+      queue_copy(memory.address<void>(from), memory.address<void>(to), memory.mix().bytes(from),
+                 stream);
     }
   };
 }
 
-/// Each step's part in starting the next one on its lane, and in waiting for the previous one.
-std::vector<Prelude> preludes_of(const Plan& plan) {
-  std::vector<Prelude> result(plan.steps.size());
-  std::map<std::size_t, StepId> last_on_lane;
-  for (StepId id = 0; id < plan.steps.size(); ++id) {
-    const Step& step = plan.steps[id];
-    result[id].wait_first = step.start == Start::early;
-    result[id].wait_last = step.start == Start::beside;
-    if (step.start != Start::after_end) result[last_on_lane.at(step.lane)].release_first = true;
-    last_on_lane[step.lane] = id;
-  }
-  return result;
+Enqueue prepare_call(const Task& task, const MixMemory& memory) {
+  std::vector<float*> operands;
+  operands.reserve(task.operands.size());
+  for (const Operand& operand : task.operands) operands.push_back(memory.address(operand.range));
+  return [&call = std::get<LibraryCall>(task.work), operands](cudaStream_t stream) {
+    call(stream, operands);
+  };
 }
 
-std::vector<Prefetch> list_prefetches(const Step& step, const MixMemory& memory,
-                                      const std::vector<bool>& written) {
-  constexpr std::size_t unit = 16;
-  // A block with more to read runs for long enough to hide the latency by itself.
-  constexpr std::size_t most_slice_bytes = 32 << 10;
+Enqueue prepare_fill(const Task& task, const MixMemory& memory) {
+  return [&memory, range = task.operands[0].range,
+          bits = std::get<Fill>(task.work).bits](cudaStream_t stream) {
+    queue_fill(memory.address<void>(range), range.size, memory.mix().element_bytes(range), bits,
+               stream);
+  };
+}
+
+DeviceMemory upload_prefetches(const Step& step, const MixMemory& memory,
+                               const std::vector<bool>& written) {
   std::vector<Prefetch> list;
-  for (const TaskId id : step.tasks) {
-    const Task& task = memory.mix().tasks[id];
-    std::vector<Prefetch> inputs(prefetches_per_task);
-    for (const Operand& operand : task.operands) {
-      void* address = memory.address(operand.range);
-      std::size_t bytes = operand.bytes_moved();
-      const BufferId buffer = operand.range.buffer;
-      if (written[buffer] || memory.mix().buffers[buffer].space != Space::device) continue;
-      if (std::align(unit, unit, address, bytes) == nullptr) continue;
-      const std::size_t slice = unit * divide_up(bytes / unit, task.launch()->grid.volume());
-      if (slice > most_slice_bytes || !std::in_range<std::uint32_t>(bytes)) continue;
-      inputs.push_back({static_cast<const std::byte*>(address), static_cast<std::uint32_t>(slice),
-                        static_cast<std::uint32_t>(bytes / unit * unit)});
-    }
-    std::ranges::sort(inputs, std::greater(), &Prefetch::bytes);
-    list.insert(list.end(), inputs.begin(), inputs.begin() + prefetches_per_task);
+  for (const PlannedPrefetch& planned : plan_prefetches(memory.mix(), step, written)) {
+    const std::byte* const address =
+        planned.bytes == 0 ? nullptr
+                           : memory.address<std::byte>({planned.buffer}) + planned.offset_bytes;
+    list.push_back({address, planned.slice_bytes, planned.bytes});
   }
-  return list;
+  return detail::upload(std::as_bytes(std::span(list)));
 }
 
-std::vector<cudaLaunchAttribute> attributes_of(const Step& step) {
+std::vector<cudaLaunchAttribute> attributes_of(const Step& step, const Launch& launch) {
   std::vector<cudaLaunchAttribute> attributes;
   const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
     attributes.emplace_back().id = id;
@@ -95,8 +77,37 @@ std::vector<cudaLaunchAttribute> attributes_of(const Step& step) {
   if (step.carve_out_pct) {
     add(cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout = *step.carve_out_pct;
   }
+  if (launch.cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
   return attributes;
 }
+
+/// A launch with all that it reads.
+class ReadyLaunch {
+ public:
+  ReadyLaunch(Launch launch, const Step& step, DeviceMemory prefetches)
+      : launch_(std::move(launch)),
+        prefetches_(std::move(prefetches)),
+        attributes_(attributes_of(step, launch_)) {
+    launch_.shared_bytes = std::max<std::size_t>(launch_.shared_bytes, step.min_shared_bytes);
+    detail::allow_shared_memory(launch_.kernel, launch_.shared_bytes);
+    for (const std::size_t offset : launch_.parameter_offsets) {
+      parameters_.push_back(&launch_.parameter[offset]);
+    }
+  }
+
+  void queue(cudaStream_t stream) {
+    const cudaLaunchConfig_t config{
+        launch_.grid, launch_.block,      launch_.shared_bytes,
+        stream,       attributes_.data(), static_cast<unsigned>(attributes_.size())};
+    check(cudaLaunchKernelExC(&config, launch_.kernel, parameters_.data()), "launching a kernel");
+  }
+
+ private:
+  Launch launch_;
+  DeviceMemory prefetches_;
+  std::vector<cudaLaunchAttribute> attributes_;
+  std::vector<void*> parameters_;
+};
 
 }  // namespace
 
@@ -117,9 +128,8 @@ std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, co
       work.push_back(prepare_copies(step, memory));
       continue;
     }
-    if (const auto* call = std::get_if<LibraryCall>(&first.work); call && !step.fused()) {
-      work.emplace_back(
-          [call, operands = addresses(first, memory)](cudaStream_t s) { (*call)(s, operands); });
+    if (first.launch() == nullptr && !step.fused()) {
+      work.push_back((first.is_library_call() ? prepare_call : prepare_fill)(first, memory));
       continue;
     }
     std::vector<BoundLaunch> bound;
@@ -130,20 +140,12 @@ std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, co
     const Dependencies order =
         step.form == Form::grid ? Dependencies() : dependencies_among(step.tasks, dependencies);
     Prelude prelude = preludes[work.size()];
-    std::shared_ptr<std::byte> prefetches;
-    if (step.prefetch) {
-      prefetches = detail::upload(
-          std::as_bytes(std::span<const Prefetch>(list_prefetches(step, memory, written))));
-      prelude.prefetches = reinterpret_cast<const Prefetch*>(prefetches.get());
-    }
-    const auto launch =
-        std::make_shared<Launch>(step.fused() ? fuser.fused(bound, step, order, prelude)
-                                              : fuser.alone(bound.front(), prelude));
-    launch->shared_bytes = std::max<std::size_t>(launch->shared_bytes, step.min_shared_bytes);
-    detail::allow_shared_memory(launch->kernel, launch->shared_bytes);
-    work.emplace_back([launch, prefetches, attributes = attributes_of(step)](cudaStream_t stream) {
-      launch->queue(stream, attributes);
-    });
+    DeviceMemory prefetches = step.prefetch ? upload_prefetches(step, memory, written) : nullptr;
+    prelude.prefetches = reinterpret_cast<const Prefetch*>(prefetches.get());
+    const auto launch = std::make_shared<ReadyLaunch>(
+        step.fused() ? fuser.fused(bound, step, order, prelude) : fuser.alone(bound[0], prelude),
+        step, std::move(prefetches));
+    work.emplace_back([launch](cudaStream_t stream) { launch->queue(stream); });
   }
   return work;
 }

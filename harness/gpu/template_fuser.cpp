@@ -51,9 +51,9 @@ struct Chosen {
     prelude.reset();
   }
 
-  [[nodiscard]] Launch finish(Launch launch) const {
+  [[nodiscard]] Launch finish(detail::Launch launch) const {
     if (prelude) launch.parameter = wrap(*prelude, launch.parameter);
-    return launch;
+    return {std::move(launch)};
   }
 };
 

@@ -59,7 +59,10 @@ std::size_t required_bytes(const Mix& mix, const DeviceSpec& device, const Setti
   for (const Cache cache : settings.caches) {
     bytes = std::max(bytes, Timer::scratch_bytes(cache, device));
   }
-  for (const Buffer& buffer : mix.buffers) bytes += buffer.is_pinned() ? 0 : buffer.bytes();
+  for (const Buffer& buffer : mix.buffers) {
+    if (!buffer.is_pinned()) bytes += buffer.bytes() + (2 * settings.guard_bytes);
+    if (buffer.init.kind == Init::Kind::data) bytes += buffer.bytes();
+  }
   return bytes + Verifier::scratch_bytes(mix) + Tracer::scratch_bytes(mix);
 }
 

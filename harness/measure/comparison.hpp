@@ -22,6 +22,9 @@ struct Settings {
   std::size_t repetitions = 1;
   StoppingRule stopping{};
   bool traced = true;
+  std::size_t guard_bytes = 0;  ///< On each side of each buffer.
+  /// If set, it is told of each output that the serial run leaves all zero, NaN or untouched.
+  std::function<void(const std::string& warning)> warn{};
   /// If set, it gives for each plan that is timed one whose Halves are timed with it.
   std::function<Plan(const Mix&, const Plan&)> halves_of{};
   FollowUp follow_up{};

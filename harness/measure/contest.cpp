@@ -8,7 +8,9 @@
 
 #include "harness/measure/halves.hpp"
 #include "harness/measure/stopwatch.hpp"
+#include "harness/measure/suspect_outputs.hpp"
 #include "harness/measure/tuner.hpp"
+#include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/floor.hpp"
 #include "harness/model/partitions.hpp"
@@ -20,10 +22,11 @@ namespace {
 
 using Source = std::function<Sample()>;
 
-/// Calls `work` inside an NVTX range, and puts the same name on a fault.
+/// Calls `work` inside an NVTX range, and puts the same name on a fault or a time-out.
 template <class Work>
 auto named(const std::string& name, Work work) {
   const nvtx3::scoped_range range(name);
+  const Doing doing(name);
   try {
     return work();
   } catch (const CudaError& error) {
@@ -60,9 +63,11 @@ Contest::Contest(const Mix& mix, const Fuser& fuser, const DeviceSpec& device,
       device_(device),
       settings_(settings),
       dependencies_(find_dependencies(mix)),
-      memory_(mix),
+      memory_(mix, settings.guard_bytes),
       verifier_(memory_, fuser, stream_.get()),
       tracer_(memory_, fuser, verifier_, stream_.get(), device.sm_count) {
+  if (settings.warn)
+    std::ranges::for_each(find_suspect_outputs(memory_, stream_.get()), settings.warn);
   const Stopwatch stopwatch;
   timings_ = named("timing each task", [&] { return tracer_.time_tasks(); });
   timing_seconds_ = stopwatch.seconds();

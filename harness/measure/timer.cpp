@@ -5,6 +5,7 @@
 
 #include "harness/gpu/probes.hpp"
 #include "harness/measure/stopwatch.hpp"
+#include "harness/measure/watchdog.hpp"
 
 namespace fatkernel {
 namespace {
@@ -53,6 +54,7 @@ void Timer::set_up_run() const {
 
 Sample Timer::run_freely(const Enqueue& work) const {
   set_up_run();
+  const GpuWait wait;
   Sample sample;
   const Stopwatch stopwatch;
   work(stream_);
@@ -71,11 +73,13 @@ void Timer::run_between_events(const Enqueue& work, Sample& sample) {
   bool held = false;
   for (int attempt = 0; sample.gated && !held && attempt < gate_attempts; ++attempt) {
     set_up_run();
+    const GpuWait wait;
     held = gate_.hold(stream_, gate_timeout(sample.submit_us), queue);
   }
   sample.gated = held;
   if (!held) {
     set_up_run();
+    const GpuWait wait;
     queue();
     check(cudaStreamSynchronize(stream_), "waiting for a timed run");
   }

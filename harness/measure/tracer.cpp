@@ -8,6 +8,7 @@
 
 #include "harness/gpu/executor.hpp"
 #include "harness/measure/step_clock.hpp"
+#include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
@@ -104,8 +105,10 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
   for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
   const Enqueue work = prepare(serial, memory_, fuser_, records.firsts());
   for (int run = 0; run < 2; ++run) {
+    const GpuWait wait;
     memory_.restore(stream_);
     work(stream_);
+    check(cudaStreamSynchronize(stream_), "timing the tasks");
   }
   const Trace trace = read_records(mix, records.fetch(), sm_count_);
   auto traced = trace.tasks.begin();

@@ -4,34 +4,54 @@
 #include <bit>
 #include <chrono>
 #include <cstdint>
+#include <ranges>
 
 #include <fmt/core.h>
 
+#include <fatkernel/detail/lookup.hpp>
+
 #include "harness/gpu/executor.hpp"
 #include "harness/measure/reference_check.hpp"
+#include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
 namespace {
 
-std::string describe(float value) {
-  const bool poison = std::bit_cast<std::int32_t>(value) == -1;
-  return poison ? "nan (poison, so unwritten)" : fmt::format("{}", value);
+std::string describe(ElementType type, std::uint64_t bits) {
+  const bool poison = std::countr_one(bits) == static_cast<int>(8 * size_of(type));
+  if (poison && is_float(type)) return "nan (poison, so unwritten)";
+  return format_element(type, bits) + (poison ? " (as poison is)" : "");
 }
 
 std::string describe(const Mix& mix, const Region& region, const Difference& difference) {
+  const Buffer& buffer = mix.buffers[region.range.buffer];
   const std::string task = region.written() ? "task " + mix.tasks[region.last_writer].name
                                             : std::string("a stray write");
-  return fmt::format("{}: {}[{}] is {}", task, mix.buffers[region.range.buffer].name,
-                     region.range.offset + difference.index, describe(difference.got));
+  return fmt::format("{}: {}[{}] is {}", task, buffer.name, region.range.offset + difference.index,
+                     describe(buffer.type, difference.got));
+}
+
+std::string describe_overrun(const MixMemory& memory, const Difference& difference) {
+  const Buffer& buffer = memory.mix().buffers[difference.segment / 2];
+  const auto width = static_cast<std::int64_t>(size_of(buffer.type));
+  const auto byte = static_cast<std::int64_t>(difference.index);
+  const std::int64_t index =
+      difference.segment % 2 == 0
+          ? (byte / width) - (static_cast<std::int64_t>(memory.guard_bytes()) / width)
+          : (byte / width) + static_cast<std::int64_t>(buffer.size);
+  return fmt::format("wrote to {}[{}], which is out of bounds: that buffer has {} elements",
+                     buffer.name, index, buffer.size);
 }
 
 }  // namespace
 
 std::size_t Verifier::scratch_bytes(const Mix& mix) {
-  std::size_t size = 0;
-  for (const Region& region : regions(mix)) size += region.written() ? region.range.size : 0;
-  return size * sizeof(float);
+  std::size_t bytes = 0;
+  for (const Region& region : regions(mix)) {
+    bytes += region.written() ? detail::align_up(mix.bytes(region.range)) : 0;
+  }
+  return bytes;
 }
 
 Verifier::Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t stream,
@@ -44,19 +64,25 @@ Verifier::Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t str
   }
   check_against_references(tasks, reference_reads);
   memory_.update_mirrors(stream_);
+  check_strays(tasks);
   check_written();
   keep_outputs();
 
-  reset();
-  for (const Enqueue& task : tasks) task(stream_);
+  const Doing doing("the second serial run");
+  run_first(tasks, tasks.size());
   compare("an earlier serial run",
           "; the task is nondeterministic, so give that buffer an rtol or atol");
+  check_expectations();
 }
 
 void Verifier::verify(const Enqueue& work) const {
   memory_.reset(stream_);
-  work(stream_);
-  check_outputs();
+  {
+    const GpuWait wait;
+    work(stream_);
+    check_outputs();
+  }
+  const GpuWait wait;
   memory_.reset(stream_);
   // If the gate times out, the work still runs and is still checked.
   (void)gate_.hold(stream_, std::chrono::milliseconds(20), [&] { work(stream_); });
@@ -81,12 +107,70 @@ void Verifier::check_against_references(const std::vector<Enqueue>& tasks,
                              .windows = std::clamp<std::size_t>(256 / tasks.size(), 3, 256)};
     const ReferenceCheck reference(mix, id, budget, fetch);
     try {
+      const Doing doing("task " + mix.tasks[id].name);
+      const GpuWait wait;
       tasks[id](stream_);
       check(cudaStreamSynchronize(stream_), "waiting for a task");
     } catch (const CudaError& error) {
       throw CudaError(error.code(), "running task " + mix.tasks[id].name);
     }
     reference.compare();
+  }
+}
+
+void Verifier::run_first(const std::vector<Enqueue>& tasks, std::size_t count) const {
+  reset();
+  const GpuWait wait;
+  for (TaskId id = 0; id < count; ++id) tasks[id](stream_);
+  memory_.update_mirrors(stream_);
+}
+
+/// Looks for writes to what no task may write, and bisects for the first task that makes one.
+void Verifier::check_strays(const std::vector<Enqueue>& tasks) const {
+  const Mix& mix = memory_.mix();
+  std::vector<Region> inputs;
+  std::vector<Segment> segments;
+  for (const Region& region : regions_) {
+    if (!region.written()) segments.push_back(memory_.segment(inputs.emplace_back(region).range));
+  }
+  const Segments unwritten(std::move(segments));
+  const bool overran = memory_.guards().first_difference(stream_).has_value();
+  const Segments& damaged = overran ? memory_.guards() : unwritten;
+  std::optional<Difference> difference = damaged.first_difference(stream_);
+  if (!difference) return;
+  const TaskId culprit = *std::ranges::partition_point(
+      std::views::iota(TaskId{0}, tasks.size() - 1), [&](TaskId last) {
+        run_first(tasks, last + 1);
+        const std::optional<Difference> found = damaged.first_difference(stream_);
+        if (found) difference = found;
+        return !found;
+      });
+  const std::string& name = mix.tasks[culprit].name;
+  if (overran) {
+    throw FaultError(fmt::format("task {} {}", name, describe_overrun(memory_, *difference)));
+  }
+  throw WrongResultError(fmt::format("{}; task {} wrote it, outside its ranges or against `reads`",
+                                     mismatch(inputs[difference->segment], *difference, ""), name));
+}
+
+void Verifier::check_expectations() const {
+  const Mix& mix = memory_.mix();
+  for (BufferId id = 0; id < mix.buffers.size(); ++id) {
+    const std::optional<Init>& expect = mix.buffers[id].expect;
+    if (!expect) continue;
+    const DeviceMemory data = expect->data ? detail::upload(*expect->data) : nullptr;
+    Segment segment = memory_.segment({id, 0, mix.buffers[id].size}, *expect, data.get());
+    segment.rule = Segment::Rule::near;
+    const std::optional<Difference> found = Segments({segment}).first_difference(stream_);
+    if (!found) continue;
+    const Region& region = *std::ranges::find_if(regions_, [&](const Region& candidate) {
+      return candidate.range.buffer == id && found->index < candidate.range.end();
+    });
+    const std::string writer =
+        region.written() ? "task " + mix.tasks[region.last_writer].name : "no task writes it";
+    throw WrongResultError(fmt::format(
+        "{}: {}[{}] is {}, but `expect` gives {}", writer, mix.buffers[id].name, found->index,
+        describe(segment.type, found->got), format_element(segment.type, found->want)));
   }
 }
 
@@ -111,29 +195,39 @@ void Verifier::check_written() const {
 
 void Verifier::keep_outputs() {
   outputs_ = allocate(scratch_bytes(memory_.mix()));
-  auto* copy = reinterpret_cast<float*>(outputs_.get());
+  std::byte* copy = outputs_.get();
   std::vector<Segment> segments;
   for (const Region& region : regions_) {
     Segment& segment = segments.emplace_back(memory_.segment(region.range));
     if (!region.written()) continue;
-    queue_copy(segment.data, copy, segment.size * sizeof(float), stream_);
-    segment.rule = Segment::Rule::copy;
+    const std::size_t bytes = memory_.mix().bytes(region.range);
+    queue_copy(segment.data, copy, bytes, stream_);
+    segment.rule = Segment::Rule::near;
     segment.copy = copy;
-    copy += segment.size;
+    copy += detail::align_up(bytes);
   }
   right_answer_ = Segments(std::move(segments));
 }
 
+std::string Verifier::mismatch(const Region& region, const Difference& difference,
+                               std::string_view source) const {
+  const Mix& mix = memory_.mix();
+  const std::string found = describe(mix, region, difference);
+  const std::string want = describe(mix.buffers[region.range.buffer].type, difference.want);
+  return region.written() ? fmt::format("{}, but {} gave {}", found, source, want)
+                          : fmt::format("{}, but it was {} and is no task's output", found, want);
+}
+
 void Verifier::compare(std::string_view source, std::string_view advice) const {
   memory_.update_mirrors(stream_);
+  if (const auto overrun = memory_.guards().first_difference(stream_)) {
+    throw WrongResultError("a task " + describe_overrun(memory_, *overrun));
+  }
   const auto difference = right_answer_.first_difference(stream_);
   if (!difference) return;
   const Region& region = regions_[difference->segment];
-  const std::string found = describe(memory_.mix(), region, *difference);
-  const std::string want = describe(difference->want);
   throw WrongResultError(
-      region.written() ? fmt::format("{}, but {} gave {}{}", found, source, want, advice)
-                       : fmt::format("{}, but it was {} and is no task's output", found, want));
+      fmt::format("{}{}", mismatch(region, *difference, source), region.written() ? advice : ""));
 }
 
 }  // namespace fatkernel

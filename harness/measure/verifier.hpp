@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,7 +20,8 @@ class Verifier {
   static constexpr std::size_t default_reference_reads = std::size_t{1} << 20;
 
   /// Runs the tasks one by one, checks each against its CPU reference and keeps the outputs. Then
-  /// it runs them again, so that a nondeterministic kernel is not blamed on a strategy.
+  /// it runs them again, so that a nondeterministic kernel is not blamed on a strategy, and holds
+  /// the buffers to their `expect`. Throws FaultError if a task writes to a guard.
   Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t stream,
            std::size_t reference_reads = default_reference_reads);
 
@@ -38,7 +40,12 @@ class Verifier {
 
  private:
   void check_against_references(const std::vector<Enqueue>& tasks, std::size_t reads) const;
+  void run_first(const std::vector<Enqueue>& tasks, std::size_t count) const;
+  void check_strays(const std::vector<Enqueue>& tasks) const;
+  void check_expectations() const;
   void check_written() const;
+  [[nodiscard]] std::string mismatch(const Region& region, const Difference& difference,
+                                     std::string_view source) const;
   void keep_outputs();
   void compare(std::string_view source, std::string_view advice) const;
 

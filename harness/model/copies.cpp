@@ -32,7 +32,7 @@ std::vector<Transfer> join_copies(const Mix& mix, std::span<const TaskId> copies
 bool blocks_host(const Mix& mix, const Plan& plan) {
   const auto blocks = [&](const Transfer& transfer) {
     const Space to = mix.buffers[transfer.to.buffer].space;
-    const bool small_upload = to == Space::device && transfer.to.size * sizeof(float) <= 64 << 10;
+    const bool small_upload = to == Space::device && mix.bytes(transfer.to) <= 64 << 10;
     return to == Space::pageable ||
            (mix.buffers[transfer.from.buffer].space == Space::pageable && !small_upload);
   };

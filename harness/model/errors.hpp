@@ -30,6 +30,11 @@ struct UnsupportedError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A task wrote outside its buffers.
+struct FaultError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// A run's outputs are not what they must be.
 struct WrongResultError : std::runtime_error {
   using std::runtime_error::runtime_error;

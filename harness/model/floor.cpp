@@ -23,7 +23,7 @@ double bus_bytes(const Mix& mix, const DeviceSpec& device, Cache cache) {
   for (const Task& task : mix.tasks) {
     double in_ranges = 0;
     for (const Operand& operand : task.operands) {
-      in_ranges += static_cast<double>(operand.bytes_moved());
+      in_ranges += static_cast<double>(mix.bytes_moved(operand));
       uses.update(operand.range, [&](Use& use) {
         use = {use.input || (operand.reads() && !use.written), use.written || operand.writes()};
       });
@@ -35,8 +35,8 @@ double bus_bytes(const Mix& mix, const DeviceSpec& device, Cache cache) {
   for (BufferId buffer = 0; buffer < mix.buffers.size(); ++buffer) {
     const auto& pieces = uses.pieces(buffer);
     for (auto piece = pieces.begin(); std::next(piece) != pieces.end(); ++piece) {
-      const auto bytes =
-          static_cast<double>((std::next(piece)->first - piece->first) * sizeof(float));
+      const auto bytes = static_cast<double>(
+          mix.bytes({buffer, piece->first, std::next(piece)->first - piece->first}));
       if (piece->second.input) inputs += bytes;
       if (piece->second.written) outputs += bytes;
     }

@@ -30,22 +30,29 @@ void validate(const Mix& mix) {
       const Range& from = task.operands[0].range;
       const Range& to = task.operands[1].range;
       require(from.size == to.size, "its source and destination differ in size");
+      require(mix.buffers[from.buffer].type == mix.buffers[to.buffer].type,
+              "its source and destination differ in type");
       require(from.buffer != to.buffer || from.end() <= to.offset || to.end() <= from.offset,
               "its source and destination overlap");
     }
-    const KernelLaunch* launch = task.launch();
-    if (launch == nullptr) continue;
+    if (task.is_copy() || task.is_library_call()) continue;
     for (const Operand& operand : task.operands) {
       require(mix.buffers[operand.range.buffer].space != Space::pageable,
               "a kernel cannot use pageable memory; map the buffer, or copy it to the device");
+    }
+    const KernelLaunch* launch = task.launch();
+    if (launch == nullptr) {
+      require(task.operands.size() == 1 && task.operands[0].access == Access::write,
+              "a fill must write its one operand");
+      continue;
     }
     require(launch->grid.volume() > 0 && launch->block.volume() > 0, "its grid or block is empty");
     const auto fits = [&](std::size_t at) {
       return at + sizeof(void*) <= launch->arguments.size();
     };
-    require(launch->pointer_offsets.size() == task.operands.size() &&
+    require(launch->pointer_offsets.size() <= task.operands.size() &&
                 std::ranges::all_of(launch->pointer_offsets, fits),
-            "its arguments do not have a place for each operand's address");
+            "its arguments do not have a place for each address");
   }
 }
 

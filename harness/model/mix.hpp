@@ -5,11 +5,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "harness/model/element.hpp"
 
 namespace fatkernel {
 
@@ -20,11 +23,14 @@ using TaskId = std::size_t;    ///< An index into Mix::tasks.
 struct Init {
   enum class Kind : std::uint8_t {
     poison,    ///< 0xFF bytes, a NaN: an output that must be written before it is read.
-    constant,  ///< `value` everywhere.
-    random,    ///< In [-1, 1), seeded by the buffer's name.
+    constant,  ///< `bits` everywhere.
+    random,    ///< In [-1, 1), or [0, 100) for integers, seeded by the buffer's name.
+    iota,      ///< Each element's index.
+    data,      ///< `data`, which is as long as the buffer.
   };
   Kind kind = Kind::poison;
-  float value = 0;
+  std::uint64_t bits = 0;
+  std::shared_ptr<const std::vector<std::byte>> data{};
 };
 
 /// Two runs agree if their bits do, or, when either field is set, if
@@ -41,17 +47,25 @@ enum class Space : std::uint8_t {
   pageable,  ///< Ordinary host memory. Only copies may use it.
 };
 
-/// An array of fp32. Sizes and offsets count elements.
+/// An array. Sizes and offsets count elements.
 struct Buffer {
   std::string name;
   std::size_t size = 0;
   Init init{};
   Tolerance tolerance{};
   Space space = Space::device;
+  ElementType type = ElementType::f32;
+  /// What it must hold after the last task, within its tolerance.
+  std::optional<Init> expect{};
+  /// If set, the buffer is this device memory, which belongs to someone else.
+  void* borrowed = nullptr;
 
-  [[nodiscard]] std::size_t bytes() const { return size * sizeof(float); }
+  [[nodiscard]] std::size_t bytes() const { return size * size_of(type); }
   [[nodiscard]] bool is_pinned() const { return space == Space::pinned || space == Space::mapped; }
 };
+
+/// The bytes that `init` stands for in this buffer.
+std::vector<std::byte> contents_of(const Buffer& buffer, const Init& init);
 
 struct Range {
   BufferId buffer = 0;
@@ -81,15 +95,15 @@ enum class Access : std::uint8_t { read, write, read_write };
 struct Operand {
   Range range;
   Access access = Access::read;
-  /// For an output that has a CPU reference: the right value of each element.
+  /// For an output of a task on fp32 that has a CPU reference: the right value of each element.
   std::function<Expected(const ReadOperand& read, std::size_t index)> reference{};
   /// How many elements `reference` reads per call, which decides how many can be checked.
   std::size_t reference_reads = 1;
 
   [[nodiscard]] bool reads() const { return access != Access::write; }
   [[nodiscard]] bool writes() const { return access != Access::read; }
-  [[nodiscard]] std::size_t bytes_moved() const {
-    return range.size * sizeof(float) * (access == Access::read_write ? 2 : 1);
+  [[nodiscard]] std::size_t elements_moved() const {
+    return range.size * (access == Access::read_write ? 2 : 1);
   }
 };
 
@@ -105,7 +119,8 @@ struct KernelLaunch {
   Extent block{};
   std::size_t dynamic_shared_bytes = 0;
   std::vector<std::byte> arguments{};
-  /// For each of the task's operands, where in `arguments` its address goes.
+  /// For each of the task's first operands, where in `arguments` its address goes. The kernel finds
+  /// any others by itself, as it does a __device__ variable.
   std::vector<std::size_t> pointer_offsets{};
 };
 
@@ -116,6 +131,11 @@ using LibraryCall = std::function<void(void* stream, std::span<float* const> ope
 /// Copies its first operand to its second. `copy_task` in copies.hpp makes one.
 struct Copy {};
 
+/// Sets every element of its one operand.
+struct Fill {
+  std::uint64_t bits = 0;
+};
+
 /// The least that a task must do, whatever its code. The floor is modelled from it.
 struct Demand {
   double bytes = 0;  ///< Read plus written.
@@ -124,27 +144,43 @@ struct Demand {
 
 struct Task {
   std::string name;
-  std::variant<KernelLaunch, LibraryCall, Copy> work;
+  std::variant<KernelLaunch, LibraryCall, Copy, Fill> work;
   std::vector<Operand> operands{};
   /// Earlier tasks that must end first, beyond those that the operands imply.
   std::vector<TaskId> after{};
   std::optional<Demand> demand{};
 
-  /// Null for a copy or a library call.
+  /// Null for anything but a kernel.
   [[nodiscard]] const KernelLaunch* launch() const { return std::get_if<KernelLaunch>(&work); }
   [[nodiscard]] std::size_t blocks() const { return launch() ? launch()->grid.volume() : 0; }
   [[nodiscard]] bool is_copy() const { return std::holds_alternative<Copy>(work); }
   [[nodiscard]] bool is_library_call() const { return std::holds_alternative<LibraryCall>(work); }
+  /// Its kernel's name, or else the sort of work that it is.
+  [[nodiscard]] std::string what() const {
+    if (launch() != nullptr) return launch()->kernel;
+    if (is_copy()) return "copy";
+    return is_library_call() ? "library call" : "fill";
+  }
 };
 
 struct Mix {
   std::vector<Buffer> buffers;
   std::vector<Task> tasks;
+
+  [[nodiscard]] std::size_t element_bytes(const Range& range) const {
+    return size_of(buffers[range.buffer].type);
+  }
+  [[nodiscard]] std::size_t bytes(const Range& range) const {
+    return range.size * element_bytes(range);
+  }
+  [[nodiscard]] std::size_t bytes_moved(const Operand& operand) const {
+    return operand.elements_moved() * element_bytes(operand.range);
+  }
 };
 
 /// Throws InputError, naming the task, for a range outside its buffer, an edge from a task that is
 /// not earlier, an empty grid or block, an address that does not fit in the arguments, a kernel
-/// that uses pageable memory, or a copy whose ranges overlap or differ in size.
+/// that uses pageable memory, or a copy whose ranges overlap or differ in size or type.
 void validate(const Mix& mix);
 
 /// A piece of a buffer, and the last task that writes it.

@@ -58,7 +58,7 @@ struct Step {
   bool blocking = false;
 
   [[nodiscard]] bool fused() const { return tasks.size() > 1 || form != Form::grid; }
-  /// Otherwise it is a library call or copies.
+  /// Otherwise it is a library call, a fill or copies.
   [[nodiscard]] bool is_kernel(const Mix& mix) const {
     return mix.tasks[tasks.front()].launch() != nullptr;
   }

@@ -21,7 +21,7 @@ std::vector<Part> greatest_parts_first(const Mix& mix) {
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
     Part& part = part_of[id] == parts.size() ? parts.emplace_back() : parts[part_of[id]];
     part.tasks.push_back(id);
-    for (const Operand& operand : mix.tasks[id].operands) part.bytes += operand.bytes_moved();
+    for (const Operand& operand : mix.tasks[id].operands) part.bytes += mix.bytes_moved(operand);
   }
   std::ranges::stable_sort(parts, std::greater(), &Part::bytes);
   return parts;

@@ -61,8 +61,8 @@ class OrderChecker {
     require(!step.tasks.empty(), "it has no tasks");
     for (const TaskId task : step.tasks) {
       if (task >= mix_.tasks.size()) throw InputError(fmt::format("the mix has no task {}", task));
-      require(!mix_.tasks[task].is_library_call() || !step.fused(),
-              "a library call cannot be fused");
+      require(mix_.tasks[task].launch() != nullptr || mix_.tasks[task].is_copy() || !step.fused(),
+              "a library call or a fill cannot be fused");
       require(mix_.tasks[task].is_copy() == mix_.tasks[step.tasks.front()].is_copy(),
               "it has both copies and kernels");
     }

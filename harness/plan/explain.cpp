@@ -48,8 +48,7 @@ class Explainer {
  private:
   void add(Tally& tally, const Step& step) const {
     for (const TaskId task : step.tasks) {
-      const char* other = survey_.problem.mix.tasks[task].is_copy() ? "copy" : "library call";
-      ++tally[survey_[task].is_kernel() ? survey_.kinds()[survey_[task].kind].kernel : other];
+      ++tally[survey_.problem.mix.tasks[task].what()];
     }
   }
 

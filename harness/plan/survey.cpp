@@ -61,7 +61,8 @@ TaskFacts Survey::facts_of(TaskId id, KindId kind) const {
   const Task& task = problem.mix.tasks[id];
   const DeviceSpec& device = problem.device;
   double bytes = 0;
-  for (const Operand& operand : task.operands) bytes += static_cast<double>(operand.bytes_moved());
+  for (const Operand& operand : task.operands)
+    bytes += static_cast<double>(problem.mix.bytes_moved(operand));
   const Demand demand = task.demand.value_or(Demand{bytes, 0});
   const double memory_us = demand.bytes / (device.peak_tb_per_s * 1e6);
   const double busy_us = std::max(memory_us, demand.flops / (device.peak_tflop_per_s * 1e6));

@@ -7,8 +7,8 @@
 
 #include <fatkernel/completion.hpp>
 
-#include "bench/exit_code.hpp"
 #include "bench/mix_builder.hpp"
+#include "frontend/exit_code.hpp"
 #include "harness/measure/stopwatch.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/test_kernels.hpp"
@@ -103,7 +103,7 @@ TEST_P(CompletionGpuDeathTest, AFaultEndsAWaitThatHasNoTimeOut) {
         completion.wait();
       } catch (const std::exception& error) {
         std::cerr << error.what();
-        std::_Exit(static_cast<int>(bench::exit_code_of(error)));
+        std::_Exit(static_cast<int>(frontend::exit_code_of(error)));
       }
     });
   };

@@ -3,8 +3,8 @@
 #include <limits>
 #include <thread>
 
-#include "bench/exit_code.hpp"
 #include "bench/mix_builder.hpp"
+#include "frontend/exit_code.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/test_kernels.hpp"
 #include "tests/support/throws.hpp"
@@ -158,7 +158,7 @@ TEST_F(VerifierGpuDeathTest, AFaultNamesItsTask) {
       running_alone(quirky_fuser())();
     } catch (const std::exception& error) {
       std::cerr << error.what();
-      std::_Exit(static_cast<int>(bench::exit_code_of(error)));
+      std::_Exit(static_cast<int>(frontend::exit_code_of(error)));
     }
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(4),

@@ -46,7 +46,7 @@ TEST(Mix, ValidationNamesTheTaskAndTheFault) {
   EXPECT_THAT(spoiled([](Task& t) { std::get<KernelLaunch>(t.work).grid.y = 0; }),
               throws<InputError>("is empty"));
   EXPECT_THAT(spoiled([](Task& t) { std::get<KernelLaunch>(t.work).arguments.resize(20); }),
-              throws<InputError>("a place for each operand"));
+              throws<InputError>("a place for each address"));
 }
 
 }  // namespace

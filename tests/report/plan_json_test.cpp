@@ -2,7 +2,7 @@
 
 #include "bench/experiment.hpp"
 #include "harness/model/errors.hpp"
-#include "harness/report/files.hpp"
+#include "harness/store/files.hpp"
 #include "tests/support/planning.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
-#include "harness/report/files.hpp"
+#include "harness/store/files.hpp"
 
 namespace fatkernel::test {
 

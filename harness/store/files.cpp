@@ -1,4 +1,4 @@
-#include "harness/report/files.hpp"
+#include "harness/store/files.hpp"
 
 #include <cerrno>
 #include <cstdint>
@@ -26,7 +26,7 @@ std::error_code last_error() { return {errno, std::generic_category()}; }
 class Draft {
  public:
   Draft(const fs::path& folder, const fs::path& target)
-      : path_(folder / fmt::format(".{}.{}.part", target.filename().string(), getpid())),
+      : path_(folder / fmt::format(".{}.{}.part", target.filename().string(), gettid())),
         target_(target) {}
   Draft(Draft&&) = default;  // A moved-from path is empty.
   ~Draft() {

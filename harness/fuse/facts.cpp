@@ -1,0 +1,116 @@
+#include "harness/fuse/facts.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "harness/fuse/control_flow.hpp"
+#include "harness/fuse/operands.hpp"
+#include "harness/fuse/refusals.hpp"
+
+namespace fatkernel::ptx {
+namespace {
+
+template <class Test>
+bool any_statement(const KernelFacts& kernel, Test test) {
+  return std::ranges::any_of(kernel.functions, [&](const Function* function) {
+    return std::ranges::any_of(function->body, test);
+  });
+}
+
+void gather_uses(const Module& module, KernelFacts& kernel) {
+  std::set<std::string_view> seen = {kernel.functions.front()->name};
+  for (std::size_t next = 0; next < kernel.functions.size(); ++next) {
+    for (const Statement& statement : kernel.functions[next]->body) {
+      for (const std::string_view name : names_in(statement)) {
+        if (name.starts_with("%envreg")) kernel.cooperative = true;
+        if (name[0] == '%' || !seen.insert(name).second) continue;
+        if (const Variable* variable = module.variable(name)) kernel.variables.push_back(variable);
+        if (const Function* function = module.function(name)) {
+          (function->is_defined ? kernel.functions : kernel.externals).push_back(function);
+        }
+      }
+    }
+  }
+}
+
+/// Through tables of addresses a kernel also reaches variables that it never names.
+std::vector<const Variable*> find_device_variables(const Module& module,
+                                                   const KernelFacts& kernel) {
+  std::vector<const Variable*> variables = kernel.variables;
+  std::set<std::string_view> seen;
+  for (const Variable* variable : variables) seen.insert(variable->name);
+  for (std::size_t next = 0; next < variables.size(); ++next) {
+    for (const std::string_view name : names_in(variables[next]->initializer)) {
+      if (!seen.insert(name).second) continue;
+      KernelFacts callee;
+      if (const Variable* variable = module.variable(name)) variables.push_back(variable);
+      if (const Function* function = module.function(name)) {
+        callee.functions = {function};
+        gather_uses(module, callee);
+      }
+      for (const Variable* variable : callee.variables) {
+        if (seen.insert(variable->name).second) variables.push_back(variable);
+      }
+    }
+  }
+  std::erase_if(variables, [](const Variable* variable) {
+    return variable->space != StateSpace::global || variable->is_literal() ||
+           variable->bytes == 0 || variable->is_extern || variable->name.starts_with("_ZTV");
+  });
+  return variables;
+}
+
+std::optional<Extent> extent_of(const Function& entry, const char* directive) {
+  const auto found = entry.directives.find(directive);
+  if (found == entry.directives.end()) return std::nullopt;
+  const auto side = [&](std::size_t axis) {
+    const std::size_t stated = axis < found->second.size() ? found->second[axis] : 1;
+    return static_cast<unsigned>(std::clamp<std::size_t>(stated, 1, 1 << 20));
+  };
+  return Extent{side(0), side(1), side(2)};
+}
+
+std::string find_no_loop(const KernelFacts& kernel) {
+  const auto leaves_state = [](const Statement& statement) {
+    if (statement.is("mbarrier") || statement.is("cp")) return true;
+    if ((!statement.is("bar") && !statement.is("barrier")) || statement.has("warp")) return false;
+    return statement.has("red") ? statement.operands.size() != 3
+                                : statement.operands != std::vector<Tokens>{{"0"}};
+  };
+  if (any_statement(kernel, leaves_state)) return "it uses named barriers or asynchronous copies";
+  for (const Function* helper : kernel.functions | std::views::drop(1)) {
+    if (std::ranges::any_of(helper->body, synchronises)) return "a helper of it synchronises";
+  }
+  return may_skip_synchronisation(*kernel.functions.front())
+             ? "some of its threads may return before a barrier or a warp's exchange"
+             : "";
+}
+
+}  // namespace
+
+KernelFacts examine(const Module& module, const Function& entry) {
+  KernelFacts kernel{.functions = {&entry}};
+  gather_uses(module, kernel);
+  kernel.device_variables = find_device_variables(module, kernel);
+  kernel.prints = std::ranges::count(kernel.externals, "vprintf", &Function::name) > 0;
+  kernel.required_block = extent_of(entry, ".reqntid");
+  if (const auto most = extent_of(entry, ".maxntid")) {
+    kernel.max_threads = std::min(kernel.max_threads, most->volume());
+  }
+  kernel.cluster = extent_of(entry, ".reqnctapercluster").value_or(Extent());
+
+  kernel.refusal = find_refusal(module, kernel);
+  if (!kernel.refusal.empty()) {
+    kernel.no_loop = kernel.no_early_start = kernel.refusal;
+    return kernel;
+  }
+  kernel.no_loop = find_no_loop(kernel);
+  const auto uses_texture = [](const Statement& statement) {
+    return statement.is("tex") || statement.is("tld4") || statement.is("suld");
+  };
+  if (any_statement(kernel, uses_texture)) kernel.no_early_start = "it reads a texture or surface";
+  return kernel;
+}
+
+}  // namespace fatkernel::ptx

@@ -1,0 +1,42 @@
+// What a kernel's PTX shows about how it may be run. Whatever is not known to be safe is refused.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/fuse/ptx.hpp"
+#include "harness/model/mix.hpp"
+
+namespace fatkernel::ptx {
+
+/// The pointers are into the module.
+struct KernelFacts {
+  /// Why it cannot be fused, as a phrase such as "it synchronises the whole grid". Empty if it can.
+  std::string refusal{};
+  std::string no_loop{};         ///< As in KernelTraits.
+  std::string no_early_start{};  ///< Likewise.
+  bool cooperative = false;      ///< It needs a cooperative launch.
+  bool prints = false;
+  /// The entry, and then the defined functions that it reaches.
+  std::vector<const Function*> functions{};
+  std::vector<const Function*> externals{};  ///< Such as vprintf.
+  /// The module's variables that those functions name, in any state space.
+  std::vector<const Variable*> variables{};
+  /// The user's __device__ variables among them, and those that their initial values point to.
+  std::vector<const Variable*> device_variables{};
+
+  std::size_t max_threads = 1024;  ///< Per block, by its launch bounds.
+  std::optional<Extent> required_block{};
+  Extent cluster{};  ///< Its grid must be a multiple of this.
+};
+
+KernelFacts examine(const Module& module, const Function& entry);
+
+/// What the kernel may do to memory through a pointer that stands at this offset of its parameters.
+/// It is `read` only if no store, atomic or unknown instruction can get an address derived from it,
+/// and the pointer is never stored or handed to an external function. An unused pointer is `read`.
+Access access_through(const KernelFacts& kernel, std::size_t parameter_offset);
+
+}  // namespace fatkernel::ptx

@@ -1,0 +1,110 @@
+#include "harness/fuse/images.hpp"
+
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "harness/fuse/lone.hpp"
+#include "harness/fuse/splice.hpp"
+#include "harness/model/errors.hpp"
+
+namespace fatkernel {
+namespace {
+
+void require_arguments(const ptx::KernelFacts& kernel, const BoundLaunch& task) {
+  const std::size_t bytes = kernel.functions.front()->parameter_bytes();
+  if (task.arguments.size() == bytes) return;
+  throw InputError(fmt::format("kernel {} takes {} bytes of arguments, not {}", task.launch->kernel,
+                               bytes, task.arguments.size()));
+}
+
+template <class T>
+void put(std::vector<std::byte>& bytes, std::size_t offset, const T& value) {
+  bytes.resize(std::max(bytes.size(), offset + sizeof value));
+  std::memcpy(&bytes[offset], static_cast<const void*>(&value), sizeof value);
+}
+
+/// Field by field, since the bytes of a struct's padding would make exports differ from run to run.
+void put_prelude(LaunchImage& image, std::size_t offset, Prelude prelude) {
+  image.prelude_offset = offset;
+  put(image.parameters, offset + offsetof(Prelude, prefetches), prelude.prefetches);
+  put(image.parameters, offset + offsetof(Prelude, release_first), prelude.release_first);
+  put(image.parameters, offset + offsetof(Prelude, wait_first), prelude.wait_first);
+  put(image.parameters, offset + offsetof(Prelude, wait_last), prelude.wait_last);
+}
+
+dim3 to_dim3(Extent extent) { return {extent.x, extent.y, extent.z}; }
+
+}  // namespace
+
+LaunchImage lone_image(const ptx::KernelFacts& kernel, const BoundLaunch& task, Prelude prelude,
+                       ptx::Variant variant) {
+  require_arguments(kernel, task);
+  const ptx::Function& entry = *kernel.functions.front();
+  LaunchImage image{.entry = ptx::lone_name(entry, variant),
+                    .grid = task.launch->grid,
+                    .block = task.launch->block,
+                    .shared_bytes = task.launch->dynamic_shared_bytes,
+                    .cooperative = kernel.cooperative,
+                    .parameters = task.arguments,
+                    .argument_offsets = {0}};
+  for (const ptx::Variable& own : entry.parameters) image.parameter_offsets.push_back(own.offset);
+  const std::size_t offset = detail::align_up(task.arguments.size());
+  if (variant.prelude) put_prelude(image, offset, prelude);
+  if (variant.traced) put(image.parameters, offset + sizeof(Prelude), task.records);
+  for (const ptx::AddedParameter& added : ptx::lone_parameters(variant, offset)) {
+    image.parameter_offsets.push_back(added.offset);
+  }
+  return image;
+}
+
+LaunchImage spliced_image(const SplicedKernels& kernels, std::span<const BoundLaunch> tasks,
+                          const Step& step, const Dependencies& order, Prelude prelude,
+                          ptx::Variant variant) {
+  detail::QueueBuilder queue;
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    const KernelLaunch& launch = *tasks[i].launch;
+    const SplicedKernel& kernel = kernels.at(launch.kernel);
+    require_arguments(*kernel.facts, tasks[i]);
+    std::vector<std::byte> record;
+    put(record, 0, ptx::RecordHead::of(tasks[i]));
+    record.insert(record.end(), tasks[i].arguments.begin(), tasks[i].arguments.end());
+    queue.add(kernel.body, record, to_dim3(launch.grid), to_dim3(launch.block),
+              kernel.static_shared_bytes + launch.dynamic_shared_bytes,
+              order.empty() ? std::span<const TaskId>() : order[i]);
+  }
+  const detail::TableBuilder& table = queue.table();
+  LaunchImage image{
+      .entry = ptx::spliced_entry,
+      .grid = {table.blocks()},
+      .block = {table.threads()},
+      .shared_bytes = table.shared_bytes(),
+      .table = variant.queue ? queue.image(step.dispatch) : table.image(step.dispatch)};
+
+  std::byte* const base = image.table.data();
+  ptx::SplicedValues values{};
+  if (variant.queue) {
+    values.queue = queue.view(base, step.dispatch, step.form == Form::resident);
+  } else {
+    values.queue.table = table.view(base, step.dispatch);
+  }
+  for (std::uint32_t i = 0; i < tasks.size(); ++i) {
+    const auto* head = reinterpret_cast<const std::byte*>(values.queue.table.record(i) + 1);
+    image.argument_offsets.push_back(head + sizeof(ptx::RecordHead) - base);
+  }
+  image.parameters.resize(sizeof values);
+  const auto* const bytes = reinterpret_cast<const std::byte*>(&values);
+  for (const ptx::AddedParameter& added : ptx::spliced_parameters(variant)) {
+    image.parameter_offsets.push_back(added.offset);
+    std::memcpy(&image.parameters[added.offset], bytes + added.offset, added.bytes);
+    if (!added.points_into_table) continue;
+    const std::byte* address = nullptr;
+    std::memcpy(static_cast<void*>(&address), bytes + added.offset, sizeof address);
+    put(image.parameters, added.offset, address - base);
+    image.table_pointers.push_back(added.offset);
+  }
+  if (variant.prelude) put_prelude(image, offsetof(ptx::SplicedValues, prelude), prelude);
+  return image;
+}
+
+}  // namespace fatkernel

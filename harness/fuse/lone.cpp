@@ -1,0 +1,118 @@
+#include "harness/fuse/lone.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "harness/fuse/operands.hpp"
+#include "harness/model/prelude.hpp"
+
+namespace fatkernel::ptx {
+namespace {
+
+/// Debugging information refers to every entry, so a module that has it keeps them all.
+std::string print_needed(const Module& module, std::span<const LoneKernel> kernels) {
+  std::set<std::string_view> needed;
+  const auto need = [&](const Names& names) { needed.insert(names.begin(), names.end()); };
+  for (const LoneKernel& kernel : kernels) {
+    for (const Function* function : kernel.facts->functions) needed.insert(function->name);
+  }
+  for (const Variable& variable : module.variables) need(names_in(variable.initializer));
+  std::map<std::size_t, std::size_t> cuts;
+  for (const Function& function : module.functions) {
+    if (function.is_entry && function.is_defined && !module.is_debug &&
+        !needed.contains(function.name)) {
+      // A prototype or a launch from the device would be left without it.
+      const bool named_before = module.text.find(".entry " + function.name) < function.begin;
+      if (!named_before) cuts[function.begin] = function.end;
+    }
+  }
+  std::string text;
+  std::size_t from = module.header_end;
+  for (const auto& [begin, end] : cuts) {
+    text.append(module.text, from, begin - from);
+    from = end;
+  }
+  return text.append(module.text, from);
+}
+
+/// A coherent variant has helpers of its own.
+std::string print_body(const KernelFacts& kernel, const Function& function, Variant variant) {
+  const Function& entry = *kernel.functions.front();
+  std::string text;
+  for (Statement statement : function.body) {
+    if (&function == &entry) leave_by_label(statement);
+    if (variant.coherent) make_coherent(statement);
+    if (variant.coherent && statement.is("call")) {
+      std::string& callee = statement.operands[call_in(statement).results.empty() ? 0 : 1][0];
+      if (std::ranges::count(kernel.functions, callee, &Function::name) > 0) {
+        callee += lone_name(entry, variant);
+      }
+    }
+    text += print(statement);
+  }
+  return text;
+}
+
+std::string print_helpers(const KernelFacts& kernel, Variant variant) {
+  std::string prototypes;
+  std::string definitions;
+  for (const Function* helper : std::span(kernel.functions).subspan(1)) {
+    const std::string name = helper->name + lone_name(*kernel.functions.front(), variant);
+    const std::string head = print_head(*helper, name, {}) + print_directives(*helper);
+    prototypes += head + ";\n";
+    definitions += fmt::format("{}{{\n{}}}\n", head, print_body(kernel, *helper, variant));
+  }
+  return prototypes + definitions;
+}
+
+std::string print_variant(const LoneKernel& kernel, Variant variant) {
+  const Function& entry = *kernel.facts->functions.front();
+  const std::vector<std::string> parameters = declarators_of(lone_parameters(variant, 0));
+  std::string text = variant.coherent ? print_helpers(*kernel.facts, variant) : "";
+  text += print_head(entry, lone_name(entry, variant), parameters) + print_directives(entry);
+  if (!entry.directives.contains(".maxnreg") && !entry.directives.contains(".maxntid") &&
+      !entry.directives.contains(".reqntid")) {
+    text += fmt::format(".maxnreg {}\n", kernel.max_registers);
+  }
+  text += "{\n" + snippets({"registers", "own_block"});
+  if (variant.prelude) text += snippets({"release", "prefetch", "wait_first"});
+  if (variant.traced) text += snippets({"trace_of_launch", "is_first_thread", "trace_start"});
+  text += fmt::format("{{\n{}}}\nfk$leave:\n", print_body(*kernel.facts, entry, variant));
+  // Worked out again, so that no register holds it throughout the kernel.
+  if (variant.traced) text += snippets({"own_block", "trace_of_launch", "trace_end"});
+  if (variant.prelude) text += snippets({"is_first_thread", "wait_last"});
+  return text + "  ret;\n}\n";
+}
+
+}  // namespace
+
+std::string print_home(const Module& module, const std::string& target,
+                       std::span<const LoneKernel> kernels) {
+  // The header takes as many lines as it did, so that the assembler's messages have the right ones.
+  std::string text = print_header(module.is_debug ? target + ", debug" : target);
+  std::ranges::replace(text, '\n', ' ');
+  text.append(std::count(module.text.data(), module.text.data() + module.header_end, '\n'), '\n');
+  text += print_needed(module, kernels) + '\n';
+  for (const LoneKernel& kernel : kernels) {
+    for (const Variant variant : kernel.variants) text += print_variant(kernel, variant);
+  }
+  return text;
+}
+
+std::string lone_name(const Function& function, Variant variant) {
+  return fmt::format("{}{}{}{}", function.name, variant.prelude ? "$prelude" : "",
+                     variant.traced ? "$traced" : "", variant.coherent ? "$coherent" : "");
+}
+
+std::vector<AddedParameter> lone_parameters(Variant variant, std::size_t offset) {
+  std::vector<AddedParameter> parameters;
+  if (variant.prelude) parameters = prelude_parameters(offset);
+  if (variant.traced) parameters.push_back({"fk$block_records", offset + sizeof(Prelude), 8});
+  return parameters;
+}
+
+}  // namespace fatkernel::ptx

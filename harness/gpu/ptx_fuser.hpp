@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "harness/fuse/program.hpp"
+#include "harness/gpu/fuser.hpp"
+#include "harness/gpu/handles.hpp"
+
+namespace fatkernel {
+
+/// Runs and fuses users' unmodified kernels on the current GPU. Each fuser loads the modules anew,
+/// so it has variables of its own. The program must outlive it, and it must outlive its launches.
+class PtxFuser : public Fuser {
+ public:
+  explicit PtxFuser(const PtxProgram& program) : program_(program) {}
+
+  [[nodiscard]] KernelTraits traits(const std::string& kernel) const override;
+  [[nodiscard]] FusionQuote quote(const std::set<std::string>& kernels) const override;
+  [[nodiscard]] bool overlaps_launches() const override;
+  [[nodiscard]] Launch alone(const BoundLaunch& task, Prelude prelude) const override;
+  [[nodiscard]] Launch fused(std::span<const BoundLaunch> tasks, const Step& step,
+                             const Dependencies& order, Prelude prelude) const override;
+
+  /// The device memory of a __device__ or __constant__ variable. Fat kernels take a copy of a
+  /// constant, so set it before asking for any launch.
+  [[nodiscard]] std::span<std::byte> variable(ModuleId module, const std::string& name) const;
+
+ private:
+  [[nodiscard]] cudaLibrary_t load(const Binary& binary) const;
+  [[nodiscard]] Launch finish(LaunchImage image) const;
+
+  const PtxProgram& program_;
+  mutable std::map<const Binary*, Owner<cudaLibrary_t, cudaLibraryUnload>> libraries_;
+};
+
+}  // namespace fatkernel
