@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 #include <strings.h>
 
-#include "harness/measure/stopwatch.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {

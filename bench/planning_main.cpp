@@ -14,7 +14,7 @@
 #include "bench/declared_costs.hpp"
 #include "bench/experiment.hpp"
 #include "bench/random_mix.hpp"
-#include "harness/measure/stopwatch.hpp"
+#include "harness/model/stopwatch.hpp"
 #include "harness/plan/check.hpp"
 
 namespace fatkernel::bench {

@@ -4,7 +4,7 @@ add_library(fatkernel_verbs STATIC
   loaded_mix.cpp params.cpp run.cpp show.cpp)
 target_link_libraries(fatkernel_verbs
   PUBLIC fatkernel_export fatkernel_frontend PRIVATE nlohmann_json::nlohmann_json)
-set_source_files_properties(inspection_json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+target_compile_options(fatkernel_verbs PRIVATE -O1)
 
 add_executable(fatkernel-cli init.cpp main.cpp)
 set_target_properties(fatkernel-cli PROPERTIES OUTPUT_NAME fatkernel)

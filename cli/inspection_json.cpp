@@ -93,8 +93,9 @@ std::string format_inspection_json(const MixFile& file, const Inspection& inspec
     if (task.launch() != nullptr) {
       writer.item(task_json(task, inspection.kinds[inspection.kind_of[id]]));
     } else {
-      writer.item(
-          task_json(task, {"", {}, {}, fmt::format("it is a {}, not a kernel", task.what())}));
+      InspectedKind other{};
+      other.refusal = fmt::format("it is a {}, not a kernel", task.what());
+      writer.item(task_json(task, other));
     }
   }
   writer.list("edges");

@@ -9,7 +9,7 @@ target_include_directories(fatkernel_model PUBLIC
 
 target_include_directories(fatkernel_model SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}) # f16, bf16
 
-add_library(fatkernel_store STATIC store/disk_cache.cpp store/files.cpp)
+add_library(fatkernel_store STATIC store/disk_cache.cpp store/files.cpp store/process.cpp)
 target_link_libraries(fatkernel_store PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 add_library(fatkernel_plan STATIC
@@ -31,9 +31,9 @@ add_library(fatkernel_load STATIC
   load/arguments.cpp load/binding.cpp load/buffers.cpp load/build_cache.cpp load/cpp_name.cpp
   load/cpp_tokens.cpp load/data_file.cpp load/expression.cpp load/kernel_templates.cpp
   load/launches.cpp load/mix_file.cpp load/name_index.cpp load/nearest.cpp load/number.cpp
-  load/nvcc.cpp load/nvcc_flags.cpp load/nvcc_options.cpp load/process.cpp load/repeats.cpp
-  load/signature.cpp load/source_files.cpp load/sources.cpp load/starter.cpp load/starter_task.cpp
-  load/symbols.cpp load/task_list.cpp load/tasks.cpp load/yaml_node.cpp load/yaml_reader.cpp)
+  load/nvcc.cpp load/nvcc_flags.cpp load/nvcc_options.cpp load/repeats.cpp load/signature.cpp
+  load/source_files.cpp load/sources.cpp load/starter.cpp load/starter_task.cpp load/symbols.cpp
+  load/task_list.cpp load/tasks.cpp load/yaml_node.cpp load/yaml_reader.cpp)
 # yaml-cpp 0.7 and 0.8 name their targets differently.
 target_link_libraries(fatkernel_load PUBLIC fatkernel_fuse
   PRIVATE fmt::fmt Threads::Threads $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
@@ -46,6 +46,11 @@ fatkernel_embed(fatkernel_export
   export/templates/plan.cu.in export/templates/plan.hpp.in export/templates/self_test.cu.in
   export/templates/self_test_memory.cu.in export/templates/self_test_timing.cu.in)
 target_link_libraries(fatkernel_export PUBLIC fatkernel_load PRIVATE fmt::fmt)
+
+# These mostly wait for other programs, and build much faster so.
+foreach(room IN ITEMS fuse load export)
+  target_compile_options(fatkernel_${room} PRIVATE -O1)
+endforeach()
 
 add_library(fatkernel_gpu STATIC
   gpu/device.cpp gpu/executor.cpp gpu/green_contexts.cpp

@@ -15,15 +15,14 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from result_folder import InputError, Results, Row
 
 if TYPE_CHECKING:
     from torch import Tensor
     from torch.cuda import CUDAGraph
-
-Row = dict[str, str]
 
 FORMAT_VERSION = 1
 STRATEGY = "inductor"
@@ -47,10 +46,6 @@ INDUCTOR_OPTIONS = {
 MIN_SAMPLES = 31
 MAX_SECONDS = 0.3
 GATE_CYCLES = (10**6, 10**7, 10**8)  # About 0.5, 5 and 50 ms.
-
-
-class InputError(Exception):
-    """The results folder cannot be used."""
 
 
 class Summary(NamedTuple):
@@ -100,42 +95,6 @@ def time_cells(take_sample: Callable[[bool], Sample], gated: bool = True) -> Row
     return cells | {"timing": "gated" if gated else "ungated", "samples": str(len(samples))}
 
 
-@dataclass
-class Results:
-    folder: Path
-    context: dict[str, Any]
-    header: list[str]
-    rows: list[Row]
-
-    def put(self, new: Row) -> None:
-        """Places a row after the others of its mix, and drops the one it replaces."""
-        rows = [row for row in self.rows if (row["mix"], row["strategy"]) != (new["mix"], STRATEGY)]
-        ends = [place + 1 for place, row in enumerate(rows) if row["mix"] == new["mix"]]
-        rows.insert(max(ends, default=len(rows)), new)
-        self.rows = rows
-
-    def write(self) -> None:
-        """Writes both files under temporary names before renaming either."""
-        table = io.StringIO()
-        writer = csv.DictWriter(table, self.header, lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(self.rows)
-        self.context["table_rows"]["peers"] = len(self.rows)
-        context = json.dumps(self.context, indent=2, ensure_ascii=False) + "\n"
-        texts = {"peers.csv": table.getvalue(), "context.json": context}
-        drafts = {name: self.folder / f"{name}.tmp" for name in texts}
-        try:
-            for name, draft in drafts.items():
-                draft.write_bytes(texts[name].encode())
-            for name, draft in drafts.items():
-                draft.replace(self.folder / name)
-        except OSError as error:
-            raise InputError(f"{self.folder / name}: cannot write: {error.strerror}") from error
-        finally:
-            for draft in filter(Path.is_file, drafts.values()):
-                draft.unlink()
-
-
 def parse_context(text: str) -> dict[str, Any]:
     context = json.loads(text)
     match context:
@@ -171,7 +130,7 @@ def read_results(folder: Path) -> Results:
             f"{path}: {error.strerror if isinstance(error, OSError) else error}; write it with "
             "fatkernel-bench --benchmark_filter=^study/peers/ --out NEW_FOLDER"
         ) from error
-    return Results(folder, context, header, rows)
+    return Results(folder, "peers", context, header, rows)
 
 
 def find_gpu() -> tuple[str, str]:

@@ -10,8 +10,8 @@
 #include "bench/cores.hpp"
 #include "bench/openmp_load.hpp"
 #include "bench/study.hpp"
-#include "harness/measure/stopwatch.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {

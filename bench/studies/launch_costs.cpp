@@ -5,7 +5,7 @@
 
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/measure/stopwatch.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {

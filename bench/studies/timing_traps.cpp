@@ -7,7 +7,7 @@
 #include "bench/cublas.hpp"
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/measure/stopwatch.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {

@@ -143,10 +143,12 @@ class StepTables {
     if (step.prefetch && image.prelude_offset) {
       add_prefetches(step, parameters + (*image.prelude_offset + offsetof(Prelude, prefetches)));
     }
+    const std::size_t static_bytes = image.binary->code.entries.at(image.entry).static_shared_bytes;
     const auto extent = [](Extent e) { return fmt::format("{{{}, {}, {}}}", e.x, e.y, e.z); };
     launches_.push_back(fmt::format(
         "{{{}, {}, {}, {}, {}, {}, {}, {}, {}}}", code_.kernel(image), extent(image.grid),
-        extent(image.block), std::max<std::size_t>(image.shared_bytes, step.min_shared_bytes),
+        extent(image.block),
+        image.may_pad ? step.padded(image.shared_bytes, static_bytes) : image.shared_bytes,
         parameters.at, image.cooperative, step.start != Start::after_end, step.urgent,
         step.carve_out_pct ? int{*step.carve_out_pct} : -1));
   }

@@ -1,13 +1,17 @@
 #include "harness/fuse/assembler.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <sstream>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
 #include <nvJitLink.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/store/files.hpp"
+#include "harness/store/process.hpp"
 
 namespace fatkernel {
 namespace {
@@ -60,27 +64,58 @@ class Linker {
   nvJitLinkResult created_;
 };
 
-/// The linker's figures, unlike those of ptxas, cover the functions that an entry calls.
-std::map<std::string, KernelResources> read_resources(const std::string& log, int architecture) {
-  constexpr std::string_view heading = "Function properties for '";
-  const std::size_t reserved_bytes = architecture >= 90 ? 1024 : 0;  // It counts the system's.
-  std::map<std::string, KernelResources> entries;
-  std::istringstream lines(log);
+/// Each entry's figures stand on the first line with registers after its `heading` and name.
+/// `reserved_bytes` of shared memory are the system's.
+MachineCode read_output(const std::string& output, std::string_view heading,
+                        std::size_t reserved_bytes) {
+  const std::size_t log_end = output.find('\0');
+  MachineCode code{output.substr(log_end + 1)};
+  std::istringstream lines(output.substr(0, log_end));
+  std::string name;
   for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("info") || line.find(heading) == std::string::npos) continue;
-    const std::size_t begin = line.find(heading) + heading.size();
-    const std::string name = line.substr(begin, line.rfind('\'') - begin);
-    std::getline(lines, line);
+    if (const std::size_t at = line.find(heading); at != std::string::npos) {
+      const std::size_t begin = at + heading.size();
+      name = line.substr(begin, line.find('\'', begin) - begin);
+    }
+
     const auto figure = [&](std::string_view unit) {
       const std::size_t end = line.find(unit);
-      if (end == std::string::npos) throw InputError("nvJitLink's report is unreadable: " + line);
-      return std::stoul(line.substr(line.rfind(' ', end - 1)));
+      return end == std::string::npos ? 0
+                                      : std::strtoul(&line[line.rfind(' ', end - 1)], nullptr, 10);
     };
+    if (name.empty() || figure(" registers") == 0) continue;
     const std::size_t shared_bytes = figure(" bytes smem");
-    entries[name] = {static_cast<int>(figure(" registers")),
-                     shared_bytes - std::min(shared_bytes, reserved_bytes)};
+    code.entries[std::exchange(name, "")] = {static_cast<int>(figure(" registers")),
+                                             shared_bytes - std::min(shared_bytes, reserved_bytes)};
   }
-  return entries;
+  return code;
+}
+
+/// As Linker::link.
+std::string run_ptxas(std::vector<std::string> command, const std::string& ptx) {
+  const HeldSignals held;
+  const TemporaryFolder folder;
+  write_files({{folder.path() / "PTX.ptx", ptx}});
+  command.insert(command.end(), {"PTX.ptx", "-o", "code.cubin"});
+  const ProcessResult result = run_process(std::move(command), folder.path(), folder);
+  if (!result.succeeded) throw InputError(fmt::format("{:.2000}", result.output));
+  return result.output + '\0' + read_file(folder.path() / "code.cubin");
+}
+
+template <class Make>
+std::string cached(const DiskCache& cache, const std::string& tool,
+                   const std::vector<std::string>& options, const std::string& ptx, Make make) {
+  const std::string key = fmt::format("{}\n{}\n{}", tool, fmt::join(options, "\n"), ptx);
+  if (std::optional<std::string> known = cache.find(key)) return std::move(*known);
+  std::string output = make();
+  cache.store(key, output);
+  return output;
+}
+
+/// Only code for this very GPU keeps the suffix of sm_90a.
+std::string architecture_option(const std::string& target, int compute_capability) {
+  const std::string own = fmt::format("sm_{}", compute_capability);
+  return fmt::format("-arch={}", target.starts_with(own) ? target : own);
 }
 
 }  // namespace
@@ -92,22 +127,27 @@ int newest_ptx_version() {
   return static_cast<int>((10 * (major - 4)) + minor);  // CUDA 13.0 has PTX 9.0.
 }
 
-MachineCode Assembler::assemble(const std::string& ptx, const std::string& target) const {
-  // Only code for this very GPU keeps the suffix of sm_90a.
-  const std::string own = fmt::format("sm_{}", compute_capability);
-  std::vector<std::string> options = {
-      fmt::format("-arch={}", target.starts_with(own) ? target : own), "-verbose", "-no-cache"};
-  for (const std::string& option : ptxas_options) options.push_back("-Xptxas=" + option);
-  const std::string key =
-      fmt::format("cubin {} {}\n{}", newest_ptx_version(), fmt::join(options, "\n"), ptx);
-  std::optional<std::string> output = cache.find(key);
-  if (!output) {
-    output = Linker(options).link(ptx);
-    cache.store(key, *output);
+MachineCode Assembler::assemble_whole(const std::string& ptx, const std::string& target) const {
+  const std::filesystem::path ptxas = find_in_toolkit("ptxas");
+  std::vector<std::string> command = {ptxas, architecture_option(target, compute_capability), "-v"};
+  command.insert(command.end(), ptxas_options.begin(), ptxas_options.end());
+  return read_output(
+      cached(cache, identity_of(ptxas), command, ptx, [&] { return run_ptxas(command, ptx); }),
+      "Compiling entry function '", 0);
+}
+
+MachineCode Assembler::link(const std::string& ptx, const std::string& target,
+                            int max_registers) const {
+  std::vector<std::string> options = {architecture_option(target, compute_capability), "-verbose",
+                                      "-no-cache"};
+  for (const std::string& option : ptxas_options) {
+    if (max_registers > 0 && option.starts_with("--maxrregcount=")) continue;
+    options.push_back("-Xptxas=" + option);
   }
-  const std::size_t log_end = output->find('\0');
-  return {output->substr(log_end + 1),
-          read_resources(output->substr(0, log_end), compute_capability)};
+  if (max_registers > 0) options.push_back(fmt::format("-Xptxas=--maxrregcount={}", max_registers));
+  const std::string tool = fmt::format("nvJitLink for PTX {}", newest_ptx_version());
+  return read_output(cached(cache, tool, options, ptx, [&] { return Linker(options).link(ptx); }),
+                     "Function properties for '", compute_capability >= 90 ? 1024 : 0);
 }
 
 }  // namespace fatkernel

@@ -1,4 +1,4 @@
-// PTX to machine code, by nvJitLink. It needs no GPU.
+// PTX to machine code. It needs no GPU.
 #pragma once
 
 #include <cstddef>
@@ -28,9 +28,15 @@ struct Assembler {
   std::vector<std::string> ptxas_options{};  ///< The user's, such as "--maxrregcount=64".
   DiskCache cache{};
 
-  /// `target` is that of the PTX, such as "sm_90a". Throws InputError with the assembler's
-  /// messages. Several threads may call it at once.
-  [[nodiscard]] MachineCode assemble(const std::string& ptx, const std::string& target) const;
+  /// In both, `target` is that of the PTX, such as "sm_90a". They throw InputError with the
+  /// assembler's messages, and several threads may call them at once.
+  ///
+  /// By ptxas, as in the user's own build. nvJitLink always makes relocatable code, in which a call
+  /// can take many more registers.
+  [[nodiscard]] MachineCode assemble_whole(const std::string& ptx, const std::string& target) const;
+  /// By nvJitLink. `max_registers` holds for every function, and is 0 for no limit.
+  [[nodiscard]] MachineCode link(const std::string& ptx, const std::string& target,
+                                 int max_registers) const;
 };
 
 }  // namespace fatkernel

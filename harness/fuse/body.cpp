@@ -250,7 +250,7 @@ class BodyPrinter {
 
 }  // namespace
 
-RecordHead RecordHead::of(const BoundLaunch& task) {
+RecordHead RecordHead::of(const BoundLaunch& task, std::uint32_t coarsening) {
   const KernelLaunch& launch = *task.launch;
   const auto over = [](unsigned side) {
     return static_cast<std::uint32_t>(divide_up(1 << 20, side));
@@ -259,7 +259,7 @@ RecordHead RecordHead::of(const BoundLaunch& task) {
           {~0U / launch.grid.x, ~0U / launch.grid.y},
           task.records,
           static_cast<std::uint32_t>(launch.dynamic_shared_bytes),
-          0};
+          coarsening};
 }
 
 void Overlay::add(const Variable& variable) {

@@ -20,9 +20,9 @@ struct alignas(16) RecordHead {
   std::uint32_t grid_reciprocals[2];
   BlockRecord* block_records;
   std::uint32_t dynamic_shared_bytes;
-  std::uint32_t unused;
+  std::uint32_t coarsening;
 
-  static RecordHead of(const BoundLaunch& task);
+  static RecordHead of(const BoundLaunch& task, std::uint32_t coarsening = 1);
 };
 
 /// Variables one after the other in an array that all bodies share.
@@ -58,7 +58,7 @@ struct PrintedBody {
 PrintedBody print_body(const Body& body, std::size_t number, Variant variant);
 
 inline bool has_epilogue(Variant variant) {
-  return variant.queue || variant.prelude || variant.traced;
+  return variant.queue || variant.prelude || variant.traced || variant.coarse;
 }
 
 }  // namespace fatkernel::ptx

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "harness/fuse/operands.hpp"
@@ -12,6 +15,30 @@ namespace {
 
 using NameSet = std::set<std::string_view>;
 
+/// Inline assembly repeats its own.
+using Labels = std::multimap<std::string_view, std::size_t>;
+
+Labels labels_of(const Function& function) {
+  Labels labels;
+  for (std::size_t i = 0; i < function.body.size(); ++i) {
+    if (function.body[i].kind == Statement::Kind::label) labels.emplace(function.body[i].word, i);
+  }
+  return labels;
+}
+
+/// Where a branch may lead. One through a table may lead to any label.
+std::vector<std::size_t> targets_of(const Statement& statement, const Labels& labels) {
+  std::vector<std::size_t> targets;
+  auto [label, end] = std::pair(labels.begin(), labels.end());
+  if (statement.is("bra") && !statement.operands.empty()) {
+    std::tie(label, end) = labels.equal_range(statement.operands[0][0]);
+  } else if (!statement.is("brx")) {
+    return targets;
+  }
+  for (; label != end; ++label) targets.push_back(label->second);
+  return targets;
+}
+
 /// The statements from a jump to wherever it may lead, both ends included.
 struct Jump {
   std::size_t at, first, last;
@@ -19,35 +46,94 @@ struct Jump {
 
 std::vector<Jump> jumps_of(const Function& function) {
   const std::vector<Statement>& body = function.body;
-  std::multimap<std::string_view, std::size_t> labels;  // Inline assembly repeats its own.
-  for (std::size_t i = 0; i < body.size(); ++i) {
-    if (body[i].kind == Statement::Kind::label) labels.emplace(body[i].word, i);
-  }
+  const Labels labels = labels_of(function);
   std::vector<Jump> jumps;
   for (std::size_t i = 0; i < body.size(); ++i) {
-    if (body[i].is("ret") || body[i].is("exit")) jumps.push_back({i, i, body.size() - 1});
-    if (body[i].is("brx")) jumps.push_back({i, 0, body.size() - 1});
-    if (!body[i].is("bra") || body[i].operands.empty()) continue;
-    Jump& jump = jumps.emplace_back(i, i, i);
-    for (auto [label, end] = labels.equal_range(body[i].operands[0][0]); label != end; ++label) {
-      jump = {i, std::min(jump.first, label->second), std::max(jump.last, label->second)};
-    }
+    std::vector<std::size_t> ends = targets_of(body[i], labels);
+    if (body[i].is("ret") || body[i].is("exit")) ends.push_back(body.size());
+    if (ends.empty()) continue;
+    jumps.push_back({i, std::min(i, std::ranges::min(ends)), std::max(i, std::ranges::max(ends))});
   }
   return jumps;
 }
 
-/// Grows a jump's span until no jump inside it leads out. Threads that part at the jump then meet
-/// again at the span's end.
-Jump closure(Jump span, const std::vector<Jump>& jumps) {
-  for (std::size_t length = 0; length != span.last - span.first;) {
-    length = span.last - span.first;
-    for (const Jump& inner : jumps) {
-      if (inner.at < span.first || inner.at > span.last) continue;
-      span = {span.at, std::min(span.first, inner.first), std::max(span.last, inner.last)};
+/// Which statements may follow which. One more node stands for the function's end.
+class FlowGraph {
+ public:
+  explicit FlowGraph(const Function& function)
+      : end_(function.body.size()), next_(end_ + 1), meeting_(end_ + 1, unknown) {
+    const std::vector<Statement>& body = function.body;
+    const Labels labels = labels_of(function);
+    for (std::size_t i = 0; i < end_; ++i) {
+      const bool ends = body[i].is("ret") || body[i].is("exit");
+      if (ends) next_[i].push_back(end_);
+      for (const std::size_t target : targets_of(body[i], labels)) next_[i].push_back(target);
+      if (next_[i].empty() || !body[i].guard.empty()) next_[i].push_back(i + 1);
+    }
+    find_meetings();
+  }
+
+  [[nodiscard]] bool forks(std::size_t at) const { return next_[at].size() > 1; }
+
+  /// Marks what threads that part at `fork` may run before they are sure to meet again.
+  void mark_parted(std::size_t fork, std::vector<bool>& parted) const {
+    std::set<std::size_t> seen = {meeting_[fork], end_};
+    for (std::vector<std::size_t> open = next_[fork]; !open.empty();) {
+      const std::size_t at = open.back();
+      open.pop_back();
+      if (!seen.insert(at).second) continue;
+      parted[at] = true;
+      open.insert(open.end(), next_[at].begin(), next_[at].end());
     }
   }
-  return span;
-}
+
+ private:
+  static constexpr std::size_t unknown = ~std::size_t{0};
+
+  /// The nodes from which the end can be reached, each after one that follows it.
+  [[nodiscard]] std::vector<std::size_t> order_from_end() const {
+    std::vector<std::vector<std::size_t>> previous(end_ + 1);
+    for (std::size_t at = 0; at < end_; ++at) {
+      for (const std::size_t next : next_[at]) previous[next].push_back(at);
+    }
+    std::vector<std::size_t> order = {end_};
+    std::vector<bool> seen(end_ + 1);
+    for (std::size_t done = 0; done < order.size(); ++done) {
+      for (const std::size_t at : previous[order[done]]) {
+        if (!seen[at]) order.push_back(at);
+        seen[at] = true;
+      }
+    }
+    return order;
+  }
+
+  /// For each node, the first that every way from it to the end goes through: its post-dominator.
+  void find_meetings() {
+    const std::vector<std::size_t> order = order_from_end();
+    std::vector<std::size_t> rank(end_ + 1);
+    for (std::size_t i = 0; i < order.size(); ++i) rank[order[i]] = i;
+    meeting_[end_] = end_;
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (const std::size_t at : std::span(order).subspan(1)) {
+        std::size_t common = meeting_[at];
+        for (std::size_t other : next_[at]) {
+          if (meeting_[other] == unknown) continue;
+          if (common == unknown) common = other;
+          while (common != other) {
+            std::size_t& farther = rank[common] > rank[other] ? common : other;
+            farther = meeting_[farther];
+          }
+        }
+        changed = std::exchange(meeting_[at], common) != common || changed;
+      }
+    }
+  }
+
+  std::size_t end_;
+  std::vector<std::vector<std::size_t>> next_;
+  std::vector<std::size_t> meeting_;
+};
 
 bool reads_any(const Statement& statement, const NameSet& names) {
   return std::ranges::any_of(sources(statement), [&](auto name) { return names.contains(name); });
@@ -94,7 +180,8 @@ bool synchronises(const Statement& statement) {
 bool may_skip_synchronisation(const Function& entry) {
   const std::vector<Statement>& body = entry.body;
   if (std::ranges::none_of(body, synchronises)) return false;
-  const std::vector<Jump> jumps = jumps_of(entry);
+  const FlowGraph graph(entry);
+  std::set<std::size_t> parting;
   NameSet varying = {"%tid",         "%laneid",         "%warpid",        "%lanemask_eq",
                      "%lanemask_le", "%lanemask_lt",    "%lanemask_ge",   "%lanemask_gt",
                      "%clock",       "%clock_hi",       "%clock64",       "%globaltimer",
@@ -102,13 +189,11 @@ bool may_skip_synchronisation(const Function& entry) {
   std::vector<bool> parted(body.size());  // Only some threads may get here.
   for (bool changed = true; changed;) {
     changed = false;
-    for (const Jump& jump : jumps) {
-      if (parted[jump.at] || !reads_any(body[jump.at], varying)) continue;
-      const Jump span = closure(jump, jumps);
-      for (std::size_t i = span.first; i <= span.last; ++i) parted[i] = true;
-      changed = true;
-    }
     for (std::size_t i = 0; i < body.size(); ++i) {
+      if (graph.forks(i) && reads_any(body[i], varying) && parting.insert(i).second) {
+        graph.mark_parted(i, parted);
+        changed = true;
+      }
       if (synchronises(body[i]) && (parted[i] || varying.contains(body[i].guard))) return true;
       if (parted[i] || varies_by_itself(body[i], entry) || reads_any(body[i], varying)) {
         changed = add_destinations(body[i], varying) || changed;

@@ -24,6 +24,7 @@ void gather_uses(const Module& module, KernelFacts& kernel) {
     for (const Statement& statement : kernel.functions[next]->body) {
       for (const std::string_view name : names_in(statement)) {
         if (name.starts_with("%envreg")) kernel.cooperative = true;
+        if (name == "%dynamic_smem_size") kernel.reads_dynamic_shared_size = true;
         if (name[0] == '%' || !seen.insert(name).second) continue;
         if (const Variable* variable = module.variable(name)) kernel.variables.push_back(variable);
         if (const Function* function = module.function(name)) {
@@ -106,6 +107,11 @@ KernelFacts examine(const Module& module, const Function& entry) {
     return kernel;
   }
   kernel.no_loop = find_no_loop(kernel);
+  kernel.threads_cooperate =
+      std::ranges::count(kernel.variables, StateSpace::shared, &Variable::space) > 0 ||
+      any_statement(kernel, [](const Statement& statement) {
+        return synchronises(statement) || statement.variable.space == StateSpace::shared;
+      });
   const auto uses_texture = [](const Statement& statement) {
     return statement.is("tex") || statement.is("tld4") || statement.is("suld");
   };

@@ -19,6 +19,8 @@ struct KernelFacts {
   std::string no_early_start{};  ///< Likewise.
   bool cooperative = false;      ///< It needs a cooperative launch.
   bool prints = false;
+  bool reads_dynamic_shared_size = false;
+  bool threads_cooperate = false;  ///< Through shared memory, barriers or warps' exchanges.
   /// The entry, and then the defined functions that it reaches.
   std::vector<const Function*> functions{};
   std::vector<const Function*> externals{};  ///< Such as vprintf.

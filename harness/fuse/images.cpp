@@ -6,6 +6,7 @@
 
 #include "harness/fuse/lone.hpp"
 #include "harness/fuse/splice.hpp"
+#include "harness/model/arithmetic.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
@@ -46,6 +47,7 @@ LaunchImage lone_image(const ptx::KernelFacts& kernel, const BoundLaunch& task, 
                     .block = task.launch->block,
                     .shared_bytes = task.launch->dynamic_shared_bytes,
                     .cooperative = kernel.cooperative,
+                    .may_pad = !kernel.reads_dynamic_shared_size,
                     .parameters = task.arguments,
                     .argument_offsets = {0}};
   for (const ptx::Variable& own : entry.parameters) image.parameter_offsets.push_back(own.offset);
@@ -67,9 +69,11 @@ LaunchImage spliced_image(const SplicedKernels& kernels, std::span<const BoundLa
     const SplicedKernel& kernel = kernels.at(launch.kernel);
     require_arguments(*kernel.facts, tasks[i]);
     std::vector<std::byte> record;
-    put(record, 0, ptx::RecordHead::of(tasks[i]));
+    const std::uint32_t coarsening = kernel.facts->no_loop.empty() ? step.coarsening : 1;
+    const auto blocks = static_cast<unsigned>(divide_up(launch.grid.volume(), coarsening));
+    put(record, 0, ptx::RecordHead::of(tasks[i], coarsening));
     record.insert(record.end(), tasks[i].arguments.begin(), tasks[i].arguments.end());
-    queue.add(kernel.body, record, to_dim3(launch.grid), to_dim3(launch.block),
+    queue.add(kernel.body, record, blocks, to_dim3(launch.block),
               kernel.static_shared_bytes + launch.dynamic_shared_bytes,
               order.empty() ? std::span<const TaskId>() : order[i]);
   }
@@ -89,8 +93,13 @@ LaunchImage spliced_image(const SplicedKernels& kernels, std::span<const BoundLa
     values.queue.table = table.view(base, step.dispatch);
   }
   for (std::uint32_t i = 0; i < tasks.size(); ++i) {
-    const auto* head = reinterpret_cast<const std::byte*>(values.queue.table.record(i) + 1);
-    image.argument_offsets.push_back(head + sizeof(ptx::RecordHead) - base);
+    // The table has counted the blocks that are launched. The body must see its own grid.
+    const std::size_t at = reinterpret_cast<const std::byte*>(values.queue.table.record(i)) - base;
+    const Extent grid = tasks[i].launch->grid;
+    put(image.table, at + offsetof(detail::TaskShape, grid_x), grid.x);
+    put(image.table, at + offsetof(detail::TaskShape, grid_y), static_cast<std::uint16_t>(grid.y));
+    put(image.table, at + offsetof(detail::TaskShape, grid_z), static_cast<std::uint16_t>(grid.z));
+    image.argument_offsets.push_back(at + sizeof(detail::TaskShape) + sizeof(ptx::RecordHead));
   }
   image.parameters.resize(sizeof values);
   const auto* const bytes = reinterpret_cast<const std::byte*>(&values);

@@ -93,7 +93,7 @@ std::string print_variant(const LoneKernel& kernel, Variant variant) {
 std::string print_home(const Module& module, const std::string& target,
                        std::span<const LoneKernel> kernels) {
   // The header takes as many lines as it did, so that the assembler's messages have the right ones.
-  std::string text = print_header(module.is_debug ? target + ", debug" : target);
+  std::string text = print_header(module.is_debug ? target + ", debug" : target, module.version);
   std::ranges::replace(text, '\n', ' ');
   text.append(std::count(module.text.data(), module.text.data() + module.header_end, '\n'), '\n');
   text += print_needed(module, kernels) + '\n';

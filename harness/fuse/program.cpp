@@ -13,6 +13,7 @@
 #include "harness/model/arithmetic.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/in_parallel.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {
@@ -86,6 +87,17 @@ struct PtxProgram::State {
   std::map<std::string, Kernel> kernels{};
   std::map<ModuleId, Binary> homes{};
   std::map<std::pair<Group, Variant>, Binary> splices{};
+  double assembling_seconds = 0;
+
+  template <class Key, class Build>
+  const Binary& keep(std::map<Key, Binary>& binaries, const Key& key, Build build) {
+    if (!binaries.contains(key)) {
+      const Stopwatch stopwatch;
+      binaries.emplace(key, build());
+      assembling_seconds += stopwatch.seconds();
+    }
+    return binaries.at(key);
+  }
 
   [[nodiscard]] const Kernel& named(const std::string& name) const {
     const auto found = kernels.find(name);
@@ -138,7 +150,7 @@ struct PtxProgram::State {
     const ptx::Module& module = *sources.modules[id];
     Binary binary{ptx::print_home(module, target_of(id), lone)};
     try {
-      binary.code = assembler.assemble(binary.ptx, target_of(id));
+      binary.code = assembler.assemble_whole(binary.ptx, target_of(id));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: its PTX does not assemble for sm_{}:\n{}", module.name,
                                    device.compute_capability, error.what()));
@@ -151,7 +163,7 @@ struct PtxProgram::State {
     for (const Kernel* kernel : group) target = std::max(target, target_of(kernel->module));
     const std::vector<ptx::Body> bodies = bodies_of(group);
     Binary binary{ptx::splice(bodies, variant, target, max_registers)};
-    binary.code = assembler.assemble(binary.ptx, target);
+    binary.code = assembler.link(binary.ptx, target, max_registers);
     for (const auto& [module, variable] : ptx::used_variables(bodies)) {
       if (variable->is_literal()) continue;
       binary.links.push_back({module, variable->name, ptx::stand_in_name(module, *variable),
@@ -201,6 +213,7 @@ struct PtxProgram::State {
 };
 
 PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
+  if (!cache.folder.empty()) cache.folder /= "code";
   Assembler assembler{device.compute_capability, kernels.ptxas_options, std::move(cache)};
   state_ = std::make_unique<State>(std::move(kernels), std::move(device), std::move(assembler));
   State& state = *state_;
@@ -251,6 +264,8 @@ FusionQuote PtxProgram::quote(const std::set<std::string>& kernels) const {
 
 bool PtxProgram::overlaps_launches() const { return state_->has_preludes(); }
 
+double PtxProgram::assembling_seconds() const { return state_->assembling_seconds; }
+
 const PtxKernels& PtxProgram::kernels() const { return state_->sources; }
 
 const ptx::KernelFacts& PtxProgram::facts(const std::string& kernel) const {
@@ -266,8 +281,7 @@ const std::string& PtxProgram::refusal(const std::string& kernel) const {
 }
 
 const Binary& PtxProgram::home(ModuleId module) const {
-  if (!state_->homes.contains(module)) state_->homes[module] = state_->build_home(module, true);
-  return state_->homes.at(module);
+  return state_->keep(state_->homes, module, [&] { return state_->build_home(module, true); });
 }
 
 LaunchImage PtxProgram::alone(const BoundLaunch& task, Prelude prelude) const {
@@ -285,16 +299,15 @@ LaunchImage PtxProgram::fused(std::span<const BoundLaunch> tasks, const Step& st
   if (const std::string why = quote(names).refusal; !why.empty()) throw std::logic_error(why);
   const Group group = state_->group_of(names);
   const bool queue = step.form != Form::grid;
-  const Variant variant{.queue = queue,
-                        // Beside a ticket, an empty prelude costs nothing that shows.
-                        .prelude = state_->has_preludes() && (queue || !prelude.empty()),
-                        .traced = tasks.front().records != nullptr,
-                        .coherent = (queue || prelude.wait_first) &&
-                                    std::ranges::any_of(group, &Kernel::reads_through_cache)};
+  const Variant variant{
+      .queue = queue,
+      // Beside a ticket or a loop, an empty prelude costs nothing that shows.
+      .prelude = state_->has_preludes() && (queue || step.coarsening > 1 || !prelude.empty()),
+      .traced = tasks.front().records != nullptr,
+      .coherent =
+          (queue || prelude.wait_first) && std::ranges::any_of(group, &Kernel::reads_through_cache),
+      .coarse = step.coarsening > 1};
   const int registers = registers_of(group, queue);
-  if (!state_->splices.contains({group, variant})) {
-    state_->splices[{group, variant}] = state_->build_splice(group, variant, registers);
-  }
 
   SplicedKernels parts;
   for (const std::string& name : names) {
@@ -302,7 +315,8 @@ LaunchImage PtxProgram::fused(std::span<const BoundLaunch> tasks, const Step& st
     parts[name] = {&group[number]->facts, number, group[number]->shared_bytes};
   }
   LaunchImage image = spliced_image(parts, tasks, step, order, prelude, variant);
-  image.binary = &state_->splices.at({group, variant});
+  image.binary = &state_->keep(state_->splices, {group, variant},
+                               [&] { return state_->build_splice(group, variant, registers); });
   if (step.form == Form::resident) {
     const DeviceSpec& device = state_->device;
     const std::size_t shared_bytes =

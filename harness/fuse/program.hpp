@@ -61,6 +61,7 @@ struct LaunchImage {
   Extent block{};
   std::size_t shared_bytes = 0;  ///< Dynamic.
   bool cooperative = false;
+  bool may_pad = true;  ///< Not if the kernel would notice more dynamic shared memory.
 
   std::vector<std::byte> parameters{};
   std::vector<std::size_t> parameter_offsets{};  ///< Where in those each parameter starts.
@@ -85,6 +86,9 @@ class PtxProgram : public FusionCosts {
   [[nodiscard]] KernelTraits traits(const std::string& kernel) const override;
   [[nodiscard]] FusionQuote quote(const std::set<std::string>& kernels) const override;
   [[nodiscard]] bool overlaps_launches() const override;
+  [[nodiscard]] bool coarsens() const override { return true; }
+  /// As in Fuser.
+  [[nodiscard]] double assembling_seconds() const;
 
   [[nodiscard]] const PtxKernels& kernels() const;
   [[nodiscard]] const ptx::KernelFacts& facts(const std::string& kernel) const;

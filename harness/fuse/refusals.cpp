@@ -19,6 +19,12 @@ using NameSet = std::set<std::string_view>;
 constexpr const char* uses_clusters = "it uses thread block clusters";
 constexpr const char* uses_function_pointer = "it uses a function pointer";
 
+constexpr const char* over_aligned = "its shared memory is aligned to over 1,024 bytes";
+
+bool is_over_aligned(const Variable& variable) {
+  return variable.space == StateSpace::shared && variable.alignment > 1024;
+}
+
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -116,6 +122,7 @@ class FunctionCheck {
     }
     declare(variable.name);
     if (space == StateSpace::shared) shared_names_.insert(variable.name);
+    if (is_over_aligned(variable)) refuse(over_aligned);
     if (space == StateSpace::reg) registers_.emplace(variable.name, &variable);
     if (space == StateSpace::param) parameters_.emplace(variable.name, &variable);
     if (space == StateSpace::global || space == StateSpace::constant) {
@@ -181,6 +188,7 @@ class FunctionCheck {
 };
 
 std::string refuse_variable(const Module& module, const Variable& variable) {
+  if (is_over_aligned(variable)) return over_aligned;
   if (variable.is_managed) return "it uses a __managed__ variable";
   if (variable.type.ends_with("ref")) return "it uses a texture or surface reference";
   if (variable.is_extern && variable.space != StateSpace::shared) {

@@ -65,8 +65,8 @@ std::string snippets(std::initializer_list<std::string_view> names) {
   return text;
 }
 
-std::string print_header(std::string_view target) {
-  const int version = newest_ptx_version();
+std::string print_header(std::string_view target, int version) {
+  version = std::clamp(version, 90, newest_ptx_version());
   return fmt::format(".version {}.{}\n.target {}\n.address_size 64\n", version / 10, version % 10,
                      target);
 }

@@ -19,6 +19,7 @@ struct Variant {
   bool traced = false;
   /// Nothing is read through the read-only cache, since inputs may be written during the launch.
   bool coherent = false;
+  bool coarse = false;  ///< A block runs several of its task's. Only for a spliced grid.
 
   friend auto operator<=>(const Variant&, const Variant&) = default;
 };
@@ -39,8 +40,8 @@ std::vector<AddedParameter> prelude_parameters(std::size_t offset);
 /// From snippets.ptx.in, one after the other.
 std::string snippets(std::initializer_list<std::string_view> names);
 
-/// The first lines of a module.
-std::string print_header(std::string_view target);
+/// The first lines of a module that holds the snippets, and code of this PTX version.
+std::string print_header(std::string_view target, int version);
 
 /// A function's kind, results, name and parameters, with more parameters after its own.
 std::string print_head(const Function& function, std::string_view name,

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/fuse/assembler.hpp"
+
 namespace fatkernel::ptx {
 namespace {
 
@@ -35,17 +37,22 @@ std::string print_stand_in(const UsedVariable& used) {
 /// All that stands ahead of the functions.
 std::string print_declarations(std::span<const Body> bodies) {
   std::map<std::string_view, const Function*> externals;
-  std::size_t alignment = 1;
   for (const Body& body : bodies) {
     for (const Function* external : body.facts->externals) externals[external->name] = external;
-    alignment = std::max(alignment, shared_overlay(*body.facts).alignment);
   }
-  std::string text = fmt::format(".extern .shared .align {} .b8 fk$shared[];\n", alignment);
+  std::string text = ".extern .shared .align 16 .b8 fk$shared[];\n";
   for (const auto& [name, external] : externals) {
     text += fmt::format(".extern {};\n", print_head(*external, name, {}));
   }
   for (const UsedVariable& used : used_variables(bodies)) text += print_stand_in(used);
   return text;
+}
+
+/// The linker puts `fk$shared` right behind this, whatever alignment it is declared with.
+std::string print_claim(std::span<const Body> bodies) {
+  std::size_t bytes = 32;
+  for (const Body& body : bodies) bytes = std::max(bytes, shared_overlay(*body.facts).alignment);
+  return fmt::format("  .shared .align 16 .b8 fk$claim[{}];\n", bytes);
 }
 
 std::string print_local(std::span<const Body> bodies) {
@@ -77,6 +84,7 @@ std::string print_dispatch(Variant variant) {
     text += "  mov.u32 %fk$ticket, %ctaid.x;\n" + snippets({"look_up"});
   }
   text += snippets({"find_record"});
+  if (variant.coarse) text += snippets({"first_turn"});
   return variant.prelude ? text + snippets({"prefetch"}) : text;
 }
 
@@ -89,9 +97,19 @@ std::string print_wait(Variant variant) {
   return text;
 }
 
-std::string print_epilogue(Variant variant) {
+/// In a coarse launch each body leaves by a label of its own, for its next block.
+std::string print_turn(const Body& body, std::size_t number, Variant variant) {
+  if (!variant.coarse) return "";
   std::string text = "fk$leave:\n";
   if (variant.traced) text += snippets({"trace_end"});
+  if (!body.facts->no_loop.empty()) return text + "  bra fk$turns_done;\n";
+  return fmt::format("{}{}{}  bra fk$body_{};\n", text, snippets({"next_turn"}),
+                     body.facts->threads_cooperate ? "  bar.sync 0;\n" : "", number);
+}
+
+std::string print_epilogue(Variant variant) {
+  std::string text = variant.coarse ? "fk$turns_done:\n" : "fk$leave:\n";
+  if (variant.traced && !variant.coarse) text += snippets({"trace_end"});
   if (variant.queue) text += snippets({"count_out"});
   if (variant.prelude) text += snippets({"is_first_thread", "wait_last"});
   return text + "  ret;\n";
@@ -140,14 +158,16 @@ std::vector<UsedVariable> used_variables(std::span<const Body> bodies) {
 
 std::string splice(std::span<const Body> bodies, Variant variant, const std::string& target,
                    int max_registers) {
-  std::string text = print_header(target) + print_declarations(bodies);
-  std::string code = print_local(bodies) + print_dispatch(variant) + print_switch(0, bodies.size());
+  std::string text = print_header(target, newest_ptx_version()) + print_declarations(bodies);
+  std::string code = (variant.queue ? print_claim(bodies) : "") + print_local(bodies) +
+                     print_dispatch(variant) + print_switch(0, bodies.size());
   for (std::size_t number = 0; number < bodies.size(); ++number) {
     const PrintedBody body = print_body(bodies[number], number, variant);
     text += body.helpers;
-    code += fmt::format("fk$body_{}:  // {}\n{{\n{}{}{}{}}}\n", number,
+    code += fmt::format("fk$body_{}:  // {}\n{{\n{}{}{}{}{}}}\n", number,
                         bodies[number].facts->functions.front()->name, snippets({"context"}),
-                        body.loads, print_wait(variant), body.rest);
+                        body.loads, print_wait(variant), body.rest,
+                        print_turn(bodies[number], number, variant));
   }
   if (has_epilogue(variant)) code += print_epilogue(variant);
 

@@ -21,6 +21,7 @@ namespace fatkernel {
 struct Launch : detail::Launch {
   std::vector<std::size_t> parameter_offsets = {0};
   bool cooperative = false;
+  bool may_pad = true;  ///< Not if the kernel would notice more dynamic shared memory.
 };
 
 /// Queues work on a stream and does nothing else, so it can be captured. It owns what it needs.
@@ -35,6 +36,10 @@ class Fuser : public FusionCosts {
   /// for a grid. Requires that `quote` accepts the kernels, and that all or none are traced.
   [[nodiscard]] virtual Launch fused(std::span<const BoundLaunch> tasks, const Step& step,
                                      const Dependencies& order, Prelude prelude) const = 0;
+
+  /// The time spent so far on making machine code. It is no part of a tuner's budget, or the plan
+  /// that wins would depend on what was cached.
+  [[nodiscard]] virtual double assembling_seconds() const { return 0; }
 };
 
 }  // namespace fatkernel

@@ -77,7 +77,8 @@ Launch PtxFuser::finish(LaunchImage image) const {
   return {{kernel, std::move(image.parameters), to_dim3(image.grid), to_dim3(image.block),
            image.shared_bytes, std::move(table)},
           std::move(image.parameter_offsets),
-          image.cooperative};
+          image.cooperative,
+          image.may_pad};
 }
 
 }  // namespace fatkernel

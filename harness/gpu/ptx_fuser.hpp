@@ -18,6 +18,8 @@ class PtxFuser : public Fuser {
   [[nodiscard]] KernelTraits traits(const std::string& kernel) const override;
   [[nodiscard]] FusionQuote quote(const std::set<std::string>& kernels) const override;
   [[nodiscard]] bool overlaps_launches() const override;
+  [[nodiscard]] bool coarsens() const override { return program_.coarsens(); }
+  [[nodiscard]] double assembling_seconds() const override { return program_.assembling_seconds(); }
   [[nodiscard]] Launch alone(const BoundLaunch& task, Prelude prelude) const override;
   [[nodiscard]] Launch fused(std::span<const BoundLaunch> tasks, const Step& step,
                              const Dependencies& order, Prelude prelude) const override;

@@ -88,7 +88,10 @@ class ReadyLaunch {
       : launch_(std::move(launch)),
         prefetches_(std::move(prefetches)),
         attributes_(attributes_of(step, launch_)) {
-    launch_.shared_bytes = std::max<std::size_t>(launch_.shared_bytes, step.min_shared_bytes);
+    if (step.min_shared_bytes > 0 && launch_.may_pad) {
+      launch_.shared_bytes =
+          step.padded(launch_.shared_bytes, detail::attributes_of(launch_.kernel).sharedSizeBytes);
+    }
     detail::allow_shared_memory(launch_.kernel, launch_.shared_bytes);
     for (const std::size_t offset : launch_.parameter_offsets) {
       parameters_.push_back(&launch_.parameter[offset]);

@@ -13,8 +13,8 @@
 #include <fmt/format.h>
 
 #include "harness/load/kernel_templates.hpp"
-#include "harness/load/process.hpp"
 #include "harness/store/files.hpp"
+#include "harness/store/process.hpp"
 
 namespace fatkernel {
 namespace {
@@ -32,23 +32,6 @@ constexpr const char* influential_variables[] = {
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
-}
-
-fs::path find_nvcc() {
-  for (const std::string& name :
-       Texts{"nvcc", environment("CUDACXX"), "/usr/local/cuda/bin/nvcc"}) {
-    if (const auto found = find_program(name)) return *found;
-  }
-  throw InputError(
-      "nvcc is not on PATH, in $CUDACXX or in /usr/local/cuda/bin; install the CUDA toolkit, or "
-      "give .ptx files as sources");
-}
-
-std::string identity_of(const fs::path& program) {
-  std::error_code ignored;
-  return fmt::format("{} {} {}", fs::canonical(program, ignored).string(),
-                     fs::file_size(program, ignored),
-                     fs::last_write_time(program, ignored).time_since_epoch().count());
 }
 
 /// In the form that gcc and clang read after "@".
@@ -158,7 +141,7 @@ struct Nvcc::Run {
 Nvcc::Nvcc(NvccFlags flags, fs::path folder, DiskCache cache)
     : flags_(std::move(flags)),
       folder_(std::move(folder)),
-      program_(find_nvcc()),
+      program_(find_in_toolkit("nvcc")),
       cache_(std::move(cache)) {}
 
 Texts Nvcc::key(const std::string& phase, const fs::path& file, const Texts& addresses) const {

@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
-#include "harness/load/process.hpp"
 #include "harness/store/files.hpp"
+#include "harness/store/process.hpp"
 
 namespace fatkernel {
 namespace {

@@ -9,9 +9,9 @@
 #include <fmt/format.h>
 
 #include "harness/gpu/device.hpp"
-#include "harness/measure/stopwatch.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/shares.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {

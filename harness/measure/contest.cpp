@@ -7,13 +7,13 @@
 #include <nvtx3/nvtx3.hpp>
 
 #include "harness/measure/halves.hpp"
-#include "harness/measure/stopwatch.hpp"
 #include "harness/measure/suspect_outputs.hpp"
 #include "harness/measure/tuner.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/floor.hpp"
 #include "harness/model/partitions.hpp"
+#include "harness/model/stopwatch.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
 
@@ -93,8 +93,10 @@ const Contest::Entry& Contest::entry_for(const Plan& plan) {
     if (known.plan.runs_like(plan)) return known;
   }
   const Stopwatch stopwatch;
+  const double assembled_before = fuser_.assembling_seconds();
   ReadyPlan work = verified(plan);
-  return entries_.emplace_back(plan, std::move(work), stopwatch.seconds());
+  const double assembling_seconds = fuser_.assembling_seconds() - assembled_before;
+  return entries_.emplace_back(plan, std::move(work), stopwatch.seconds() - assembling_seconds);
 }
 
 void Contest::enter(std::size_t index, const Strategy& strategy, const std::string& label) {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "harness/measure/stopwatch.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "harness/gpu/probes.hpp"
-#include "harness/measure/stopwatch.hpp"
 #include "harness/measure/watchdog.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {

@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "harness/measure/stopwatch.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "harness/measure/stopwatch.hpp"
+#include "harness/model/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {

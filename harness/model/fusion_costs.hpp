@@ -32,6 +32,8 @@ class FusionCosts {
   [[nodiscard]] virtual FusionQuote quote(const std::set<std::string>& kernels) const = 0;
   /// Whether its kernels can take part in programmatic dependent launch, and prefetch.
   [[nodiscard]] virtual bool overlaps_launches() const = 0;
+  /// Whether a step may have a coarsening.
+  [[nodiscard]] virtual bool coarsens() const { return false; }
 };
 
 }  // namespace fatkernel

@@ -1,6 +1,7 @@
 // A Plan is one way to run a Mix. It is plain data, and one executor runs them all.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -56,8 +57,17 @@ struct Step {
   std::uint32_t min_shared_bytes = 0;
   /// The host waits for its end before it issues the next, as cudaMemcpy does. Not in a graph.
   bool blocking = false;
+  /// Each block of a grid runs up to this many of its task's blocks in turn, which saves starting
+  /// them. Tasks whose kernels cannot loop keep a block for each.
+  std::uint8_t coarsening = 1;
 
-  [[nodiscard]] bool fused() const { return tasks.size() > 1 || form != Form::grid; }
+  [[nodiscard]] bool fused() const {
+    return tasks.size() > 1 || form != Form::grid || coarsening > 1;
+  }
+  /// The dynamic shared memory that gives its blocks `min_shared_bytes` in all.
+  [[nodiscard]] std::size_t padded(std::size_t dynamic_bytes, std::size_t static_bytes) const {
+    return std::max<std::size_t>(static_bytes + dynamic_bytes, min_shared_bytes) - static_bytes;
+  }
   /// Otherwise it is a library call, a fill or copies.
   [[nodiscard]] bool is_kernel(const Mix& mix) const {
     return mix.tasks[tasks.front()].launch() != nullptr;

@@ -70,6 +70,9 @@ class OrderChecker {
     require(!step.blocking || !plan_.as_graph, "the host cannot wait for a step of a graph");
     require(step.form == Form::resident || step.resident_blocks == 0,
             "it counts resident blocks, but its form has none");
+    require(step.coarsening == 1 ||
+                (step.coarsening > 1 && step.form == Form::grid && step.is_kernel(mix_)),
+            "only a grid of kernels can have a coarsening other than 1, and none can have 0");
     require(step.carve_out_pct.value_or(0) <= 100, "its carve-out is over 100%");
     require(!step.partition || *step.partition < plan_.partition_sms.size(),
             "its partition does not exist");
@@ -136,6 +139,8 @@ void check_limits(const Survey& survey, const Step& step) {
     for (const TaskId task : step.tasks) blocks += survey[task].blocks;
     require(blocks <= max_launch_blocks, "it has more blocks than one launch may");
   }
+  require(step.coarsening == 1 || survey.problem.costs.coarsens(),
+          "only kernels that are spliced from PTX can be coarsened");
   require(survey.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
   require(step.start == Start::after_end || survey.may_start_early(step),
           "its kernels cannot overlap a launch on this GPU");

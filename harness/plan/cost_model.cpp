@@ -16,6 +16,7 @@ constexpr double stream_issue_us = 0.7;  // The least time between two launches'
 constexpr double graph_issue_us = 0.2;
 constexpr double overlapped_issue_us = 0.9;  // The same, on one lane.
 constexpr double lookup_us = 0.6;            // A block finds its task.
+constexpr double turnover_us = 0.3;          // From a block's end until another has its place.
 constexpr double ticket_us = 1.2;            // It draws a ticket first.
 constexpr double counter_edge_us = 1;        // From a task's end to the next start in one launch.
 
@@ -48,8 +49,11 @@ class Model {
       const auto blocks = static_cast<double>(facts.blocks);
       // With fewer blocks on an SM each runs faster, which makes up for half of the loss.
       const auto own_fit = static_cast<double>(survey_.kinds()[facts.kind].alone.occupancy);
+      const bool loops = survey_.kinds()[facts.kind].traits.no_loop.empty();
+      const double started = loops ? std::ceil(blocks / step.coarsening) : blocks;
+      const double saved_us = std::min(turnover_us * (blocks - started) / slots, facts.work_us / 4);
       const double work_us = (facts.work_us * std::sqrt(std::max(own_fit / fit, 1.0))) +
-                             (0.3 * find_us * blocks / slots);
+                             (0.3 * find_us * started / slots) - saved_us;
 
       double start_us = total.work_us;  // Blocks start in order, as room comes free.
       for (const TaskId earlier : survey_.problem.dependencies[task]) {

@@ -107,6 +107,9 @@ class Explainer {
       std::vector<std::string> parts;
       if (step.partition)
         parts.push_back(fmt::format("held to {} SMs", plan_.partition_sms[*step.partition]));
+      if (step.coarsening > 1) {
+        parts.push_back(fmt::format("each block runs up to {} in turn", step.coarsening));
+      }
       if (step.urgent) parts.emplace_back("high priority");
       if (step.min_shared_bytes > 0 && survey_[step.tasks.front()].is_kernel()) {
         parts.push_back(fmt::format("shared memory padded to {} bytes, so {} an SM",

@@ -113,6 +113,14 @@ class Proposer {
   }
 
   void offer(const std::string& name, std::vector<Step> steps, bool as_graph) const {
+    for (const int waves : {1, 3}) {
+      if (!with_variants_ || !survey_.problem.costs.coarsens()) break;
+      std::vector<Step> coarse = steps;
+      if (!coarsen(coarse, survey_, waves)) break;
+      offer_({fmt::format("{}, coarsened to {} {}{}", name, waves, waves == 1 ? "wave" : "waves",
+                          as_graph ? ", as a graph" : ""),
+              std::move(coarse), as_graph});
+    }
     const char* suffix = as_graph ? ", as a graph" : "";
     if (with_variants_) offer_({name + suffix, steps, as_graph});
     if (prefetch_while_waiting(steps, survey_)) {

@@ -1,6 +1,7 @@
 #include "harness/plan/sharing.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "harness/model/arithmetic.hpp"
@@ -155,6 +156,30 @@ bool confine_memory_work(Plan& plan, const Survey& survey, double scale) {
   }
   link_lanes(steps, step_dependencies(steps, survey.problem.dependencies));
   return true;
+}
+
+bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves) {
+  constexpr double short_block_us = 5;
+  if (!survey.problem.costs.coarsens()) return false;
+  bool changed = false;
+  for (Step& step : steps) {
+    if (step.form != Form::grid || !survey[step.tasks.front()].is_kernel()) continue;
+    double blocks = 0;  // That can take turns.
+    double block_us = 0;
+    for (const TaskId task : step.tasks) {
+      if (!survey.kinds()[survey[task].kind].traits.no_loop.empty()) continue;
+      blocks += static_cast<double>(survey[task].blocks);
+      block_us = std::max(block_us, survey[task].timing.block_us);
+    }
+    if (blocks == 0 || block_us > short_block_us) continue;
+    const std::size_t fit =
+        survey.fused_footprint(survey.kinds_of(step.tasks), Form::grid).occupancy;
+    if (fit == 0) continue;
+    const double slots = waves * static_cast<double>(fit * survey.problem.device.sm_count);
+    step.coarsening = static_cast<std::uint8_t>(std::min(std::ceil(blocks / slots), 64.0));
+    changed = changed || step.coarsening > 1;
+  }
+  return changed;
 }
 
 bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey) {

@@ -29,6 +29,10 @@ bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey, do
 /// and this keeps it from saturating. It sets the lanes.
 bool confine_memory_work(Plan& plan, const Survey& survey, double scale);
 
+/// Coarsens the grids that have many short blocks, to about this many waves over the GPU. Such
+/// blocks spend much of their time in being started and finding their work.
+bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves);
+
 /// Lets the steps whose blocks wait prefetch their inputs.
 bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey);
 

@@ -138,9 +138,7 @@ Footprint Survey::footprint(const Step& step) const {
   Footprint result = step.fused() ? fused_footprint(kinds_of(step.tasks), step.form)
                                   : kinds_[tasks_[step.tasks.front()].kind].alone;
   if (step.min_shared_bytes > 0 && result.occupancy > 0) {
-    const std::size_t padded =
-        step.min_shared_bytes + (step.form == Form::grid ? 0 : loop_shared_bytes);
-    result.shared_bytes = std::max(result.shared_bytes, padded);
+    result.shared_bytes = step.padded(result.shared_bytes, 0);
     result.occupancy =
         occupancy(problem.device, result.registers, result.threads, result.shared_bytes);
   }

@@ -1,6 +1,7 @@
 #include "harness/plan/tweaks.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -49,6 +50,14 @@ std::vector<StepChange> step_changes(const Survey& survey) {
   });
   for (const std::uint8_t pct : {28, 57, 100}) {
     changes.emplace_back([pct](Step& step) { step.carve_out_pct = pct; });
+  }
+  for (const double factor : {2.0, 0.5}) {
+    if (!survey.problem.costs.coarsens()) break;
+    changes.emplace_back([factor](Step& step) {
+      if (step.coarsening == 1) return;
+      step.coarsening =
+          static_cast<std::uint8_t>(std::min(std::ceil(factor * step.coarsening), 255.0));
+    });
   }
   changes.emplace_back([](Step& step) { step.urgent = !step.urgent; });
   changes.emplace_back([](Step& step) { step.prefetch = false; });

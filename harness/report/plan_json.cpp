@@ -62,6 +62,7 @@ Json to_json(const Step& step) {
   put("partition", &Step::partition, step.partition.value_or(0));
   put("resident_blocks", &Step::resident_blocks, step.resident_blocks);
   put("min_shared_bytes", &Step::min_shared_bytes, step.min_shared_bytes);
+  put("coarsening", &Step::coarsening, step.coarsening);
   put("blocking", &Step::blocking, step.blocking);
   return json;
 }
@@ -143,6 +144,8 @@ Step parse_step(const Json& json) {
       step.partition = whole<std::uint8_t>(value, key, 255);
     } else if (key == "resident_blocks") {
       step.resident_blocks = whole<std::uint32_t>(value, key);
+    } else if (key == "coarsening") {
+      step.coarsening = whole<std::uint8_t>(value, key);
     } else if (key == "min_shared_bytes") {
       step.min_shared_bytes = whole<std::uint32_t>(value, key);
     } else {

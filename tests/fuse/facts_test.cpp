@@ -86,6 +86,8 @@ TEST(Facts, ABlockMayStayOnlyIfAllItsThreadsReachEveryBarrier) {
   // %r2 differs between threads only because of the way that they came.
   EXPECT_FALSE(may_loop(by_thread + "mov.u32 %r2, 0; @%p1 bra L; mov.u32 %r2, 1; L:"
                                     "setp.eq.u32 %p2, %r2, 0; @%p2 bra END; bar.sync 0; END:"));
+  EXPECT_TRUE(may_loop(by_thread + "@%p1 bra FAR; BACK: bar.sync 0; ret; FAR: bra BACK;"));
+  EXPECT_FALSE(may_loop(by_thread + "L: bar.sync 0; @%p1 bra L;"));
   EXPECT_FALSE(may_loop("bar.sync 1, 64;"));
 }
 

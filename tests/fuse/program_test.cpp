@@ -52,11 +52,11 @@ TEST_P(CorpusOn, EveryKernelAssemblesAloneAndSplicedInEveryForm) {
   }
   BlockRecord record{};
   const Prelude waiting{nullptr, true, GetParam() >= 90, false};
-  for (const Form form : {Form::grid, Form::tickets}) {
+  for (const Step& step :
+       {Step(), Step{.tasks = {}, .form = Form::tickets}, Step{.tasks = {}, .coarsening = 2}}) {
     for (BlockRecord* records : {static_cast<BlockRecord*>(nullptr), &record}) {
-      const LaunchImage image =
-          loaded.program.fused(bind_all(loaded.file.mix, records), {.tasks = {}, .form = form}, {},
-                               records != nullptr ? waiting : Prelude());
+      const LaunchImage image = loaded.program.fused(bind_all(loaded.file.mix, records), step, {},
+                                                     records != nullptr ? waiting : Prelude());
       EXPECT_TRUE(image.binary->code.entries.contains(image.entry));
     }
   }

@@ -87,8 +87,8 @@ TEST_F(PtxProperties, WhatIsPrintedReadsBackTheSame) {
   for (const auto& module : corpus.modules) {
     for (const ptx::Function& function : module->functions) {
       const std::string text = printed(function);
-      const ptx::Module again =
-          ptx::parse("again", fmt::format("{}.func f {{{}}}", ptx::print_header("sm_90"), text));
+      const ptx::Module again = ptx::parse(
+          "again", fmt::format("{}.func f {{{}}}", ptx::print_header("sm_90", 90), text));
       EXPECT_EQ(printed(again.functions.at(0)), text) << function.name;
     }
   }

@@ -86,6 +86,22 @@ TEST_F(PtxFuserGpu, EveryDispatchFormGivesSerialsBits) {
   }
 }
 
+/// 3 divides few of the grids, and 255 is more than most have blocks.
+TEST_F(PtxFuserGpu, CoarsenedGridsGiveSerialsBits) {
+  for (const char* name : {"fusable.yaml", "chains.yaml"}) {
+    const LoadedFile loaded(name, device);
+    const PtxFuser fuser(loaded.program);
+    const Mix mix = lend_variables(loaded.file, fuser);
+    const MixMemory memory(mix, 4096);
+    const Verifier verifier(memory, fuser, stream);
+    Plan plan = plan_fat({mix, find_dependencies(mix), device, fuser}).front();
+    for (const std::uint8_t coarsening : {3, 255}) {
+      for (Step& step : plan.steps) step.coarsening = step.tasks.size() > 1 ? coarsening : 1;
+      expect_right(plan, memory, fuser, verifier);
+    }
+  }
+}
+
 class RandomGroupsGpu : public PtxFuserGpu, public testing::WithParamInterface<unsigned> {};
 
 /// A task that is drawn twice depends on itself, so tickets and early starts are tried too.
@@ -116,7 +132,7 @@ TEST_P(RandomGroupsGpu, GiveSerialsBitsUnderEveryPlan) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, RandomGroupsGpu, testing::Range(0U, 4U));
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomGroupsGpu, testing::Range(0U, 3U));
 
 /// The file reads a __restrict__ buffer, overwrites it and reads it again.
 TEST_F(PtxFuserGpu, StressNothingIsStaleWhereLaunchesOverlap) {

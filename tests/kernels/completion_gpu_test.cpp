@@ -9,7 +9,7 @@
 
 #include "bench/mix_builder.hpp"
 #include "frontend/exit_code.hpp"
-#include "harness/measure/stopwatch.hpp"
+#include "harness/model/stopwatch.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/test_kernels.hpp"
 #include "tests/support/throws.hpp"

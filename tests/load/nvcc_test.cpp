@@ -8,9 +8,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "harness/load/process.hpp"
 #include "harness/load/sources.hpp"
 #include "harness/store/files.hpp"
+#include "harness/store/process.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"
 

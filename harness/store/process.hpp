@@ -40,6 +40,13 @@ class TemporaryFolder {
 /// As a shell would find it: on PATH, unless the name has a slash. The result is absolute.
 std::optional<std::filesystem::path> find_program(const std::string& name);
 
+/// A program of the CUDA toolkit: on PATH, or beside the nvcc of PATH, $CUDACXX or /usr/local/cuda.
+/// Throws InputError if there is none.
+std::filesystem::path find_in_toolkit(const std::string& name);
+
+/// Text that changes when the program is replaced.
+std::string identity_of(const std::filesystem::path& program);
+
 struct ProcessResult {
   bool succeeded = false;
   std::string output{};  ///< The first mebibyte of standard output and error.

@@ -1,4 +1,4 @@
-#include "harness/load/process.hpp"
+#include "harness/store/process.hpp"
 
 #include <algorithm>
 #include <array>
@@ -136,6 +136,26 @@ std::optional<fs::path> find_program(const std::string& name) {
     if (auto found = runnable(fs::path(folder) / name)) return found;
   }
   return std::nullopt;
+}
+
+std::filesystem::path find_in_toolkit(const std::string& name) {
+  if (const auto found = find_program(name)) return *found;
+  const char* const compiler = std::getenv("CUDACXX");
+  for (const char* place :
+       {"nvcc", compiler != nullptr ? compiler : "", "/usr/local/cuda/bin/nvcc"}) {
+    const auto nvcc = find_program(place);
+    if (!nvcc) continue;
+    if (name == "nvcc") return *nvcc;
+    if (const auto found = find_program(canonical(*nvcc).replace_filename(name))) return *found;
+  }
+  throw InputError(fmt::format(
+      "{} is not on PATH, at $CUDACXX or in /usr/local/cuda/bin; install the CUDA toolkit", name));
+}
+
+std::string identity_of(const std::filesystem::path& program) {
+  std::error_code ignored;
+  return fmt::format("{} {} {}", canonical(program, ignored).string(), file_size(program, ignored),
+                     last_write_time(program, ignored).time_since_epoch().count());
 }
 
 ProcessResult run_process(std::vector<std::string> command, const fs::path& folder,
