@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/fuse/control_flow.hpp"
 #include "harness/fuse/operands.hpp"
 #include "harness/model/prelude.hpp"
 
@@ -39,11 +40,37 @@ std::string print_needed(const Module& module, std::span<const LoneKernel> kerne
   return text.append(module.text, from);
 }
 
+/// How many of the entry's statements may run before its inputs are written: arithmetic, and tests
+/// that lead straight to its end.
+std::size_t count_harmless(const Function& entry) {
+  const std::vector<Statement>& body = entry.body;
+  const bool ends_plainly = body.size() > 1 && body.back().is("ret") && body.back().guard.empty();
+  const std::string_view end = ends_plainly ? body[body.size() - 2].word : std::string_view();
+  const auto is_harmless = [&](const Statement& statement) {
+    if (statement.kind != Statement::Kind::instruction) {
+      return statement.kind == Statement::Kind::declaration;
+    }
+    if (statement.is("ld")) return statement.has("param") || statement.has("const");
+    if (statement.is("bra")) return !statement.guard.empty() && statement.operands[0][0] == end;
+    const auto is_clock = [](std::string_view name) {
+      return name.starts_with("%clock") || name.starts_with("%globaltimer");
+    };
+    return !destinations(statement).empty() && !statement.is("call") && !synchronises(statement) &&
+           std::ranges::none_of(statement.operands, is_address) &&
+           std::ranges::none_of(sources(statement), is_clock);
+  };
+  return std::ranges::find_if_not(body, is_harmless) - body.begin();
+}
+
 /// A coherent variant has helpers of its own.
 std::string print_body(const KernelFacts& kernel, const Function& function, Variant variant) {
   const Function& entry = *kernel.functions.front();
   std::string text;
-  for (Statement statement : function.body) {
+  const bool waits_inside = &function == &entry && variant.prelude && !variant.traced;
+  const std::size_t wait_at = waits_inside ? count_harmless(entry) : function.body.size();
+  for (std::size_t i = 0; i < function.body.size(); ++i) {
+    Statement statement = function.body[i];
+    if (i == wait_at) text += snippets({"wait_first"});
     if (&function == &entry) leave_by_label(statement);
     if (variant.coherent) make_coherent(statement);
     if (variant.coherent && statement.is("call")) {
@@ -79,12 +106,14 @@ std::string print_variant(const LoneKernel& kernel, Variant variant) {
     text += fmt::format(".maxnreg {}\n", kernel.max_registers);
   }
   text += "{\n" + snippets({"registers", "own_block"});
-  if (variant.prelude) text += snippets({"release", "prefetch", "wait_first"});
+  if (variant.prelude) text += snippets({"release", "this_block", "prefetch"});
+  if (variant.prelude && variant.traced) text += snippets({"wait_first"});
   if (variant.traced) text += snippets({"trace_of_launch", "is_first_thread", "trace_start"});
   text += fmt::format("{{\n{}}}\nfk$leave:\n", print_body(*kernel.facts, entry, variant));
   // Worked out again, so that no register holds it throughout the kernel.
   if (variant.traced) text += snippets({"own_block", "trace_of_launch", "trace_end"});
-  if (variant.prelude) text += snippets({"is_first_thread", "wait_last"});
+  // A thread that left before the wait makes up for it, or the launch could end before the last.
+  if (variant.prelude) text += snippets({"wait_first", "is_first_thread", "wait_last"});
   return text + "  ret;\n}\n";
 }
 

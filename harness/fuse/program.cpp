@@ -72,8 +72,8 @@ std::vector<ptx::Body> bodies_of(const Group& group) {
   return bodies;
 }
 
-int registers_of(const Group& group, bool queue) {
-  int registers = queue ? fewest_looping_registers : 0;
+int registers_of(const Group& group, bool looping) {
+  int registers = looping ? fewest_looping_registers : 0;
   for (const Kernel* kernel : group) registers = std::max(registers, kernel->spliced_registers);
   return budget_for(registers);
 }
@@ -306,8 +306,9 @@ LaunchImage PtxProgram::fused(std::span<const BoundLaunch> tasks, const Step& st
       .traced = tasks.front().records != nullptr,
       .coherent =
           (queue || prelude.wait_first) && std::ranges::any_of(group, &Kernel::reads_through_cache),
-      .coarse = step.coarsening > 1};
-  const int registers = registers_of(group, queue);
+      .coarse = step.coarsening > 1,
+      .fetches_ahead = step.coarsening > 1 && step.prefetch && state_->has_preludes()};
+  const int registers = registers_of(group, step.keeps_loop_state());
 
   SplicedKernels parts;
   for (const std::string& name : names) {

@@ -11,7 +11,7 @@
 namespace fatkernel::ptx {
 namespace {
 
-static_assert(prefetches_per_task == 2 && sizeof(Prefetch) == 16 && sizeof(BlockRecord) == 24,
+static_assert(prefetches_per_task == 4 && sizeof(Prefetch) == 16 && sizeof(BlockRecord) == 24,
               "snippets.ptx.in has these numbers");
 
 std::map<std::string_view, std::string_view> read_snippets() {

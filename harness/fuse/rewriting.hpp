@@ -19,7 +19,8 @@ struct Variant {
   bool traced = false;
   /// Nothing is read through the read-only cache, since inputs may be written during the launch.
   bool coherent = false;
-  bool coarse = false;  ///< A block runs several of its task's. Only for a spliced grid.
+  bool coarse = false;         ///< A block runs several of its task's. Only for a spliced grid.
+  bool fetches_ahead = false;  ///< Each of its turns prefetches, and starts from the record.
 
   friend auto operator<=>(const Variant&, const Variant&) = default;
 };

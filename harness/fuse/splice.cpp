@@ -85,26 +85,29 @@ std::string print_dispatch(Variant variant) {
   }
   text += snippets({"find_record"});
   if (variant.coarse) text += snippets({"first_turn"});
-  return variant.prelude ? text + snippets({"prefetch"}) : text;
+  return variant.prelude && !variant.coarse ? text + snippets({"this_block", "prefetch"}) : text;
 }
 
 /// Between a body's loads and the rest of it.
 std::string print_wait(Variant variant) {
   std::string text;
+
   if (variant.prelude) text += snippets({"wait_first"});
   if (variant.queue) text += snippets({"await_tasks"});
+  if (variant.coarse && !variant.fetches_ahead) text += "fk$turn:\n";
+  if (variant.fetches_ahead) text += snippets({"later_block", "prefetch"});
   if (variant.traced) text += snippets({"trace_of_task", "is_first_thread", "trace_start"});
   return text;
 }
 
 /// In a coarse launch each body leaves by a label of its own, for its next block.
-std::string print_turn(const Body& body, std::size_t number, Variant variant) {
+std::string print_turn(const Body& body, Variant variant) {
   if (!variant.coarse) return "";
   std::string text = "fk$leave:\n";
   if (variant.traced) text += snippets({"trace_end"});
   if (!body.facts->no_loop.empty()) return text + "  bra fk$turns_done;\n";
-  return fmt::format("{}{}{}  bra fk$body_{};\n", text, snippets({"next_turn"}),
-                     body.facts->threads_cooperate ? "  bar.sync 0;\n" : "", number);
+  return fmt::format("{}{}{}  bra fk$turn;\n", text, snippets({"next_turn"}),
+                     body.facts->threads_cooperate ? "  bar.sync 0;\n" : "");
 }
 
 std::string print_epilogue(Variant variant) {
@@ -164,10 +167,11 @@ std::string splice(std::span<const Body> bodies, Variant variant, const std::str
   for (std::size_t number = 0; number < bodies.size(); ++number) {
     const PrintedBody body = print_body(bodies[number], number, variant);
     text += body.helpers;
-    code += fmt::format("fk$body_{}:  // {}\n{{\n{}{}{}{}{}}}\n", number,
-                        bodies[number].facts->functions.front()->name, snippets({"context"}),
-                        body.loads, print_wait(variant), body.rest,
-                        print_turn(bodies[number], number, variant));
+    code +=
+        fmt::format("fk$body_{}:  // {}\n{{\n{}{}{}{}{}{}}}\n", number,
+                    bodies[number].facts->functions.front()->name,
+                    variant.fetches_ahead ? "fk$turn:\n" : "", snippets({"context"}), body.loads,
+                    print_wait(variant), body.rest, print_turn(bodies[number], variant));
   }
   if (has_epilogue(variant)) code += print_epilogue(variant);
 

@@ -20,7 +20,7 @@ struct FusionQuote {
   std::string refusal{};  ///< Empty if the kernels can be fused.
   int registers = 0;
   std::size_t max_block_threads = 0;
-  int looping_registers = 0;  ///< In the forms that are not a plain grid.
+  int looping_registers = 0;  ///< See Step::keeps_loop_state.
 };
 
 /// The half of a fuser that strategies see.

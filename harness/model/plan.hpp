@@ -47,7 +47,7 @@ struct Step {
   Form form = Form::grid;
   Start start = Start::after_end;
   bool urgent = false;    ///< Has the highest priority.
-  bool prefetch = false;  ///< Blocks that wait ask L2 for the inputs that no task writes.
+  bool prefetch = false;  ///< Blocks that wait or take turns ask L2 for their inputs ahead.
   /// The share of an SM's shared memory to keep from L1, or else the driver's choice.
   std::optional<std::uint8_t> carve_out_pct{};
   /// An index into Plan::partition_sms. All the steps of a lane have the same.
@@ -63,6 +63,11 @@ struct Step {
 
   [[nodiscard]] bool fused() const {
     return tasks.size() > 1 || form != Form::grid || coarsening > 1;
+  }
+  /// Whether it takes FusionQuote::looping_registers. A coarsened block that prefetches is short of
+  /// occupancy more than of time, and reads its arguments again in each turn.
+  [[nodiscard]] bool keeps_loop_state() const {
+    return form != Form::grid || (coarsening > 1 && !prefetch);
   }
   /// The dynamic shared memory that gives its blocks `min_shared_bytes` in all.
   [[nodiscard]] std::size_t padded(std::size_t dynamic_bytes, std::size_t static_bytes) const {

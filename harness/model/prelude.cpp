@@ -27,13 +27,15 @@ std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step,
   constexpr std::size_t unit = 16;
   // A block with more to read runs for long enough to hide the latency by itself.
   constexpr std::size_t most_slice_bytes = 32 << 10;
+  const bool coarse = step.coarsening > 1;
   std::vector<PlannedPrefetch> list;
   for (const TaskId id : step.tasks) {
     const Task& task = mix.tasks[id];
     std::vector<PlannedPrefetch> inputs(prefetches_per_task);
     for (const Operand& operand : task.operands) {
       const Range& range = operand.range;
-      if (written[range.buffer] || mix.buffers[range.buffer].space != Space::device) continue;
+      const bool ready = coarse ? operand.reads() : !written[range.buffer];
+      if (!ready || mix.buffers[range.buffer].space != Space::device) continue;
       const std::size_t first = divide_up(range.offset * mix.element_bytes(range), unit);
       const std::size_t end = range.end() * mix.element_bytes(range) / unit;
       if (end <= first) continue;
@@ -44,7 +46,9 @@ std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step,
                         static_cast<std::uint32_t>(bytes)});
     }
     std::ranges::sort(inputs, std::greater(), &PlannedPrefetch::bytes);
-    list.insert(list.end(), inputs.begin(), inputs.begin() + prefetches_per_task);
+    inputs.resize(coarse ? prefetches_per_task : 2);
+    inputs.resize(prefetches_per_task);
+    list.insert(list.end(), inputs.begin(), inputs.end());
   }
   return list;
 }

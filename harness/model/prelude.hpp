@@ -10,15 +10,16 @@
 
 namespace fatkernel {
 
-/// An input that no task writes. Block i asks L2 for its i-th slice, which is the part that it will
-/// read if the kernel walks the input in order. If not, the task's blocks still cover it together.
+/// An input that is worth fetching ahead. Block i asks L2 for its i-th slice, which is the part
+/// that it will read if the kernel walks the input in order. If not, the task's blocks still cover
+/// it together.
 struct alignas(16) Prefetch {
   const std::byte* address;  ///< Like the sizes, a multiple of 16.
   std::uint32_t slice_bytes;
   std::uint32_t bytes;  ///< 0 for none.
 };
 
-inline constexpr std::size_t prefetches_per_task = 2;
+inline constexpr std::size_t prefetches_per_task = 4;
 
 /// What a block does while it may not yet run its body. All of it needs sm_90, and it is all zeros
 /// for an ordinary launch. The flags are a kernel's half of programmatic dependent launch.
@@ -44,7 +45,9 @@ struct PlannedPrefetch {
   std::uint32_t bytes = 0;  ///< 0 for none.
 };
 
-/// `prefetches_per_task` for each of the step's tasks. `written` is from `written_buffers`.
+/// `prefetches_per_task` for each of the step's tasks. A block that waits takes the two largest
+/// inputs that no task writes; `written` is from `written_buffers`. A coarsened one fetches for its
+/// later turns, when any input is ready.
 std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step,
                                              const std::vector<bool>& written);
 

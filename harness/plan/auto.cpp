@@ -57,6 +57,8 @@ std::vector<Plan> plan_auto(const Problem& problem) {
   const Survey survey(problem);
   const bool tuned = problem.wishes.tune_seconds > 0;
   Shortlist shortlist(survey, tuned ? shortlist_size : 1);
+  // The model is too rough to choose between these and the others.
+  Shortlist coarsened(survey, shortlist_size);
   std::vector<Plan> plans;
   for_each_fixed_plan(problem, [&](Plan plan) {
     if (tuned) {
@@ -67,9 +69,15 @@ std::vector<Plan> plan_auto(const Problem& problem) {
   });
   propose_plans(survey, tuned, [&](Plan plan) {
     const auto same = [&](const Plan& fixed) { return fixed.runs_like(plan); };
-    if (std::ranges::none_of(plans, same)) shortlist.consider(std::move(plan));
+    if (std::ranges::any_of(plans, same)) return;
+    const bool coarse =
+        std::ranges::any_of(plan.steps, [](const Step& s) { return s.coarsening > 1; });
+    (coarse ? coarsened : shortlist).consider(std::move(plan));
   });
-  std::ranges::move(shortlist.take(), std::back_inserter(plans));
+  const auto first_own = std::ssize(plans);
+  for (Shortlist* list : {&shortlist, &coarsened})
+    std::ranges::move(list->take(), std::back_inserter(plans));
+  std::ranges::stable_sort(plans.begin() + first_own, plans.end(), {}, &Plan::modelled_us);
   return plans;
 }
 

@@ -85,6 +85,14 @@ Grouping group_tasks(const Survey& survey, GroupingRule rule) {
   return grouping;
 }
 
+Grouping group_by_kind(const Survey& survey) {
+  Grouping grouping = group_tasks(survey, {});
+  for (TaskId task = 0; task < survey.size(); ++task) {
+    if (grouping[task] != ungrouped) grouping[task] = survey[task].kind;
+  }
+  return grouping;
+}
+
 Grouping split_into_strands(Grouping grouping, const Dependencies& dependencies,
                             std::size_t strands) {
   const std::vector<std::size_t> component_of = components(dependencies);

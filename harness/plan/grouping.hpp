@@ -26,6 +26,9 @@ std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form
 
 Grouping group_tasks(const Survey& survey, GroupingRule rule);
 
+/// A group for each kind that can be fused.
+Grouping group_by_kind(const Survey& survey);
+
 /// Cuts each group into up to `strands`, between tasks that no path of edges connects. Each strand
 /// can then go from level to level at its own pace, and fill the others' gaps.
 Grouping split_into_strands(Grouping grouping, const Dependencies& dependencies,

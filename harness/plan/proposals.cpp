@@ -51,6 +51,12 @@ class Proposer {
     const Stages latest = latest_levels(dependencies_);
     std::vector<Grouping> groupings = distinct_groupings(survey_, Form::grid);
     if (with_variants_) groupings.emplace_back(survey_.size(), ungrouped);
+    if (with_variants_ && survey_.problem.costs.coarsens()) {
+      // Like blocks that take turns end together.
+      const std::vector<Step> steps =
+          make_steps(survey_, group_by_kind(survey_), earliest, order, Form::grid);
+      coarsened(launches(steps) + ", a kernel each", steps);
+    }
     for (const Grouping& grouping : groupings) {
       lay_out("longest first", make_steps(survey_, grouping, earliest, order, Form::grid));
       if (latest == earliest || !with_variants_) continue;
@@ -112,15 +118,32 @@ class Proposer {
     return needed;
   }
 
-  void offer(const std::string& name, std::vector<Step> steps, bool as_graph) const {
-    for (const int waves : {1, 3}) {
-      if (!with_variants_ || !survey_.problem.costs.coarsens()) break;
-      std::vector<Step> coarse = steps;
-      if (!coarsen(coarse, survey_, waves)) break;
-      offer_({fmt::format("{}, coarsened to {} {}{}", name, waves, waves == 1 ? "wave" : "waves",
-                          as_graph ? ", as a graph" : ""),
-              std::move(coarse), as_graph});
+  /// In the two plain layouts only, since every variant of those would crowd out other groupings.
+  void coarsened(const std::string& name, const std::vector<Step>& fine) const {
+    if (!with_variants_ || !survey_.problem.costs.coarsens()) return;
+    for (const auto& [waves, words] : {std::pair(1, "1 wave"), {3, "3 waves"}}) {
+      for (const bool prefetch : {false, true}) {
+        std::vector<Step> steps = fine;
+        if (prefetch && !survey_.problem.costs.overlaps_launches()) continue;
+        if (!coarsen(steps, survey_, waves, prefetch)) return;
+        const auto offer_as = [&, label = words](const char* layout, std::vector<Step> laid_out) {
+          const bool as_graph = laid_out.size() > 1;
+          offer_({fmt::format("{}, coarsened to {}{}{}", name, label,
+                              prefetch ? ", prefetching" : "", as_graph ? layout : ""),
+                  std::move(laid_out), as_graph});
+        };
+        const Dependencies order = step_dependencies(steps, dependencies_);
+        std::vector<Step> branches = steps;
+        deal_to_lanes(branches, order, max_branches);
+        start_early(branches, survey_);
+        offer_as(", branches, as a graph", std::move(branches));
+        overlap_on_one_lane(steps, order, survey_);
+        offer_as(", overlapped, as a graph", std::move(steps));
+      }
     }
+  }
+
+  void offer(const std::string& name, std::vector<Step> steps, bool as_graph) const {
     const char* suffix = as_graph ? ", as a graph" : "";
     if (with_variants_) offer_({name + suffix, steps, as_graph});
     if (prefetch_while_waiting(steps, survey_)) {
@@ -140,6 +163,7 @@ class Proposer {
 
   void lay_out(const std::string& what, std::vector<Step> steps) const {
     const std::string name = launches(steps) + ", " + what;
+    coarsened(name, steps);
     if (steps.size() == 1) {
       offer_both_ways(name, std::move(steps));
       return;

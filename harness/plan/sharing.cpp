@@ -158,9 +158,9 @@ bool confine_memory_work(Plan& plan, const Survey& survey, double scale) {
   return true;
 }
 
-bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves) {
+bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves, bool prefetch) {
   constexpr double short_block_us = 5;
-  if (!survey.problem.costs.coarsens()) return false;
+
   bool changed = false;
   for (Step& step : steps) {
     if (step.form != Form::grid || !survey[step.tasks.front()].is_kernel()) continue;
@@ -172,11 +172,14 @@ bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves) {
       block_us = std::max(block_us, survey[task].timing.block_us);
     }
     if (blocks == 0 || block_us > short_block_us) continue;
-    const std::size_t fit =
-        survey.fused_footprint(survey.kinds_of(step.tasks), Form::grid).occupancy;
+    Step looping = step;
+    looping.coarsening = 2;
+    looping.prefetch = prefetch;
+    const std::size_t fit = survey.footprint(looping).occupancy;
     if (fit == 0) continue;
     const double slots = waves * static_cast<double>(fit * survey.problem.device.sm_count);
     step.coarsening = static_cast<std::uint8_t>(std::min(std::ceil(blocks / slots), 64.0));
+    step.prefetch = prefetch && step.coarsening > 1;
     changed = changed || step.coarsening > 1;
   }
   return changed;

@@ -30,8 +30,9 @@ bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey, do
 bool confine_memory_work(Plan& plan, const Survey& survey, double scale);
 
 /// Coarsens the grids that have many short blocks, to about this many waves over the GPU. Such
-/// blocks spend much of their time in being started and finding their work.
-bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves);
+/// blocks spend much of their time in being started and finding their work. With `prefetch`, each
+/// turn fetches the next one's inputs.
+bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves, bool prefetch);
 
 /// Lets the steps whose blocks wait prefetch their inputs.
 bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey);

@@ -137,7 +137,8 @@ Footprint Survey::fused_footprint(const std::vector<KindId>& kinds, Form form) c
 Footprint Survey::footprint(const Step& step) const {
   Footprint result = step.fused() ? fused_footprint(kinds_of(step.tasks), step.form)
                                   : kinds_[tasks_[step.tasks.front()].kind].alone;
-  if (step.min_shared_bytes > 0 && result.occupancy > 0) {
+  if ((step.min_shared_bytes > 0 || step.coarsening > 1) && result.occupancy > 0) {
+    if (step.keeps_loop_state()) result.registers = quote(kinds_of(step.tasks)).looping_registers;
     result.shared_bytes = step.padded(result.shared_bytes, 0);
     result.occupancy =
         occupancy(problem.device, result.registers, result.threads, result.shared_bytes);

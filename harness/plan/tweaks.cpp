@@ -60,7 +60,8 @@ std::vector<StepChange> step_changes(const Survey& survey) {
     });
   }
   changes.emplace_back([](Step& step) { step.urgent = !step.urgent; });
-  changes.emplace_back([](Step& step) { step.prefetch = false; });
+  // A coarsened step may gain by prefetching where its neighbours lose.
+  changes.emplace_back([](Step& step) { step.prefetch = step.coarsening > 1 && !step.prefetch; });
   return changes;
 }
 

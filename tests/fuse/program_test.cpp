@@ -6,6 +6,7 @@
 
 #include "harness/fuse/body.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/plan/check.hpp"
 #include "harness/plan/strategy.hpp"
 #include "tests/fuse/kernel_text.hpp"
 #include "tests/support/corpus.hpp"
@@ -53,7 +54,8 @@ TEST_P(CorpusOn, EveryKernelAssemblesAloneAndSplicedInEveryForm) {
   BlockRecord record{};
   const Prelude waiting{nullptr, true, GetParam() >= 90, false};
   for (const Step& step :
-       {Step(), Step{.tasks = {}, .form = Form::tickets}, Step{.tasks = {}, .coarsening = 2}}) {
+       {Step(), Step{.tasks = {}, .form = Form::tickets}, Step{.tasks = {}, .coarsening = 2},
+        Step{.tasks = {}, .prefetch = true, .coarsening = 2}}) {
     for (BlockRecord* records : {static_cast<BlockRecord*>(nullptr), &record}) {
       const LaunchImage image = loaded.program.fused(bind_all(loaded.file.mix, records), step, {},
                                                      records != nullptr ? waiting : Prelude());
@@ -148,6 +150,27 @@ TEST(PtxProgram, AHungryKernelStaysOutOfTheLightOnesLaunch) {
     };
     EXPECT_FALSE(runs("many_registers") && runs("record_indices"));
   }
+}
+
+TEST(PtxProgram, OnlyKernelsThatCanLoopAreCoarsened) {
+  const std::string leaves = "mov.u32 %r1, %tid.x; setp.gt.u32 %p1, %r1, 7; @%p1 ret; bar.sync 0;";
+  const PtxProgram program(kernels_of({kernel_text(""), kernel_text(leaves)}), nominal_h100(), {});
+  Mix mix{{}, {task_of("0"), task_of("1")}};
+  for (Task& task : mix.tasks) std::get<KernelLaunch>(task.work).grid = {5000, 2};
+  const LaunchImage image =
+      program.fused(bind_all(mix, nullptr), {.tasks = {}, .coarsening = 3}, {}, {});
+  EXPECT_EQ(image.grid.x, 3334 + 10'000);
+
+  const Dependencies dependencies = find_dependencies(mix);
+  const DeviceSpec device = nominal_h100();
+  const Problem problem{mix, dependencies, device, program};
+  std::set<int> coarsenings;
+  for (const Plan& plan : plan_auto(problem)) {
+    check_plan(problem, plan);
+    for (const Step& step : plan.steps) coarsenings.insert(step.coarsening);
+  }
+  // 24 blocks of 40 registers fit on each of 132 SMs, and 32 blocks of 32.
+  EXPECT_THAT(coarsenings, testing::IsSupersetOf({1, 3, 4}));
 }
 
 /// The same arithmetic as the snippet `context`.

@@ -96,8 +96,13 @@ TEST_F(PtxFuserGpu, CoarsenedGridsGiveSerialsBits) {
     const Verifier verifier(memory, fuser, stream);
     Plan plan = plan_fat({mix, find_dependencies(mix), device, fuser}).front();
     for (const std::uint8_t coarsening : {3, 255}) {
-      for (Step& step : plan.steps) step.coarsening = step.tasks.size() > 1 ? coarsening : 1;
-      expect_right(plan, memory, fuser, verifier);
+      for (const bool prefetch : {false, fuser.overlaps_launches()}) {
+        for (Step& step : plan.steps) {
+          step.coarsening = step.tasks.size() > 1 ? coarsening : 1;
+          step.prefetch = prefetch && step.is_kernel(mix);
+        }
+        expect_right(plan, memory, fuser, verifier);
+      }
     }
   }
 }
