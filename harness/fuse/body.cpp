@@ -22,10 +22,6 @@ constexpr std::size_t arguments_offset = sizeof(detail::TaskShape) + sizeof(Reco
 /// Larger arguments stay in the record until they are used, or they would take many registers.
 constexpr std::size_t most_hoisted_bytes = 64;
 
-bool is_index(std::string_view base) {
-  return base == "%tid" || base == "%ntid" || base == "%ctaid" || base == "%nctaid";
-}
-
 /// The register of the `context` snippet that stands for a token, or else nothing.
 std::string virtual_register(const std::string& token) {
   if (token == "%dynamic_smem_size") return "%fk$dynamic_smem_size";

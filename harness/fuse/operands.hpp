@@ -18,6 +18,11 @@ using Names = std::vector<std::string_view>;
 /// `%tid` for `%tid.x`.
 std::string_view base_of(std::string_view name);
 
+/// Whether it is one of the special registers that differ in a fat launch, without its component.
+inline bool is_index(std::string_view name) {
+  return name == "%tid" || name == "%ntid" || name == "%ctaid" || name == "%nctaid";
+}
+
 inline bool is_address(const Tokens& operand) { return operand.front() == "["; }
 
 /// The bases of the names in one operand, and in all of a statement's.

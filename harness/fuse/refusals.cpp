@@ -34,6 +34,20 @@ bool is_among(std::string_view word, std::string_view list) {
   return contains(list, fmt::format(" {} ", word));
 }
 
+/// Of the instructions that are rewritten. The assembler judges the others.
+bool is_well_formed(const Statement& statement) {
+  const std::vector<Tokens>& operands = statement.operands;
+  if (statement.is("bra")) return operands.size() == 1;
+  if (statement.is("call")) {
+    const std::size_t callee = !operands.empty() && operands[0][0] == "(" ? 1 : 0;
+    return operands.size() > callee && operands[callee].size() == 1 &&
+           (operands.size() == callee + 1 || operands[callee + 1][0] == "(");
+  }
+  if (!statement.is("mov") || operands.size() != 2 || !is_index(operands[1][0])) return true;
+  const std::size_t names = names_in(operands[0]).size();
+  return statement.has("v4") && (names == 1 || names == 4);
+}
+
 std::string refuse_instruction(const Statement& statement) {
   constexpr std::string_view safe =
       " abs activemask add addc and atom bar barrier bfe bfi bfind bmsk bra brev brx call clz cnot"
@@ -47,6 +61,7 @@ std::string refuse_instruction(const Statement& statement) {
   const std::string_view name = statement.name();
   if (statement.has("bulk") || contains(statement.word, "tensormap")) return "it uses TMA";
   if (contains(statement.word, "cluster") || name == "mapa") return uses_clusters;
+  if (!is_well_formed(statement)) return fmt::format("a {} of it is malformed", name);
   if (name == "alloca") return "it uses alloca";
   const bool of_parameters =
       statement.has("param") && (name == "isspacep" || (name == "cvta" && statement.has("to")));
@@ -62,8 +77,7 @@ std::string refuse_special_register(std::string_view token) {
   const std::string_view base = base_of(token);
   const std::string_view lane = token.substr(base.size());
   if (is_among(token, safe)) return "";
-  if (is_among(base, " %tid %ntid %ctaid %nctaid ") &&
-      (lane.empty() || is_among(lane, " .x .y .z .w "))) {
+  if (is_index(base) && (lane.empty() || is_among(lane, " .x .y .z .w "))) {
     return "";
   }
   if (contains(token, "cluster")) return uses_clusters;

@@ -32,6 +32,14 @@ TEST(Refusals, WhatIsNotKnownIsRefusedByName) {
   EXPECT_THAT(refusal("call other;", ".extern .func other();"), HasSubstr("it calls other"));
 }
 
+/// Fuzzing found that these could not be rewritten.
+TEST(Refusals, MalformedInstructionsAreRefused) {
+  for (const char* code :
+       {"mov.v4.u32 1, %tid;", "mov %r1, %tid;", "@%p1 bra;", "call (x);", "call f, 1;"}) {
+    EXPECT_THAT(refusal(code, ".func f() { ret; }"), HasSubstr("malformed")) << code;
+  }
+}
+
 TEST(Refusals, AHelperIsHeldToTheSameRules) {
   EXPECT_EQ(refusal("call f;", ".func f() { ret; }"), "");
   EXPECT_EQ(refusal("call f;", ".func f() { griddepcontrol.wait; }"), "it uses griddepcontrol");
