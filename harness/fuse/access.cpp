@@ -41,7 +41,12 @@ class Follower {
     marks_[{&entry, parameter.name}] = holder;
   }
 
-  Access follow() {
+  struct Uses {
+    Access access;
+    bool stores;
+  };
+
+  Uses follow() {
     do {
       changed_ = false;
       for (const Function* function : kernel_.functions) {
@@ -49,9 +54,9 @@ class Follower {
         of_call_.clear();
         for (const Statement& statement : function->body) visit(statement);
       }
-    } while (changed_ && !(reads_ && writes_));
-    if (!writes_) return Access::read;
-    return reads_ ? Access::read_write : Access::write;
+    } while (changed_);
+    if (!writes_) return {Access::read, false};
+    return {reads_ ? Access::read_write : Access::write, stores_};
   }
 
  private:
@@ -139,6 +144,10 @@ class Follower {
       return marks;
     };
     const bool is_matrix = statement.is("wmma");
+    if (statement.is("st") || statement.is("atom") || statement.is("red")) {
+      const Tokens& address = *std::ranges::find_if(operands, is_address);
+      stores_ = stores_ || (!statement.has("param") && marks_of(names_in(address)) == derived);
+    }
     if (operands.size() > 1 &&
         (statement.is("ld") || statement.is("ldu") || (is_matrix && statement.has("load")))) {
       visit_load(statement);
@@ -187,18 +196,27 @@ class Follower {
   bool changed_ = false;
   bool reads_ = false;
   bool writes_ = false;
+  bool stores_ = false;
 };
 
-}  // namespace
-
-Access access_through(const KernelFacts& kernel, std::size_t parameter_offset) {
+Follower::Uses uses_of(const KernelFacts& kernel, std::size_t parameter_offset) {
   for (const Variable& parameter : kernel.functions.front()->parameters) {
     if (parameter.offset <= parameter_offset &&
         parameter_offset < parameter.offset + parameter.bytes) {
       return Follower(kernel, parameter, parameter_offset).follow();
     }
   }
-  return Access::read_write;
+  return {Access::read_write, false};
+}
+
+}  // namespace
+
+Access access_through(const KernelFacts& kernel, std::size_t parameter_offset) {
+  return uses_of(kernel, parameter_offset).access;
+}
+
+bool stores_through(const KernelFacts& kernel, std::size_t parameter_offset) {
+  return uses_of(kernel, parameter_offset).stores;
 }
 
 }  // namespace fatkernel::ptx

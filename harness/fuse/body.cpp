@@ -1,6 +1,7 @@
 #include "harness/fuse/body.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <span>
 
@@ -178,7 +179,7 @@ class BodyPrinter {
   }
 
   void redirect_call(Statement& call) const {
-    const std::size_t place = call.operands[0][0] == "(" ? 1 : 0;
+    const std::size_t place = callee_place(call);
     std::string& callee = call.operands[place][0];
     if (std::ranges::count(helpers(), callee, &Function::name) == 0) return;
     callee = helper_name(callee);
@@ -259,10 +260,13 @@ RecordHead RecordHead::of(const BoundLaunch& task, std::uint32_t coarsening) {
 }
 
 void Overlay::add(const Variable& variable) {
-  bytes = divide_up(bytes, variable.alignment) * variable.alignment;
+  // Kernels cast arrays to wider types and pass them to wmma, trusting to where they happen to lie.
+  const std::size_t own =
+      std::max(variable.alignment, std::min<std::size_t>(std::bit_floor(variable.bytes), 32));
+  bytes = divide_up(bytes, own) * own;
   offsets[variable.name] = bytes;
   bytes += variable.bytes;
-  alignment = std::max(alignment, variable.alignment);
+  alignment = std::max(alignment, own);
 }
 
 Overlay shared_overlay(const KernelFacts& kernel) {
@@ -273,9 +277,6 @@ Overlay shared_overlay(const KernelFacts& kernel) {
   std::erase_if(variables, [](const Variable* v) { return v->space != StateSpace::shared; });
   const auto dynamic =
       std::ranges::stable_partition(variables, [](const Variable* v) { return !v->is_extern; });
-  // The most aligned first, which leaves no gaps.
-  std::ranges::stable_sort(variables.begin(), dynamic.begin(), std::greater(),
-                           &Variable::alignment);
   Overlay overlay;
   for (const Variable* variable : std::span(variables.begin(), dynamic.begin())) {
     overlay.add(*variable);

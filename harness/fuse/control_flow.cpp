@@ -158,14 +158,70 @@ bool varies_by_itself(const Statement& statement, const Function& entry) {
          std::ranges::any_of(statement.operands, is_address);
 }
 
-bool is_poll(const Statement& statement) {
+/// Whether it may see what another block writes meanwhile.
+bool observes(const Statement& statement) {
   if (statement.has("shared") || statement.has("local")) return false;
-  if (statement.is("atom")) {
-    return (statement.has("add") || statement.has("or")) && statement.operands.size() > 2 &&
-           statement.operands[2] == Tokens{"0"};
+  return statement.is("atom") ||
+         (statement.is("ld") &&
+          (statement.has("volatile") || statement.has("acquire") || statement.has("relaxed")));
+}
+
+/// Whether an atomic gets somewhere by itself: it draws a ticket, or it is a compare-and-swap that
+/// tries another value or place in each turn. `changing` is what the loop sets.
+bool makes_progress(const Statement& atomic, const NameSet& zeros, const NameSet& changing) {
+  if (!atomic.is("atom") || atomic.operands.size() < 3) return false;
+  const std::string& value = atomic.operands[2][0];
+  if (atomic.has("add") || atomic.has("inc") || atomic.has("dec")) return !zeros.contains(value);
+  const bool only_reads = atomic.operands.back() == atomic.operands[2];
+  return atomic.has("cas") && !only_reads &&
+         (changing.contains(value) || changing.contains(address_in(atomic.operands[1]).base));
+}
+
+/// The registers whose values in a loop may come from another block.
+NameSet polled_in(std::span<const Statement> loop, const NameSet& zeros, bool helpers_observe) {
+  NameSet changing;
+  for (const Statement& statement : loop) {
+    const bool is_constant = sources(statement).empty() || statement.is("cvta");
+    if (!is_constant) add_destinations(statement, changing);
   }
-  return statement.is("ld") &&
-         (statement.has("volatile") || statement.has("acquire") || statement.has("relaxed"));
+  const bool shares = std::ranges::any_of(loop, synchronises);
+  NameSet polled;
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (const Statement& statement : loop) {
+      const bool polls = observes(statement) ? !makes_progress(statement, zeros, changing)
+                                             : helpers_observe && statement.is("call");
+      // One thread may poll for its block.
+      const bool relays =
+          shares && !polled.empty() && statement.is("ld") && statement.has("shared");
+      if (polls || relays || reads_any(statement, polled)) {
+        changed = add_destinations(statement, polled) || changed;
+      }
+    }
+  }
+  return polled;
+}
+
+bool has_polling_loop(const Function& function, bool helpers_observe) {
+  const std::vector<Statement>& body = function.body;
+  const NameSet fixed = set_once(function);
+  NameSet zeros = {"0"};
+  for (const Statement& statement : body) {
+    if (statement.is("mov") && statement.operands.size() == 2 &&
+        statement.operands[1] == Tokens{"0"} && fixed.contains(statement.operands[0][0])) {
+      add_destinations(statement, zeros);
+    }
+  }
+  const std::vector<Jump> jumps = jumps_of(function);
+  return std::ranges::any_of(jumps, [&](const Jump& loop) {
+    const NameSet polled = polled_in(std::span(body).subspan(loop.first, loop.at - loop.first),
+                                     zeros, helpers_observe);
+    return !polled.empty() && std::ranges::any_of(jumps, [&](const Jump& jump) {
+      const bool inside = loop.first <= jump.at && jump.at <= loop.at;
+      const bool decides = jump.first <= loop.first || jump.last >= loop.at;
+      return inside && decides && reads_any(body[jump.at], polled);
+    });
+  });
 }
 
 }  // namespace
@@ -203,26 +259,13 @@ bool may_skip_synchronisation(const Function& entry) {
   return false;
 }
 
-bool polls_global_memory(const Function& function) {
-  const std::vector<Statement>& body = function.body;
-  if (std::ranges::none_of(body, is_poll)) return false;
-  const std::vector<Jump> jumps = jumps_of(function);
-  return std::ranges::any_of(jumps, [&](const Jump& loop) {
-    if (loop.first == loop.at) return false;
-    NameSet polled;
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (std::size_t i = loop.first; i < loop.at; ++i) {
-        if (is_poll(body[i]) || reads_any(body[i], polled)) {
-          changed = add_destinations(body[i], polled) || changed;
-        }
-      }
-    }
-    return std::ranges::any_of(jumps, [&](const Jump& jump) {
-      const bool inside = loop.first <= jump.at && jump.at <= loop.at;
-      const bool decides = jump.first <= loop.first || jump.last >= loop.at;
-      return inside && decides && reads_any(body[jump.at], polled);
-    });
+bool polls_global_memory(std::span<const Function* const> functions) {
+  const auto observing = [](const Function* function) {
+    return std::ranges::any_of(function->body, observes);
+  };
+  const bool helpers_observe = std::ranges::any_of(functions.subspan(1), observing);
+  return std::ranges::any_of(functions, [&](const Function* function) {
+    return (helpers_observe || observing(function)) && has_polling_loop(*function, helpers_observe);
   });
 }
 

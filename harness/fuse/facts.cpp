@@ -18,18 +18,34 @@ bool any_statement(const KernelFacts& kernel, Test test) {
   });
 }
 
+/// The names that a function uses and does not declare. Inline assembly declares short ones, which
+/// a module's variable may have too.
+Names free_names(const Function& function) {
+  Names names;
+  std::vector<std::set<std::string_view>> scopes(1);
+  for (const Statement& statement : function.body) {
+    if (statement.kind == Statement::Kind::open) scopes.emplace_back();
+    if (statement.kind == Statement::Kind::close) scopes.pop_back();
+    if (statement.kind == Statement::Kind::declaration)
+      scopes.back().insert(statement.variable.name);
+    for (const std::string_view name : names_in(statement)) {
+      const auto has_it = [&](const auto& scope) { return scope.contains(name); };
+      if (std::ranges::none_of(scopes, has_it)) names.push_back(name);
+    }
+  }
+  return names;
+}
+
 void gather_uses(const Module& module, KernelFacts& kernel) {
   std::set<std::string_view> seen = {kernel.functions.front()->name};
   for (std::size_t next = 0; next < kernel.functions.size(); ++next) {
-    for (const Statement& statement : kernel.functions[next]->body) {
-      for (const std::string_view name : names_in(statement)) {
-        if (name.starts_with("%envreg")) kernel.cooperative = true;
-        if (name == "%dynamic_smem_size") kernel.reads_dynamic_shared_size = true;
-        if (name[0] == '%' || !seen.insert(name).second) continue;
-        if (const Variable* variable = module.variable(name)) kernel.variables.push_back(variable);
-        if (const Function* function = module.function(name)) {
-          (function->is_defined ? kernel.functions : kernel.externals).push_back(function);
-        }
+    for (const std::string_view name : free_names(*kernel.functions[next])) {
+      if (name.starts_with("%envreg")) kernel.cooperative = true;
+      if (name == "%dynamic_smem_size") kernel.reads_dynamic_shared_size = true;
+      if (name[0] == '%' || !seen.insert(name).second) continue;
+      if (const Variable* variable = module.variable(name)) kernel.variables.push_back(variable);
+      if (const Function* function = module.function(name)) {
+        (function->is_defined ? kernel.functions : kernel.externals).push_back(function);
       }
     }
   }
@@ -93,6 +109,10 @@ std::string find_no_loop(const KernelFacts& kernel) {
 KernelFacts examine(const Module& module, const Function& entry) {
   KernelFacts kernel{.functions = {&entry}};
   gather_uses(module, kernel);
+  // With -G, this_grid() reads those registers even if the grid is never synchronised.
+  kernel.cooperative =
+      kernel.cooperative && any_statement(kernel, [](const Statement& s) { return s.is("atom"); });
+  kernel.polls = kernel.cooperative || polls_global_memory(kernel.functions);
   kernel.device_variables = find_device_variables(module, kernel);
   kernel.prints = std::ranges::count(kernel.externals, "vprintf", &Function::name) > 0;
   kernel.required_block = extent_of(entry, ".reqntid");
@@ -101,11 +121,8 @@ KernelFacts examine(const Module& module, const Function& entry) {
   }
   kernel.cluster = extent_of(entry, ".reqnctapercluster").value_or(Extent());
 
-  kernel.refusal = find_refusal(module, kernel);
-  if (!kernel.refusal.empty()) {
-    kernel.no_loop = kernel.no_early_start = kernel.refusal;
-    return kernel;
-  }
+  kernel.refuse(find_refusal(module, kernel));
+  if (!kernel.refusal.empty()) return kernel;
   kernel.no_loop = find_no_loop(kernel);
   kernel.threads_cooperate =
       std::ranges::count(kernel.variables, StateSpace::shared, &Variable::space) > 0 ||

@@ -18,6 +18,7 @@ struct KernelFacts {
   std::string no_loop{};         ///< As in KernelTraits.
   std::string no_early_start{};  ///< Likewise.
   bool cooperative = false;      ///< It needs a cooperative launch.
+  bool polls = false;            ///< It may wait for another of its blocks.
   bool prints = false;
   bool reads_dynamic_shared_size = false;
   bool threads_cooperate = false;  ///< Through shared memory, barriers or warps' exchanges.
@@ -32,6 +33,8 @@ struct KernelFacts {
   std::size_t max_threads = 1024;  ///< Per block, by its launch bounds.
   std::optional<Extent> required_block{};
   Extent cluster{};  ///< Its grid must be a multiple of this.
+
+  void refuse(const std::string& reason) { refusal = no_loop = no_early_start = reason; }
 };
 
 KernelFacts examine(const Module& module, const Function& entry);
@@ -40,5 +43,9 @@ KernelFacts examine(const Module& module, const Function& entry);
 /// It is `read` only if no store, atomic or unknown instruction can get an address derived from it,
 /// and the pointer is never stored or handed to an external function. An unused pointer is `read`.
 Access access_through(const KernelFacts& kernel, std::size_t parameter_offset);
+
+/// Whether a store or an atomic takes an address derived from that pointer. A pointer that is only
+/// lost from sight does not count.
+bool stores_through(const KernelFacts& kernel, std::size_t parameter_offset);
 
 }  // namespace fatkernel::ptx

@@ -6,6 +6,7 @@
 
 #include "harness/fuse/lone.hpp"
 #include "harness/fuse/splice.hpp"
+#include "harness/fuse/to_dim3.hpp"
 #include "harness/model/arithmetic.hpp"
 #include "harness/model/errors.hpp"
 
@@ -33,8 +34,6 @@ void put_prelude(LaunchImage& image, std::size_t offset, Prelude prelude) {
   put(image.parameters, offset + offsetof(Prelude, wait_first), prelude.wait_first);
   put(image.parameters, offset + offsetof(Prelude, wait_last), prelude.wait_last);
 }
-
-dim3 to_dim3(Extent extent) { return {extent.x, extent.y, extent.z}; }
 
 }  // namespace
 

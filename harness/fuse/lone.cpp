@@ -74,7 +74,7 @@ std::string print_body(const KernelFacts& kernel, const Function& function, Vari
     if (&function == &entry) leave_by_label(statement);
     if (variant.coherent) make_coherent(statement);
     if (variant.coherent && statement.is("call")) {
-      std::string& callee = statement.operands[call_in(statement).results.empty() ? 0 : 1][0];
+      std::string& callee = statement.operands[callee_place(statement)][0];
       if (std::ranges::count(kernel.functions, callee, &Function::name) > 0) {
         callee += lone_name(entry, variant);
       }

@@ -12,7 +12,7 @@ constexpr std::string_view carry = "carry flag";
 
 bool sets_first_operand(const Statement& statement) {
   if (statement.kind != Statement::Kind::instruction || statement.operands.empty()) return false;
-  if (statement.is("call")) return statement.operands[0][0] == "(";
+  if (statement.is("call")) return callee_place(statement) == 1;
   if (statement.is("bar") || statement.is("barrier")) return statement.has("red");
   return !is_address(statement.operands[0]) && !statement.is("bra") && !statement.is("brx") &&
          !statement.is("nanosleep");

@@ -51,6 +51,11 @@ struct Call {
 };
 Call call_in(const Statement& statement);
 
+/// Which of a call's operands names the function.
+inline std::size_t callee_place(const Statement& call) {
+  return !call.operands.empty() && call.operands[0][0] == "(" ? 1 : 0;
+}
+
 /// Whether `name` is this variable, or one of the registers of `%r<8>`.
 bool declares(const Variable& variable, std::string_view name);
 

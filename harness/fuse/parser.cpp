@@ -39,6 +39,18 @@ std::size_t bytes_of_type(std::string_view type) {
   return 0;
 }
 
+/// Of `{a, {b, c}}`: 2.
+std::size_t count_items(const Tokens& list) {
+  std::size_t items = list.empty() ? 0 : 1;
+  int depth = 0;
+  for (const std::string& token : list) {
+    depth += token == "{" ? 1 : 0;
+    depth -= token == "}" ? 1 : 0;
+    items += token == "," && depth == 1 ? 1 : 0;
+  }
+  return items;
+}
+
 class Parser {
  public:
   explicit Parser(Module& module) : module_(module), lexer_(module.name, module.text) {}
@@ -208,17 +220,23 @@ class Parser {
   Variable read_variable(Variable variable) {
     Tokens& tokens = variable.declarator;
     variable.name = tokens.emplace_back(read_name());
-    while (lexer_.peek() == "[" || lexer_.peek() == "<") {
-      const bool is_array = tokens.emplace_back(lexer_.take()) == "[";
-      const std::size_t count = lexer_.peek() == "]" ? 0 : read_number(tokens);
-      lexer_.expect(tokens.emplace_back(is_array ? "]" : ">"));
-      if (!is_array) continue;
+    const auto grow = [&](std::size_t count) {
       if (count > 0 && variable.bytes > max_variable_bytes / count) {
         lexer_.fail(variable.name + " is larger than 1 TiB");
       }
-      variable.is_array = true;
       variable.bytes *= count;
+    };
+    bool unsized = false;
+    while (lexer_.peek() == "[" || lexer_.peek() == "<") {
+      const bool is_array = tokens.emplace_back(lexer_.take()) == "[";
+      unsized = unsized || lexer_.peek() == "]";
+      const std::size_t count = lexer_.peek() == "]" ? 1 : read_number(tokens);
+      lexer_.expect(tokens.emplace_back(is_array ? "]" : ">"));
+      if (is_array) grow(count);
+      variable.is_array = is_array;
     }
+    if (lexer_.take_if("=")) variable.initializer = read_operand();
+    if (unsized) grow(count_items(variable.initializer));
     return variable;
   }
 
@@ -226,8 +244,7 @@ class Parser {
     const Variable type = read_type();
     std::vector<Variable> variables;
     do {
-      Variable& variable = variables.emplace_back(read_variable(type));
-      if (lexer_.take_if("=")) variable.initializer = read_operand();
+      variables.push_back(read_variable(type));
     } while (lexer_.take_if(","));
     lexer_.expect(";");
     return variables;

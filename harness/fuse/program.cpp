@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -54,14 +55,12 @@ struct Kernel {
   ptx::KernelFacts facts{};
   KernelResources resources{};
   bool reads_through_cache = false;
-  std::size_t shared_bytes = 0;  // Ahead of its dynamic shared memory, when spliced.
+  std::size_t shared_bytes = 0;   // Ahead of its dynamic shared memory, when spliced.
+  std::size_t claim_padding = 0;  // What its alignment adds to a queue's own shared memory.
   int spliced_registers = 0;
 
   [[nodiscard]] const ptx::Function& entry() const { return *facts.functions.front(); }
   [[nodiscard]] bool fusable() const { return facts.refusal.empty(); }
-  void refuse(const std::string& reason) {
-    facts.refusal = facts.no_loop = facts.no_early_start = reason;
-  }
 };
 
 using Group = std::vector<const Kernel*>;
@@ -86,7 +85,7 @@ struct PtxProgram::State {
   Assembler assembler;
   std::map<std::string, Kernel> kernels{};
   std::map<ModuleId, Binary> homes{};
-  std::map<std::pair<Group, Variant>, Binary> splices{};
+  std::map<std::tuple<Group, Variant, int>, Binary> splices{};
   double assembling_seconds = 0;
 
   template <class Key, class Build>
@@ -186,7 +185,7 @@ struct PtxProgram::State {
       if (kernel.spliced_registers > limit) kernel.spliced_registers = registers_within(limit);
     } catch (const InputError& error) {
       const std::string_view what = error.what();
-      kernel.refuse(
+      kernel.facts.refuse(
           fmt::format("it does not assemble when spliced ({})", what.substr(0, what.find('\n'))));
     }
   }
@@ -204,11 +203,14 @@ struct PtxProgram::State {
     }
     Kernel& kernel = kernels[name] = {place.module, ptx::examine(module, *entry)};
     if (const int known = newest_ptx_version(); module.version > known) {
-      kernel.refuse(fmt::format("its PTX .version {}.{} is newer than {}.{}", module.version / 10,
-                                module.version % 10, known / 10, known % 10));
+      kernel.facts.refuse(fmt::format("its PTX .version {}.{} is newer than {}.{}",
+                                      module.version / 10, module.version % 10, known / 10,
+                                      known % 10));
     }
     kernel.reads_through_cache = ptx::uses_read_only_cache(kernel.facts);
-    kernel.shared_bytes = ptx::shared_overlay(kernel.facts).bytes;
+    const ptx::Overlay shared = ptx::shared_overlay(kernel.facts);
+    kernel.shared_bytes = shared.bytes;
+    kernel.claim_padding = std::max(shared.alignment, ptx::claim_bytes) - ptx::claim_bytes;
   }
 };
 
@@ -236,9 +238,14 @@ PtxProgram::~PtxProgram() = default;
 
 KernelTraits PtxProgram::traits(const std::string& kernel) const {
   const Kernel& found = state_->named(kernel);
-  return {found.resources.registers,
-          std::max(found.resources.static_shared_bytes, found.fusable() ? found.shared_bytes : 0),
-          found.facts.no_loop, found.facts.no_early_start};
+  const std::size_t own_bytes = found.resources.static_shared_bytes;
+  return {.registers = found.resources.registers,
+          .static_shared_bytes = own_bytes,
+          .no_loop = found.facts.no_loop,
+          .no_early_start = found.facts.no_early_start,
+          .needs_whole_gpu = found.facts.polls,
+          .fused_padding_bytes =
+              std::max(found.shared_bytes + found.claim_padding, own_bytes) - own_bytes};
 }
 
 FusionQuote PtxProgram::quote(const std::set<std::string>& kernels) const {
@@ -316,7 +323,7 @@ LaunchImage PtxProgram::fused(std::span<const BoundLaunch> tasks, const Step& st
     parts[name] = {&group[number]->facts, number, group[number]->shared_bytes};
   }
   LaunchImage image = spliced_image(parts, tasks, step, order, prelude, variant);
-  image.binary = &state_->keep(state_->splices, {group, variant},
+  image.binary = &state_->keep(state_->splices, {group, variant, registers},
                                [&] { return state_->build_splice(group, variant, registers); });
   if (step.form == Form::resident) {
     const DeviceSpec& device = state_->device;

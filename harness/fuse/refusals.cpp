@@ -39,7 +39,7 @@ bool is_well_formed(const Statement& statement) {
   const std::vector<Tokens>& operands = statement.operands;
   if (statement.is("bra")) return operands.size() == 1;
   if (statement.is("call")) {
-    const std::size_t callee = !operands.empty() && operands[0][0] == "(" ? 1 : 0;
+    const std::size_t callee = callee_place(statement);
     return operands.size() > callee && operands[callee].size() == 1 &&
            (operands.size() == callee + 1 || operands[callee + 1][0] == "(");
   }
@@ -91,7 +91,7 @@ std::string refuse_special_register(std::string_view token) {
 /// declared twice.
 class FunctionCheck {
  public:
-  FunctionCheck(const KernelFacts& kernel, const Function& function, NameSet& shared_names)
+  FunctionCheck(const KernelFacts& kernel, const Function& function, const NameSet& shared_names)
       : kernel_(kernel), function_(function), shared_names_(shared_names) {}
 
   std::string refusal() {
@@ -110,7 +110,7 @@ class FunctionCheck {
         refuse(fmt::format("it uses {}", statement.word));
       }
     }
-    if (polls_global_memory(function_)) refuse("it polls global memory, as if for another block");
+
     return refusal_;
   }
 
@@ -119,10 +119,10 @@ class FunctionCheck {
     if (refusal_.empty()) refusal_ = std::move(reason);
   }
 
-  void declare(std::string_view name) {
+  void declare(std::string_view name, bool is_shared = false) {
     ++declarations_[name];
     const bool taken = std::ranges::count(kernel_.variables, name, &Variable::name) > 0 ||
-                       names_function(name) || shared_names_.contains(name) ||
+                       names_function(name) || (!is_shared && shared_names_.contains(name)) ||
                        (moved_.contains(name) && declarations_[name] > 1);
     if (taken || contains(name, "fk$")) refuse(fmt::format("its name {} is not unique", name));
   }
@@ -134,8 +134,7 @@ class FunctionCheck {
     if (of_kernel || space == StateSpace::shared || variable.name.starts_with("__local_depot")) {
       moved_.insert(variable.name);
     }
-    declare(variable.name);
-    if (space == StateSpace::shared) shared_names_.insert(variable.name);
+    declare(variable.name, space == StateSpace::shared);
     if (is_over_aligned(variable)) refuse(over_aligned);
     if (space == StateSpace::reg) registers_.emplace(variable.name, &variable);
     if (space == StateSpace::param) parameters_.emplace(variable.name, &variable);
@@ -193,8 +192,8 @@ class FunctionCheck {
 
   const KernelFacts& kernel_;
   const Function& function_;
-  NameSet& shared_names_;  // Of all the kernel's functions.
-  NameSet moved_;          // The function's own names that the splicer replaces.
+  const NameSet& shared_names_;  // Of all the kernel's functions.
+  NameSet moved_;                // The function's own names that the splicer replaces.
   std::map<std::string_view, int> declarations_;
   std::map<std::string_view, const Variable*> registers_;
   std::map<std::string_view, const Variable*> parameters_;
@@ -248,6 +247,7 @@ std::string find_refusal(const Module& module, const KernelFacts& kernel) {
     return fmt::format("it was compiled for {}, whose warps run in lockstep", module.target);
   }
   if (kernel.cooperative) return "it synchronises the whole grid (grid sync)";
+  if (kernel.polls) return "it polls global memory, as if for another block";
   for (const auto& [directive, numbers] : kernel.functions.front()->directives) {
     if (contains(directive, "cluster") && directive != ".maxclusterrank") return uses_clusters;
     if (!is_among(directive, " .maxntid .reqntid .minnctapersm .maxnreg .maxclusterrank ")) {
@@ -259,6 +259,14 @@ std::string find_refusal(const Module& module, const KernelFacts& kernel) {
     return fmt::format("it calls {}, which its file does not define", external->name);
   }
   NameSet shared_names;
+  for (const Function* function : kernel.functions) {
+    for (const Statement& statement : function->body) {
+      const Variable& variable = statement.variable;
+      if (variable.space == StateSpace::shared && !shared_names.insert(variable.name).second) {
+        return fmt::format("its name {} is not unique", variable.name);
+      }
+    }
+  }
   for (const Function* function : kernel.functions) {
     if (function->is_entry && function != kernel.functions.front()) return uses_function_pointer;
     std::string reason = FunctionCheck(kernel, *function, shared_names).refusal();

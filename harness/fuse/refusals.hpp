@@ -7,7 +7,7 @@
 namespace fatkernel::ptx {
 
 /// The first reason why the kernel cannot be spliced, or else nothing. It reads `functions`,
-/// `externals`, `variables` and `cooperative`.
+/// `externals`, `variables`, `cooperative` and `polls`.
 std::string find_refusal(const Module& module, const KernelFacts& kernel);
 
 }  // namespace fatkernel::ptx

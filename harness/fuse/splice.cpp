@@ -50,7 +50,7 @@ std::string print_declarations(std::span<const Body> bodies) {
 
 /// The linker puts `fk$shared` right behind this, whatever alignment it is declared with.
 std::string print_claim(std::span<const Body> bodies) {
-  std::size_t bytes = 32;
+  std::size_t bytes = claim_bytes;
   for (const Body& body : bodies) bytes = std::max(bytes, shared_overlay(*body.facts).alignment);
   return fmt::format("  .shared .align 16 .b8 fk$claim[{}];\n", bytes);
 }

@@ -14,6 +14,9 @@ namespace fatkernel::ptx {
 
 inline constexpr const char* spliced_entry = "fatkernel_spliced";
 
+/// The shared memory of a queue's own, unless a body needs a greater alignment.
+inline constexpr std::size_t claim_bytes = 32;
+
 /// The values of a spliced entry's parameters. A grid reads only the table of the queue.
 struct SplicedValues {
   Prelude prelude;

@@ -3,10 +3,10 @@
 #include <cstring>
 #include <utility>
 
+#include "harness/fuse/to_dim3.hpp"
+
 namespace fatkernel {
 namespace {
-
-dim3 to_dim3(Extent extent) { return {extent.x, extent.y, extent.z}; }
 
 std::span<std::byte> find_variable(cudaLibrary_t library, const std::string& name, bool managed) {
   void* address = nullptr;

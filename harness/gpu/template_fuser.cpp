@@ -10,12 +10,11 @@
 
 #include <fatkernel/detail/fused_launch.hpp>
 
+#include "harness/fuse/to_dim3.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
 namespace {
-
-dim3 to_dim3(Extent extent) { return {extent.x, extent.y, extent.z}; }
 
 const CompiledBody* find_body(const CompiledGroup& group, const std::string& name) {
   const auto body = std::ranges::find(group.bodies, name, &CompiledBody::name);

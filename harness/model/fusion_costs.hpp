@@ -13,6 +13,9 @@ struct KernelTraits {
   std::size_t static_shared_bytes = 0;
   std::string no_loop{};         ///< Why a block cannot run it and then go on to other work.
   std::string no_early_start{};  ///< Why its launch cannot begin before its inputs are written.
+  /// Its blocks wait for each other, so nothing may cut the number that run at once.
+  bool needs_whole_gpu = false;
+  std::size_t fused_padding_bytes = 0;  ///< The shared memory that it takes in addition when fused.
 };
 
 /// What every block of a fat kernel pays, or why there is no such kernel.

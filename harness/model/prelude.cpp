@@ -47,7 +47,7 @@ std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step,
     }
     std::ranges::sort(inputs, std::greater(), &PlannedPrefetch::bytes);
     inputs.resize(coarse ? prefetches_per_task : 2);
-    inputs.resize(prefetches_per_task);
+    inputs.resize(prefetches_per_task);  // The rest are empty.
     list.insert(list.end(), inputs.begin(), inputs.end());
   }
   return list;

@@ -69,7 +69,8 @@ std::vector<Plan> plan_auto(const Problem& problem) {
   });
   propose_plans(survey, tuned, [&](Plan plan) {
     const auto same = [&](const Plan& fixed) { return fixed.runs_like(plan); };
-    if (std::ranges::any_of(plans, same)) return;
+    const auto unsafe = [&](const Step& step) { return survey.is_wrongly_confined(step); };
+    if (std::ranges::any_of(plans, same) || std::ranges::any_of(plan.steps, unsafe)) return;
     const bool coarse =
         std::ranges::any_of(plan.steps, [](const Step& s) { return s.coarsening > 1; });
     (coarse ? coarsened : shortlist).consider(std::move(plan));

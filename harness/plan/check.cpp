@@ -141,6 +141,8 @@ void check_limits(const Survey& survey, const Step& step) {
   }
   require(step.coarsening == 1 || survey.problem.costs.coarsens(),
           "only kernels that are spliced from PTX can be coarsened");
+  require(!survey.is_wrongly_confined(step),
+          "its blocks wait for each other, so it cannot have a partition, padding or a carve-out");
   require(survey.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
   require(step.start == Start::after_end || survey.may_start_early(step),
           "its kernels cannot overlap a launch on this GPU");

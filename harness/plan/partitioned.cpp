@@ -89,8 +89,14 @@ bool PartitionRequest::takes(const Task& task) const {
 
 std::vector<Plan> plan_partitioned(const Problem& problem) {
   if (problem.device.sm_groups == 0) throw UnsupportedError("this driver has no green contexts");
+  const Survey survey(problem);
+  for (const Kind& kind : survey.kinds()) {
+    if (!kind.traits.needs_whole_gpu) continue;
+    throw UnsupportedError(
+        fmt::format("the blocks of {} wait for each other, and may need every SM", kind.kernel));
+  }
   Division division = as_requested(problem);
-  if (division.sms.empty()) division = by_work(Survey(problem));
+  if (division.sms.empty()) division = by_work(survey);
   share_out(division.sms, problem.device);  // Throws if they do not fit.
 
   const std::size_t streams = std::min(problem.wishes.max_streams, streams_per_partition);

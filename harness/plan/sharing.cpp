@@ -108,7 +108,7 @@ bool align_carve_outs(std::vector<Step>& steps, const Survey& survey) {
   // Room for a full SM of the hungriest and some of the lightest. More would only shrink L1.
   const std::size_t pct = divide_up(100 * (most_bytes + least_bytes), device.shared_bytes_per_sm);
   for (Step& step : steps) {
-    if (survey[step.tasks.front()].is_kernel())
+    if (survey[step.tasks.front()].is_kernel() && survey.may_confine(step))
       step.carve_out_pct = std::min<std::size_t>(pct, 100);
   }
   return true;

@@ -93,10 +93,11 @@ void Survey::add_kind(std::vector<KindId>& kinds, KindId kind) const {
   const auto by = [&](std::size_t Footprint::* field) {
     return [this, field](KindId id) { return kinds_[id].alone.*field; };
   };
-  const KindId extremes[] = {std::ranges::min(kinds, {}, by(&Footprint::threads)),
-                             std::ranges::max(kinds, {}, by(&Footprint::threads)),
-                             std::ranges::max(kinds, {}, by(&Footprint::shared_bytes)),
-                             std::ranges::max(kinds, {}, by(&Footprint::occupancy))};
+  const KindId extremes[] = {
+      std::ranges::min(kinds, {}, by(&Footprint::threads)),
+      std::ranges::max(kinds, {}, by(&Footprint::threads)),
+      std::ranges::max(kinds, {}, [this](KindId id) { return kinds_[id].fused_shared_bytes(); }),
+      std::ranges::max(kinds, {}, by(&Footprint::occupancy))};
   std::set<std::string_view> kernels;
   std::erase_if(kinds, [&](KindId id) {
     return !kernels.insert(kinds_[id].kernel).second && std::ranges::count(extremes, id) == 0;
@@ -124,7 +125,7 @@ Footprint Survey::fused_footprint(const std::vector<KindId>& kinds, Form form) c
   Footprint result{.registers = form == Form::grid ? price.registers : price.looping_registers};
   for (const KindId kind : kinds) {
     result.threads = std::max(result.threads, kinds_[kind].alone.threads);
-    result.shared_bytes = std::max(result.shared_bytes, kinds_[kind].alone.shared_bytes);
+    result.shared_bytes = std::max(result.shared_bytes, kinds_[kind].fused_shared_bytes());
   }
   if (form != Form::grid) result.shared_bytes += loop_shared_bytes;
   if (price.refusal.empty() && result.threads <= price.max_block_threads) {
@@ -150,6 +151,12 @@ bool Survey::fills_gpu(TaskId task) const {
   const TaskFacts& facts = tasks_[task];
   return facts.is_kernel() &&
          facts.blocks >= 3 * problem.device.sm_count * kinds_[facts.kind].alone.occupancy;
+}
+
+bool Survey::may_confine(const Step& step) const {
+  return std::ranges::none_of(step.tasks, [&](TaskId task) {
+    return tasks_[task].is_kernel() && kinds_[tasks_[task].kind].traits.needs_whole_gpu;
+  });
 }
 
 bool Survey::may_start_early(const Step& step) const {

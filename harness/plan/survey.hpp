@@ -28,6 +28,10 @@ struct Kind {
   KernelTraits traits;
   Footprint alone;
   KindId first_of_kernel;  ///< The first kind that runs this kernel.
+
+  [[nodiscard]] std::size_t fused_shared_bytes() const {
+    return alone.shared_bytes + traits.fused_padding_bytes;
+  }
 };
 
 struct TaskFacts {
@@ -69,6 +73,13 @@ class Survey {
 
   /// Whether the task alone is several waves of blocks over the whole GPU.
   [[nodiscard]] bool fills_gpu(TaskId task) const;
+  /// Whether the step may be held to a partition, padded or given a carve-out.
+  [[nodiscard]] bool may_confine(const Step& step) const;
+  /// Whether it is, though it may not be.
+  [[nodiscard]] bool is_wrongly_confined(const Step& step) const {
+    return (step.partition || step.min_shared_bytes > 0 || step.carve_out_pct) &&
+           !may_confine(step);
+  }
   /// Whether the step may be launched before the one ahead of it has ended.
   [[nodiscard]] bool may_start_early(const Step& step) const;
 

@@ -19,7 +19,7 @@ std::vector<std::vector<StepId>> sorts_of_step(const Survey& survey, const Plan&
     std::map<std::pair<std::vector<KindId>, std::size_t>, std::size_t> places;
     for (StepId id = 0; id < plan.steps.size(); ++id) {
       const std::vector<TaskId>& tasks = plan.steps[id].tasks;
-      if (!survey[tasks.front()].is_kernel()) continue;
+      if (!survey[tasks.front()].is_kernel() || !survey.may_confine(plan.steps[id])) continue;
       std::size_t blocks = 0;
       for (const TaskId task : tasks) blocks += by_blocks ? survey[task].blocks : 0;
       const auto [place, is_new] =

@@ -50,7 +50,10 @@ TEST(Refusals, AHelperIsHeldToTheSameRules) {
 }
 
 TEST(Refusals, ANameThatWouldBeReplacedInTheWrongPlaceIsRefused) {
-  EXPECT_THAT(refusal("{ .reg .b32 x; mov.b32 x, 1; }", ".global .u32 x;"),
+  EXPECT_EQ(refusal("{ .reg .b32 x; mov.b32 x, 1; }", ".global .u32 x;"), "");
+  EXPECT_THAT(refusal(".local .b32 s; call f;", ".func f() { .shared .b32 s; }"),
+              HasSubstr("s is not unique"));
+  EXPECT_THAT(refusal("{ .reg .b32 x; mov.b32 x, 1; } st.global.u32 [x], 1;", ".global .u32 x;"),
               HasSubstr("x is not unique"));
   EXPECT_THAT(refusal("{ .reg .b32 a; }"), HasSubstr("a is not unique"));
   EXPECT_THAT(refusal("{ .shared .b32 s; } { .shared .b32 s; }"), HasSubstr("s is not unique"));
@@ -67,6 +70,17 @@ TEST(Refusals, OnlyALoopThatWaitsOnGlobalMemoryIsAPoll) {
   };
   EXPECT_THAT(loop("ld.acquire.gpu.u32 %r1, [%rd1]", "%r1"), HasSubstr("polls"));
   EXPECT_THAT(loop("atom.global.add.u32 %r1, [%rd1], 0", "%r1"), HasSubstr("polls"));
+  for (const char* wait :
+       {"atom.global.cas.b32 %r1, [%rd1], %r2, %r2", "atom.global.cas.b32 %r1, [%rd1], 1, 0",
+        "atom.exch.b32 %r1, [%rd1], 0", "mov.u32 %r2, 0; atom.add.relaxed.gpu.u32 %r1, [%rd1], %r2",
+        "ld.volatile.u32 %r2, [%rd1]; st.shared.u32 [%r3], %r2; bar.sync 0; ld.shared.u32 %r1, "
+        "[%r3]"}) {
+    EXPECT_THAT(loop(wait, "%r1"), HasSubstr("polls")) << wait;
+  }
+  EXPECT_THAT(refusal("L: call (%r1), f; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
+                      ".func (.reg .b32 x) f() { ld.volatile.u32 x, [8]; }"),
+              HasSubstr("polls"));
+  EXPECT_EQ(loop("atom.global.add.u32 %r1, [%rd1], 1", "%r1"), "");
   EXPECT_EQ(loop("ld.volatile.global.u32 %r1, [%rd1]", "%r2"), "");
   EXPECT_EQ(loop("ld.volatile.shared.u32 %r1, [%r3]", "%r1"), "");
   EXPECT_EQ(loop("atom.global.cas.b32 %r1, [%rd1], %r1, %r2", "%r1"), "");
@@ -113,6 +127,14 @@ TEST(AccessThrough, FollowsAnAddressThroughArithmetic) {
   EXPECT_EQ(access(offset + "red.global.add.u32 [%rd4], 1;"), Access::read_write);
   EXPECT_EQ(access("selp.b64 %rd3, %rd2, %rd1, %p1; st.u32 [%rd3], 1;"), Access::write);
   EXPECT_EQ(access("L: st.u32 [%rd3], 1; mov.b64 %rd3, %rd1; bra L;"), Access::write);
+}
+
+TEST(AccessThrough, OnlyAStoreOrAnAtomicIsSureToWrite) {
+  const auto stores = [](const char* code) {
+    return ptx::stores_through(Examined(kernel_text(code)).facts, 0);
+  };
+  EXPECT_TRUE(stores("atom.global.add.u32 %r1, [%rd1], 1;"));
+  EXPECT_FALSE(stores("st.u64 [%rd2], %rd1;"));
 }
 
 TEST(AccessThrough, APointerThatGetsAwayMayBeWrittenThrough) {

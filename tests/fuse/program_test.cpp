@@ -8,6 +8,7 @@
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/strategy.hpp"
+#include "harness/plan/tweaks.hpp"
 #include "tests/fuse/kernel_text.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/throws.hpp"
@@ -95,6 +96,33 @@ TEST(PtxProgram, SharedMemoryIsTheGreatestAndNotTheSum) {
   const LaunchImage image = program.fused(bind_all(mix, nullptr), {}, {}, {});
   EXPECT_EQ(image.shared_bytes, 100 << 10);
   EXPECT_EQ(image.binary->code.entries.at(image.entry).static_shared_bytes, 0);
+}
+
+TEST(SharedOverlay, AnArrayCanBeCastToAnyVectorWhereverItStands) {
+  const Examined kernel(
+      kernel_text(".shared .b8 flag; .shared .align 4 .b8 tile[4096]; .shared .b64 total;"));
+  const ptx::Overlay overlay = ptx::shared_overlay(kernel.facts);
+  EXPECT_EQ(overlay.offsets.at("tile"), 32);
+  EXPECT_EQ(overlay.offsets.at("total"), 4128);
+}
+
+TEST(PtxProgram, NoPlanTakesRoomFromBlocksThatWaitForEachOther) {
+  const DeviceSpec device = nominal_h100();
+  const LoadedFile loaded("unfusable.yaml", device);
+  const Mix& mix = loaded.file.mix;
+  const Dependencies dependencies = find_dependencies(mix);
+  const Problem problem{mix, dependencies, device, loaded.program};
+  EXPECT_THAT([&] { plan_partitioned(problem); }, throws<UnsupportedError>("grid_sync"));
+  const Survey survey(problem);
+  for (Plan plan : plan_auto(problem)) {
+    for (const Tweak& tweak : tweaks_for(survey, plan)) tweak(plan);
+    for (const Step& step : plan.steps) {
+      const std::string kernel = mix.tasks[step.tasks.front()].what();
+      if (kernel != "grid_sync" && kernel != "poll_flag") continue;
+      EXPECT_FALSE(step.partition || step.carve_out_pct || step.min_shared_bytes > 0)
+          << plan.summary;
+    }
+  }
 }
 
 TEST(PtxProgram, TheReadOnlyCacheIsGivenUpOnlyWhereInputsMayStillBeWritten) {

@@ -39,6 +39,16 @@ TEST(Ptx, ParametersAreLaidOutAsInC) {
   EXPECT_EQ(ptx::examine(module, entry).max_threads, 128);
 }
 
+TEST(Ptx, AnUnsizedArrayIsAsLongAsItsInitializer) {
+  const ptx::Module module = ptx::parse(
+      "m",
+      kernel_text("",
+                  ".const .b32 a[] = {1, 2, 3}, b[][2] = {{1}, {2, 3}}; .extern .shared .b8 c[];"));
+  EXPECT_EQ(module.variable("a")->bytes, 12);
+  EXPECT_EQ(module.variable("b")->bytes, 16);
+  EXPECT_EQ(module.variable("c")->bytes, 0);
+}
+
 TEST(Ptx, CommentsStringsAndLocationsHideNothing) {
   EXPECT_EQ(reprinted("/* ret; } */ mov.u32 %r1, 1; // exit; {"), "  mov.u32 %r1, 1;\n");
   EXPECT_EQ(reprinted(R"(.pragma "a;}//\"";)"), "  .pragma \"a;}//\\\"\";\n");
