@@ -106,20 +106,16 @@ Choice best_measured(const LoadedMix& loaded, const std::vector<Strategy>& strat
                       three_digits(times.wall_us))};
 }
 
-/// The exported files are named after the mix, as its sources may well be.
-void require_inputs_kept(const MixFile& file, const std::vector<File>& outputs) {
-  std::vector<fs::path> inputs = {file.path};
-  for (const auto& module : file.kernels.modules) {
-    inputs.push_back(file.path.parent_path() / module->name);
-  }
+/// The exported files are named after the mix, as a user's own sources may well be.
+void require_sources_kept(const std::vector<File>& outputs) {
   for (const File& output : outputs) {
-    for (const fs::path& input : inputs) {
-      if (std::error_code missing; !fs::equivalent(output.path, input, missing)) continue;
-      throw InputError(
-          fmt::format("exporting would overwrite {}, which the mix is made from; use "
-                      "another -o or --name",
-                      output.path.string()));
-    }
+    const fs::path& path = output.path;
+    if (path.extension() != ".cu" && path.extension() != ".hpp") continue;
+    if (std::error_code missing; !fs::exists(path, missing)) continue;
+    if (read_file(path).starts_with("// Written by `fatkernel export`.")) continue;
+    throw InputError(
+        fmt::format("exporting would overwrite {}, which no export wrote; use another -o or --name",
+                    path.string()));
   }
 }
 
@@ -149,7 +145,7 @@ ExitCode execute(const ExportCommand& command) {
   Exported exported = export_plan(
       {loaded.file, loaded.program, device, choice.plan, name, choice.strategy, choice.provenance});
   for (File& file : exported.files) file.path = folder / file.path;
-  require_inputs_kept(loaded.file, exported.files);
+  require_sources_kept(exported.files);
   write_files(exported.files);
   fmt::print("{}", printable_lines(fmt::format("Exported {} ({}) to {}\n{}\n\n{}", choice.strategy,
                                                choice.plan.summary, folder.string(),

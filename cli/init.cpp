@@ -43,6 +43,14 @@ void require_free(const InitCommand& command, const std::vector<fs::path>& sourc
   }
 }
 
+void refuse_extras(const std::vector<std::string>& words) {
+  for (const std::string& word : words) {
+    if (word == "--") continue;
+    throw InputError(fmt::format(
+        "init has no option {}; flags for nvcc go after --, as in `init a.cu -- -Iinclude`", word));
+  }
+}
+
 void execute(const InitCommand& command) {
   const std::vector<std::string>& words = command.words;
   const auto flags =
@@ -80,7 +88,11 @@ void add_init(CLI::App& app) {
       ->check(frontend::check_path);
   verb->add_flag("--force", command->force, "Replace that file if it exists");
   verb->footer(examples);
-  verb->callback([command] { execute(*command); });
+  verb->allow_extras();
+  verb->callback([command, verb] {
+    refuse_extras(verb->remaining());
+    execute(*command);
+  });
 }
 
 }  // namespace fatkernel::cli

@@ -85,6 +85,23 @@ void check_aggregate(const Argument& argument, const KernelParameter& parameter,
   }
 }
 
+/// Why an argument that fits its parameter may still be a mistake. Empty if it looks right.
+std::string_view doubt_about(const Argument& argument, const KernelParameter& parameter) {
+  if (argument.pointers.empty() && argument.values.empty()) return {};
+  if (argument.kind == Argument::Kind::aggregate && argument.bytes != parameter.bytes) {
+    return "the struct fits only with padding that its members do not explain; a vector or an "
+           "over-aligned member needs {zeros: N} before it, and if the padding does belong at the "
+           "end, {zeros: N} there silences this";
+  }
+  const std::string& spelling = parameter.spelling;
+  const std::string outside_template = spelling.substr(spelling.rfind('>') + 1);
+  if (parameter.kind == Kind::pointer && !spelling.ends_with(')') &&
+      std::ranges::count(outside_template, '*') > 1) {
+    return "it points to pointers, but a buffer holds no addresses unless a kernel stores them";
+  }
+  return {};
+}
+
 }  // namespace
 
 Binding::Binding(const KernelCall& call, const SourceKernel& kernel, const ptx::Function& entry,
@@ -136,8 +153,12 @@ void Binding::match(std::size_t index, std::size_t alignment, std::span<const Bu
 }
 
 void Binding::blame(std::size_t argument, const LineError& error) const {
-  fail(error.line, "argument {} of {} ({}): {}", argument + 1, call_->kernel,
-       kernel_->parameters[argument].spelling, error.what());
+  throw LineError(error.line, about(argument, error.what()));
+}
+
+std::string Binding::about(std::size_t argument, std::string_view remark) const {
+  return fmt::format("argument {} of {} ({}): {}", argument + 1, call_->kernel,
+                     kernel_->parameters[argument].spelling, remark);
 }
 
 void Binding::pass_arguments(Task& task, std::span<const Buffer> buffers, Indices indices) const {
@@ -173,6 +194,11 @@ std::vector<Scalar> Binding::scalars() const {
 
 std::vector<Warning> Binding::warnings() const {
   std::vector<Warning> result;
+  for (std::size_t index = 0; index < call_->arguments.size(); ++index) {
+    const Argument& argument = call_->arguments[index];
+    const std::string_view doubt = doubt_about(argument, kernel_->parameters[index]);
+    if (!doubt.empty()) result.push_back({argument.line, about(index, doubt)});
+  }
   for (const NumberSlot& slot : numbers_) {
     const std::string& text = slot.number->text();
     if (!is_float(slot.scalar.type) || text.find('/') == std::string::npos) continue;

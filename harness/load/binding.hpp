@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "harness/load/line_error.hpp"
@@ -42,6 +43,7 @@ class Binding {
   void match(std::size_t index, std::size_t alignment, std::span<const Buffer> buffers);
   /// Says which argument the error is about.
   [[noreturn]] void blame(std::size_t argument, const LineError& error) const;
+  [[nodiscard]] std::string about(std::size_t argument, std::string_view remark) const;
 
   const KernelCall* call_;
   const SourceKernel* kernel_;

@@ -1,7 +1,6 @@
 #include "harness/load/buffers.hpp"
 
 #include <cmath>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <system_error>
@@ -56,6 +55,9 @@ struct ContentsReader {
     std::vector<std::string> words = scope.number_names();
     words.insert(words.end(), {"random", "iota"});
     std::string hint = did_you_mean(node.text, words);
+    if (node.text.starts_with("rand")) hint = "; did you mean \"random\"?";
+    if (node.text.starts_with("zero")) hint = "; did you mean 0?";
+    if (node.text == "ones") hint = "; did you mean 1?";
     try {
       if (!is_identifier(node.text)) std::ignore = Number(node, scope);
     } catch (const LineError& error) {
@@ -65,14 +67,21 @@ struct ContentsReader {
   }
 
   [[nodiscard]] Init from_list(const Node& list) const {
-    require_length(list.children.size(), "the list", list.line);
-    const std::size_t width = size_of(type);
-    std::vector<std::byte> data(list.children.size() * width);
-    for (std::size_t i = 0; i < list.children.size(); ++i) {
-      const std::uint64_t bits = Number(list.children[i], scope).bits(type);
-      std::memcpy(&data[i * width], &bits, width);
-    }
+    std::vector<std::byte> data;
+    append_elements(list, data);
+    require_length(data.size() / size_of(type), "the list", list.line);
     return from_data(std::move(data));
+  }
+
+  /// Flattens nested lists in C order.
+  void append_elements(const Node& node, std::vector<std::byte>& data) const {
+    if (node.kind == Node::Kind::list) {
+      for (const Node& item : node.children) append_elements(item, data);
+      return;
+    }
+    const std::uint64_t bits = Number(node, scope).bits(type);
+    const auto bytes = std::as_bytes(std::span(&bits, 1)).first(size_of(type));
+    for (const std::byte byte : bytes) data.push_back(byte);
   }
 
   [[nodiscard]] Init from_file(const Node& node) const {
@@ -139,6 +148,17 @@ Buffer read_buffer(const Node& node, const Scope& scope, const fs::path& folder)
   return buffer;
 }
 
+SymbolSetting read_symbol(const Node& node, const Scope& scope, const fs::path& folder) {
+  const std::string owner = fmt::format("symbol {}", in_quotes(node.key));
+  node.allow_only({"type", "size", "init", "expect", "rtol", "atol", "source"}, owner);
+  Buffer contents = read_declaration(node, scope, owner);
+  const ContentsReader reader{scope, folder, contents.type,
+                              read_size(node["size"], scope, contents.type), true};
+  if (const Node& init = node["init"]) contents.init = reader.read(init);
+  if (const Node& expect = node["expect"]) contents.expect = reader.read(expect);
+  return {node.line, std::move(contents), reader.size, node["source"]};
+}
+
 BufferId find_buffer(const Node& name, const Scope& scope) {
   const auto found = scope.buffers.find(name.scalar());
   if (found == scope.buffers.end()) {
@@ -170,14 +190,11 @@ std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, const Scope
                                                 const fs::path& folder) {
   std::vector<SymbolSetting> settings;
   for (const Node& node : symbols.fields()) {
-    const std::string owner = fmt::format("symbol {}", in_quotes(node.key));
-    node.allow_only({"type", "size", "init", "expect", "rtol", "atol"}, owner);
-    Buffer contents = read_declaration(node, scope, owner);
-    const ContentsReader reader{scope, folder, contents.type,
-                                read_size(node["size"], scope, contents.type), true};
-    if (const Node& init = node["init"]) contents.init = reader.read(init);
-    if (const Node& expect = node["expect"]) contents.expect = reader.read(expect);
-    settings.push_back({node.line, std::move(contents), reader.size});
+    if (node.kind == Node::Kind::list) {
+      for (const Node& item : node.children) settings.push_back(read_symbol(item, scope, folder));
+    } else {
+      settings.push_back(read_symbol(node, scope, folder));
+    }
   }
   return settings;
 }

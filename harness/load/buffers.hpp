@@ -24,6 +24,7 @@ struct SymbolSetting {
   std::size_t line = 0;
   Buffer contents{};  ///< Without a size. Its lists and files are as long as they were given.
   std::optional<std::size_t> size{};
+  Node source{};  ///< Null for every source.
 };
 
 std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, const Scope& scope,

@@ -38,6 +38,12 @@ void read_exactly(const fs::path& path, std::size_t offset, char* into, std::siz
   if (!stream.read(into, static_cast<std::streamsize>(bytes))) refuse(path, "it ends too early");
 }
 
+bool is_named_as_text(const fs::path& path) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension == ".json";
+}
+
 /// The Python dictionary that describes an array.
 class NpyHeader {
  public:
@@ -145,6 +151,11 @@ DataFile inspect_data_file(const fs::path& path, ElementType type) {
   if (start.starts_with(npy_magic)) return inspect_npy(path, type, start, file_bytes);
   if (path.extension() == ".npy") refuse(path, "it does not start like a .npy file");
   if (path.extension() == ".npz") refuse(path, "it is an archive; save one array with numpy.save");
+  if (is_named_as_text(path)) {
+    refuse(path,
+           "numbers are not read from text; save them with numpy.save, or rename the file "
+           "to .bin if its bytes are the data");
+  }
   if (file_bytes % size_of(type) != 0) {
     refuse(path, fmt::format("its size of {} is not a whole number of {} elements",
                              counted(file_bytes, "byte"), name_of(type)));

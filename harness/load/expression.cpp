@@ -117,7 +117,8 @@ class Expression::Parser {
       return append({Operation::constant, static_cast<std::int64_t>(*value)});
     }
     if (!value && !std::ranges::all_of(word, is_digit)) {
-      refuse(fmt::format("{} is not an integer, and expressions take only those", word));
+      refuse(fmt::format("{} is not an integer, and expressions take only those, in plain digits",
+                         word));
     }
     if (!value && word[0] == '0') refuse("a leading zero may or may not mean octal; remove it");
     refuse(fmt::format("{} overflows a signed 64-bit integer", word));
@@ -147,7 +148,8 @@ class Expression::Parser {
     }
     if (const auto param = scope_.params.find(word); param != scope_.params.end()) {
       if (const auto* const text = std::get_if<std::string>(&param->second)) {
-        refuse(fmt::format("{} is {}, and expressions take only 64-bit integers", word, *text));
+        refuse(fmt::format("{} is {}, and expressions take only 64-bit integers, in plain digits",
+                           word, *text));
       }
       return append({Operation::constant, std::get<std::int64_t>(param->second)});
     }

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <map>
 #include <optional>
+#include <set>
+#include <utility>
 
 #include "harness/fuse/facts.hpp"
 #include "harness/load/binding.hpp"
@@ -20,10 +22,17 @@ struct UsedKernel {
   std::size_t static_shared_bytes = 0;
   std::vector<Operand> variables{};
   std::map<std::size_t, Access> access_at{};
+  std::map<std::size_t, bool> stores_at{};
 
   Access access_through(std::size_t offset) {
     const auto [known, is_new] = access_at.try_emplace(offset);
     if (is_new) known->second = ptx::access_through(facts, offset);
+    return known->second;
+  }
+
+  bool stores_through(std::size_t offset) {
+    const auto [known, is_new] = stores_at.try_emplace(offset);
+    if (is_new) known->second = ptx::stores_through(facts, offset);
     return known->second;
   }
 };
@@ -94,6 +103,45 @@ void name_kernels(UsedKernels& kernels, std::span<const std::string> source_name
   }
 }
 
+/// Lines and texts. An entry's repeats share theirs.
+using TaskWarnings = std::set<std::pair<std::size_t, std::string>>;
+
+void mark_as_read(const Slice& slice, std::span<const Buffer> buffers, Indices indices,
+                  std::vector<Operand>& operands) {
+  const Range listed = slice.range(buffers, indices);
+  bool is_passed = false;
+  for (Operand& operand : operands) {
+    const Range& range = operand.range;
+    if (range.buffer != listed.buffer) continue;
+    if (range.offset < listed.offset || range.end() > listed.end()) continue;
+    operand.access = Access::read;
+    is_passed = true;
+  }
+  if (!is_passed) {
+    fail(slice.line, "\"reads\" lists {}{}, which is not among the task's args",
+         slice.offset || slice.size ? "a range of " : "", in_quotes(buffers[slice.buffer].name));
+  }
+}
+
+/// For a task whose only read operands so far are those that `reads` lists.
+void warn_of_operands(const Task& task, const KernelCall& call, UsedKernel& kernel,
+                      std::span<const Buffer> buffers, TaskWarnings& warnings) {
+  for (std::size_t i = 0; i < task.operands.size(); ++i) {
+    const Operand& operand = task.operands[i];
+    const std::string& buffer = buffers[operand.range.buffer].name;
+    if (operand.range.size == 0) {
+      warnings.emplace(call.arguments_line,
+                       fmt::format("{} is given an empty range of {}, but its grid is not empty",
+                                   call.kernel, in_quotes(buffer)));
+    } else if (!operand.writes() && kernel.stores_through(task.launch()->pointer_offsets[i])) {
+      warnings.emplace(call.reads[0].line,
+                       fmt::format("\"reads\" lists {}, but {} has code that writes it; if that "
+                                   "runs, tasks that must wait for each other may not",
+                                   in_quotes(buffer), call.kernel));
+    }
+  }
+}
+
 void complete(Task& task, UsedKernel& kernel) {
   auto& launch = std::get<KernelLaunch>(task.work);
   launch.kernel = kernel.name;
@@ -111,7 +159,7 @@ std::vector<Warning> complete_launches(const TaskList& list, std::span<const Sym
                                        std::span<const std::string> source_names,
                                        const DeviceSpec& device, MixFile& file) {
   std::vector<Warning> warnings;
-  SymbolTable table(symbols, sources, file);
+  SymbolTable table(symbols, sources, source_names, file);
   UsedKernels kernels;
   std::vector<std::optional<BoundEntry>> entries(list.entries.size());
   for (std::size_t index = 0; index < entries.size(); ++index) {
@@ -137,15 +185,21 @@ std::vector<Warning> complete_launches(const TaskList& list, std::span<const Sym
   file.kernels = {.modules = sources.modules(), .ptxas_options = sources.ptxas_options()};
   name_kernels(kernels, source_names, file.kernels);
 
+  TaskWarnings of_tasks;
   auto next = file.mix.tasks.begin();
   for_each_task(list, file.mix.buffers, [&](std::size_t index, Indices indices) {
     Task& task = *next++;
     const std::optional<BoundEntry>& entry = entries[index];
     if (!entry) return;
-    check_shape(*task.launch(), *list.entries[index].call(), *entry->kernel, device);
+    const KernelCall& call = *list.entries[index].call();
+    check_shape(*task.launch(), call, *entry->kernel, device);
     entry->binding.pass_arguments(task, file.mix.buffers, indices);
+    for (const Slice& slice : call.reads)
+      mark_as_read(slice, file.mix.buffers, indices, task.operands);
+    warn_of_operands(task, call, *entry->kernel, file.mix.buffers, of_tasks);
     complete(task, *entry->kernel);
   });
+  for (const auto& [line, text] : of_tasks) warnings.push_back({line, text});
   return warnings;
 }
 

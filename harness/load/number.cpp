@@ -19,6 +19,19 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> wo
 bool is_true(std::string_view text) { return is_one_of(text, {"true", "True", "TRUE"}); }
 bool is_false(std::string_view text) { return is_one_of(text, {"false", "False", "FALSE"}); }
 
+/// The text of a param that is no expression, for `rate` or `-rate`. Any other text stays.
+std::string with_param_replaced(const std::string& text, const Scope& scope) {
+  const bool is_negated = text.starts_with('-');
+  const auto param = scope.params.find(text.substr(is_negated ? 1 : 0));
+  if (param == scope.params.end()) return text;
+  const auto* const value = std::get_if<std::string>(&param->second);
+  if (value == nullptr) return text;
+  if (!is_negated) return *value;
+  if (is_true(*value) || is_false(*value)) return text;
+  if (value->starts_with('-')) return value->substr(1);
+  return fmt::format("-{}", value->substr(value->starts_with('+') ? 1 : 0));
+}
+
 void add_param(Scope& scope, const Node& param) {
   const Number number(param, scope);
   if (const Expression* const expression = number.expression()) {
@@ -30,10 +43,8 @@ void add_param(Scope& scope, const Node& param) {
 
 }  // namespace
 
-Number::Number(const Node& node, const Scope& scope) : text_(node.scalar()), line_(node.line) {
-  if (const auto param = scope.params.find(text_); param != scope.params.end()) {
-    if (const auto* const text = std::get_if<std::string>(&param->second)) text_ = *text;
-  }
+Number::Number(const Node& node, const Scope& scope)
+    : text_(with_param_replaced(node.scalar(), scope)), line_(node.line) {
   const std::optional<std::uint64_t> integer = integer_literal(text_);
   if (is_true(text_) || is_false(text_)) {
     value_ = is_true(text_);
@@ -96,8 +107,8 @@ std::uint64_t Number::bits(ElementType type, Indices indices, Fit fit) const {
     return std::get<bool>(value_) ? 1 : 0;
   }
   if (!is_float(type)) {
-    fail(line_, "{} does not fit in {}: it is not a 64-bit integer{}", text_, wanted,
-         fit == Fit::either_sign ? "; for a float, state its type, as in {f32: 2.5}" : "");
+    fail(line_, "{} does not fit in {}: it is not a 64-bit integer in plain digits{}", text_,
+         wanted, fit == Fit::either_sign ? "; for a float, state its type, as in {f32: 2.5}" : "");
   }
   return real_bits(std::get<Real>(value_), type);
 }
@@ -131,8 +142,8 @@ std::uint64_t Number::integer_bits(Integer value, ElementType type, Fit fit) con
 
 void require_free_name(const std::string& name, std::size_t line, const Scope& scope) {
   if (!is_identifier(name)) {
-    fail(line, "{} cannot be used in expressions: a name has letters, digits and underscores",
-         in_quotes(name));
+    fail(line, "{} cannot be used in expressions: a name has letters, digits and underscores{}",
+         in_quotes(name), name.find(':') == std::string::npos ? "" : colon_hint);
   }
   if (is_true(name) || is_false(name) || is_one_of(name, {"null", "random", "iota"})) {
     fail(line, "{} has a meaning of its own; choose another name", in_quotes(name));

@@ -144,10 +144,32 @@ void add_preprocessor_option(NvccFlags& sorted, const NvccOption& option, const 
   }
 }
 
+/// Whether its value is a list of another tool's options, as that of -Xptxas is.
+bool forwards_options(std::string_view flag) {
+  return flag.starts_with("-X") || flag.substr(0, flag.find('=')).ends_with("-options");
+}
+
+void require_one_flag_each(std::span<const std::string> flags) {
+  const auto is_flag = [](const std::string& word) {
+    return word.size() > 1 && word[0] == '-' &&
+           (word[1] == '-' || std::isalpha(static_cast<unsigned char>(word[1])) != 0);
+  };
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const bool is_forwarded =
+        i > 0 && forwards_options(flags[i - 1]) && flags[i - 1].find('=') == std::string::npos;
+    if (is_forwarded || forwards_options(flags[i])) continue;
+    const Words words = split(flags[i], " \t\n");
+    if (std::ranges::count_if(words, is_flag) < 2) continue;
+    throw SourceError(SourceError::Part::flag, i,
+                      fmt::format("\"{}\" holds several flags; write one flag per item", flags[i]));
+  }
+}
+
 }  // namespace
 
 NvccFlags sort_flags(std::span<const std::string> flags, const fs::path& folder,
                      int compute_capability) {
+  require_one_flag_each(flags);
   NvccFlags sorted;
   std::vector<NvccOption> architectures;
   for (const NvccOption& option : read_nvcc_options(flags)) {

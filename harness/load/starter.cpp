@@ -129,9 +129,13 @@ std::string symbols_as_comments(const Sources& sources) {
     const ptx::Variable& variable = *symbol.variable;
     const bool is_typed = element_type_named(variable.type).has_value();
     const bool is_constant = variable.space == ptx::StateSpace::constant;
-    text += fmt::format("#   {}: {{type: {}, init: 0}}  # {}, {} bytes\n", yaml_string(symbol.name),
-                        is_typed ? variable.type : "u8",
-                        is_constant ? "__constant__" : "__device__", variable.bytes);
+    const std::string name = yaml_string(symbol.name);
+    const std::string about =
+        fmt::format("{}, {} bytes", is_constant ? "__constant__" : "__device__", variable.bytes);
+    text += variable.initializer.empty()
+                ? fmt::format("#   {}: {{type: {}, init: 0}}  # {}\n", name,
+                              is_typed ? variable.type : "u8", about)
+                : fmt::format("#   # {} ({}) has a value from its source.\n", name, about);
   }
   if (text.empty()) return text;
   return fmt::format("# Host code does not run, so set here what it would set.\n# symbols:\n{}",

@@ -127,7 +127,9 @@ StarterTask guess_task(const std::string& task, const SourceKernel& kernel,
     const std::string value =
         takes_buffer ? fmt::format("{}_{}", task, i) : placeholder_for(parameter);
     if (takes_buffer) guess.buffers += buffer_for(value, parameter);
-    guess.launch += fmt::format("      - {:<20}  # {}\n", value, parameter.spelling);
+    guess.launch +=
+        fmt::format("      - {:<20}  # {}{}\n", value, parameter.spelling,
+                    parameter.kind == Kind::aggregate ? "; any pointers in it are null" : "");
   }
   return guess;
 }

@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "harness/load/task_list.hpp"
+
 namespace fatkernel::load {
 namespace {
 
@@ -64,6 +66,20 @@ Symbol set_symbol(const SymbolSetting& setting, const SourceVariable& target) {
   return {target.module, target.variable->name, std::move(contents), is_set};
 }
 
+std::vector<SourceVariable> targets_of(const SymbolSetting& setting, const Sources& sources,
+                                       std::span<const std::string> source_names) {
+  const std::string& name = setting.contents.name;
+  std::vector<SourceVariable> targets =
+      at_line(setting.line, [&] { return sources.variables_named(name); });
+  if (!setting.source) return targets;
+  const ModuleId module = find_source(setting.source, source_names);
+  std::erase_if(targets, [&](const SourceVariable& target) { return target.module != module; });
+  if (targets.empty()) {
+    fail(setting.source.line, "{} has no variable {}", source_names[module], in_quotes(name));
+  }
+  return targets;
+}
+
 Symbol unset_symbol(ModuleId module, const ptx::Variable& variable, const std::string& name) {
   const ElementType type =
       variable.is_array ? ElementType::u8 : declared_type(variable).value_or(ElementType::u8);
@@ -74,17 +90,19 @@ Symbol unset_symbol(ModuleId module, const ptx::Variable& variable, const std::s
 }  // namespace
 
 SymbolTable::SymbolTable(std::span<const SymbolSetting> settings, const Sources& sources,
-                         MixFile& file)
+                         std::span<const std::string> source_names, MixFile& file)
     : file_(file) {
   for (const SourceVariable& known : sources.variables()) names_[known.variable] = known.name;
   for (const SymbolSetting& setting : settings) {
-    const std::string& name = setting.contents.name;
-    for (const SourceVariable& target :
-         at_line(setting.line, [&] { return sources.variables_named(name); })) {
+    for (const SourceVariable& target : targets_of(setting, sources, source_names)) {
       if (added_.contains(target.variable)) {
-        fail(setting.line, "{} is already among the symbols, by another name", in_quotes(name));
+        fail(setting.line, "{} is already among the symbols", in_quotes(setting.contents.name));
       }
-      add(*target.variable, set_symbol(setting, target));
+      try {
+        add(*target.variable, set_symbol(setting, target));
+      } catch (const LineError& error) {
+        fail(error.line, "in {}: {}", source_names[target.module], error.what());
+      }
     }
   }
 }

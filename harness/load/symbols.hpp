@@ -18,7 +18,8 @@ namespace fatkernel::load {
 class SymbolTable {
  public:
   /// Adds the variables that the settings name.
-  SymbolTable(std::span<const SymbolSetting> settings, const Sources& sources, MixFile& file);
+  SymbolTable(std::span<const SymbolSetting> settings, const Sources& sources,
+              std::span<const std::string> source_names, MixFile& file);
 
   /// Adds those that a kernel uses, and returns an operand for each __device__ one. `line` names
   /// the kernel.

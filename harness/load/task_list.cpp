@@ -13,7 +13,29 @@ namespace {
 
 constexpr std::size_t max_repeat_variables = 16;
 
+/// Whether a comma stands outside all parentheses.
+bool is_sequence(std::string_view text) {
+  int depth = 0;
+  for (const char c : text) {
+    if (c == '(') ++depth;
+    if (c == ')' && --depth < 0) return false;
+    if (c == ',' && depth == 0) return true;
+  }
+  return false;
+}
+
+/// Refuses `8, 2` and `(8, 2)`.
+void require_brackets(const Node& node) {
+  std::string_view sides = node.text;
+  if (!is_sequence(sides) && sides.starts_with('(') && sides.ends_with(')')) {
+    sides = sides.substr(1, sides.size() - 2);
+  }
+  if (is_sequence(sides))
+    fail(node.line, "a {} of several dimensions is a list: [{}]", node.key, sides);
+}
+
 std::vector<Expression> read_extent(const Node& node, const Scope& scope) {
+  require_brackets(node);
   const std::span<const Node> items = node.items();
   if (items.empty() || items.size() > 3) {
     fail(node.line, "a {} has 1 to 3 dimensions, but this has {}", node.key, items.size());
@@ -21,16 +43,6 @@ std::vector<Expression> read_extent(const Node& node, const Scope& scope) {
   std::vector<Expression> extent;
   for (const Node& item : items) extent.emplace_back(item.scalar(), item.line, scope);
   return extent;
-}
-
-std::size_t find_source(const Node& node, std::span<const std::string> sources) {
-  const auto normal = [](const std::filesystem::path& path) { return path.lexically_normal(); };
-  const auto found = std::ranges::find(sources, normal(node.scalar()), normal);
-  if (found == sources.end()) {
-    fail(node.line, "{} is not one of \"sources\"{}", in_quotes(node.text),
-         did_you_mean(node.text, sources));
-  }
-  return found - sources.begin();
 }
 
 KernelCall read_kernel_call(const Node& task, const Scope& scope,
@@ -209,6 +221,16 @@ class TaskListReader {
 };
 
 }  // namespace
+
+std::size_t find_source(const Node& node, std::span<const std::string> sources) {
+  const auto normal = [](const std::filesystem::path& path) { return path.lexically_normal(); };
+  const auto found = std::ranges::find(sources, normal(node.scalar()), normal);
+  if (found == sources.end()) {
+    fail(node.line, "{} is not one of \"sources\"{}", in_quotes(node.text),
+         did_you_mean(node.text, sources));
+  }
+  return found - sources.begin();
+}
 
 TaskList read_task_list(const Node& tasks, Scope scope, std::span<const std::string> sources) {
   return TaskListReader(std::move(scope), sources).read(tasks);

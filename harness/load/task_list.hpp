@@ -67,6 +67,9 @@ struct TaskList {
   Outline outline{};                 ///< The whole file, as a group.
 };
 
+/// Which of `sources` a `source` key names. Throws LineError.
+std::size_t find_source(const Node& node, std::span<const std::string> sources);
+
 /// `sources` are the file's, as it spells them. Throws LineError.
 TaskList read_task_list(const Node& tasks, Scope scope, std::span<const std::string> sources);
 

@@ -38,7 +38,6 @@ struct TaskMaker {
       }
       for (const Argument::Value& value : argument.values) check(value);
     }
-    for (const Slice& slice : call.reads) mark_as_read(slice, task.operands);
     return task;
   }
 
@@ -91,22 +90,6 @@ struct TaskMaker {
       std::ignore = value.number.bits(*value.type, indices);
     } else if (const Expression* const expression = value.number.expression()) {
       std::ignore = expression->value(indices);
-    }
-  }
-
-  void mark_as_read(const Slice& slice, std::vector<Operand>& operands) const {
-    const Range listed = slice.range(buffers, indices);
-    bool is_passed = false;
-    for (Operand& operand : operands) {
-      const Range& range = operand.range;
-      if (range.buffer != listed.buffer) continue;
-      if (range.offset < listed.offset || range.end() > listed.end()) continue;
-      operand.access = Access::read;
-      is_passed = true;
-    }
-    if (!is_passed) {
-      fail(slice.line, "\"reads\" lists {}{}, which is not among the task's args",
-           slice.offset || slice.size ? "a range of " : "", in_quotes(buffers[slice.buffer].name));
     }
   }
 };

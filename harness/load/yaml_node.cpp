@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -17,7 +18,34 @@ std::string describe(const Node& node) {
   return node.kind == Node::Kind::list ? "a list" : "a map";
 }
 
+/// Our words, and what CUDA, C++ and NumPy call the same things.
+constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
+    {"block", "threads threads_per_block block_size block_dim blockDim"},
+    {"grid", "blocks num_blocks grid_size grid_dim gridDim"},
+    {"shared", "smem shmem shared_mem shared_memory shared_bytes"},
+    {"args", "arguments params"},
+    {"type", "dtype"},
+    {"size", "count length shape"},
+    {"f16", "half __half float16 fp16"},
+    {"bf16", "bfloat16 __nv_bfloat16"},
+    {"f32", "float float32 fp32"},
+    {"f64", "double float64 fp64"},
+    {"i8", "char int8 int8_t"},
+    {"i16", "short int16 int16_t"},
+    {"i32", "int int32 int32_t"},
+    {"i64", "long int64 int64_t"},
+    {"u8", "bool byte uchar uint8 uint8_t"},
+    {"u16", "ushort uint16 uint16_t"},
+    {"u32", "unsigned uint uint32 uint32_t"},
+    {"u64", "size_t ulong uint64 uint64_t"},
+};
+
 std::string nearest_or_all(std::string_view name, const std::vector<std::string>& known) {
+  for (const auto& [ours, theirs] : synonyms) {
+    if (std::ranges::find(known, ours) == known.end()) continue;
+    if (fmt::format(" {} ", theirs).find(fmt::format(" {} ", name)) == std::string::npos) continue;
+    return fmt::format("; did you mean \"{}\"?", ours);
+  }
   const std::string nearest = did_you_mean(name, known);
   return nearest.empty() ? fmt::format("; the choices are {}", fmt::join(known, ", ")) : nearest;
 }
@@ -38,8 +66,9 @@ std::span<const Node> Node::items() const {
 
 std::span<const Node> Node::fields() const {
   if (kind != Kind::map && kind != Kind::null) {
-    fail(line, "{} needs a map of the form {{key: value}} here, but has {}",
-         key.empty() ? "the file" : in_quotes(key), describe(*this));
+    fail(line, "{} needs a map of the form {{key: value}} here, but has {}{}",
+         key.empty() ? "the file" : in_quotes(key), describe(*this),
+         text.find(':') == std::string::npos ? "" : colon_hint);
   }
   return children;
 }
@@ -62,7 +91,7 @@ void Node::allow_only(const std::vector<std::string>& keys, std::string_view own
     if (std::ranges::find(keys, field.key) != keys.end()) continue;
     const bool lacks_space = field.key.find(':') != std::string::npos;
     fail(field.line, "unknown key {} in {}{}", in_quotes(field.key), owner,
-         lacks_space ? "; YAML needs a space after the colon" : nearest_or_all(field.key, keys));
+         lacks_space ? std::string(colon_hint) : nearest_or_all(field.key, keys));
   }
 }
 

@@ -10,6 +10,9 @@
 
 namespace fatkernel::load {
 
+/// Ends an error about text such as `n:4`, which YAML takes for one word.
+inline constexpr std::string_view colon_hint = "; YAML needs a space after the colon";
+
 struct Node {
   enum class Kind : std::uint8_t { null, scalar, list, map };
   Kind kind = Kind::null;

@@ -49,6 +49,14 @@ TEST_F(MixFileErrors, TheDocument) {
              {"params: " + std::string(100'000, '['), "nested more than 64"},
              {"sources: [a.cu, ./a.cu]", "listed twice"}});
   EXPECT_THAT(error_of("params:\n\tn: 1\n"), at(2, "tab"));
+  expect_at(6, with_tasks("- kernel: idle\n  @\n  block: 1"),
+            {{"grid:1", "a space after the colon"},
+             {"grid: 8, 2", "[8, 2]"},
+             {"grid: (8, 2)", "[8, 2]"},
+             {"\u00A0grid: 1", "no-break space"}});
+  EXPECT_THAT(error_of(with_call("idle", "") + "\nnvcc_flags: -DTILE=16 -O3"),
+              at(6, "one flag per item"));
+  EXPECT_EQ(error_of(with_call("idle", "") + "\nnvcc_flags: [-DT=long int, -DD=a - 1]"), "");
 }
 
 TEST_F(MixFileErrors, AliasesCannotExplode) {
@@ -65,6 +73,8 @@ TEST_F(MixFileErrors, Params) {
              {"m: 0x7fffffffffffffff + n", "overflows"},
              {"m: max(n, 2)", "put the whole expression in quotes"},
              {"m: ", "has nothing"},
+             {"m:1", "a space after the colon"},
+             {"m: 16k", "plain digits"},
              {"a-b: 1", "cannot be used in expressions"},
              {"random: 1", "meaning of its own"}});
   EXPECT_THAT(error_of(with_tasks(""), {{"rat", "1"}}), at(2, "did you mean \"rate\"?"));
@@ -74,9 +84,14 @@ TEST_F(MixFileErrors, Params) {
 TEST_F(MixFileErrors, Buffers) {
   write("six.bin", "123456");
   write("n", "");
+  write("a.csv", "1,2\n");
   expect_at(3, "params: {n: 4}\nbuffers:\n  a: {@}",
             {{"size: 1", R"(buffer "a" needs "type")"},
              {"type: f31", "did you mean \"f32\"?"},
+             {"type: double", "did you mean \"f64\"?"},
+             {"type: u8, size: 1e6", "plain digits"},
+             {"type: u8, size: 1, init: zeros", "did you mean 0?"},
+             {"type: f32, init: a.csv", "not read from text"},
              {"type:f32", "a space after the colon"},
              {"type: f32", "needs \"size\""},
              {"type: f32, size: -n", "cannot be negative"},
@@ -103,7 +118,7 @@ TEST_F(MixFileErrors, Symbols) {
              {"weights: {type: f32}", "needs \"init\""},
              {"weights: {type: f32, init: 0, expect: 0}", "nothing to expect"},
              {"weights: {type: f64, init: [1, 2, 3]}", "holds 2 elements of f64, but is given 3"},
-             {"history: {type: f64, size: 5}", "but is given 5"},
+             {"history: {type: f64, size: 5}", "in k.ptx: \"history\" holds 4"},
              {"gain: {type: i32, init: 1}", "is f32 in the PTX"},
              {"counter: {type: u64}", "is u32 in the PTX"}});
 }
@@ -159,19 +174,22 @@ TEST_F(MixFileErrors, TasksAreCheckedBeforeAnySourceIsRead) {
              {"args: [{f32: 1, f64: 1}]", "one key"},
              {"args: [{u8: -1}]", "-1 does not fit in u8"},
              {"args: [{zeros: 40000}]", "32764"},
-             {"args: [x], reads: [y]", "not among the task's args"}});
+             {"threads: 1", "did you mean \"block\"?"}});
   expect_at(6, with_tasks("- name: group\n  tasks: [{copy: {from: x, to: y}, @}]"),
             {{"after: group", "cycle"}, {"name: group", "duplicate task name"}});
 }
 
 TEST_F(MixFileErrors, Kernels) {
-  expect_at(5, with_tasks("- {@}"),
-            {{"kernel: totl, grid: 1, block: 1", "did you mean \"total\"?"},
-             {"kernel: totl, grid: 0, block: 1}\n- {copy: {from: x, to: y}", "totl"},
-             {"kernel: bounded, grid: 1, block: [32, 5]", "allow 128 threads"},
-             {"kernel: bounded, grid: 1, block: 1, shared: 227 * 1024", "and 1024 static"},
-             {"kernel: exact, grid: 1, block: 32", "requires a block of [8, 4, 1]"},
-             {"kernel: clustered, grid: 3, block: 1", "clusters of [2, 1, 1]"}});
+  expect_at(
+      5, with_tasks("- {@}"),
+      {{"kernel: total, grid: 1, block: 1, args: [x, x, n], reads: y", "not among the task's"},
+       {"kernel: total, grid: 1, block: 1, args: [x, n], reads: y", "takes 3 arguments"},
+       {"kernel: totl, grid: 1, block: 1", "did you mean \"total\"?"},
+       {"kernel: totl, grid: 0, block: 1}\n- {copy: {from: x, to: y}", "totl"},
+       {"kernel: bounded, grid: 1, block: [32, 5]", "allow 128 threads"},
+       {"kernel: bounded, grid: 1, block: 1, shared: 227 * 1024", "and 1024 static"},
+       {"kernel: exact, grid: 1, block: 32", "requires a block of [8, 4, 1]"},
+       {"kernel: clustered, grid: 3, block: 1", "clusters of [2, 1, 1]"}});
   EXPECT_EQ(error_of(with_tasks("- {kernel: idle, grid: 1, block: 1, shared: 227 * 1024}")), "");
 }
 

@@ -2,6 +2,8 @@
 #include <cstdint>
 #include <limits>
 
+#include <fmt/core.h>
+
 #include "harness/model/dependencies.hpp"
 #include "tests/load/mix_file_fixture.hpp"
 
@@ -64,7 +66,7 @@ TEST_F(MixFileTest, TheExampleMeansWhatItSays) {
   EXPECT_EQ(file.name, "mix");
   EXPECT_THAT(names(file), ElementsAre("scale[0]", "scale[1]", "scale[2]", "total"));
   EXPECT_EQ(find_dependencies(file.mix), (Dependencies{{}, {}, {}, {0, 1, 2}}));
-  EXPECT_THAT(file.warnings, IsEmpty());
+  EXPECT_THAT(file.warnings, ElementsAre(at(28, "\"y\", but total has code that writes it")));
   EXPECT_THAT(file.kernels.places, ElementsAre(Key("scale<float>"), Key("total")));
 
   const Task& scale = file.mix.tasks[2];
@@ -98,8 +100,10 @@ TEST_F(MixFileTest, FilesLoadHoweverTheyWereSaved) {
   const MixFile json = load(
       "{\n\t\"params\":{\"größe\":2},\n\t\"buffers\":{\"图 "
       "1\":{\"type\":\"u8\",\"size\":\"größe\"}},"
-      "\n\t\"tasks\":[{\"name\":\"\\u00e9\",\"fill\":{\"buffer\":\"图 1\",\"value\":7}}]\n}");
-  EXPECT_THAT(names(json), ElementsAre("é"));
+      "\n\t\"tasks\":[{\"name\":\"\\u00e9\\ud83d\\ude00\\\\ud83d\",\"fill\":{\"buffer\":\"图 "
+      "1\",\"value\":7}}]\n}");
+  EXPECT_THAT(names(json), ElementsAre("é😀\\ud83d"));
+  EXPECT_EQ(error_of(fmt::format("{}---\n\n# The end.\n", example)), "");
   EXPECT_EQ(json.mix.buffers[0].size, 2);
 }
 
@@ -192,9 +196,9 @@ TEST_F(MixFileTest, CopiesAndFillsTakeRanges) {
 TEST_F(MixFileTest, ContentsComeFromNumbersListsAndFiles) {
   write("my data/a.bin", "\x01\x02\x03\x04");
   const MixFile file = load(R"(
-params: {seed: 0xffffffffffffffff, half: 0.5, same: half}
+params: {seed: 0xffffffffffffffff, half: 0.5, minus: -half, same: -minus}
 buffers:
-  a: {type: u16, init: my data/a.bin, expect: [1, 2 * 3], memory: pinned}
+  a: {type: u16, init: my data/a.bin, expect: [[1], [2 * 3]], memory: pinned}
   b: {type: f64, init: [same, -.inf], expect: 1e-3, atol: 2}
   c: {type: u64, size: 1, init: seed}
 tasks: [fill: {buffer: a, value: 0}])");
@@ -250,6 +254,29 @@ tasks:
                                                 {"b/k.ptx:idle", {1, "_Z4idlev"}}}));
   EXPECT_EQ(file.mix.tasks[2].launch()->kernel, "k.ptx:idle");
   EXPECT_EQ(file.symbols.size(), 2);
+}
+
+TEST_F(MixFileTest, ASymbolMayDifferFromSourceToSource) {
+  write("j.ptx", read_file(folder.path() / "k.ptx"));
+  const MixFile file = load(R"(
+sources: [k.ptx, j.ptx]
+symbols: {counter: [{source: j.ptx, type: i32, init: 5}, {source: k.ptx, type: i32, init: 6}]}
+tasks: [{kernel: idle, source: k.ptx, grid: 1, block: 1}])");
+  ASSERT_EQ(file.symbols.size(), 2);
+  EXPECT_EQ(file.symbols[0].module, 1);
+  EXPECT_EQ(file.symbols[1].contents.init.bits, 6);
+}
+
+TEST_F(MixFileTest, WarnsOfArgumentsThatFitButLookWrong) {
+  const auto warnings = [&](const std::string& kernel, const std::string& arguments) {
+    return load(with_call(kernel, arguments)).warnings;
+  };
+  EXPECT_THAT(warnings("structs", "{zeros: 1}, {zeros: 32}, {struct: [{f32: 1}]}"),
+              ElementsAre(at(5, "needs {zeros: N} before it")));
+  EXPECT_THAT(warnings("structs", "{zeros: 1}, {zeros: 32}, {struct: [{f32: 1}, {zeros: 12}]}"),
+              IsEmpty());
+  EXPECT_THAT(warnings("table", "x"), ElementsAre(at(5, "points to pointers")));
+  EXPECT_THAT(warnings("total", "x, {buffer: y, offset: n}, n"), ElementsAre(at(5, "empty range")));
 }
 
 TEST_F(MixFileTest, WarnsOfPoisonedInputsAndOfIntegerDivisionInAFloat) {

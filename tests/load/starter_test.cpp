@@ -22,10 +22,11 @@ struct Empty {};
 struct Box { int a; double b; };
 enum class Mode : char { on };
 __constant__ float weights[3];
+__constant__ float gain = 2;
 __global__ void __launch_bounds__(64) every(const float4* in, real* out, const Box* boxes, char, bool,
                                             __half, Mode, Empty, Box, void (*)(int), size_t) {
   extern __shared__ float tile[];
-  *out = tile[threadIdx.x] * weights[0];
+  *out = tile[threadIdx.x] * weights[0] * gain;
 }
 extern "C" __global__ void null(float* out, long n) { *out = n; }
 __global__ void __cluster_dims__(3, 2) clustered() {}
@@ -52,9 +53,11 @@ TEST(Starter, IsAValidMixFileFromAnotherFolder) {
                    path);
   EXPECT_THAT(starter.listing, HasSubstr("  a::scale<double>(double*)\n"));
   EXPECT_THAT(starter.listing, HasSubstr("such as 'b::scale<float>': b::scale\n"));
-  for (const char* part : {"every_0: {type: f32, size: n * 4, init: random}",
-                           "every_1: {type: f64, size: n}", "block: 64\n    shared: 512",
-                           "block: [8, 4]", "# float4 const*", "- null_0", "#   \"weights\":"}) {
+  for (const char* part :
+       {"every_0: {type: f32, size: n * 4, init: random}", "every_1: {type: f64, size: n}",
+        "block: 64\n    shared: 512", "block: [8, 4]", "# float4 const*", "- null_0",
+        "# Box; any pointers in it are null", "4 bytes) has a value from its source",
+        "#   \"weights\":"}) {
     EXPECT_THAT(starter.mix, HasSubstr(part));
   }
 

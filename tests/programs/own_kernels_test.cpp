@@ -191,6 +191,7 @@ TEST_F(OwnKernels, ExportWritesAModelledPlanAndSaysSo) {
   EXPECT_THAT(run("fatkernel export mix.yaml --strategy fat --name step -o 'a b/c'").out,
               testing::StartsWith("Exported fat ("));
   EXPECT_TRUE(has("a b/c/step.hpp"));
+  EXPECT_EQ(run("fatkernel export mix.yaml --name step -o 'a b/c'").exit_code, 0);
 }
 
 TEST_F(OwnKernels, ExportRefusesWhatItCannotDoAndWritesNothing) {
@@ -201,6 +202,9 @@ TEST_F(OwnKernels, ExportRefusesWhatItCannotDoAndWritesNothing) {
   EXPECT_FALSE(has("mix_export"));
   write("mix.hpp", mix_text);
   expect_bad_input("fatkernel export mix.hpp -o .", "would overwrite ./mix.hpp");
+  write("app.cu", "int main() {}");
+  expect_bad_input("fatkernel export mix.yaml -o . --name app", "./app.cu, which no export wrote");
+  expect_bad_input("fatkernel init kernels.ptx -Iinclude", "flags for nvcc go after --");
 }
 
 TEST_F(OwnKernels, EachVerbsHelpHasExamples) {
