@@ -58,8 +58,8 @@ std::string describe_plan(const ExportRequest& request) {
 }
 
 std::string header(const ExportRequest& request, const Interface& interface) {
-  const std::string origin = fmt::format("This is {}, as written by `fatkernel export`. {}",
-                                         describe_plan(request), request.provenance);
+  const std::string origin =
+      fmt::format("This is {}. {}", describe_plan(request), request.provenance);
   const std::string tuning = fmt::format(
       "The plan was made for this GPU: {}, compute capability {}.{}. On another of a later "
       "capability the driver compiles the embedded PTX, and the plan may not be the fastest.",

@@ -1,5 +1,6 @@
 #include "harness/fuse/images.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include <fmt/core.h>
@@ -22,8 +23,9 @@ void require_arguments(const ptx::KernelFacts& kernel, const BoundLaunch& task) 
 
 template <class T>
 void put(std::vector<std::byte>& bytes, std::size_t offset, const T& value) {
-  bytes.resize(std::max(bytes.size(), offset + sizeof value));
-  std::memcpy(&bytes[offset], static_cast<const void*>(&value), sizeof value);
+  const auto own = std::as_bytes(std::span(&value, 1));
+  bytes.resize(std::max(bytes.size(), offset + own.size()));
+  std::ranges::copy(own, &bytes[offset]);
 }
 
 /// Field by field, since the bytes of a struct's padding would make exports differ from run to run.

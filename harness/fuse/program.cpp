@@ -221,6 +221,7 @@ PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
   State& state = *state_;
   for (const auto& [name, place] : state.sources.places) state.add_kernel(name, place);
   std::vector<Kernel*> all;
+  all.reserve(state.kernels.size());
   for (auto& [name, kernel] : state.kernels) all.push_back(&kernel);
 
   std::vector<Binary> originals(state.sources.modules.size());

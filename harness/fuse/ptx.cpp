@@ -31,8 +31,8 @@ std::string_view Statement::name() const {
   return std::string_view(word).substr(0, word.find('.'));
 }
 
-bool Statement::is(std::string_view wanted) const {
-  return kind == Kind::instruction && name() == wanted;
+bool Statement::is(std::string_view name) const {
+  return kind == Kind::instruction && this->name() == name;
 }
 
 bool Statement::has(std::string_view modifier) const {

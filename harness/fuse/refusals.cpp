@@ -169,7 +169,7 @@ class FunctionCheck {
         const auto variable = std::ranges::find(kernel_.variables, token, &Variable::name);
         const bool of_module = variable != kernel_.variables.end();
         globals += of_module && (*variable)->space == StateSpace::global ? 1 : 0;
-        const bool leads = i == (is_address(operand) ? 1 : 0) &&
+        const bool leads = i == (is_address(operand) ? 1U : 0U) &&
                            (i + 1 == operand.size() || is_among(operand[i + 1], " + ] "));
         if ((of_module || moved_.contains(token)) && (!leads || globals > 1)) {
           refuse(fmt::format("it addresses {} in a way that cannot be moved", token));

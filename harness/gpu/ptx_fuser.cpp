@@ -54,8 +54,8 @@ cudaLibrary_t PtxFuser::load(const Binary& binary) const {
     const void* const address = original.data();
     const std::span<std::byte> stand_in = find_variable(library, link.stand_in, false);
     const Stream stream = make_stream();
-    queue_copy(link.by_address ? &address : address, stand_in.data(), stand_in.size(),
-               stream.get());
+    queue_copy(link.by_address ? static_cast<const void*>(&address) : address, stand_in.data(),
+               stand_in.size(), stream.get());
     check(cudaStreamSynchronize(stream.get()), "setting " + link.variable);
   }
   libraries_[&binary] = std::move(owner);
