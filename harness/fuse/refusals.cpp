@@ -247,7 +247,7 @@ std::string find_refusal(const Module& module, const KernelFacts& kernel) {
     return fmt::format("it was compiled for {}, whose warps run in lockstep", module.target);
   }
   if (kernel.cooperative) return "it synchronises the whole grid (grid sync)";
-  if (kernel.polls) return "it polls global memory, as if for another block";
+
   for (const auto& [directive, numbers] : kernel.functions.front()->directives) {
     if (contains(directive, "cluster") && directive != ".maxclusterrank") return uses_clusters;
     if (!is_among(directive, " .maxntid .reqntid .minnctapersm .maxnreg .maxclusterrank ")) {
@@ -275,6 +275,7 @@ std::string find_refusal(const Module& module, const KernelFacts& kernel) {
   for (const Variable* variable : kernel.variables) {
     if (std::string reason = refuse_variable(module, *variable); !reason.empty()) return reason;
   }
+  if (kernel.polls) return "it polls global memory, as if for another block";
   // The stack that it has alone could not be promised.
   return is_recursive(kernel) ? "it uses recursion" : "";
 }

@@ -149,7 +149,16 @@ bool forwards_options(std::string_view flag) {
   return flag.starts_with("-X") || flag.substr(0, flag.find('=')).ends_with("-options");
 }
 
-void require_one_flag_each(std::span<const std::string> flags) {
+/// A string, or the name of a file that exists, may hold what looks like a flag.
+bool is_text(const std::string& flag, const fs::path& folder) {
+  if (flag.find('"') != std::string::npos) return true;
+  const std::size_t value = flag.starts_with("-I")  ? 2
+                            : flag.starts_with('-') ? flag.find('=') + 1
+                                                    : 0;
+  return exists_in(folder, flag.substr(value));
+}
+
+void require_one_flag_each(std::span<const std::string> flags, const fs::path& folder) {
   const auto is_flag = [](const std::string& word) {
     return word.size() > 1 && word[0] == '-' &&
            (word[1] == '-' || std::isalpha(static_cast<unsigned char>(word[1])) != 0);
@@ -159,7 +168,7 @@ void require_one_flag_each(std::span<const std::string> flags) {
         i > 0 && forwards_options(flags[i - 1]) && flags[i - 1].find('=') == std::string::npos;
     if (is_forwarded || forwards_options(flags[i])) continue;
     const Words words = split(flags[i], " \t\n");
-    if (std::ranges::count_if(words, is_flag) < 2) continue;
+    if (std::ranges::count_if(words, is_flag) < 2 || is_text(flags[i], folder)) continue;
     throw SourceError(SourceError::Part::flag, i,
                       fmt::format("\"{}\" holds several flags; write one flag per item", flags[i]));
   }
@@ -169,7 +178,7 @@ void require_one_flag_each(std::span<const std::string> flags) {
 
 NvccFlags sort_flags(std::span<const std::string> flags, const fs::path& folder,
                      int compute_capability) {
-  require_one_flag_each(flags);
+  require_one_flag_each(flags, folder);
   NvccFlags sorted;
   std::vector<NvccOption> architectures;
   for (const NvccOption& option : read_nvcc_options(flags)) {
