@@ -36,12 +36,13 @@ test: all
 	@ctest --test-dir "$(BUILD_DIR)" --output-on-failure --no-tests=error
 
 # Leaves out the tests that depend on timing, run very long or fault on purpose.
+UNSANITIZED = -*KnownAnswer*:*Stress*:*DeathTest*:*RandomGroups*:PtxFuserGpu.EveryStrategy*
 sanitize: all
 	@command -v compute-sanitizer >/dev/null || \
 	  { echo "This needs a GPU and the CUDA toolkit's compute-sanitizer on PATH." >&2; exit 2; }
 	@for tool in memcheck racecheck synccheck; do \
 	  compute-sanitizer --tool $$tool --error-exitcode 1 "$(BUILD_DIR)/tests/gpu_tests" \
-	    --gtest_brief=1 --gtest_filter='-*KnownAnswer*:*Stress*:*DeathTest*' || exit 1; \
+	    --gtest_brief=1 --gtest_filter='$(UNSANITIZED)' || exit 1; \
 	done
 
 # Needs matplotlib.

@@ -126,22 +126,21 @@ __global__ void vote_at_barrier(const unsigned* in, unsigned* out) {
   out[i] = blend(blend(present, odd), 4 * i + (all_inside ? 2 : 0) + (any_seven ? 1 : 0));
 }
 
-/// For blocks of 128 threads. The first two warps swap words, then hand them to the other two.
+/// For blocks of 128 threads. The first two warps swap words, then hand them to the other two in
+/// global memory, since racecheck does not understand bar.arrive.
 __global__ void named_barriers(const unsigned* in, unsigned* out) {
   __shared__ unsigned swapped[64];
-  __shared__ unsigned handed[64];
   const unsigned i = global_index();
   if (threadIdx.x < 64) {
     swapped[threadIdx.x] = in[i];
     asm volatile("bar.sync 1, 64;" ::: "memory");
     const unsigned value = blend(swapped[63 - threadIdx.x], i);
-    handed[threadIdx.x] = value;
     out[i] = value;
     __threadfence_block();
     asm volatile("bar.arrive 2, 128;" ::: "memory");
   } else {
     asm volatile("bar.sync 2, 128;" ::: "memory");
-    out[i] = blend(handed[127 - threadIdx.x], in[i]);
+    out[i] = blend(out[(128 * blockIdx.x) + 127 - threadIdx.x], in[i]);
   }
 }
 

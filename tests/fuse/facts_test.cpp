@@ -73,8 +73,7 @@ TEST(Refusals, OnlyALoopThatWaitsOnGlobalMemoryIsAPoll) {
   for (const char* wait :
        {"atom.global.cas.b32 %r1, [%rd1], %r2, %r2", "atom.global.cas.b32 %r1, [%rd1], 1, 0",
         "atom.exch.b32 %r1, [%rd1], 0", "mov.u32 %r2, 0; atom.add.relaxed.gpu.u32 %r1, [%rd1], %r2",
-        "ld.volatile.u32 %r2, [%rd1]; st.shared.u32 [%r3], %r2; bar.sync 0; ld.shared.u32 %r1, "
-        "[%r3]"}) {
+        "ld.volatile.u32 %r2, [8]; st.shared.u32 [4], %r2; bar.sync 0; ld.shared.u32 %r1, [4]"}) {
     EXPECT_THAT(loop(wait, "%r1"), HasSubstr("polls")) << wait;
   }
   EXPECT_THAT(refusal("L: call (%r1), f; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
