@@ -98,6 +98,15 @@ TEST(PtxProgram, SharedMemoryIsTheGreatestAndNotTheSum) {
   EXPECT_EQ(image.binary->code.entries.at(image.entry).static_shared_bytes, 0);
 }
 
+TEST(PtxProgram, JumpTablesAndLabelsOfTwoKernelsDoNotClash) {
+  const std::string text = kernel_text(
+      "ld.u32 %r1, [%rd2]; T: .branchtargets A, B; brx.idx %r1, T; A: st.u32 [%rd1], 1; B:");
+  const PtxProgram program(kernels_of({text, text}), nominal_h100(), {});
+  ASSERT_EQ(program.quote({"0", "1"}).refusal, "");
+  const Mix mix{{}, {task_of("0"), task_of("1")}};
+  EXPECT_FALSE(program.fused(bind_all(mix, nullptr), {}, {}, {}).binary->code.cubin.empty());
+}
+
 TEST(SharedOverlay, AnArrayCanBeCastToAnyVectorWhereverItStands) {
   const Examined kernel(
       kernel_text(".shared .b8 flag; .shared .align 4 .b8 tile[4096]; .shared .b64 total;"));

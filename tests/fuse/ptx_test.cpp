@@ -72,7 +72,9 @@ TEST(Ptx, AFileAsAnEditorSavesItReadsTheSame) {
 }
 
 TEST(Ptx, ErrorsNameTheLineAndTheCause) {
-  const auto parsing = [](std::string text) { return [text] { ptx::parse("k.ptx", text); }; };
+  const auto parsing = [](const std::string& text) {
+    return [text] { ptx::parse("k.ptx", text); };
+  };
   EXPECT_THAT(parsing(""), throws<InputError>("k.ptx:1: this is not PTX"));
   EXPECT_THAT(parsing(kernel_text("ld.u32 %r1, [%rd1;")),
               throws<InputError>("k.ptx:12: expected ]"));

@@ -44,6 +44,7 @@ class PtxFuserGpu : public GpuTest {
     const DeviceMemory storage = detail::upload(std::as_bytes(std::span(records)));
     auto* next = reinterpret_cast<BlockRecord*>(storage.get());
     std::vector<BlockRecord*> firsts;
+    firsts.reserve(mix.tasks.size());
     for (const Task& task : mix.tasks) firsts.push_back(std::exchange(next, next + task.blocks()));
     try {
       verifier.verify(prepare(plan, memory, fuser));
