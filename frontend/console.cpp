@@ -40,7 +40,7 @@ Watchdog start_watchdog(double seconds) {
             print_message(
                 fmt::format("{}: still running on the GPU after {} s; if it is slow and "
                             "not stuck, raise the limit with --timeout SECONDS",
-                            doing.empty() ? "a run" : doing, seconds));
+                            doing, seconds));
             std::fflush(stderr);
             std::_Exit(static_cast<int>(ExitCode::cuda_fault));
           }};

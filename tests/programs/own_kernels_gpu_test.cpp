@@ -157,6 +157,50 @@ tasks: [{kernel: write_past_end, repeat: {i: 2}, grid: 1, block: 32,
   EXPECT_THAT(outcome.out, HasSubstr("compiled with -G"));
 }
 
+TEST_F(OwnKernelsGpu, ExportedCodeTakesNewPointersScalarsAndSymbolsAtRunTime) {
+  write_files({{folder.path() / "k.cu", R"(
+__constant__ int weight;
+__device__ int bias;
+__global__ void weigh(int* y, int factor) { y[threadIdx.x] = weight * factor; }
+__global__ void shift(int* y) { y[threadIdx.x] = bias++; })"},
+               {folder.path() / "mix.yaml", R"(
+sources: [k.cu]
+buffers: {a: {type: i32, size: 1}, b: {type: i32, size: 1}}
+symbols: {weight: {type: i32, init: 2}, bias: {type: i32, init: 5}}
+tasks:
+  - {kernel: weigh, grid: 1, block: 1, args: [a, 3]}
+  - {kernel: shift, grid: 1, block: 1, args: [b]})"},
+               {folder.path() / "main.cu", R"(
+#include <cstdio>
+#include "code/mix.hpp"
+int main() {
+  int* y = nullptr;
+  cudaMallocManaged(&y, 6 * sizeof(int));
+  mix::Arguments arguments;
+  const auto point_at = [&](int i) { arguments.a = y + i, arguments.b = y + i + 1; };
+  point_at(0);
+  mix::Plan plan(arguments);
+  plan.launch(nullptr);
+  const int weight = 7, bias = 40;
+  plan.set_weight(&weight, nullptr);
+  plan.set_bias(&bias, nullptr);
+  arguments.weigh_1 = 10;
+  point_at(2);
+  plan.update(arguments, nullptr);
+  plan.launch(nullptr);
+  point_at(4);
+  plan.update(arguments, nullptr);
+  plan.launch_serial(nullptr);
+  cudaDeviceSynchronize();
+  for (int i = 0; i < 6; ++i) std::printf("%d ", y[i]);
+})"}});
+  const Outcome exported = fatkernel("export mix.yaml --strategy fat -o code");
+  ASSERT_EQ(exported.exit_code, 0) << exported.err;
+  ASSERT_THAT(exported.out, HasSubstr("Fused 1 shift, 1 weigh"));
+  const Outcome outcome = folder.run("nvcc code/mix.cu main.cu -o main && ./main");
+  EXPECT_EQ(outcome.out, "6 5 70 40 70 41 ") << outcome.err;
+}
+
 class ExportGpu : public OwnKernelsGpu, public testing::WithParamInterface<const char*> {};
 
 /// The self-test also launches the plan inside a capture of its own.
