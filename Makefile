@@ -25,10 +25,13 @@ demo: configure
 
 # Everything, which takes minutes. The last line adds a peer if PyTorch is installed.
 record: configure
-	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) --target fatkernel-bench fatkernel-cli planning-bench
+	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) \
+	  --target fatkernel-bench fatkernel-cli planning-bench graphs-bench
 	"$(BUILD_DIR)/fatkernel-bench" --cache both --out "$(RESULTS_DIR)"
 	"$(BUILD_DIR)/planning-bench" >"$(RESULTS_DIR)/.planning.part"
 	@mv "$(RESULTS_DIR)/.planning.part" "$(RESULTS_DIR)/planning.csv"
+	"$(BUILD_DIR)/graphs-bench" >"$(RESULTS_DIR)/.graphs.part"
+	@mv "$(RESULTS_DIR)/.graphs.part" "$(RESULTS_DIR)/graphs.csv"
 	python3 scripts/own_kernels.py "$(RESULTS_DIR)" --programs "$(BUILD_DIR)"
 	python3 scripts/inductor_peer.py "$(RESULTS_DIR)" || [ $$? -eq 3 ]
 

@@ -22,3 +22,7 @@ target_link_libraries(fatkernel-bench PRIVATE fatkernel_bench)
 
 add_executable(planning-bench planning_main.cpp)
 target_link_libraries(planning-bench PRIVATE fatkernel_bench)
+
+add_executable(graphs-bench graph_row.cpp graph_trial.cpp graph_verifier.cpp graphs_main.cpp)
+set_source_files_properties(graphs_main.cpp PROPERTIES COMPILE_OPTIONS -O0) # For CLI11.
+target_link_libraries(graphs-bench PRIVATE graph_programs fatkernel_frontend CLI11::CLI11)
