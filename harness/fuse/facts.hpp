@@ -39,6 +39,10 @@ struct KernelFacts {
 
 KernelFacts examine(const Module& module, const Function& entry);
 
+/// Whether it names a __device__, __constant__ or __managed__ variable. A module that is loaded
+/// anew has copies of its own.
+bool uses_program_variables(const KernelFacts& kernel);
+
 /// What the kernel may do to memory through a pointer that stands at this offset of its parameters.
 /// It is `read` only if no store, atomic or unknown instruction can get an address derived from it,
 /// and the pointer is never stored or handed to an external function. An unused pointer is `read`.

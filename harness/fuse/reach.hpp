@@ -1,0 +1,42 @@
+// Which memory a launch can touch, given which of its arguments are pointers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/fuse/facts.hpp"
+
+namespace fatkernel::ptx {
+
+inline constexpr std::size_t word_bytes = 8;
+
+/// What an aligned eight bytes of a launch's arguments hold.
+enum class Word : std::uint8_t {
+  zero,
+  number,   ///< Too small to be an address.
+  pointer,  ///< Into memory that is known.
+  unknown,  ///< It may be an address of something else.
+};
+
+struct PointerUse {
+  std::size_t word = 0;
+  bool reads = false;
+  bool writes = false;
+  bool steps_back = false;  ///< Something is subtracted on the way to an address.
+
+  friend bool operator==(const PointerUse&, const PointerUse&) = default;
+};
+
+struct Reach {
+  /// Why it may touch other memory too, as a phrase. Empty if every address in global memory is
+  /// shown to be one of the pointers plus an offset.
+  std::string beyond{};
+  std::vector<PointerUse> uses{};  ///< Ascending.
+};
+
+Reach find_reach(const KernelFacts& kernel, std::span<const Word> words);
+
+}  // namespace fatkernel::ptx

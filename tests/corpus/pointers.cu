@@ -1,0 +1,107 @@
+// Ways in which kernels come by their addresses, for the tests of what a launch can reach.
+#include <cassert>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+
+#include <mma.h>
+
+struct View {
+  int size;
+  const float* in;
+  float* out;
+};
+
+struct Many {
+  const float* in[6];
+  std::size_t sizes[6];
+};
+
+__device__ float gain;
+__constant__ float weights[4];
+
+__device__ __noinline__ void put(float* to, const float* from) { *to = *from; }
+
+__device__ unsigned thread_number() { return (blockIdx.x * blockDim.x) + threadIdx.x; }
+
+extern "C" {
+
+__global__ void scale(const float* __restrict__ in, float* out, unsigned size) {
+  if (const unsigned i = thread_number(); i < size) out[i] = 2 * in[i];
+}
+
+__global__ void accumulate(const float* in, float* sum, std::size_t size) {
+  for (std::size_t i = thread_number(); i < size; i += std::size_t{gridDim.x} * blockDim.x) {
+    sum[i] += in[i];
+  }
+}
+
+__global__ void through_view(View view) { view.out[threadIdx.x] = view.in[threadIdx.x]; }
+
+__global__ void through_table(const __grid_constant__ Many many, float* out) {
+  out[thread_number()] = many.in[blockIdx.x][threadIdx.x % many.sizes[blockIdx.x]];
+}
+
+__global__ void gather(const float* in, const std::int64_t* places, float* out) {
+  out[threadIdx.x] = in[places[threadIdx.x]];
+}
+
+__global__ void count(const unsigned* in, unsigned* bins) { atomicAdd(&bins[in[threadIdx.x]], 1); }
+
+__global__ void either(float* one, float* other, int which) {
+  (which != 0 ? one : other)[threadIdx.x] = 1;
+}
+
+__global__ void with_bias(const float* bias, float* out) {
+  out[threadIdx.x] = bias != nullptr ? bias[threadIdx.x] : 0;
+}
+
+__global__ void backwards(const float* end, float* out) {
+  out[threadIdx.x] = *(end - 1 - threadIdx.x);
+}
+
+__global__ void by_helper(const float* in, float* out) {
+  assert(threadIdx.x < 512);
+  put(out + threadIdx.x, in + threadIdx.x);
+}
+
+__global__ void staged(const float* in, float* out) {
+  __shared__ float tile[64];
+  tile[threadIdx.x] = sinf(in[threadIdx.x]);
+  __syncthreads();
+  out[threadIdx.x] = tile[63 - threadIdx.x];
+}
+
+__global__ void fragments(const float* in, float* out) {
+  namespace wmma = nvcuda::wmma;
+  wmma::fragment<wmma::accumulator, 16, 16, 16, float> tile;
+  wmma::load_matrix_sync(tile, in, 16, wmma::mem_row_major);
+  wmma::store_matrix_sync(out, tile, 16, wmma::mem_col_major);
+}
+
+__global__ void chase(float* const* rows, float* out) { out[threadIdx.x] = rows[blockIdx.x][0]; }
+
+__global__ void chase_sometimes(float* const* rows, float* out, int which) {
+  (which != 0 ? rows[0] : out)[threadIdx.x] = 1;
+}
+
+__global__ void chase_at_offset(char* const* rows, std::size_t offset) { rows[0][offset] = 1; }
+
+__global__ void from_halves(unsigned high, unsigned low) {
+  *__builtin_bit_cast(float*, (std::uint64_t{high} << 32) | low) = 1;
+}
+
+__global__ void from_tagged(const std::uint64_t* tagged) {
+  *__builtin_bit_cast(float*, *tagged >> 4) = 1;
+}
+
+__global__ void textured(cudaTextureObject_t texture, float* out) {
+  out[threadIdx.x] = tex1Dfetch<float>(texture, static_cast<int>(threadIdx.x));
+}
+
+__global__ void prints(const float* in) { printf("%f\n", in[0]); }
+
+__global__ void with_gain(float* out) { out[threadIdx.x] = gain; }
+
+__global__ void with_weights(float* out) { out[threadIdx.x] = weights[threadIdx.x % 4]; }
+}

@@ -1,0 +1,130 @@
+#include "harness/fuse/reach.hpp"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "harness/fuse/effort.hpp"
+#include "tests/fuse/kernel_text.hpp"
+#include "tests/support/pointer_kernels.hpp"
+
+namespace fatkernel::ptx {
+namespace {
+
+using testing::HasSubstr;
+
+/// `words` has a letter for each: 0, n for a number, p for a pointer and ? for what is unknown.
+/// Gives why the kernel reaches beyond its pointers, or else their uses, as in "0r 1rw".
+std::string reach_of(const KernelFacts& kernel, std::string_view words) {
+  std::vector<Word> sorts;
+  for (const char letter : words) sorts.push_back(Word(std::string_view("0np?").find(letter)));
+  const Reach reach = find_reach(kernel, sorts);
+  if (!reach.beyond.empty()) return reach.beyond;
+  std::string text;
+  for (const PointerUse& use : reach.uses) {
+    text += fmt::format("{}{}{}{}{}", text.empty() ? "" : " ", use.word, use.reads ? "r" : "",
+                        use.writes ? "w" : "", use.steps_back ? "-" : "");
+  }
+  return text;
+}
+
+KernelFacts compiled(const char* name) {
+  return examine(*test::pointer_kernels(), *test::pointer_kernels()->function(name));
+}
+
+std::string reach_of_code(const std::string& code, std::string_view words = "pp") {
+  return reach_of(test::Examined(test::kernel_text(code)).facts, words);
+}
+
+TEST(Reach, TellsReadsFromWrites) {
+  EXPECT_EQ(reach_of(compiled("scale"), "pp"), "0r 1w");
+  EXPECT_EQ(reach_of(compiled("accumulate"), "ppn"), "0r 1rw");
+  EXPECT_EQ(reach_of(compiled("count"), "pp"), "0r 1rw");
+  EXPECT_EQ(reach_of(compiled("staged"), "pp"), "0r 1w");
+  EXPECT_EQ(reach_of(compiled("fragments"), "pp"), "0r 1w");
+  EXPECT_EQ(reach_of(compiled("by_helper"), "pp"), "0r 1w");
+}
+
+TEST(Reach, FindsPointersInsideStructs) {
+  EXPECT_EQ(reach_of(compiled("through_view"), "npp"), "1r 2w");
+  EXPECT_EQ(reach_of(compiled("through_table"), "ppp000nnn000p"), "0r 1r 2r 12w");
+  EXPECT_THAT(reach_of(compiled("through_table"), "pp?000nnn000p"), HasSubstr("not known"));
+}
+
+TEST(Reach, TakesALoadedIndexForNoPointer) {
+  EXPECT_EQ(reach_of(compiled("gather"), "ppp"), "0r 1r 2w");
+}
+
+TEST(Reach, CountsEveryPointerThatMayBeChosen) {
+  EXPECT_EQ(reach_of(compiled("either"), "pp"), "0w 1w");
+  EXPECT_THAT(reach_of(compiled("either"), "p?"), HasSubstr("not known"));
+}
+
+TEST(Reach, LetsAnOptionalPointerBeNull) {
+  EXPECT_EQ(reach_of(compiled("with_bias"), "0p"), "1w");
+  EXPECT_EQ(reach_of(compiled("with_bias"), "pp"), "0r 1w");
+}
+
+TEST(Reach, NotesStepsBack) {
+  EXPECT_EQ(reach_of(compiled("backwards"), "pp"), "0r- 1w");
+  EXPECT_EQ(reach_of_code("st.global.u32 [%rd1+-4], 1;"), "0w-");
+}
+
+TEST(Reach, GivesUpOnPointersFromMemory) {
+  EXPECT_THAT(reach_of(compiled("chase"), "pp"), HasSubstr("loads from memory"));
+  EXPECT_THAT(reach_of(compiled("chase_sometimes"), "pp"), HasSubstr("loads from memory"));
+  EXPECT_THAT(reach_of(compiled("chase_at_offset"), "p0"), HasSubstr("loads from memory"));
+  // Even if the offset happens to look like a pointer.
+  EXPECT_THAT(reach_of(compiled("chase_at_offset"), "pp"), HasSubstr("loads from memory"));
+  EXPECT_THAT(reach_of_code(".shared .b64 s; st.shared.u64 [s], %rd1; ld.shared.u64 %rd3, [s];"
+                            "st.u32 [%rd3], 1;"),
+              HasSubstr("loads from memory"));
+  EXPECT_THAT(reach_of_code("atom.global.exch.b64 %rd3, [%rd1], 0; st.u32 [%rd3], 1;"),
+              HasSubstr("loads from memory"));
+}
+
+TEST(Reach, GivesUpOnAddressesWithNoBase) {
+  EXPECT_THAT(reach_of(compiled("from_halves"), "?"), HasSubstr("it"));
+  EXPECT_THAT(reach_of(compiled("from_tagged"), "p"), HasSubstr("cannot be traced"));
+  EXPECT_THAT(reach_of_code("st.global.u32 [0x7f0000000000], 1;"), HasSubstr("cannot be traced"));
+  EXPECT_THAT(reach_of_code("add.s64 %rd3, %rd1, %rd2; st.u32 [%rd3], 1;", "0n"),
+              HasSubstr("cannot be traced"));
+}
+
+TEST(Reach, GivesUpOnOtherWaysToMemory) {
+  EXPECT_THAT(reach_of(compiled("textured"), "np"), HasSubstr("texture"));
+  EXPECT_THAT(reach_of(compiled("prints"), "p"), HasSubstr("printf"));
+  EXPECT_THAT(reach_of(compiled("with_gain"), "p"), HasSubstr("__device__"));
+  EXPECT_THAT(reach_of(compiled("with_weights"), "p"), HasSubstr("__constant__"));
+}
+
+TEST(Reach, FollowsAPointerThroughADistance) {
+  EXPECT_EQ(reach_of_code("sub.s64 %rd3, %rd2, %rd1; add.s64 %rd4, %rd1, %rd3;"
+                          "st.global.u32 [%rd4], 1;"),
+            "0w- 1w-");
+}
+
+TEST(Reach, FollowsAPointerRoundALoop) {
+  EXPECT_EQ(reach_of_code("mov.u64 %rd3, %rd1; again: st.global.u32 [%rd3], 1;"
+                          "mov.u64 %rd3, %rd4; mov.u64 %rd4, %rd2; @%p1 bra again;"),
+            "0w 1w");
+}
+
+TEST(Reach, SeesWhatAnAsynchronousCopyReads) {
+  EXPECT_EQ(reach_of_code("cp.async.ca.shared.global [%r1], [%rd2], 4;"), "1r");
+}
+
+TEST(Effort, CountsBytesAndFindsLoops) {
+  const Effort plain = estimate_effort(compiled("scale"));
+  EXPECT_EQ(plain.global_bytes, 8);
+  EXPECT_FALSE(plain.loops);
+  EXPECT_TRUE(estimate_effort(compiled("accumulate")).loops);
+  const test::Examined wide(test::kernel_text("ld.global.v2.u64 {%rd3, %rd4}, [%rd1];"));
+  EXPECT_EQ(estimate_effort(wide.facts).global_bytes, 16);
+  EXPECT_EQ(estimate_effort(wide.facts).instructions, 4);
+}
+
+}  // namespace
+}  // namespace fatkernel::ptx
