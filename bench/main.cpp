@@ -12,6 +12,7 @@
 #include "frontend/console.hpp"
 #include "frontend/results.hpp"
 #include "harness/gpu/device.hpp"
+#include "harness/measure/run_context.hpp"
 #include "harness/report/result_folder.hpp"
 #include "harness/report/terminal.hpp"
 
@@ -29,7 +30,7 @@ RunContext describe_run(const Options& options) {
                            {"deadline_us", fmt::format("{}", settings.frames.deadline_us)},
                            {"devices", fmt::format("{}", fmt::join(settings.devices, ","))},
                            {"repetitions", std::to_string(settings.repetitions)}});
-  frontend::record_environment({"OMP_PROC_BIND", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}, context);
+  record_environment({"OMP_PROC_BIND", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}, context);
   return context;
 }
 

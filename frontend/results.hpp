@@ -3,7 +3,6 @@
 
 #include <cstdio>
 #include <functional>
-#include <initializer_list>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,9 +15,6 @@ namespace fatkernel::frontend {
 
 /// Opens the GPU and describes the run. Throws as `open_device` does.
 RunContext open_run(const RunOptions& options);
-
-/// Adds environment variables to the settings.
-void record_environment(std::initializer_list<const char*> names, RunContext& context);
 
 /// If results will be written, adds a mix's plans, and the traces of its first cache state.
 void attach_files(const RunOptions& options, const Mix& mix,

@@ -70,30 +70,42 @@ DeviceSpec open_device(int index) {
   }
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
-  DeviceSpec device{
-      .name = properties.name,
-      .compute_capability = (properties.major * 10) + properties.minor,
-      .sm_count = static_cast<std::size_t>(properties.multiProcessorCount),
-      .shared_bytes_per_sm = properties.sharedMemPerMultiprocessor,
-      .l2_bytes = static_cast<std::size_t>(properties.l2CacheSize),
-      .memory_bytes = properties.totalGlobalMem,
-      .registers_per_sm = static_cast<std::size_t>(properties.regsPerMultiprocessor),
-      .threads_per_sm = static_cast<std::size_t>(properties.maxThreadsPerMultiProcessor),
-      .blocks_per_sm = static_cast<std::size_t>(properties.maxBlocksPerMultiProcessor),
-      .reserved_shared_bytes = properties.reservedSharedMemPerBlock};
   try {
     check(cudaSetDevice(index), "opening it");
+    DeviceSpec device = describe_current_device();
+    device.name = properties.name;
+    device.memory_bytes = properties.totalGlobalMem;
     device.timer_step_ns = measure_timer_step_ns();
     device.launch_us = measure_launch_us();
-    describe_peaks(device);
     describe_sm_groups(device);
+    return device;
   } catch (const CudaError& error) {
-    const std::string remedy =
-        error.code() == cudaErrorNoKernelImageForDevice
-            ? fmt::format("; build with -DCMAKE_CUDA_ARCHITECTURES={}", device.compute_capability)
-            : "";
-    throw NoGpuError(fmt::format("cannot use the {}: {}{}", device.name, error.what(), remedy));
+    const std::string remedy = error.code() == cudaErrorNoKernelImageForDevice
+                                   ? fmt::format("; build with -DCMAKE_CUDA_ARCHITECTURES={}{}",
+                                                 properties.major, properties.minor)
+                                   : "";
+    throw NoGpuError(fmt::format("cannot use the {}: {}{}", properties.name, error.what(), remedy));
   }
+}
+
+DeviceSpec describe_current_device() {
+  using detail::device_attribute;
+  count_devices();
+  const auto size = [](cudaDeviceAttr attribute) {
+    return static_cast<std::size_t>(device_attribute(attribute));
+  };
+  DeviceSpec device{
+      .name = "",
+      .compute_capability = (device_attribute(cudaDevAttrComputeCapabilityMajor) * 10) +
+                            device_attribute(cudaDevAttrComputeCapabilityMinor),
+      .sm_count = size(cudaDevAttrMultiProcessorCount),
+      .shared_bytes_per_sm = size(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
+      .l2_bytes = size(cudaDevAttrL2CacheSize),
+      .registers_per_sm = size(cudaDevAttrMaxRegistersPerMultiprocessor),
+      .threads_per_sm = size(cudaDevAttrMaxThreadsPerMultiProcessor),
+      .blocks_per_sm = size(cudaDevAttrMaxBlocksPerMultiprocessor),
+      .reserved_shared_bytes = size(cudaDevAttrReservedSharedMemoryPerBlock)};
+  describe_peaks(device);
   return device;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "harness/gpu/capturing.hpp"
 #include "harness/gpu/green_contexts.hpp"
 #include "harness/gpu/step_launches.hpp"
 #include "harness/model/copies.hpp"
@@ -77,62 +78,39 @@ class OnStreams {
   std::vector<cudaEvent_t> joins_;
 };
 
-/// Captures the steps once. Setting each step's dependencies by hand gives exactly the plan's edges
-/// from a single stream.
-class AsGraph {
- public:
-  AsGraph(const Plan& plan, std::vector<Enqueue> work) : work_(std::move(work)) {
-    const Stream stream = make_stream();
-    check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "starting a capture");
-    cudaGraph_t captured = nullptr;
-    try {
-      capture(plan, stream.get());
-    } catch (...) {
-      cudaStreamEndCapture(stream.get(), &captured);
-      Graph(captured).reset();
-      throw;
-    }
-    check(cudaStreamEndCapture(stream.get(), &captured), "ending a capture");
-    const Graph graph(captured);
-    cudaGraphExec_t instance = nullptr;
-    const bool has_priorities = std::ranges::any_of(plan.steps, &Step::urgent);
-    check(cudaGraphInstantiate(&instance, graph.get(),
-                               has_priorities ? cudaGraphInstantiateFlagUseNodePriority : 0),
-          "instantiating a graph");
-    instance_.reset(instance);
-  }
-
-  void launch(cudaStream_t stream) const {
-    check(cudaGraphLaunch(instance_.get(), stream), "launching a graph");
-  }
-
- private:
-  void capture(const Plan& plan, cudaStream_t stream) const {
-    std::vector<std::vector<cudaGraphNode_t>> last_nodes;  // Of each step.
-    std::map<std::size_t, std::vector<cudaGraphNode_t>> lane_ends;
-    for (StepId id = 0; id < plan.steps.size(); ++id) {
-      const Step& step = plan.steps[id];
-      std::vector<cudaGraphNode_t>& nodes = lane_ends[step.lane];
-      for (const StepId earlier : step.after) {
-        nodes.insert(nodes.end(), last_nodes[earlier].begin(), last_nodes[earlier].end());
+/// Setting each step's dependencies by hand gives exactly the plan's edges from a single stream.
+void issue_as_nodes(const Plan& plan, const std::vector<Enqueue>& work, cudaStream_t stream) {
+  std::vector<std::vector<cudaGraphNode_t>> last_nodes;  // Of each step.
+  std::map<std::size_t, std::vector<cudaGraphNode_t>> lane_ends;
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    const Step& step = plan.steps[id];
+    std::vector<cudaGraphNode_t>& nodes = lane_ends[step.lane];
+    for (const StepId earlier : step.after) {
+      for (cudaGraphNode_t node : last_nodes[earlier]) {
+        if (std::ranges::count(nodes, node) == 0) nodes.push_back(node);
       }
-      check(cudaStreamUpdateCaptureDependencies(stream, nodes.data(), nullptr, nodes.size(),
-                                                cudaStreamSetCaptureDependencies),
-            "setting a node's dependencies");
-      work_[id](stream);
-      cudaStreamCaptureStatus status{};
-      const cudaGraphNode_t* ends = nullptr;
-      std::size_t count = 0;
-      check(cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &ends, nullptr, &count),
-            "reading a capture");
-      nodes.assign(ends, ends + count);
-      last_nodes.push_back(nodes);
     }
+    continue_capture_from(stream, nodes);
+    work[id](stream);
+    nodes = capture_on(stream).ends;
+    last_nodes.push_back(nodes);
   }
+}
 
-  std::vector<Enqueue> work_;  // Owns the tables that the graph's kernels read.
-  GraphExec instance_;
-};
+CapturedPlan capture_steps(const Plan& plan, std::vector<Enqueue> work) {
+  const Stream stream = make_stream();
+  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "starting a capture");
+  cudaGraph_t captured = nullptr;
+  try {
+    issue_as_nodes(plan, work, stream.get());
+  } catch (...) {
+    cudaStreamEndCapture(stream.get(), &captured);
+    Graph(captured).reset();
+    throw;
+  }
+  check(cudaStreamEndCapture(stream.get(), &captured), "ending a capture");
+  return {std::move(work), Graph(captured)};
+}
 
 Enqueue between(StepEvents events, Enqueue work, bool captured) {
   // Without the flag a captured event would become an edge, and never fire.
@@ -153,12 +131,28 @@ ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
     if (events[id].end) work[id] = between(events[id], std::move(work[id]), plan.as_graph);
   }
   if (plan.as_graph) {
-    const auto graph = std::make_shared<const AsGraph>(plan, std::move(work));
-    return {[graph](cudaStream_t stream) { graph->launch(stream); }};
+    CapturedPlan captured = capture_steps(plan, std::move(work));
+    const bool has_priorities = std::ranges::any_of(plan.steps, &Step::urgent);
+    const ReadyPlan graph =
+        replay(captured.graph.get(), has_priorities ? cudaGraphInstantiateFlagUseNodePriority : 0);
+    const auto tables = std::make_shared<const std::vector<Enqueue>>(std::move(captured.work));
+    return {[tables, graph](cudaStream_t stream) { graph(stream); }};
   }
   const auto streams = std::make_shared<const OnStreams>(plan, std::move(work));
   return {[streams](cudaStream_t stream) { streams->launch(stream); }, streams->granted_sms(),
           blocks_host(memory.mix(), plan)};
+}
+
+CapturedPlan capture(const Plan& plan, const MixMemory& memory, const Fuser& fuser) {
+  return capture_steps(plan, prepare_steps(plan, memory, fuser, {}));
+}
+
+ReadyPlan replay(cudaGraph_t graph, unsigned long long flags) {
+  cudaGraphExec_t instance = nullptr;
+  check(cudaGraphInstantiate(&instance, graph, flags), "instantiating a graph");
+  return {[owner = std::shared_ptr<CUgraphExec_st>(GraphExec(instance))](cudaStream_t stream) {
+    check(cudaGraphLaunch(owner.get(), stream), "launching a graph");
+  }};
 }
 
 }  // namespace fatkernel

@@ -34,4 +34,15 @@ ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
                   std::span<BlockRecord* const> records = {},
                   std::span<const StepEvents> events = {});
 
+struct CapturedPlan {
+  std::vector<Enqueue> work;  ///< Owns the tables that the graph's kernels read.
+  Graph graph;
+};
+
+/// The graph that `prepare` would replay for a plan that is `as_graph`. It launches nothing.
+CapturedPlan capture(const Plan& plan, const MixMemory& memory, const Fuser& fuser);
+
+/// Replays a graph that someone else made. It need not outlive the result.
+ReadyPlan replay(cudaGraph_t graph, unsigned long long flags = 0);
+
 }  // namespace fatkernel

@@ -38,15 +38,18 @@ MixMemory::MixMemory(const Mix& mix, std::size_t guard_bytes)
 
 MixMemory::Allocation MixMemory::allocate_for(const Buffer& buffer) const {
   Allocation allocation;
-  if (buffer.borrowed != nullptr) {
-    allocation.reachable = static_cast<std::byte*>(buffer.borrowed);
+  auto* const borrowed = static_cast<std::byte*>(buffer.borrowed);
+  if (borrowed != nullptr && buffer.space != Space::pageable) {
+    allocation.reachable = borrowed;
   } else {
     const std::size_t bytes = buffer.bytes() + (2 * guard_bytes_);
     allocation.owner = buffer.is_pinned() ? pin(buffer, bytes) : allocate(bytes);
     allocation.reachable = static_cast<std::byte*>(allocation.owner.get()) + guard_bytes_;
   }
   if (buffer.space == Space::pageable) {
-    allocation.pageable = std::make_unique_for_overwrite<std::byte[]>(buffer.bytes());
+    allocation.pageable = borrowed != nullptr
+                              ? std::shared_ptr<std::byte[]>(borrowed, [](std::byte*) {})
+                              : std::make_unique_for_overwrite<std::byte[]>(buffer.bytes());
   }
   if (buffer.init.kind == Init::Kind::data) allocation.initial = detail::upload(*buffer.init.data);
   return allocation;

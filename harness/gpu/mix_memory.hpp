@@ -54,7 +54,7 @@ class MixMemory {
   struct Allocation {
     std::shared_ptr<void> owner;
     std::byte* reachable = nullptr;  // By kernels: the buffer or its mirror.
-    std::unique_ptr<std::byte[]> pageable;
+    std::shared_ptr<std::byte[]> pageable;
     DeviceMemory initial;  // Only if that is data.
   };
   struct Selection {

@@ -31,13 +31,20 @@ Enqueue prepare_copies(const Step& step, const MixMemory& memory) {
   };
 }
 
-Enqueue prepare_call(const Task& task, const MixMemory& memory) {
+Enqueue prepare_call(const LibraryCall& call, const Task& task, const MixMemory& memory) {
   std::vector<float*> operands;
   operands.reserve(task.operands.size());
   for (const Operand& operand : task.operands) operands.push_back(memory.address(operand.range));
-  return [&call = std::get<LibraryCall>(task.work), operands](cudaStream_t stream) {
-    call(stream, operands);
-  };
+  return [&call, operands](cudaStream_t stream) { call(stream, operands); };
+}
+
+/// What runs the step, if that is nobody's launch but the task's owner's.
+const LibraryCall* call_for(const Step& step, const Task& first, Prelude prelude, bool traced) {
+  if (step.fused()) return nullptr;
+  const KernelLaunch* launch = first.launch();
+  if (launch == nullptr) return std::get_if<LibraryCall>(&first.work);
+  return launch->as_given && !traced && prelude.empty() && !step.has_settings() ? &launch->as_given
+                                                                                : nullptr;
 }
 
 Enqueue prepare_fill(const Task& task, const MixMemory& memory) {
@@ -131,8 +138,13 @@ std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, co
       work.push_back(prepare_copies(step, memory));
       continue;
     }
+    Prelude prelude = preludes[work.size()];
+    if (const LibraryCall* call = call_for(step, first, prelude, !records.empty())) {
+      work.push_back(prepare_call(*call, first, memory));
+      continue;
+    }
     if (first.launch() == nullptr && !step.fused()) {
-      work.push_back((first.is_library_call() ? prepare_call : prepare_fill)(first, memory));
+      work.push_back(prepare_fill(first, memory));
       continue;
     }
     std::vector<BoundLaunch> bound;
@@ -142,7 +154,6 @@ std::vector<Enqueue> prepare_steps(const Plan& plan, const MixMemory& memory, co
     }
     const Dependencies order =
         step.form == Form::grid ? Dependencies() : dependencies_among(step.tasks, dependencies);
-    Prelude prelude = preludes[work.size()];
     DeviceMemory prefetches = step.prefetch ? upload_prefetches(step, memory, written) : nullptr;
     prelude.prefetches = reinterpret_cast<const Prefetch*>(prefetches.get());
     const auto launch = std::make_shared<ReadyLaunch>(

@@ -60,7 +60,8 @@ std::size_t required_bytes(const Mix& mix, const DeviceSpec& device, const Setti
     bytes = std::max(bytes, Timer::scratch_bytes(cache, device));
   }
   for (const Buffer& buffer : mix.buffers) {
-    if (!buffer.is_pinned()) bytes += buffer.bytes() + (2 * settings.guard_bytes);
+    const bool allocated = buffer.borrowed == nullptr || buffer.space == Space::pageable;
+    if (allocated && !buffer.is_pinned()) bytes += buffer.bytes() + (2 * settings.guard_bytes);
     if (buffer.init.kind == Init::Kind::data) bytes += buffer.bytes();
   }
   return bytes + Verifier::scratch_bytes(mix) + Tracer::scratch_bytes(mix);

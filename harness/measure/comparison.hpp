@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,6 +29,9 @@ struct Settings {
   /// If set, it gives for each plan that is timed one whose Halves are timed with it.
   std::function<Plan(const Mix&, const Plan&)> halves_of{};
   FollowUp follow_up{};
+  /// By a strategy's name: work that is verified and timed in place of its one plan. That plan must
+  /// have the same launches and edges, since it is what gets traced.
+  std::map<std::string, ReadyPlan> ready_made{};
   // For the studies that use them.
   FrameSettings frames{};
   std::vector<int> devices{};

@@ -103,6 +103,13 @@ void Contest::enter(std::size_t index, const Strategy& strategy, const std::stri
   const Stopwatch stopwatch;
   Contender contender{index, label, &strategy, strategy.plan(problem())};
   contender.seconds = timing_seconds_ + stopwatch.seconds();
+  if (const auto made = settings_.ready_made.find(strategy.name);
+      made != settings_.ready_made.end()) {
+    named("verify " + label, [&] { verifier_.verify(made->second); });
+    contender.entries = {&ready_made_.emplace_back(contender.plans.at(0), made->second, 0)};
+    contenders_.push_back(std::move(contender));
+    return;
+  }
   constexpr std::size_t always_tried = 3;  // Of the planner's own.
   std::size_t modelled = 0;
   for (const Plan& plan : contender.plans) {

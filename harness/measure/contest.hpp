@@ -72,6 +72,7 @@ class Contest {
   std::vector<TaskTiming> timings_;
   double timing_seconds_ = 0;
   std::deque<Entry> entries_;
+  std::deque<Entry> ready_made_;  // Never shared.
   std::vector<Contender> contenders_;
 };
 

@@ -19,6 +19,7 @@ Dependencies find_dependencies(const Mix& mix) {
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
     std::vector<TaskId> earlier = mix.tasks[id].after;
     for (const Operand& operand : mix.tasks[id].operands) {
+      if (mix.states_every_edge) break;
       history.update(operand.range, [&](Users& users) {
         if (users.writer) earlier.push_back(*users.writer);
         if (operand.writes()) {

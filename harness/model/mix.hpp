@@ -57,7 +57,7 @@ struct Buffer {
   ElementType type = ElementType::f32;
   /// What it must hold after the last task, within its tolerance.
   std::optional<Init> expect{};
-  /// If set, the buffer is this device memory, which belongs to someone else.
+  /// If set, the buffer is this memory, which belongs to someone else.
   void* borrowed = nullptr;
 
   [[nodiscard]] std::size_t bytes() const { return size * size_of(type); }
@@ -113,6 +113,10 @@ struct Extent {
   [[nodiscard]] std::size_t volume() const { return std::size_t{x} * y * z; }
 };
 
+/// Work that is ordered like any task but never fused or traced, such as a cuBLAS call. It is given
+/// a cudaStream_t and its operands' addresses, and must only queue work on that stream.
+using LibraryCall = std::function<void(void* stream, std::span<float* const> operands)>;
+
 struct KernelLaunch {
   std::string kernel;  ///< The name by which a fuser knows it.
   Extent grid{};
@@ -122,11 +126,10 @@ struct KernelLaunch {
   /// For each of the task's first operands, where in `arguments` its address goes. The kernel finds
   /// any others by itself, as it does a __device__ variable.
   std::vector<std::size_t> pointer_offsets{};
+  /// If set, it makes this launch with its owner's own machine code, and serves in every step that
+  /// needs no other form of the kernel.
+  LibraryCall as_given{};
 };
-
-/// Work that is ordered like any task but never fused or traced, such as a cuBLAS call. It is given
-/// a cudaStream_t and its operands' addresses, and must only queue work on that stream.
-using LibraryCall = std::function<void(void* stream, std::span<float* const> operands)>;
 
 /// Copies its first operand to its second. `copy_task` in copies.hpp makes one.
 struct Copy {};
@@ -149,6 +152,9 @@ struct Task {
   /// Earlier tasks that must end first, beyond those that the operands imply.
   std::vector<TaskId> after{};
   std::optional<Demand> demand{};
+  /// For a LibraryCall that stands for other work: what that is, and why it is not fused.
+  std::string stands_for{};
+  std::string why_unfused{};
 
   /// Null for anything but a kernel.
   [[nodiscard]] const KernelLaunch* launch() const { return std::get_if<KernelLaunch>(&work); }
@@ -159,6 +165,7 @@ struct Task {
   [[nodiscard]] std::string what() const {
     if (launch() != nullptr) return launch()->kernel;
     if (is_copy()) return "copy";
+    if (!stands_for.empty()) return stands_for;
     return is_library_call() ? "library call" : "fill";
   }
 };
@@ -166,6 +173,8 @@ struct Task {
 struct Mix {
   std::vector<Buffer> buffers;
   std::vector<Task> tasks;
+  /// If so the operands imply no edges, and `after` has them all.
+  bool states_every_edge = false;
 
   [[nodiscard]] std::size_t element_bytes(const Range& range) const {
     return size_of(buffers[range.buffer].type);

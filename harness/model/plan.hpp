@@ -64,6 +64,10 @@ struct Step {
   [[nodiscard]] bool fused() const {
     return tasks.size() > 1 || form != Form::grid || coarsening > 1;
   }
+  /// Whether its launch differs from a plain one in more than when it starts.
+  [[nodiscard]] bool has_settings() const {
+    return urgent || prefetch || carve_out_pct || min_shared_bytes > 0;
+  }
   /// Whether it takes FusionQuote::looping_registers. A coarsened block that prefetches is short of
   /// occupancy more than of time, and reads its arguments again in each turn.
   [[nodiscard]] bool keeps_loop_state() const {

@@ -35,7 +35,9 @@ std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step,
     for (const Operand& operand : task.operands) {
       const Range& range = operand.range;
       const bool ready = coarse ? operand.reads() : !written[range.buffer];
-      if (!ready || mix.buffers[range.buffer].space != Space::device) continue;
+      const Buffer& buffer = mix.buffers[range.buffer];
+      const bool aligned = reinterpret_cast<std::uintptr_t>(buffer.borrowed) % unit == 0;
+      if (!ready || !aligned || buffer.space != Space::device) continue;
       const std::size_t first = divide_up(range.offset * mix.element_bytes(range), unit);
       const std::size_t end = range.end() * mix.element_bytes(range) / unit;
       if (end <= first) continue;

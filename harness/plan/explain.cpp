@@ -1,6 +1,7 @@
 #include "harness/plan/explain.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -36,10 +37,10 @@ class Explainer {
   Explainer(const Problem& problem, const Plan& plan)
       : survey_(problem), plan_(plan), level_of_(earliest_levels(problem.dependencies)) {}
 
-  [[nodiscard]] std::vector<std::string> lines() const {
+  [[nodiscard]] std::vector<std::string> lines(bool with_left_out) const {
     std::vector<std::string> result = fused();
     if (std::string line = kept_apart(); !line.empty()) result.push_back(std::move(line));
-    for (std::string& line : left_out()) result.push_back(std::move(line));
+    if (with_left_out) std::ranges::copy(left_out(), std::back_inserter(result));
     for (std::string& line : settings()) result.push_back(std::move(line));
     result.push_back(layout());
     return result;
@@ -150,7 +151,8 @@ class Explainer {
 
   /// Why `task` is not in one launch with `others`, which could run at the same time.
   [[nodiscard]] std::string reason(TaskId task, const std::set<KindId>& others) const {
-    if (!survey_[task].is_kernel()) return "only kernels can be fused";
+    const std::string& stated = survey_.problem.mix.tasks[task].why_unfused;
+    if (!survey_[task].is_kernel()) return stated.empty() ? "only kernels can be fused" : stated;
     if (others.empty()) return "no other kernel is at the same level";
     const KindId own = survey_[task].kind;
     if (std::string why = refusal(survey_, {own}, Form::grid); !why.empty()) return why;
@@ -234,7 +236,11 @@ class Explainer {
 }  // namespace
 
 std::vector<std::string> explain(const Problem& problem, const Plan& plan) {
-  return Explainer(problem, plan).lines();
+  return Explainer(problem, plan).lines(true);
+}
+
+std::vector<std::string> explain_launches(const Problem& problem, const Plan& plan) {
+  return Explainer(problem, plan).lines(false);
 }
 
 }  // namespace fatkernel

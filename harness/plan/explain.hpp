@@ -11,4 +11,7 @@ namespace fatkernel {
 /// share the GPU.
 std::vector<std::string> explain(const Problem& problem, const Plan& plan);
 
+/// The same without what it leaves out.
+std::vector<std::string> explain_launches(const Problem& problem, const Plan& plan);
+
 }  // namespace fatkernel

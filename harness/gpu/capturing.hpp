@@ -1,0 +1,34 @@
+// Where a stream stands in the graph that it is being captured into.
+#pragma once
+
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+#include <fatkernel/error.hpp>
+
+namespace fatkernel {
+
+struct Capture {
+  cudaGraph_t graph = nullptr;          ///< Null if the stream is not being captured.
+  std::vector<cudaGraphNode_t> ends{};  ///< What the next node would wait for.
+};
+
+inline Capture capture_on(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  const cudaGraphNode_t* ends = nullptr;
+  std::size_t count = 0;
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &ends, nullptr, &count),
+        "reading a capture");
+  if (status != cudaStreamCaptureStatusActive) return {};
+  return {graph, {ends, ends + count}};
+}
+
+inline void continue_capture_from(cudaStream_t stream, std::vector<cudaGraphNode_t> ends) {
+  check(cudaStreamUpdateCaptureDependencies(stream, ends.data(), nullptr, ends.size(),
+                                            cudaStreamSetCaptureDependencies),
+        "setting a node's dependencies");
+}
+
+}  // namespace fatkernel
