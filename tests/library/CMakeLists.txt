@@ -1,0 +1,27 @@
+# The public library, tested as a user's program would use it.
+
+# Two kernels whose PTX is not embedded: nvcc keeps one's in the program, and not the other's.
+set(numbered "^([0-9]+[af]?)(-real|-virtual)?$")
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE ${numbered} "\\1" OUTPUT_VARIABLE with_ptx)
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE ${numbered} "\\1-real" OUTPUT_VARIABLE without_ptx)
+foreach(name IN ITEMS with_ptx without_ptx)
+  add_library(kernel_${name} STATIC ${name}.cu)
+  set_target_properties(kernel_${name} PROPERTIES CUDA_ARCHITECTURES "${${name}}")
+  target_include_directories(kernel_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(kernel_${name} PRIVATE fatkernel::dispatch)
+endforeach()
+
+# Each of these reports itself skipped where there is no GPU.
+add_executable(library_gpu_tests
+  attributes_gpu_test.cpp edges_gpu_test.cpp ownership_gpu_test.cpp ptx_gpu_test.cpp
+  random_gpu_test.cpp refusals_gpu_test.cpp shapes_gpu_test.cpp tuning_gpu_test.cpp
+  graph_test.cpp graphs.cpp memory.cpp random_program.cpp ../support/scratch_folder.cpp
+  first_twin.cu fusable_kernels.cu second_twin.cu special_kernels.cu)
+target_link_libraries(library_gpu_tests PRIVATE fatkernel::fatkernel kernel_with_ptx
+  kernel_without_ptx fatkernel_store fmt::fmt CUDA::cublas GTest::gmock GTest::gtest_main)
+target_compile_definitions(library_gpu_tests PRIVATE BUILD_DIR="${PROJECT_BINARY_DIR}")
+fatkernel_embed(library_gpu_tests without_ptx.ptx)
+fatkernel_embed_ptx(library_gpu_tests)
+
+gtest_discover_tests(library_gpu_tests NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+  PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)

@@ -1,0 +1,97 @@
+// Launches of a user's kernels. They mix integers, so that no two of them commute and a wrong value
+// stays wrong. An input must not be the output too.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <cuda_runtime_api.h>
+
+namespace fatkernel::test {
+
+using Word = std::uint32_t;
+
+constexpr unsigned array_words = 1024;
+constexpr std::size_t array_bytes = array_words * sizeof(Word);
+
+__host__ __device__ inline Word mixed(Word word) {
+  word = (word ^ (word >> 16)) * 0x2c1b3c6dU;
+  word = (word ^ (word >> 13)) * 0x297a2d39U;
+  return word ^ (word >> 15);
+}
+
+struct Launch {
+  cudaStream_t stream = nullptr;
+  unsigned threads = 128;  ///< A multiple of 32.
+  unsigned size = array_words;
+  unsigned delay = 0;  ///< Rounds of arithmetic before the first load or store.
+
+  [[nodiscard]] unsigned blocks() const { return (size + threads - 1) / threads; }
+};
+
+/// A kernel launched so loses the race with any that wrongly starts beside it.
+inline Launch slow(cudaStream_t stream) { return {.stream = stream, .delay = 2000}; }
+
+// These can be fused. Each updates its last array, but `assign` and `small_floats` overwrite it.
+
+void stir(const Launch& launch, Word* data, Word salt);
+/// Reads what other blocks own, through a const __restrict__ pointer.
+void blend(const Launch& launch, const Word* in, Word* out);
+/// Passes its pointers in a struct, and has two dimensions.
+void combine(const Launch& launch, const Word* first, const Word* second, Word* out);
+/// Goes through dynamic shared memory, past `padding_bytes` of it.
+void reverse_tiles(const Launch& launch, const Word* in, Word* out, unsigned padding_bytes = 0);
+void gather(const Launch& launch, const Word* indices, const Word* in, Word* out);
+void assign(const Launch& launch, const Word* in, Word* out);
+/// Writes the floats 4 to 7, whose products and sums are exact.
+void small_floats(const Launch& launch, const Word* in, Word* out);
+/// Has an argument of almost 4 KiB.
+void stir_bulky(const Launch& launch, Word* data, Word salt);
+/// Updates `target`, but is given only `base` and the distance to it.
+void stray(const Launch& launch, Word* base, const Word* target);
+/// Has no arguments and does nothing.
+void idle(cudaStream_t stream);
+
+/// For nodes that are added by hand. It takes `StirArguments`' members.
+void* stir_function();
+struct StirArguments {
+  Word* data = nullptr;
+  unsigned size = array_words;
+  unsigned delay = 0;
+  Word salt = 0;
+};
+
+/// Updates table[to] from table[from].
+void chase(const Launch& launch, Word* const* table, unsigned from, unsigned to);
+
+/// Each is an array.
+enum class Variable : std::uint8_t { device, constant };
+Word* address_of(Variable variable);
+void copy_to(Variable variable, const Word* from, cudaStream_t stream);
+/// Updates the __device__ variable too.
+void use_variable(const Launch& launch, Variable variable, Word* out);
+/// Has no arguments, and updates the __device__ variable.
+void tick(cudaStream_t stream);
+
+/// Whether the kernels that run here have clusters and programmatic dependent launch.
+bool has_sm90();
+void stir_with(const Launch& launch, cudaLaunchAttribute attribute, Word* data);
+/// A cooperative launch, which synchronises its grid.
+void reverse_grid(const Launch& launch, Word* data);
+/// In clusters of two blocks. The result depends on that.
+void stir_in_clusters(const Launch& launch, Word* data);
+/// Lets its successor start at once, and waits on the GPU for its predecessor.
+void stir_overlapping(const Launch& launch, bool starts_early, Word* data);
+
+// Kernels in files of their own, whose PTX is hard to find.
+
+/// Two static kernels that are both called `twin`, and differ.
+void first_twin(cudaStream_t stream, Word* data);
+void second_twin(cudaStream_t stream, Word* data);
+/// The program has its PTX only as nvcc puts it there.
+void with_ptx(cudaStream_t stream, Word* data);
+/// The program has only its machine code, which was made for `without_ptx_architecture()`.
+void without_ptx(cudaStream_t stream, Word* data, Word salt);
+int without_ptx_architecture();
+
+}  // namespace fatkernel::test
