@@ -81,8 +81,7 @@ int spawn(pid_t& child, std::vector<std::string>& command, std::vector<std::stri
   return error;
 }
 
-std::string read_output(int pipe, pid_t child) {
-  constexpr std::size_t max_bytes = 1 << 20;
+std::string read_output(int pipe, pid_t child, std::size_t max_bytes) {
   constexpr int patience_ms = 50;
   std::string output;
   std::array<char, 4096> chunk{};
@@ -159,13 +158,13 @@ std::string identity_of(const std::filesystem::path& program) {
 }
 
 ProcessResult run_process(std::vector<std::string> command, const fs::path& folder,
-                          const TemporaryFolder& scratch) {
+                          const TemporaryFolder& scratch, std::size_t max_output_bytes) {
   int ends[2] = {};
   if (pipe2(ends, O_CLOEXEC) != 0) fail("create a pipe", errno);
   pid_t child = 0;
   const int error = spawn(child, command, environment_with(scratch), folder, ends[1]);
   close(ends[1]);
-  std::string output = error == 0 ? read_output(ends[0], child) : "";
+  std::string output = error == 0 ? read_output(ends[0], child, max_output_bytes) : "";
   close(ends[0]);
   if (error != 0) fail(fmt::format("run {} in {}", command[0], folder.string()), error);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -49,12 +50,12 @@ std::string identity_of(const std::filesystem::path& program);
 
 struct ProcessResult {
   bool succeeded = false;
-  std::string output{};  ///< The first mebibyte of standard output and error.
+  std::string output{};  ///< Standard output and error, cut soon after `max_output_bytes`.
 };
 
 /// Runs `command`, which starts with a program's path, in `folder` and with `scratch` as its
 /// TMPDIR. Throws InputError if it cannot be started.
 ProcessResult run_process(std::vector<std::string> command, const std::filesystem::path& folder,
-                          const TemporaryFolder& scratch);
+                          const TemporaryFolder& scratch, std::size_t max_output_bytes = 1 << 20);
 
 }  // namespace fatkernel

@@ -1,0 +1,29 @@
+# Libraries as nvcc builds them, for the search to look into.
+function(add_ptx_fixture name type architectures)
+  add_library(ptx_fixture_${name} ${type} ${ARGN})
+  set_target_properties(ptx_fixture_${name} PROPERTIES
+    CUDA_ARCHITECTURES "${architectures}" POSITION_INDEPENDENT_CODE ON)
+  add_dependencies(ptx_finder_tests ptx_fixture_${name})
+endfunction()
+
+add_executable(ptx_finder_tests binary_ptx_test.cpp embed_ptx_test.cpp given_ptx_test.cpp
+  own_binaries_test.cpp ../support/scratch_folder.cpp)
+target_link_libraries(ptx_finder_tests PRIVATE
+  fatkernel_ptx_finder fmt::fmt GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
+target_compile_definitions(ptx_finder_tests PRIVATE
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
+  FIXTURES_DIR="${CMAKE_CURRENT_BINARY_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}"
+  CMAKE_GENERATOR="${CMAKE_GENERATOR}" NVCC_PROGRAM="${CMAKE_CUDA_COMPILER}")
+gtest_discover_tests(ptx_finder_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 300)
+
+add_ptx_fixture(whole MODULE "80-virtual;90" fixtures/first.cu fixtures/second.cu)
+target_compile_options(ptx_fixture_whole PRIVATE -lineinfo)
+add_ptx_fixture(bare MODULE 90-real fixtures/first.cu)
+fatkernel_embed_ptx(ptx_fixture_bare)
+add_ptx_fixture(unfused MODULE 90 fixtures/first.cu)
+target_compile_options(ptx_fixture_unfused PRIVATE --fmad=false)
+fatkernel_embed_ptx(ptx_fixture_unfused)
+
+# One file's cubin and then the other's PTX, which cuobjdump lists just as it would a single file.
+add_ptx_fixture(virtual OBJECT 90-virtual fixtures/second.cu)
+add_ptx_fixture(halves MODULE 90-real fixtures/first.cu $<TARGET_OBJECTS:ptx_fixture_virtual>)
