@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(fatkernel VERSION 0.1.0 LANGUAGES CXX)
 
-option(FATKERNEL_BUILD_PROGRAMS "Build more than the header-only library" ${PROJECT_IS_TOP_LEVEL})
+option(FATKERNEL_BUILD_LIBRARY "Build fatkernel::fatkernel, for CUDA graphs" ${PROJECT_IS_TOP_LEVEL})
+option(FATKERNEL_BUILD_PROGRAMS "Build the programs, and that library" ${PROJECT_IS_TOP_LEVEL})
 option(FATKERNEL_BUILD_TESTS "Build the tests with the programs" ${PROJECT_IS_TOP_LEVEL})
 option(FATKERNEL_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 
@@ -17,15 +18,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/cuda.cmake)
 add_subdirectory(kernels)
-if(NOT FATKERNEL_BUILD_PROGRAMS)
+if(NOT FATKERNEL_BUILD_LIBRARY AND NOT FATKERNEL_BUILD_PROGRAMS)
   return()
 endif()
 
-find_package(benchmark 1.7 REQUIRED)
-find_package(CLI11 2.1 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp 0.7 REQUIRED)
 
@@ -35,7 +33,16 @@ add_compile_options(
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${FATKERNEL_WARNINGS_AS_ERRORS})
 
 include(cmake/embed.cmake)
+include(cmake/embed_ptx.cmake)
 add_subdirectory(harness)
+add_subdirectory(library)
+if(NOT FATKERNEL_BUILD_PROGRAMS)
+  return()
+endif()
+
+find_package(benchmark 1.7 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_subdirectory(frontend)
 add_subdirectory(bench)
 add_subdirectory(cli)

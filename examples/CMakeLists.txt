@@ -4,3 +4,4 @@ foreach(example IN ITEMS plain_ladder two_kernels captured_swarm dependent_tasks
   add_executable(${example} ${example}.cu)
   target_link_libraries(${example} PRIVATE fatkernel::dispatch)
 endforeach()
+add_subdirectory(graphs)

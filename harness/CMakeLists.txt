@@ -20,9 +20,9 @@ target_link_libraries(fatkernel_plan PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 find_library(FATKERNEL_NVJITLINK nvJitLink REQUIRED HINTS ${CUDAToolkit_LIBRARY_DIR})
 add_library(fatkernel_fuse STATIC
-  fuse/access.cpp fuse/assembler.cpp fuse/body.cpp fuse/control_flow.cpp fuse/facts.cpp
-  fuse/images.cpp fuse/lexer.cpp fuse/lone.cpp fuse/operands.cpp fuse/parser.cpp fuse/program.cpp
-  fuse/ptx.cpp fuse/refusals.cpp fuse/rewriting.cpp fuse/splice.cpp)
+  fuse/access.cpp fuse/assembler.cpp fuse/body.cpp fuse/control_flow.cpp fuse/effort.cpp
+  fuse/facts.cpp fuse/images.cpp fuse/lexer.cpp fuse/lone.cpp fuse/operands.cpp fuse/parser.cpp
+  fuse/program.cpp fuse/ptx.cpp fuse/reach.cpp fuse/refusals.cpp fuse/rewriting.cpp fuse/splice.cpp)
 fatkernel_embed(fatkernel_fuse fuse/snippets.ptx.in)
 target_link_libraries(fatkernel_fuse PUBLIC fatkernel_store
   PRIVATE fatkernel::dispatch fmt::fmt Threads::Threads ${FATKERNEL_NVJITLINK})
@@ -60,8 +60,8 @@ target_link_libraries(fatkernel_gpu PUBLIC fatkernel_fuse fatkernel::dispatch PR
 
 add_library(fatkernel_measure STATIC
   measure/across_devices.cpp measure/comparison.cpp measure/contest.cpp measure/frames.cpp
-  measure/halves.cpp measure/own_kernels.cpp measure/reference_check.cpp measure/sampling.cpp
-  measure/step_clock.cpp measure/suspect_outputs.cpp measure/timer.cpp measure/tracer.cpp
+  measure/halves.cpp measure/own_kernels.cpp measure/reference_check.cpp measure/run_context.cpp
+  measure/sampling.cpp measure/step_clock.cpp measure/suspect_outputs.cpp measure/timer.cpp measure/tracer.cpp
   measure/tuner.cpp measure/verifier.cpp measure/watchdog.cpp)
 target_link_libraries(fatkernel_measure
   PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)
@@ -83,3 +83,12 @@ target_link_libraries(fatkernel_report
 # Errors then name the key. g++ 12 sees a bad array index in that code where there is none.
 set_source_files_properties(report/plan_json.cpp report/result_folder.cpp PROPERTIES
   COMPILE_DEFINITIONS JSON_DIAGNOSTICS=1 COMPILE_OPTIONS -Wno-array-bounds)
+
+add_subdirectory(graph)
+add_library(fatkernel_graph STATIC
+  graph/account.cpp graph/effects.cpp graph/graph_kernels.cpp graph/graph_mix.cpp
+  graph/graph_plans.cpp graph/known_memory.cpp graph/needed_edges.cpp graph/snapshot.cpp)
+target_include_directories(fatkernel_graph PUBLIC ${PROJECT_SOURCE_DIR}/library/include)
+target_include_directories(fatkernel_graph SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(fatkernel_graph
+  PUBLIC fatkernel_ptx_finder fatkernel_plan fatkernel_report PRIVATE fatkernel_load fmt::fmt)

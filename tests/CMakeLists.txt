@@ -14,7 +14,9 @@ add_executable(host_tests
   bench/experiments_test.cpp bench/fixture_test.cpp bench/options_test.cpp bench/robot_test.cpp
   bench/studies_test.cpp cli/inspection_test.cpp cli/params_test.cpp export/export_test.cpp
   export/text_test.cpp frontend/console_test.cpp frontend/exit_code_test.cpp fuse/facts_test.cpp
-  fuse/program_test.cpp fuse/ptx_test.cpp kernels/completion_test.cpp kernels/queue_test.cpp
+  fuse/program_test.cpp fuse/ptx_test.cpp fuse/reach_test.cpp graph/edges_test.cpp
+  graph/graph_mix_test.cpp graph/graph_plans_test.cpp
+  kernels/completion_test.cpp kernels/queue_test.cpp
   kernels/table_test.cpp load/build_cache_test.cpp load/cpp_name_test.cpp load/data_file_test.cpp
   load/expression_test.cpp load/mix_file_errors_test.cpp load/mix_file_test.cpp
   load/nearest_test.cpp load/nvcc_flags_test.cpp load/nvcc_test.cpp load/signature_test.cpp
@@ -26,8 +28,11 @@ add_executable(host_tests
   programs/own_kernels_test.cpp report/csv_test.cpp report/plan_json_test.cpp
   report/result_folder_test.cpp report/sweep_verdict_test.cpp report/terminal_test.cpp
   report/text_test.cpp store/disk_cache_test.cpp
-  programs/without_gpu_test.cpp)
-target_link_libraries(host_tests PRIVATE test_support nlohmann_json::nlohmann_json)
+  programs/without_gpu_test.cpp pointers.ptx)
+target_link_libraries(host_tests PRIVATE test_support fatkernel_graph nlohmann_json::nlohmann_json)
+add_custom_command(OUTPUT pointers.ptx DEPENDS corpus/pointers.cu VERBATIM
+  COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -ptx -arch=sm_90
+          ${CMAKE_CURRENT_SOURCE_DIR}/corpus/pointers.cu -o pointers.ptx)
 
 # Each of these reports itself skipped where there is no GPU.
 add_executable(gpu_tests
@@ -52,3 +57,6 @@ foreach(program IN ITEMS gpu_tests program_gpu_tests)
   gtest_discover_tests(${program} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
 endforeach()
+
+add_subdirectory(graph)
+add_subdirectory(library)

@@ -54,6 +54,18 @@ bool is_wide(const Statement& statement) {
 
 bool is_negative(const Tokens& operand) { return std::ranges::count(operand, "-") > 0; }
 
+/// Whether its place among other kernels may matter though they share no data: it may tell another
+/// stream, GPU or the host that all before it is done, or time what stands around it.
+bool is_observable(const Statement& statement) {
+  const bool publishes = statement.is("st") && !statement.has("shared") &&
+                         !statement.has("local") &&
+                         (statement.has("volatile") || statement.has("release"));
+  const auto is_clock = [](std::string_view name) {
+    return name.starts_with("%clock") || name.starts_with("%globaltimer");
+  };
+  return publishes || statement.has("sys") || std::ranges::any_of(names_in(statement), is_clock);
+}
+
 class Tracker {
  public:
   Tracker(const KernelFacts& kernel, std::span<const Word> words) : kernel_(kernel), words_(words) {
@@ -67,7 +79,7 @@ class Tracker {
     } while (changed_);
     settled_ = true;
     visit_all();
-    Reach reach{beyond_};
+    Reach reach{.beyond = beyond_, .is_observable = is_observable_};
     for (const auto& [word, use] : uses_) reach.uses.push_back(use);
     return reach;
   }
@@ -75,6 +87,8 @@ class Tracker {
  private:
   /// A register, or the contents of a call's parameter. Each call declares the latter anew.
   using Place = std::tuple<const Function*, std::string_view, const Statement*>;
+  /// All of it as one. A struct argument is copied there if an array in it is indexed.
+  static constexpr Place local_memory{nullptr, "", nullptr};
 
   void find_names(const Function& function) {
     const std::set<std::string_view> fixed = set_once(function);
@@ -142,6 +156,8 @@ class Tracker {
     for (const std::string_view name : names) {
       const auto address = addresses_.find({function_, name});
       if (address != addresses_.end()) value.sorts |= address->second;
+      // Its address is taken, and that is one in local memory.
+      if (is_call_parameter(name)) add(local_memory, Value(values_[place_of(name)]));
       if (assigned_.contains({function_, name})) {
         value |= values_[place_of(name)];
       } else if (address == addresses_.end()) {
@@ -156,6 +172,7 @@ class Tracker {
   }
 
   void visit(const Statement& statement) {
+    is_observable_ = is_observable_ || (settled_ && is_observable(statement));
     if (statement.is("call")) {
       visit_call(statement);
     } else if (is_any(statement, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"})) {
@@ -262,13 +279,28 @@ class Tracker {
       give_up("it copies memory in bulk");
     }
     if (!is_private) touch(address, !stores, !loads);
-    if (!is_wide(statement)) {
+    if (!loads && may_be_local(statement, address)) {
+      const bool is_plain = statement.is("st") && statement.operands.size() > 1;
+      Value value = is_plain ? value_of(statement.operands[1]) : Value{loaded};
+      if (!is_wide(statement)) value.sorts = number;
+      if (value.sorts != zero) add(local_memory, value);  // Following a null pointer would fault.
+    }
+    if (loads && statement.has("local")) {
+      Value value = values_[local_memory];
+      if (!is_wide(statement)) value.sorts = number;
+      assign(statement, value);
+    } else if (!is_wide(statement)) {
       assign(statement, {number});
     } else if (loads && statement.operands.size() > 1) {
       load_words(statement, address);
     } else {
       assign(statement, {loaded});
     }
+  }
+
+  bool may_be_local(const Statement& access, const Tokens& address) {
+    if (access.has("global") || access.has("shared")) return false;
+    return access.has("local") || (value_of(address).sorts & own) != 0;
   }
 
   [[nodiscard]] Value word_at(std::size_t offset) const {
@@ -314,8 +346,8 @@ class Tracker {
       give_up("an address of it cannot be traced to its arguments");
     }
     for (const std::size_t word : value.words) {
-      PointerUse& use = uses_[word];
-      use = {word, use.reads || reads, use.writes || writes, use.steps_back || value.steps_back};
+      PointerUse& use = uses_.try_emplace(word, PointerUse{.steps_back = true}).first->second;
+      use = {word, use.reads || reads, use.writes || writes, use.steps_back && value.steps_back};
     }
   }
 
@@ -334,6 +366,7 @@ class Tracker {
   bool settled_ = false;
 
   std::string beyond_;
+  bool is_observable_ = false;
   std::map<std::size_t, PointerUse> uses_;
 };
 

@@ -25,7 +25,7 @@ struct PointerUse {
   std::size_t word = 0;
   bool reads = false;
   bool writes = false;
-  bool steps_back = false;  ///< Something is subtracted on the way to an address.
+  bool steps_back = false;  ///< Something is subtracted on the way to every address.
 
   friend bool operator==(const PointerUse&, const PointerUse&) = default;
 };
@@ -35,6 +35,7 @@ struct Reach {
   /// shown to be one of the pointers plus an offset.
   std::string beyond{};
   std::vector<PointerUse> uses{};  ///< Ascending.
+  bool is_observable = false;      ///< It reads a clock, or may signal to work that runs elsewhere.
 };
 
 Reach find_reach(const KernelFacts& kernel, std::span<const Word> words);

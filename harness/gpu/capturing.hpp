@@ -12,6 +12,7 @@ namespace fatkernel {
 struct Capture {
   cudaGraph_t graph = nullptr;          ///< Null if the stream is not being captured.
   std::vector<cudaGraphNode_t> ends{};  ///< What the next node would wait for.
+  unsigned long long id = 0;            ///< No other capture of this process has it.
 };
 
 inline Capture capture_on(cudaStream_t stream) {
@@ -19,10 +20,11 @@ inline Capture capture_on(cudaStream_t stream) {
   cudaGraph_t graph = nullptr;
   const cudaGraphNode_t* ends = nullptr;
   std::size_t count = 0;
-  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &ends, nullptr, &count),
+  unsigned long long id = 0;
+  check(cudaStreamGetCaptureInfo(stream, &status, &id, &graph, &ends, nullptr, &count),
         "reading a capture");
   if (status != cudaStreamCaptureStatusActive) return {};
-  return {graph, {ends, ends + count}};
+  return {graph, {ends, ends + count}, id};
 }
 
 inline void continue_capture_from(cudaStream_t stream, std::vector<cudaGraphNode_t> ends) {

@@ -15,6 +15,13 @@
     fatkernel::check(static_cast<cudaError_t>(entry_point(__VA_ARGS__)), "calling " #name); \
   }()
 
+/// Likewise, but gives its CUresult, for a call whose failure is an answer.
+#define FATKERNEL_DRIVER_TRY(name, ...)                                                   \
+  [&] {                                                                                   \
+    static auto* const entry_point = fatkernel::look_up_in_driver<decltype(name)>(#name); \
+    return entry_point(__VA_ARGS__);                                                      \
+  }()
+
 namespace fatkernel {
 
 template <class Function>

@@ -42,6 +42,20 @@ __global__ void through_table(const __grid_constant__ Many many, float* out) {
   out[thread_number()] = many.in[blockIdx.x][threadIdx.x % many.sizes[blockIdx.x]];
 }
 
+struct Heads {
+  const float* in[8];
+};
+
+__global__ void through_copy(Heads heads, const float* first, float* out) {
+  heads.in[threadIdx.x % 8] = first;
+  out[thread_number()] = heads.in[blockIdx.x][threadIdx.x];
+}
+
+__global__ void chase_through_copy(Heads heads, const float* const* rows, float* out) {
+  heads.in[threadIdx.x % 8] = rows[0];
+  out[thread_number()] = heads.in[blockIdx.x][threadIdx.x];
+}
+
 __global__ void gather(const float* in, const std::int64_t* places, float* out) {
   out[threadIdx.x] = in[places[threadIdx.x]];
 }
@@ -98,6 +112,12 @@ __global__ void from_tagged(const std::uint64_t* tagged) {
 __global__ void textured(cudaTextureObject_t texture, float* out) {
   out[threadIdx.x] = tex1Dfetch<float>(texture, static_cast<int>(threadIdx.x));
 }
+
+__global__ void raise_flag(volatile unsigned* flag) { *flag = 1; }
+
+__global__ void tell_host(unsigned* flag) { atomicExch_system(flag, 1); }
+
+__global__ void stamp(long long* time) { *time = clock64(); }
 
 __global__ void prints(const float* in) { printf("%f\n", in[0]); }
 

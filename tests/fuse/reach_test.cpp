@@ -53,6 +53,15 @@ TEST(Reach, FindsPointersInsideStructs) {
   EXPECT_THAT(reach_of(compiled("through_table"), "pp?000nnn000p"), HasSubstr("not known"));
 }
 
+TEST(Reach, FollowsPointersThroughLocalMemory) {
+  EXPECT_EQ(reach_of(compiled("through_copy"), "pp000000pp"), "0r 1r 8r 9w");
+  EXPECT_THAT(reach_of(compiled("chase_through_copy"), "pp000000pp"), HasSubstr("from memory"));
+  const std::string start = ".local .b64 l; st.local.u64 [l], %rd1; cvta.local.u64 %rd3, l;";
+  const std::string end = "ld.local.u64 %rd4, [l]; st.u32 [%rd4], 1;";
+  EXPECT_EQ(reach_of_code(start + "st.u64 [%rd3], %rd2;" + end), "0w 1w");
+  EXPECT_THAT(reach_of_code(start + "st.local.u32 [l], %r1;" + end), HasSubstr("be traced"));
+}
+
 TEST(Reach, TakesALoadedIndexForNoPointer) {
   EXPECT_EQ(reach_of(compiled("gather"), "ppp"), "0r 1r 2w");
 }
@@ -70,6 +79,8 @@ TEST(Reach, LetsAnOptionalPointerBeNull) {
 TEST(Reach, NotesStepsBack) {
   EXPECT_EQ(reach_of(compiled("backwards"), "pp"), "0r- 1w");
   EXPECT_EQ(reach_of_code("st.global.u32 [%rd1+-4], 1;"), "0w-");
+  // What is also used where it points is no end pointer.
+  EXPECT_EQ(reach_of_code("st.global.u32 [%rd1+-4], 1; st.global.u32 [%rd1], 1;"), "0w");
 }
 
 TEST(Reach, GivesUpOnPointersFromMemory) {
@@ -86,7 +97,7 @@ TEST(Reach, GivesUpOnPointersFromMemory) {
 }
 
 TEST(Reach, GivesUpOnAddressesWithNoBase) {
-  EXPECT_THAT(reach_of(compiled("from_halves"), "?"), HasSubstr("it"));
+  EXPECT_THAT(reach_of(compiled("from_halves"), "?"), HasSubstr("cannot be traced"));
   EXPECT_THAT(reach_of(compiled("from_tagged"), "p"), HasSubstr("cannot be traced"));
   EXPECT_THAT(reach_of_code("st.global.u32 [0x7f0000000000], 1;"), HasSubstr("cannot be traced"));
   EXPECT_THAT(reach_of_code("add.s64 %rd3, %rd1, %rd2; st.u32 [%rd3], 1;", "0n"),

@@ -1,0 +1,29 @@
+// Which of a graph's kernels can be spliced, and what to call them.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/fuse/program.hpp"
+#include "harness/graph/ptx_finder.hpp"
+
+namespace fatkernel {
+
+struct GraphKernel {
+  std::string name{};         ///< As people write it, and unlike any other's.
+  std::string why_unfused{};  ///< Empty if the program has it, by that name.
+};
+
+struct GraphKernels {
+  std::vector<GraphKernel> kernels{};  ///< One for each loaded kernel.
+  std::unique_ptr<PtxProgram> program{};
+};
+
+/// `found` has one for each loaded kernel. Only kernels whose copies would do just what they do get
+/// into the program.
+GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
+                            const DeviceSpec& device, const DiskCache& cache);
+
+}  // namespace fatkernel

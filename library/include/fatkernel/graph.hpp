@@ -1,0 +1,128 @@
+// A CUDA graph in, a faster CUDA graph out. Link fatkernel::fatkernel; C++17 is enough.
+//
+//   const fatkernel::OptimizedGraph faster = fatkernel::optimize(graph);
+//   cudaGraphInstantiate(&exec, faster.graph());
+//   cudaGraphLaunch(exec, stream);
+//
+// Both functions use the current GPU, and leave the given graph as it is. They never print or exit.
+// They throw CudaError if a CUDA call fails, and another std::runtime_error if there is no GPU or
+// an option cannot be used.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+#include <fatkernel/error.hpp>
+
+namespace fatkernel {
+
+/// Memory that the graph uses, on the GPU or the host. To name it is to promise that a kernel
+/// which is given a pointer into it stays within it through that pointer. A pointer just past an
+/// array's end counts as one into whatever follows, unless the PTX shows that it only steps back.
+struct NamedBuffer {
+  enum class Type : std::uint8_t { bytes, f16, bf16, f32, f64 };
+
+  void* data = nullptr;
+  std::size_t bytes = 0;
+  std::string name{};  ///< For messages.
+  /// Outputs are compared bit for bit, unless they have a floating-point type and a tolerance.
+  /// Then |got - want| <= atol + rtol * |want|.
+  Type type = Type::bytes;
+  double rtol = 0;
+  double atol = 0;
+};
+
+struct GraphOptions {
+  /// They must not overlap. With them, edges between kernels that share no data are dropped.
+  std::vector<NamedBuffer> buffers{};
+  /// The same promise for every pointer and the CUDA allocation that it points into.
+  bool kernels_stay_in_allocations = false;
+
+  /// Lets `optimize` run the graph many times, to verify and time its candidates. `buffers` must
+  /// then hold all the memory that the graph writes and you care about. They are saved and
+  /// restored, and nothing else may use them meanwhile. Tuning waits for the GPU, and clears
+  /// cudaGetLastError. Without it, nothing is launched.
+  bool tune = false;
+  double tune_seconds = 1.5;
+
+  /// Where to look for kernels' PTX first, beside what fatkernel_embed_ptx has built in.
+  std::vector<std::string> ptx_files{};
+  std::vector<std::string> ptx_texts{};
+  /// Whether to look for the rest in the program's own binaries, with cuobjdump.
+  bool search_binaries = true;
+
+  /// For PTX and machine code. By default $FATKERNEL_CACHE_DIR, or else the user's cache folder.
+  /// An empty path keeps nothing.
+  std::optional<std::string> cache_folder{};
+  std::string save_plan{};  ///< A file to which `optimize` writes the plan that it chose.
+  std::string load_plan{};  ///< Such a file, for `optimize` to follow in place of planning.
+
+  std::string name = "graph";    ///< Of the graph, in messages, tables and files' names.
+  std::string results_folder{};  ///< Where `compare` writes its files, if anywhere.
+};
+
+/// What `optimize` did.
+struct Account {
+  bool changed = false;
+  std::string reason{};  ///< Why the graph is not changed. Empty if it is.
+  std::size_t nodes_before = 0;
+  std::size_t nodes_after = 0;
+  /// GPU times of verified runs, so present only after tuning.
+  std::optional<double> original_us{};
+  std::optional<double> optimized_us{};
+  /// For people: all that, what was fused, what was not, and how to mend that. It ends in a
+  /// newline.
+  std::string text{};
+};
+
+/// Copies share one graph, which goes with the last of them.
+class OptimizedGraph {
+ public:
+  /// Has the effect of the given graph. Instantiate it, clone it or add it as a child graph: what
+  /// is made from it keeps its machine code and tables alive. Its runs must not overlap each other.
+  ///
+  /// If the given graph has a node that cannot be carried over, this is that very graph, and still
+  /// yours to destroy.
+  [[nodiscard]] cudaGraph_t graph() const { return graph_.get(); }
+  [[nodiscard]] const Account& account() const { return account_; }
+
+ private:
+  friend OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options);
+  OptimizedGraph(std::shared_ptr<CUgraph_st> graph, Account account)
+      : graph_(std::move(graph)), account_(std::move(account)) {}
+
+  std::shared_ptr<CUgraph_st> graph_;
+  Account account_;
+};
+
+/// Fuses and overlaps the graph's kernels, where that is safe and expected or measured to gain.
+[[nodiscard]] OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options = {});
+
+/// What `compare` found.
+struct Result {
+  struct Row {
+    std::string strategy{};  ///< "original" for the given graph.
+    std::string status{};    ///< "ok", "wrong" or "skipped". Only an ok row has times.
+    std::string plan{};
+    std::string note{};  ///< Why it is wrong or skipped, or a caution.
+    std::optional<double> gpu_us{};
+    std::optional<double> wall_us{};
+    std::optional<double> speedup{};  ///< Over "serial".
+  };
+
+  std::vector<Row> rows{};
+  std::string text{};  ///< For people: the table and the verdict. It ends in a newline.
+};
+
+/// Verifies and times the graph, and its work under every strategy. It runs them many times, so it
+/// needs `options.buffers` as tuning does.
+[[nodiscard]] Result compare(cudaGraph_t graph, const GraphOptions& options);
+
+}  // namespace fatkernel

@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <fatkernel/graph.hpp>
+
+#include "harness/graph/account.hpp"
+#include "harness/graph/graph_plans.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/plan/check.hpp"
+#include "harness/plan/explain.hpp"
+#include "harness/report/plan_json.hpp"
+#include "harness/report/verdict.hpp"
+#include "harness/store/files.hpp"
+#include "library/graph_contest.hpp"
+#include "library/graph_reader.hpp"
+#include "library/imported_graph.hpp"
+#include "library/lifetime.hpp"
+
+namespace fatkernel {
+namespace {
+
+/// What a new graph's nodes refer to.
+struct Resources {
+  Resources(cudaGraph_t given, const GraphRequest& request) : imported(given, request) {}
+
+  ImportedGraph imported;
+  std::vector<Enqueue> work;
+};
+
+class Chooser {
+ public:
+  Chooser(const ImportedGraph& imported, const DeviceSpec& device, const GraphOptions& options)
+      : imported_(imported),
+        options_(options),
+        problem_{imported.graph.mix, imported.dependencies, device, imported.fuser},
+        as_given_(plan_as_given(imported.graph)) {}
+
+  /// Nothing if the graph is best left as it is. The account then gets the reason.
+  std::optional<Plan> choose(Account& account) {
+    std::optional<Plan> plan;
+    if (!options_.load_plan.empty()) plan = load();
+    if (problem_.mix.tasks.empty() || (plan && plan->runs_like(as_given_))) {
+      account.reason = plan ? "the saved plan leaves it so" : "it has no work";
+      return std::nullopt;
+    }
+    if (options_.tune) return by_tuning(plan, account);
+    return plan ? plan : by_model(account);
+  }
+
+  [[nodiscard]] std::vector<std::string> describe(const std::optional<Plan>& plan) const {
+    std::vector<std::string> lines = plan ? plan->explanation : std::vector<std::string>();
+    std::ranges::copy(describe_limits(imported_.graph, modelled_ ? *modelled_ : problem_.mix),
+                      std::back_inserter(lines));
+    return lines;
+  }
+
+  void save(const std::optional<Plan>& plan) const {
+    const SavedPlan saved = describe_plan(options_.name, problem_.mix, plan.value_or(as_given_));
+    const std::string device = fmt::format("sm_{}", problem_.device.compute_capability);
+    write_files({{options_.save_plan, format_plan(saved, device, candidates_)}});
+  }
+
+ private:
+  [[nodiscard]] Plan explained(Plan plan) const {
+    check_plan(problem_, plan);
+    plan.explanation = explain_launches(problem_, plan);
+    return plan;
+  }
+
+  [[nodiscard]] Plan load() const {
+    SavedPlan saved = read_plan(options_.load_plan);
+    try {
+      saved.require_fit(options_.name, problem_.mix);
+      saved.plan.as_graph = true;
+      return saved.plan.runs_like(as_given_) ? as_given_ : explained(std::move(saved.plan));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", options_.load_plan, error.what()));
+    }
+  }
+
+  std::optional<Plan> by_model(Account& account) {
+    const Mix& mix = modelled_.emplace(
+        without_large_kernels(problem_.mix, *imported_.kernels.program, problem_.device));
+    std::optional<Plan> plan =
+        plan_by_model({mix, problem_.dependencies, problem_.device, problem_.costs}, as_given_);
+    if (plan) return explained(std::move(*plan));
+    account.reason = std::ranges::all_of(mix.tasks, &Task::is_library_call)
+                         ? "none of its nodes is a kernel to fuse"
+                         : "no change is expected to gain";
+    return std::nullopt;
+  }
+
+  std::optional<Plan> by_tuning(const std::optional<Plan>& loaded, Account& account) {
+    Strategy rival{.name = "optimized", .plan = plan_for_export, .explains = true};
+    if (loaded) rival.plan = [&](const Problem&) { return std::vector{*loaded}; };
+    const Settings settings{.wishes = {.tune_seconds = options_.tune_seconds}, .traced = false};
+    const std::vector<Measurement> both =
+        run_contest(options_.name, imported_, {rival}, settings).measurements;
+    const std::optional<Times>& before = both[0].row.times;
+    const std::optional<Times>& after = both[1].row.times;
+    const std::optional<Plan>& plan = both[1].plan;
+    candidates_ = both[1].candidates;
+    if (before) account.original_us = account.optimized_us = before->gpu_us.median;
+    if (!before || !after || !plan) {
+      account.reason = before
+                           ? "a candidate failed verification, so the PTX may not be that of the "
+                             "running kernels, or a promise may not hold: " +
+                                 both[1].row.note
+                           : "it could not be tuned: " + both[0].row.note;
+      return std::nullopt;
+    }
+    if (after->gpu_us.median >= before->gpu_us.median || is_tie(before->gpu_us, after->gpu_us) ||
+        before->gated != after->gated || plan->runs_like(as_given_)) {
+      account.reason =
+          fmt::format("no plan was measurably faster: it takes {} us, and the best other {} us",
+                      three_digits(before->gpu_us.median), three_digits(after->gpu_us.median));
+      return std::nullopt;
+    }
+    account.optimized_us = after->gpu_us.median;
+    return explained(*plan);
+  }
+
+  const ImportedGraph& imported_;
+  const GraphOptions& options_;
+  Problem problem_;
+  Plan as_given_;
+  std::optional<Mix> modelled_;  // The mix as the cost model had it.
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace
+
+OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
+  const detail::OutsideCapture guard;
+  const GraphRequest request(graph, options);
+  if (!options.save_plan.empty()) require_writable(options.save_plan);
+  Account account{.reason = request.refusal, .nodes_before = nodes_of(graph).size()};
+  account.nodes_after = account.nodes_before;
+  if (!request.refusal.empty()) {
+    account.text = format_account(options.name, account, {});
+    return {std::shared_ptr<CUgraph_st>(graph, [](cudaGraph_t) {}), std::move(account)};
+  }
+
+  const auto resources = std::make_shared<Resources>(graph, request);
+  ImportedGraph& imported = resources->imported;
+  Chooser chooser(imported, request.device, options);
+  const std::optional<Plan> plan = chooser.choose(account);
+  std::shared_ptr<CUgraph_st> result;
+  if (plan) {
+    CapturedPlan captured = capture(*plan, MixMemory(imported.graph.mix), imported.fuser);
+    resources->work = std::move(captured.work);
+    result = bind_to_graph(std::move(captured.graph), resources);
+  } else {
+    result = std::move(imported.source);
+  }
+  account.changed = plan.has_value();
+  account.nodes_after = nodes_of(result.get()).size();
+  account.text = format_account(options.name, account, chooser.describe(plan));
+  if (!options.save_plan.empty()) chooser.save(plan);
+  return {std::move(result), std::move(account)};
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,90 @@
+#include <random>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "harness/graph/needed_edges.hpp"
+#include "harness/graph/snapshot.hpp"
+#include "harness/model/errors.hpp"
+
+namespace fatkernel {
+namespace {
+
+using Kind = GraphNode::Kind;
+using Matrix = std::vector<std::vector<bool>>;  // [later][earlier]
+
+Matrix closure(Matrix order) {
+  for (std::size_t via = 0; via < order.size(); ++via) {
+    for (std::vector<bool>& row : order) {
+      for (std::size_t to = 0; row[via] && to < order.size(); ++to) {
+        row[to] = row[to] || order[via][to];
+      }
+    }
+  }
+  return order;
+}
+
+Matrix closure(const Dependencies& edges) {
+  Matrix order(edges.size(), std::vector<bool>(edges.size()));
+  for (TaskId later = 0; later < edges.size(); ++later) {
+    for (const TaskId earlier : edges[later]) order[later][earlier] = true;
+  }
+  return closure(order);
+}
+
+TEST(NeededEdges, OrderExactlyTheOrderedConflictsOfRandomGraphs) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    std::mt19937 random(seed);
+    const std::size_t count = 1 + (random() % 140);
+    Dependencies given(count);
+    std::vector<Effects> effects(count);
+    std::vector<std::uint32_t> read(count);  // A bit for each byte.
+    std::vector<std::uint32_t> written(count);
+    for (TaskId id = 0; id < count; ++id) {
+      for (TaskId earlier = id - std::min<TaskId>(id, 6); earlier < id; ++earlier) {
+        if (random() % 3 == 0) given[id].push_back(earlier);
+      }
+      for (const bool writes : {false, true}) {
+        const std::uintptr_t begin = random() % 30;
+        const std::size_t bytes = 1 + (random() % 2);
+        effects[id].touches.push_back({{begin, begin + bytes}, !writes, writes});
+        (writes ? written : read)[id] = ((1U << bytes) - 1) << begin;
+      }
+      if (random() % 40 == 0) effects[id].why_ordered = "unknown";
+      effects[id].is_visible = random() % 40 == 0;
+    }
+    Matrix wanted = closure(given);
+    for (TaskId b = 0; b < count; ++b) {
+      for (TaskId a = 0; a < b; ++a) {
+        const bool hazard = ((written[a] & (read[b] | written[b])) | (read[a] & written[b])) != 0;
+        const bool blind = !effects[a].why_ordered.empty() || !effects[b].why_ordered.empty();
+        wanted[b][a] = wanted[b][a] && (hazard || blind || effects[b].is_visible);
+      }
+    }
+    EXPECT_TRUE(closure(needed_edges(given, effects)) == closure(wanted)) << "seed " << seed;
+  }
+}
+
+TEST(RunningOrder, FollowsTheEdgesAndDropsEmptyNodes) {
+  const std::vector<GraphNode> nodes = in_running_order({{Kind::copy, {3, 1}},
+                                                         {Kind::memset, {}},
+                                                         {Kind::kernel, {}},
+                                                         {Kind::empty, {4}},
+                                                         {Kind::empty, {1, 2}},
+                                                         {Kind::event, {}}});
+  std::vector<Kind> kinds;
+  Dependencies edges;
+  for (const GraphNode& node : nodes) {
+    kinds.push_back(node.kind);
+    edges.push_back(node.after);
+  }
+  EXPECT_THAT(kinds, testing::ElementsAre(Kind::memset, Kind::kernel, Kind::copy, Kind::event));
+  EXPECT_EQ(edges, Dependencies({{}, {}, {0, 1}, {}}));
+}
+
+TEST(RunningOrder, RefusesACycle) {
+  EXPECT_THROW(in_running_order({{Kind::kernel, {1}}, {Kind::kernel, {0}}}), InputError);
+}
+
+}  // namespace
+}  // namespace fatkernel

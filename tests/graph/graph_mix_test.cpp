@@ -1,0 +1,208 @@
+#include "harness/graph/graph_mix.hpp"
+
+#include <gmock/gmock.h>
+
+#include "harness/graph/account.hpp"
+#include "harness/model/errors.hpp"
+#include "tests/graph/paper_graph.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+using Kind = GraphNode::Kind;
+
+class GraphImport : public testing::Test, public PaperGraph {
+ protected:
+  std::vector<std::string> limits() { return describe_limits(import(), graph.mix); }
+  void name_only(std::vector<NamedBuffer> buffers) { options = {.buffers = std::move(buffers)}; }
+};
+
+TEST_F(GraphImport, KeepsEveryEdgeWithoutAPromise) {
+  options = {};
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(2), array(3)});
+  EXPECT_EQ(edges(), Dependencies({{}, {0}}));
+  EXPECT_THAT(limits(), ElementsAre(HasSubstr("name the `buffers`")));
+}
+
+TEST_F(GraphImport, KeepsJustTheHazards) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(0), array(2)});             // Only shares an input.
+  launch("through_view", {64, array(1), array(3)});  // Reads what the first wrote.
+  launch("scale", {array(4), array(0) + 256});       // Writes what the first two read.
+  launch("scale", {array(4), array(3)});             // Writes what the third wrote.
+  EXPECT_EQ(edges(), Dependencies({{}, {}, {0}, {0, 1}, {2}}));
+  EXPECT_THAT(limits(), ElementsAre("4 of 4 edges are not needed. The longest chain of nodes is "
+                                    "3, and was 5."));
+}
+
+TEST_F(GraphImport, AddsNoEdgeBetweenBranchesThatShareAnAllocation) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(0), array(1) + 4096}).after = {};
+  EXPECT_EQ(edges(), Dependencies({{}, {}}));
+}
+
+TEST_F(GraphImport, TellsNamedPartsOfOneAllocationApart) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(0), array(1) + 4096});
+  EXPECT_EQ(edges(), Dependencies({{}, {0}}));
+  name_only({named(array(0)), named(array(1), 4096), named(array(1) + 4096, 4096)});
+  EXPECT_EQ(edges(), Dependencies({{}, {}}));
+  // Through the part that is not named, it may reach all of the allocation.
+  options.buffers.pop_back();
+  options.kernels_stay_in_allocations = true;
+  EXPECT_EQ(edges(), Dependencies({{}, {0}}));
+}
+
+TEST_F(GraphImport, OrdersWhatItCannotSeeThroughWithEverything) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(2), array(3)});
+  launch("chase", {array(4), array(5)});
+  launch("scale", {array(6), array(7)});
+  launch("library_kernel", {});
+  launch("scale", {array(8), array(9)});
+  add(Kind::host_function);
+  launch("with_weights", {array(10)});
+  launch("scale", {array(11), array(12)}).peculiarity = "it has a priority";
+  EXPECT_EQ(edges(), Dependencies({{}, {}, {0, 1}, {2}, {3}, {4}, {5}, {6}, {7}}));
+  EXPECT_THAT(limits(), AllOf(Contains("Left unfused 1 library_kernel: no PTX."),
+                              Contains("Left unfused 1 scale: it has a priority."),
+                              Contains(HasSubstr("1 with_weights: it uses a __device__ or")),
+                              Contains(HasSubstr("edges of 1 chase: it follows a pointer"))));
+  EXPECT_NE(graph.mix.tasks[2].launch(), nullptr);
+  EXPECT_TRUE(graph.mix.tasks[7].is_library_call());
+}
+
+TEST_F(GraphImport, OrdersAKernelWhoseMemoryIsNotNamed) {
+  name_only({named(array(0)), named(array(1)), named(array(2))});
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(5), array(2)});
+  launch("scale", {0x550000000000, array(1)});  // CUDA does not know this one.
+  EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}}));
+  EXPECT_THAT(limits(), Contains(HasSubstr("not among the named buffers")));
+}
+
+TEST_F(GraphImport, SeesAnEndPointerWalkIntoTheArrayBefore) {
+  launch("scale", {array(5), array(0)});
+  launch("scale", {array(1), array(3)});
+  launch("backwards", {array(1), array(4)});
+  EXPECT_EQ(edges(), Dependencies({{}, {}, {0}}));
+}
+
+TEST_F(GraphImport, KeepsSignalsAndClocksInTheirPlaces) {
+  launch("scale", {array(0), array(1)});
+  launch("raise_flag", {array(2)});
+  launch("scale", {array(3), array(4)});
+  launch("tell_host", {array(5)});
+  launch("scale", {array(6), array(7)});
+  launch("stamp", {array(8)});
+  EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}, {2}, {3}, {4}}));
+}
+
+TEST_F(GraphImport, OrdersCopiesByTheirBytes) {
+  copy(pinned_array(0), array(0), 256);
+  copy(pinned_array(1), array(0) + 256, 256);
+  launch("scale", {array(0), array(1)});
+  copy(array(2), array(3));
+  add(Kind::memset).destination = {array(1), array(1) + 4};
+  add(Kind::copy);  // To a CUDA array.
+  EXPECT_EQ(edges(), Dependencies({{}, {}, {0, 1}, {}, {2}, {3, 4}}));
+}
+
+TEST_F(GraphImport, LetsNothingThatTheHostCanSeeComeEarly) {
+  launch("scale", {array(0), array(1)});
+  copy(array(2), pinned_array(0));
+  launch("scale", {array(3), array(4)});
+  launch("scale", {array(5), pinned_array(1)});
+  EXPECT_EQ(edges(), Dependencies({{}, {0}, {}, {1, 2}}));
+}
+
+TEST_F(GraphImport, LeavesTwoKernelsOfOneNameUnfused) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(2), array(3)}).kernel = 1;
+  snapshot.kernels.push_back(snapshot.kernels[0]);
+  found.push_back(found[0]);
+  EXPECT_THAT(limits(), Contains(HasSubstr("1 scale and 1 scale #2: its name is ambiguous")));
+}
+
+TEST_F(GraphImport, FusesTheOtherModulesIfOneDoesNotAssemble) {
+  launch("scale", {array(0), array(1)});
+  launch("k", {});
+  found[1] = {std::make_shared<const ptx::Module>(ptx::parse(
+      "bad.ptx", ".version 9.0\n.target sm_90\n.address_size 64\n.entry k() { add.q7 a, b; }"))};
+  EXPECT_THAT(limits(), Contains(HasSubstr("1 k: bad.ptx: its PTX does not assemble")));
+  EXPECT_NE(graph.mix.tasks[0].launch(), nullptr);
+}
+
+TEST_F(GraphImport, TellsTheVerifierWhatMayChange) {
+  name_only({named(array(0)), named(array(1)), named(array(2)), named(0x550000000000)});
+  launch("scale", {array(0), array(1)});
+  EXPECT_THAT(written_buffers(import().mix), ElementsAre(false, true, false, false));
+  add(Kind::host_function);
+  launch("chase", {array(2), array(1)});
+  EXPECT_THAT(written_buffers(import().mix), ElementsAre(true, true, true, true));
+}
+
+TEST_F(GraphImport, RefusesToRunWhatItCouldNotRestore) {
+  const auto fails_with = [&](const char* words) {
+    EXPECT_THAT([&] { require_outputs_named(import()); },
+                ThrowsMessage<InputError>(HasSubstr(words)));
+  };
+  launch("scale", {array(0), array(1)});
+  copy(array(1), array(2));
+  fails_with("name all the memory");
+  options.buffers = {named(array(2))};
+  fails_with("scale[0] writes to the 65536 bytes at");
+  options.buffers = {named(array(1)), named(array(2), 100)};
+  fails_with("copy[1] writes");
+  options.buffers.push_back(named(array(2) + 200, array_bytes - 200));
+  fails_with("copy[1] writes");
+  options.buffers.push_back(named(array(2) + 100, 100));
+  EXPECT_NO_THROW(require_outputs_named(import()));
+}
+
+TEST(KnownMemory, NamesTheBufferThatCannotBeRight) {
+  const auto fails_with = [](std::vector<NamedBuffer> buffers, const char* words) {
+    const GraphOptions options{.buffers = std::move(buffers)};
+    EXPECT_THAT([&] { return KnownMemory(options, find_on_paper); },
+                ThrowsMessage<InputError>(HasSubstr(words)));
+  };
+  void* const first = named(array(0)).data;
+  fails_with({{nullptr, 4, "x"}}, "x: its address is null");
+  fails_with({named(array(0) + 16)}, "buffers[0]: it has 65536 bytes, but its allocation ends");
+  fails_with({named(array(0) + 64, 64), {first, 65, "y"}}, "y overlaps buffers[0]");
+  fails_with({{first, 6, "z", NamedBuffer::Type::f32}}, "multiples of 4 bytes");
+  fails_with({{.data = first, .bytes = 4, .rtol = 1e-3}}, "needs a floating-point type");
+  fails_with({{first, 4, "", NamedBuffer::Type::f32, -1}}, "not negative");
+  fails_with({{first, static_cast<std::size_t>(-4)}}, "size cannot be right");
+}
+
+TEST(KnownMemory, FindsWhereEachBufferLives) {
+  const GraphOptions options{
+      .buffers = {named(array(0)), named(pinned_array(0)), named(0x550000000000), {}}};
+  const KnownMemory memory(options, find_on_paper);
+  std::vector<Space> spaces;
+  for (const Buffer& buffer : memory.buffers()) spaces.push_back(buffer.space);
+  EXPECT_THAT(spaces, ElementsAre(Space::device, Space::mapped, Space::pageable, Space::device));
+  EXPECT_THAT(memory.buffers_in({pinned_array(0) + 1, array(0) + 1}), ElementsAre(1, 0));
+}
+
+TEST(Account, SaysWhetherAGainWasMeasured) {
+  Account account{.changed = true, .nodes_before = 9, .nodes_after = 2};
+  const std::vector<std::string> lines = {"Fused\x1b all."};
+  EXPECT_EQ(format_account("g", account, lines),
+            "g: 9 nodes became 2. Nothing was run, so no gain was measured.\n  Fused\\x1b all.\n");
+  account.original_us = 30;
+  account.optimized_us = 7.5;
+  EXPECT_THAT(format_account("g", account, {}), HasSubstr("measured at 7.50 us against 30.0 us"));
+  EXPECT_EQ(format_account("g", {.reason = "it has no work"}, {}),
+            "g: unchanged, since it has no work.\n");
+}
+
+}  // namespace
+}  // namespace fatkernel::test

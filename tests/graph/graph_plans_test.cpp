@@ -1,0 +1,133 @@
+#include "harness/graph/graph_plans.hpp"
+
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "harness/plan/check.hpp"
+#include "tests/graph/paper_graph.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using Kind = GraphNode::Kind;
+
+struct Planned : PaperGraph {
+  /// With no steps if the graph is left as it is.
+  Plan by_model() {
+    const Dependencies needed = edges();
+    const Mix mix = without_large_kernels(graph.mix, *kernels.program, device);
+    const Plan plan = plan_by_model({mix, needed, device, *kernels.program}, plan_as_given(graph))
+                          .value_or(Plan());
+    if (!plan.steps.empty()) expect_sound(plan);
+    return plan;
+  }
+
+  void expect_sound(const Plan& plan) const {
+    const Dependencies needed = find_dependencies(graph.mix);
+    EXPECT_NO_THROW(check_plan({graph.mix, needed, device, *kernels.program}, plan));
+    EXPECT_TRUE(plan.as_graph);
+    EXPECT_TRUE(std::ranges::none_of(plan.steps, &Step::urgent));
+  }
+
+  void launch_independent(std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      launch(i % 2 == 0 ? "scale" : "staged", {array(2 * i), array((2 * i) + 1)});
+    }
+  }
+};
+
+class GraphPlans : public testing::Test, public Planned {};
+
+TEST_F(GraphPlans, OverlapTheLaunchesOfAChainInTheirOrder) {
+  options = {};
+  launch_independent(50);
+  const Plan plan = by_model();
+  ASSERT_EQ(plan.steps.size(), 50);
+  for (TaskId id = 0; id < 50; ++id) {
+    ASSERT_EQ(plan.steps[id].tasks, std::vector{id});
+    ASSERT_EQ(plan.steps[id].start, id == 0 ? Start::after_end : Start::early);
+    ASSERT_FALSE(plan.steps[id].prefetch) << "no input is named";
+  }
+}
+
+TEST_F(GraphPlans, FuseAcrossFalseEdges) {
+  launch_independent(50);
+  EXPECT_EQ(by_model().steps.size(), 1);
+}
+
+TEST_F(GraphPlans, FuseBranchesWithoutAPromise) {
+  options = {};
+  launch_independent(128);
+  for (std::size_t i = 0; i < 128; ++i) {
+    snapshot.nodes[i].after = i < 32 ? std::vector<std::size_t>() : std::vector{i - 32};
+  }
+  EXPECT_THAT(by_model().steps.size(), testing::AllOf(testing::Ge(1), testing::Le(4)));
+}
+
+TEST_F(GraphPlans, LeaveKernelsThatFillTheGpu) {
+  options = {};
+  for (int i = 0; i < 6; ++i) {
+    launch("scale", {array(0), array(1)}).launch.grid = {1 << 16};
+    launch("accumulate", {array(0), array(1)}).launch.grid = {132 * 32};
+  }
+  EXPECT_TRUE(by_model().steps.empty());
+}
+
+TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
+  launch("scale", {array(0), array(1)});
+  EXPECT_TRUE(by_model().steps.empty());
+  launch("library_kernel", {});
+  add(Kind::host_function);
+  EXPECT_TRUE(by_model().steps.empty());
+}
+
+TEST_F(GraphPlans, KeepWorkOfUnknownLengthSideBySide) {
+  launch_independent(100);
+  launch("library_kernel", {}).after = {};
+  add(Kind::host_function).after = {};
+  const Plan plan = by_model();
+  std::vector<const Step*> calls;
+  for (const Step& step : plan.steps) {
+    if (!step.is_kernel(graph.mix)) calls.push_back(&step);
+  }
+  ASSERT_EQ(calls.size(), 2);
+  EXPECT_NE(calls[0]->lane, calls[1]->lane);
+  EXPECT_TRUE(calls[0]->after.empty() && calls[1]->after.empty());
+}
+
+TEST(RandomGraphPlans, AreSound) {
+  std::size_t changed = 0;
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    Planned paper;
+    paper.options.kernels_stay_in_allocations = seed % 2 == 0;
+    const std::size_t streams = 1 + (random() % 5);
+    for (std::size_t id = 0; id < 80; ++id) {
+      const char* names[] = {"scale", "accumulate", "staged", "count", "chase", "with_gain"};
+      const std::uintptr_t from = array(random() % 40);
+      const std::uintptr_t to = array(40 + (random() % 40));
+      if (random() % 20 == 0) {
+        paper.copy(to, from);
+      } else {
+        paper.launch(names[random() % (id % 5 == 0 ? 6 : 4)], {from, to});
+      }
+      std::vector<std::size_t>& after = paper.snapshot.nodes.back().after;
+      if (streams == 1 || random() % 8 != 0) after.clear();
+      if (id >= streams) after.insert(after.begin(), id - streams);
+    }
+    changed += paper.by_model().steps.empty() ? 0 : 1;
+    const Dependencies needed = find_dependencies(paper.graph.mix);
+    for (const Plan& plan :
+         plan_for_export({paper.graph.mix, needed, paper.device, *paper.kernels.program})) {
+      paper.expect_sound(plan);
+    }
+    EXPECT_NO_THROW(
+        check_order(paper.graph.mix, paper.graph.given_edges, plan_as_given(paper.graph)));
+  }
+  EXPECT_GE(changed, 6);
+}
+
+}  // namespace
+}  // namespace fatkernel::test
