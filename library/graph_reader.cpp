@@ -43,6 +43,13 @@ NodeReplica::Add adding_with(Call call, const Parameters& parameters) {
   return [call, parameters](cudaGraph_t graph) { return adding(call, &parameters)(graph); };
 }
 
+/// A graph that a node owns cannot be the child of another.
+NodeReplica::Add adding_child(cudaGraphNode_t node) {
+  return [node](cudaGraph_t graph) {
+    return adding(cudaGraphAddChildGraphNode, clone(child_of(node)).get())(graph);
+  };
+}
+
 /// One side of a copy.
 struct Box {
   CUmemorytype type;
@@ -130,7 +137,7 @@ NodeReplica read_node(cudaGraphNode_t node, GraphNode& into, KernelReader& kerne
     case CU_GRAPH_NODE_TYPE_GRAPH:
       into.kind = Kind::child_graph;
       into.needs_whole_gpu = true;
-      return {adding(cudaGraphAddChildGraphNode, child_of(node)), nullptr};
+      return {adding_child(node), nullptr};
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
       into.kind = Kind::event;
       check(cudaGraphEventWaitNodeGetEvent(node, &event), "reading an event node");
@@ -176,6 +183,12 @@ const char* obstacle_at(cudaGraphNode_t node, std::vector<cudaGraph_t>& children
 }
 
 }  // namespace
+
+Graph clone(cudaGraph_t graph) {
+  cudaGraph_t copy = nullptr;
+  check(cudaGraphClone(&copy, graph), "cloning the graph");
+  return Graph(copy);
+}
 
 std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph) {
   std::size_t count = 0;

@@ -8,11 +8,13 @@
 
 #include <cuda_runtime_api.h>
 
+#include "harness/gpu/handles.hpp"
 #include "harness/graph/known_memory.hpp"
 #include "harness/graph/snapshot.hpp"
 
 namespace fatkernel {
 
+Graph clone(cudaGraph_t graph);
 std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph);
 
 /// A node of the graph or its children that cannot be carried over, as in "an allocation node".

@@ -44,12 +44,6 @@ GraphRequest::GraphRequest(cudaGraph_t given, const GraphOptions& options)
   }
 }
 
-Graph clone(cudaGraph_t graph) {
-  cudaGraph_t copy = nullptr;
-  check(cudaGraphClone(&copy, graph), "cloning the graph");
-  return Graph(copy);
-}
-
 ImportedGraph::ImportedGraph(cudaGraph_t given, const GraphRequest& request)
     : source(clone(given)),
       snapshot(read_graph(source.get())),

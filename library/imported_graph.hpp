@@ -23,8 +23,6 @@ struct GraphRequest {
   std::string refusal{};
 };
 
-Graph clone(cudaGraph_t graph);
-
 /// A graph as a mix, with all that runs its tasks. It launches nothing.
 struct ImportedGraph {
   ImportedGraph(cudaGraph_t given, const GraphRequest& request);

@@ -74,6 +74,9 @@ TEST_F(TuningGpu, DevicePinnedAndPlainBuffersAreRestored) {
   add_host_function(capture.stream(), to_pinned);
   add_copy(capture.stream(), pinned, data);
   const Graph graph = capture.end();
+  // The driver may set a flag by itself for the first graph that runs, whoever launches it.
+  const Snapshot want = run(graph.get());
+  to_plain.calls = 0;
   memory.reset();
   unsigned flags_before = 0;
   check(cudaGetDeviceFlags(&flags_before), "reading the flags");
@@ -86,7 +89,7 @@ TEST_F(TuningGpu, DevicePinnedAndPlainBuffersAreRestored) {
   check(cudaGetDeviceFlags(&flags_after), "reading the flags");
   EXPECT_EQ(flags_after, flags_before);
   expect_changed_only_if_faster(result.account());
-  EXPECT_TRUE(gives(run(graph.get()), result));
+  EXPECT_TRUE(gives(want, result));
 }
 
 TEST_F(TuningGpu, AGraphWithNothingToGainIsStillTimed) {
