@@ -45,7 +45,8 @@ GraphRequest::GraphRequest(cudaGraph_t given, const GraphOptions& options)
 }
 
 ImportedGraph::ImportedGraph(cudaGraph_t given, const GraphRequest& request)
-    : source(clone(given)),
+    : original(given),
+      source(clone(given)),
       snapshot(read_graph(source.get())),
       kernels(gather_kernels(snapshot.kernels, find_ptx(snapshot.kernels, request.places),
                              request.device, request.places.cache)),

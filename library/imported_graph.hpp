@@ -27,6 +27,7 @@ struct GraphRequest {
 struct ImportedGraph {
   ImportedGraph(cudaGraph_t given, const GraphRequest& request);
 
+  cudaGraph_t original;  ///< Its owner's, so it may be gone once the call that got it returns.
   Graph source;  ///< A clone, which owns the nodes that tasks copy, and keeps what those use.
   GraphSnapshot snapshot;
   GraphKernels kernels;

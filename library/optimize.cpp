@@ -89,7 +89,7 @@ class Chooser {
         plan_by_model({mix, problem_.dependencies, problem_.device, problem_.costs}, as_given_);
     if (plan) return explained(std::move(*plan));
     account.reason = std::ranges::all_of(mix.tasks, &Task::is_library_call)
-                         ? "none of its nodes is a kernel to fuse"
+                         ? "it has no kernel that may be fused"
                          : "no change is expected to gain";
     return std::nullopt;
   }

@@ -13,7 +13,7 @@ namespace fatkernel {
 namespace {
 
 std::vector<GraphKernel> name_kernels(std::span<const LoadedKernel> loaded) {
-  constexpr std::size_t most_bytes = 100;  // Libraries' templates run to thousands.
+  constexpr std::size_t most_bytes = 60;  // Libraries' names run to thousands.
   std::map<std::string, std::size_t> uses;
   std::vector<GraphKernel> kernels;
   for (const LoadedKernel& kernel : loaded) {
@@ -22,7 +22,8 @@ std::vector<GraphKernel> name_kernels(std::span<const LoadedKernel> loaded) {
     if (readable.text().size() > most_bytes && !readable.template_arguments.empty()) {
       readable.template_arguments = "<...>";
     }
-    const std::string name = readable.text();
+    std::string name = readable.text();
+    if (name.size() > most_bytes) name.replace(most_bytes - 3, std::string::npos, "...");
     const std::size_t count = ++uses[name];
     kernels.push_back({count == 1 ? name : fmt::format("{} #{}", name, count)});
   }

@@ -130,6 +130,17 @@ TEST_F(GraphImport, LeavesTwoKernelsOfOneNameUnfused) {
   EXPECT_THAT(limits(), Contains(HasSubstr("1 scale and 1 scale #2: its name is ambiguous")));
 }
 
+TEST_F(GraphImport, ShortensLongNamesAndKeepsThemApart) {
+  const std::string start(57, 'k');
+  launch(start + "_one_tile", {});
+  launch(start + "_other_tile", {});
+  launch("_ZN2ns4sortIiEEvPT_", {});
+  const std::vector<Task>& tasks = import().mix.tasks;
+  EXPECT_EQ(tasks[0].name, start + "...[0]");
+  EXPECT_EQ(tasks[1].what(), start + "... #2");
+  EXPECT_EQ(tasks[2].what(), "ns::sort<int>");
+}
+
 TEST_F(GraphImport, FusesTheOtherModulesIfOneDoesNotAssemble) {
   launch("scale", {array(0), array(1)});
   launch("k", {});
