@@ -47,6 +47,10 @@ sanitize: all
 	  compute-sanitizer --tool $$tool --error-exitcode 1 "$(BUILD_DIR)/tests/gpu_tests" \
 	    --gtest_brief=1 --gtest_filter='$(UNSANITIZED)' || exit 1; \
 	done
+	@# Counting a kernel's parameters takes a call that fails, and some tests make others on purpose.
+	@compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 \
+	  "$(BUILD_DIR)/tests/library_gpu_tests" --gtest_brief=1 \
+	  --gtest_filter='Attributes*:Edges*:Ownership*:Shapes*-*KnownAnswer*'
 
 # Needs matplotlib.
 figures:

@@ -84,11 +84,17 @@ target_link_libraries(fatkernel_report
 set_source_files_properties(report/plan_json.cpp report/result_folder.cpp PROPERTIES
   COMPILE_DEFINITIONS JSON_DIAGNOSTICS=1 COMPILE_OPTIONS -Wno-array-bounds)
 
-add_subdirectory(graph)
+add_library(fatkernel_find STATIC
+  find/binary_code.cpp find/cuobjdump.cpp find/elf_file.cpp find/embedded_ptx.cpp
+  find/own_binaries.cpp find/ptx_finder.cpp find/ptx_match.cpp find/ptx_outline.cpp
+  find/same_code.cpp)
+target_link_libraries(fatkernel_find PUBLIC fatkernel_fuse PRIVATE fmt::fmt)
+target_compile_options(fatkernel_find PRIVATE -O1)
+
 add_library(fatkernel_graph STATIC
   graph/account.cpp graph/effects.cpp graph/graph_kernels.cpp graph/graph_mix.cpp
   graph/graph_plans.cpp graph/known_memory.cpp graph/needed_edges.cpp graph/snapshot.cpp)
 target_include_directories(fatkernel_graph PUBLIC ${PROJECT_SOURCE_DIR}/library/include)
 target_include_directories(fatkernel_graph SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(fatkernel_graph
-  PUBLIC fatkernel_ptx_finder fatkernel_plan fatkernel_report PRIVATE fatkernel_load fmt::fmt)
+  PUBLIC fatkernel_find fatkernel_plan fatkernel_report PRIVATE fatkernel_load fmt::fmt)

@@ -48,9 +48,9 @@ add_executable(program_gpu_tests
   programs/own_kernels_gpu_test.cpp programs/studies_gpu_test.cpp programs/with_gpu_test.cpp)
 target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
-add_dependencies(host_tests fatkernel-bench fatkernel-cli)
+add_dependencies(host_tests fatkernel-bench fatkernel-cli graphs-bench three_lines)
 add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
-  plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline)
+  plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline three_lines)
 
 gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 120)
 foreach(program IN ITEMS gpu_tests program_gpu_tests)
@@ -58,5 +58,5 @@ foreach(program IN ITEMS gpu_tests program_gpu_tests)
     PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
 endforeach()
 
-add_subdirectory(graph)
+add_subdirectory(find)
 add_subdirectory(library)

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/find/ptx_finder.hpp"
 #include "harness/fuse/program.hpp"
-#include "harness/graph/ptx_finder.hpp"
 
 namespace fatkernel {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/graph/ptx_finder.hpp"
+#include "harness/find/ptx_finder.hpp"
 #include "harness/model/mix.hpp"
 
 namespace fatkernel {

@@ -28,6 +28,12 @@ TEST_F(ProgramsGpu, TheExamplesPrintTheRightAnswers) {
             "13209600 of 13209600 values came back doubled\n");
 }
 
+TEST_F(ProgramsGpu, ThreeLinesFuseTheLaunchesOfOneStream) {
+  const Outcome outcome = scratch.run("FATKERNEL_CACHE_DIR=cache three_lines");
+  EXPECT_THAT(outcome.out, HasSubstr("Fused 48 count_from, 48 square"));
+  EXPECT_THAT(outcome.out, HasSubstr("196608 of 196608 squares are right"));
+}
+
 TEST_F(ProgramsGpu, ARunWritesResultsThatShowPrintsAgain) {
   const Outcome outcome = scratch.run(
       "fatkernel-bench --benchmark_filter='^swarm12/|tasks=2/|cublas/sgemm2048' --cache both "

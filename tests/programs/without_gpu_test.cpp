@@ -24,6 +24,14 @@ TEST_F(WithoutGpu, TheBenchmarksCanBeListed) {
             "partitioned\ntrio/auto\n");
 }
 
+TEST_F(WithoutGpu, TheGraphProgramsExitWithThree) {
+  for (const char* program : {"graphs-bench", "three_lines"}) {
+    const Outcome outcome = run(program);
+    EXPECT_EQ(outcome.exit_code, 3) << program;
+    EXPECT_THAT(outcome.err, HasSubstr("no usable GPU"));
+  }
+}
+
 TEST_F(WithoutGpu, RunningExitsWithThreeAndWritesNothing) {
   const Outcome outcome = run("fatkernel-bench --out results --benchmark_out=b.json");
   EXPECT_EQ(outcome.exit_code, 3);

@@ -9,7 +9,7 @@ endfunction()
 add_executable(ptx_finder_tests binary_ptx_test.cpp embed_ptx_test.cpp given_ptx_test.cpp
   own_binaries_test.cpp ../support/scratch_folder.cpp)
 target_link_libraries(ptx_finder_tests PRIVATE
-  fatkernel_ptx_finder fmt::fmt GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
+  fatkernel_find fmt::fmt GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ptx_finder_tests PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
   FIXTURES_DIR="${CMAKE_CURRENT_BINARY_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}"

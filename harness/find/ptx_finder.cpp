@@ -1,4 +1,4 @@
-#include "harness/graph/ptx_finder.hpp"
+#include "harness/find/ptx_finder.hpp"
 
 #include <algorithm>
 #include <map>
@@ -9,10 +9,10 @@
 
 #include <fmt/core.h>
 
-#include "harness/graph/binary_code.hpp"
-#include "harness/graph/elf_file.hpp"
-#include "harness/graph/ptx_match.hpp"
-#include "harness/graph/ptx_outline.hpp"
+#include "harness/find/binary_code.hpp"
+#include "harness/find/elf_file.hpp"
+#include "harness/find/ptx_match.hpp"
+#include "harness/find/ptx_outline.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/store/process.hpp"
 

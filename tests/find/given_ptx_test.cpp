@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "harness/graph/ptx_finder.hpp"
-#include "harness/graph/ptx_outline.hpp"
+#include "harness/find/ptx_finder.hpp"
+#include "harness/find/ptx_outline.hpp"
 #include "harness/model/errors.hpp"
 #include "tests/support/throws.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/graph/cuobjdump.hpp"
+#include "harness/find/cuobjdump.hpp"
 #include "harness/store/disk_cache.hpp"
 
 namespace fatkernel {

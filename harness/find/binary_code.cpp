@@ -1,4 +1,4 @@
-#include "harness/graph/binary_code.hpp"
+#include "harness/find/binary_code.hpp"
 
 #include <optional>
 #include <sstream>

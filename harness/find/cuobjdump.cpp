@@ -1,4 +1,4 @@
-#include "harness/graph/cuobjdump.hpp"
+#include "harness/find/cuobjdump.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,8 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "harness/graph/elf_file.hpp"
-#include "harness/graph/ptx_outline.hpp"
+#include "harness/find/elf_file.hpp"
+#include "harness/find/ptx_outline.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/store/process.hpp"
 

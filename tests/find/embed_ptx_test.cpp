@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "harness/graph/ptx_finder.hpp"
-#include "harness/graph/ptx_outline.hpp"
+#include "harness/find/ptx_finder.hpp"
+#include "harness/find/ptx_outline.hpp"
 #include "harness/store/files.hpp"
-#include "tests/graph/loaded_library.hpp"
+#include "tests/find/loaded_library.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace fatkernel {

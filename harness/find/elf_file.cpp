@@ -1,4 +1,4 @@
-#include "harness/graph/elf_file.hpp"
+#include "harness/find/elf_file.hpp"
 
 #include <string_view>
 #include <system_error>

@@ -1,4 +1,4 @@
-#include "harness/graph/same_code.hpp"
+#include "harness/find/same_code.hpp"
 
 #include <deque>
 #include <map>

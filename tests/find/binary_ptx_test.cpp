@@ -7,12 +7,12 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "harness/graph/elf_file.hpp"
-#include "harness/graph/ptx_finder.hpp"
+#include "harness/find/elf_file.hpp"
+#include "harness/find/ptx_finder.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
-#include "tests/graph/loaded_library.hpp"
+#include "tests/find/loaded_library.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace fatkernel {

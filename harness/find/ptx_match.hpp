@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "harness/graph/ptx_finder.hpp"
+#include "harness/find/ptx_finder.hpp"
 
 namespace fatkernel {
 

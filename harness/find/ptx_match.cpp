@@ -1,4 +1,4 @@
-#include "harness/graph/ptx_match.hpp"
+#include "harness/find/ptx_match.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "harness/graph/ptx_outline.hpp"
-#include "harness/graph/same_code.hpp"
+#include "harness/find/ptx_outline.hpp"
+#include "harness/find/same_code.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {

@@ -7,8 +7,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "harness/graph/elf_file.hpp"
-#include "harness/graph/ptx_finder.hpp"
+#include "harness/find/elf_file.hpp"
+#include "harness/find/ptx_finder.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {

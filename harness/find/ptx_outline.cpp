@@ -1,4 +1,4 @@
-#include "harness/graph/ptx_outline.hpp"
+#include "harness/find/ptx_outline.hpp"
 
 #include <algorithm>
 #include <charconv>

@@ -6,7 +6,7 @@
 
 #include <link.h>
 
-#include "harness/graph/ptx_finder.hpp"
+#include "harness/find/ptx_finder.hpp"
 #include "harness/model/arithmetic.hpp"
 
 namespace fatkernel {
