@@ -46,7 +46,7 @@ GraphVerifier::Snapshot GraphVerifier::take_snapshot() const {
   for (const NamedBuffer& buffer : program_.buffers) {
     std::byte* const copy = copies.emplace_back(allocate(buffer.bytes)).get();
     queue_copy(buffer.data, copy, buffer.bytes, stream_);
-    segments.push_back({.data = static_cast<std::byte*>(buffer.data),
+    segments.push_back({.data = static_cast<std::byte*>(const_cast<void*>(buffer.data)),
                         .size = buffer.bytes,
                         .type = ElementType::u8,
                         .copy = copy});

@@ -20,7 +20,11 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   if(NOT architectures)
     set(architectures 90)
   endif()
-  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPUs to build for")
+  if(CMAKE_CUDA_COMPILER_LOADED) # By a parent project, whose own targets must not get these.
+    set(CMAKE_CUDA_ARCHITECTURES "${architectures}")
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPUs to build for")
+  endif()
 endif()
 
 enable_language(CUDA)

@@ -39,6 +39,11 @@ function(_fatkernel_add_ptx_twin twin target)
     set_property(TARGET ${twin} PROPERTY ${property} ${value})
   endforeach()
 
+  get_target_property(architectures ${target} CUDA_ARCHITECTURES)
+  if(NOT architectures)
+    set_property(TARGET ${twin} PROPERTY CUDA_ARCHITECTURES OFF)
+  endif()
+
   get_target_property(type ${target} TYPE)
   get_target_property(has_exports ${target} ENABLE_EXPORTS)
   if(type MATCHES "SHARED|MODULE" OR has_exports)

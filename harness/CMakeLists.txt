@@ -1,5 +1,7 @@
 # One library per room. What each links is what it may use; see docs/architecture.md.
 
+set(CMAKE_POSITION_INDEPENDENT_CODE ON) # A user's shared library may link them.
+
 add_library(fatkernel_model STATIC
   model/copies.cpp model/dependencies.cpp model/device_spec.cpp model/element.cpp model/floor.cpp
   model/mix.cpp model/partitions.cpp model/prelude.cpp model/shares.cpp model/statistics.cpp
@@ -27,30 +29,9 @@ fatkernel_embed(fatkernel_fuse fuse/snippets.ptx.in)
 target_link_libraries(fatkernel_fuse PUBLIC fatkernel_store
   PRIVATE fatkernel::dispatch fmt::fmt Threads::Threads ${FATKERNEL_NVJITLINK})
 
-add_library(fatkernel_load STATIC
-  load/arguments.cpp load/binding.cpp load/buffers.cpp load/build_cache.cpp load/cpp_name.cpp
-  load/cpp_tokens.cpp load/data_file.cpp load/expression.cpp load/kernel_templates.cpp
-  load/launches.cpp load/mix_file.cpp load/name_index.cpp load/nearest.cpp load/number.cpp
-  load/nvcc.cpp load/nvcc_flags.cpp load/nvcc_options.cpp load/repeats.cpp load/signature.cpp
-  load/source_files.cpp load/sources.cpp load/starter.cpp load/starter_task.cpp load/symbols.cpp
-  load/task_list.cpp load/tasks.cpp load/yaml_node.cpp load/yaml_reader.cpp)
-# yaml-cpp 0.7 and 0.8 name their targets differently.
-target_link_libraries(fatkernel_load PUBLIC fatkernel_fuse
-  PRIVATE fmt::fmt Threads::Threads $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
-
-add_library(fatkernel_export STATIC
-  export/code_tables.cpp export/export.cpp export/interface.cpp export/names.cpp
-  export/plan_tables.cpp export/self_test.cpp export/text.cpp)
-fatkernel_embed(fatkernel_export
-  export/templates/binding.cu.in export/templates/loading.cu.in export/templates/ordering.cu.in
-  export/templates/plan.cu.in export/templates/plan.hpp.in export/templates/self_test.cu.in
-  export/templates/self_test_memory.cu.in export/templates/self_test_timing.cu.in)
-target_link_libraries(fatkernel_export PUBLIC fatkernel_load PRIVATE fmt::fmt)
-
-# These mostly wait for other programs, and build much faster so.
-foreach(room IN ITEMS fuse load export)
-  target_compile_options(fatkernel_${room} PRIVATE -O1)
-endforeach()
+# The part of load that graphs need too.
+add_library(fatkernel_names STATIC load/cpp_name.cpp load/cpp_tokens.cpp)
+target_link_libraries(fatkernel_names PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 add_library(fatkernel_gpu STATIC
   gpu/device.cpp gpu/executor.cpp gpu/green_contexts.cpp
@@ -89,7 +70,6 @@ add_library(fatkernel_find STATIC
   find/own_binaries.cpp find/ptx_finder.cpp find/ptx_match.cpp find/ptx_outline.cpp
   find/same_code.cpp)
 target_link_libraries(fatkernel_find PUBLIC fatkernel_fuse PRIVATE fmt::fmt)
-target_compile_options(fatkernel_find PRIVATE -O1)
 
 add_library(fatkernel_graph STATIC
   graph/account.cpp graph/effects.cpp graph/graph_kernels.cpp graph/graph_mix.cpp
@@ -97,4 +77,37 @@ add_library(fatkernel_graph STATIC
 target_include_directories(fatkernel_graph PUBLIC ${PROJECT_SOURCE_DIR}/library/include)
 target_include_directories(fatkernel_graph SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(fatkernel_graph
-  PUBLIC fatkernel_find fatkernel_plan fatkernel_report PRIVATE fatkernel_load fmt::fmt)
+  PUBLIC fatkernel_find fatkernel_plan fatkernel_report PRIVATE fatkernel_names fmt::fmt)
+
+# These mostly wait for other programs, and build much faster so. Likewise load and export.
+foreach(room IN ITEMS find fuse names)
+  target_compile_options(fatkernel_${room} PRIVATE -O1)
+endforeach()
+
+if(NOT FATKERNEL_BUILD_PROGRAMS)
+  return()
+endif()
+
+add_library(fatkernel_load STATIC
+  load/arguments.cpp load/binding.cpp load/buffers.cpp load/build_cache.cpp
+  load/data_file.cpp load/expression.cpp load/kernel_templates.cpp
+  load/launches.cpp load/mix_file.cpp load/name_index.cpp load/nearest.cpp load/number.cpp
+  load/nvcc.cpp load/nvcc_flags.cpp load/nvcc_options.cpp load/repeats.cpp load/signature.cpp
+  load/source_files.cpp load/sources.cpp load/starter.cpp load/starter_task.cpp load/symbols.cpp
+  load/task_list.cpp load/tasks.cpp load/yaml_node.cpp load/yaml_reader.cpp)
+# yaml-cpp 0.7 and 0.8 name their targets differently.
+target_link_libraries(fatkernel_load PUBLIC fatkernel_fuse fatkernel_names
+  PRIVATE fmt::fmt Threads::Threads $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+add_library(fatkernel_export STATIC
+  export/code_tables.cpp export/export.cpp export/interface.cpp export/names.cpp
+  export/plan_tables.cpp export/self_test.cpp export/text.cpp)
+fatkernel_embed(fatkernel_export
+  export/templates/binding.cu.in export/templates/loading.cu.in export/templates/ordering.cu.in
+  export/templates/plan.cu.in export/templates/plan.hpp.in export/templates/self_test.cu.in
+  export/templates/self_test_memory.cu.in export/templates/self_test_timing.cu.in)
+target_link_libraries(fatkernel_export PUBLIC fatkernel_load PRIVATE fmt::fmt)
+
+foreach(room IN ITEMS load export)
+  target_compile_options(fatkernel_${room} PRIVATE -O1)
+endforeach()

@@ -69,7 +69,7 @@ Buffer KnownMemory::borrow(const NamedBuffer& named, std::size_t place) const {
           .tolerance = {named.rtol, named.atol},
           .space = space,
           .type = type,
-          .borrowed = named.data};
+          .borrowed = const_cast<void*>(named.data)};
 }
 
 AddressRange KnownMemory::range_of(BufferId id) const {

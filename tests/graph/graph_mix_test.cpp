@@ -183,7 +183,7 @@ TEST(KnownMemory, NamesTheBufferThatCannotBeRight) {
     EXPECT_THAT([&] { return KnownMemory(options, find_on_paper); },
                 ThrowsMessage<InputError>(HasSubstr(words)));
   };
-  void* const first = named(array(0)).data;
+  const void* const first = named(array(0)).data;
   fails_with({{nullptr, 4, "x"}}, "x: its address is null");
   fails_with({named(array(0) + 16)}, "buffers[0]: it has 65536 bytes, but its allocation ends");
   fails_with({named(array(0) + 64, 64), {first, 65, "y"}}, "y overlaps buffers[0]");

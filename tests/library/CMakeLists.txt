@@ -25,3 +25,8 @@ fatkernel_embed_ptx(library_gpu_tests)
 
 gtest_discover_tests(library_gpu_tests NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
   PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
+
+add_library(shared_library SHARED shared_library.cpp)
+set_target_properties(shared_library PROPERTIES CXX_STANDARD 17)
+target_link_libraries(shared_library PRIVATE fatkernel::fatkernel)
+target_link_options(shared_library PRIVATE LINKER:--no-undefined)

@@ -102,7 +102,8 @@ TEST_F(RefusalsGpu, BadOptionsThrowAndHarmNothing) {
   const std::pair<const char*, std::function<void(Options&)>> mistakes[] = {
       {"overlapping buffers",
        [](Options& options) {
-         const NamedBuffer inner{static_cast<Word*>(options.buffers[0].data) + 8, 16, "inner"};
+         const NamedBuffer inner{static_cast<const Word*>(options.buffers[0].data) + 8, 16,
+                                 "inner"};
          options.buffers.push_back(inner);
        }},
       {"a null buffer", [](Options& options) { options.buffers[0].data = nullptr; }},

@@ -29,7 +29,7 @@ namespace fatkernel {
 struct NamedBuffer {
   enum class Type : std::uint8_t { bytes, f16, bf16, f32, f64 };
 
-  void* data = nullptr;
+  const void* data = nullptr;
   std::size_t bytes = 0;
   std::string name{};  ///< For messages.
   /// Outputs are compared bit for bit, unless they have a floating-point type and a tolerance.
@@ -46,9 +46,9 @@ struct GraphOptions {
   bool kernels_stay_in_allocations = false;
 
   /// Lets `optimize` run the graph many times, to verify and time its candidates. `buffers` must
-  /// then hold all the memory that the graph writes and you care about. They are saved and
-  /// restored, and nothing else may use them meanwhile. Tuning waits for the GPU, and clears
-  /// cudaGetLastError. Without it, nothing is launched.
+  /// then be writable, and hold all the memory that the graph writes, short of a library's scratch
+  /// space. They are saved and restored, and nothing else may use them meanwhile. Tuning waits for
+  /// the GPU, and clears cudaGetLastError. Without it, nothing is launched.
   bool tune = false;
   double tune_seconds = 1.5;
 
