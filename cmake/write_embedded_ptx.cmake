@@ -1,9 +1,10 @@
 # Writes OUTPUT, a source that holds the files of keep_ptx.sh named in BUNDLES.
 set(INCLUDES "")
+set(HASHES "")
 foreach(bundle IN LISTS BUNDLES)
-  # A compiler cache sees only the source, so that must change with the file.
   file(SHA1 "${bundle}" hash)
-  string(APPEND INCLUDES "  .incbin \"${bundle}\" /* ${hash} */\n")
+  string(APPEND INCLUDES "  .incbin \"${bundle}\"\n")
+  string(APPEND HASHES " ${hash}")
 endforeach()
 file(READ "${CMAKE_CURRENT_LIST_DIR}/embedded_ptx.cu.in" template)
 string(CONFIGURE "${template}" text @ONLY)

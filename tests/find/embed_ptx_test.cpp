@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -92,11 +93,14 @@ TEST(EmbedPtx, FollowsAProjectsSettingsAndItsChanges) {
   std::string command = fmt::format(
       "'{0}' -S project -B build -G '{1}' -DCMAKE_CUDA_COMPILER='{2}' -DHELPER='{3}' && ",
       CMAKE_PROGRAM, CMAKE_GENERATOR, NVCC_PROGRAM, SOURCE_DIR "/cmake/embed_ptx.cmake");
+  std::set<std::string> preprocessed;
   for (const int value : {7, 8}) {
     write_files({{top / "my headers/value.h", fmt::format("#define VALUE {}\n", value)}});
     const test::Outcome built = folder.run(command + "'" CMAKE_PROGRAM "' --build build -j2");
     ASSERT_EQ(built.exit_code, 0) << built.out << built.err;
     command.clear();
+    preprocessed.insert(
+        folder.run("'" NVCC_PROGRAM "' -E build/outer_fatkernel_ptx/*.cu | cksum").out);
 
     // Under another name, in case the loader has kept the last one.
     const fs::path library = folder.path() / fmt::format("{}.so", value);
@@ -113,6 +117,7 @@ TEST(EmbedPtx, FollowsAProjectsSettingsAndItsChanges) {
                                             stores("outside sm_80", 3), stores("two sm_75", 5),
                                             stores("two sm_90a", 5)));
   }
+  EXPECT_EQ(preprocessed.size(), 2) << "a compiler cache would keep the first PTX";
 }
 
 }  // namespace
