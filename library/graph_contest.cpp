@@ -1,6 +1,7 @@
 #include "library/graph_contest.hpp"
 
 #include <memory>
+#include <tuple>
 #include <utility>
 
 #include "harness/gpu/device.hpp"
@@ -23,7 +24,7 @@ class SavedMix {
     }
   }
   ~SavedMix() {
-    if (!restored_) copy_back();
+    if (!restored_) std::ignore = copy_back();
   }
   SavedMix(const SavedMix&) = delete;
   SavedMix& operator=(const SavedMix&) = delete;
@@ -36,7 +37,7 @@ class SavedMix {
   }
 
  private:
-  cudaError_t copy_back() const {
+  [[nodiscard]] cudaError_t copy_back() const {
     cudaError_t code = cudaDeviceSynchronize();
     for (const Buffer& buffer : mix_.buffers) {
       if (code != cudaSuccess || !buffer.init.data) continue;

@@ -72,7 +72,7 @@ struct Box {
 };
 
 NodeReplica read_copy(cudaGraphNode_t node, GraphNode& into) {
-  CUDA_MEMCPY3D copy{};
+  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): CUDA fills it.
   FATKERNEL_DRIVER_CALL(cuGraphMemcpyNodeGetParams, node, &copy);
   into.source = Box{copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcXInBytes,
                     copy.srcY,          copy.srcZ,    copy.srcPitch,  copy.srcHeight}
