@@ -17,13 +17,6 @@ using Marks = std::uint8_t;
 constexpr Marks derived = 1;  // A value computed from the pointer.
 constexpr Marks holder = 2;   // An address in the parameter that the pointer is a member of.
 
-std::size_t loaded_bytes(const Statement& load) {
-  for (const std::size_t bytes : {1, 2, 4, 8}) {
-    if (load.word.ends_with(std::to_string(8 * bytes)) && !load.word.ends_with("128")) return bytes;
-  }
-  return 16;
-}
-
 class Follower {
  public:
   Follower(const KernelFacts& kernel, const Variable& parameter, std::size_t offset)
@@ -174,7 +167,7 @@ class Follower {
     if (is_call_parameter(base)) {
       mark(function_, lanes, marks);
     } else if (in_entry() && load.has("param") && aliases_.contains(base) && offset) {
-      const std::size_t bytes = loaded_bytes(load);
+      const std::size_t bytes = lane_bytes(load);
       for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
         const std::size_t begin = *offset + (lane * bytes);
         if (begin < offset_ + sizeof(void*) && offset_ < begin + bytes) {

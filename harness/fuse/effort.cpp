@@ -1,17 +1,15 @@
 #include "harness/fuse/effort.hpp"
 
 #include <set>
-#include <string>
 #include <string_view>
+
+#include "harness/fuse/operands.hpp"
 
 namespace fatkernel::ptx {
 namespace {
 
 std::size_t accessed_bytes(const Statement& access) {
-  std::size_t bytes = 1;
-  for (const std::size_t width : {2, 4, 8, 16}) {
-    if (access.word.ends_with(std::to_string(8 * width))) bytes = width;
-  }
+  const std::size_t bytes = lane_bytes(access);
   if (access.has("v4")) return 4 * bytes;
   return access.has("v2") ? 2 * bytes : bytes;
 }

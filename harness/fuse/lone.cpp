@@ -52,12 +52,8 @@ std::size_t count_harmless(const Function& entry) {
     }
     if (statement.is("ld")) return statement.has("param") || statement.has("const");
     if (statement.is("bra")) return !statement.guard.empty() && statement.operands[0][0] == end;
-    const auto is_clock = [](std::string_view name) {
-      return name.starts_with("%clock") || name.starts_with("%globaltimer");
-    };
     return !destinations(statement).empty() && !statement.is("call") && !synchronises(statement) &&
-           std::ranges::none_of(statement.operands, is_address) &&
-           std::ranges::none_of(sources(statement), is_clock);
+           std::ranges::none_of(statement.operands, is_address) && !reads_clock(statement);
   };
   return std::ranges::find_if_not(body, is_harmless) - body.begin();
 }

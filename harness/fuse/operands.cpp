@@ -63,6 +63,20 @@ Names sources(const Statement& statement) {
   return names;
 }
 
+bool reads_clock(const Statement& statement) {
+  return std::ranges::any_of(sources(statement), [](std::string_view name) {
+    return name.starts_with("%clock") || name.starts_with("%globaltimer");
+  });
+}
+
+std::size_t lane_bytes(const Statement& access) {
+  if (access.word.ends_with("128")) return 16;
+  for (const std::size_t bytes : {1, 2, 4, 8}) {
+    if (access.word.ends_with(std::to_string(8 * bytes))) return bytes;
+  }
+  return 16;
+}
+
 std::set<std::string_view> set_once(const Function& function) {
   std::map<std::string_view, int> counts;
   for (const Statement& statement : function.body) {

@@ -34,6 +34,11 @@ Names names_in(const Statement& statement);
 Names destinations(const Statement& statement);
 Names sources(const Statement& statement);
 
+bool reads_clock(const Statement& statement);
+
+/// The size of one lane of a load or a store. 16 if it names no narrower type.
+std::size_t lane_bytes(const Statement& access);
+
 /// The names that exactly one instruction of the function sets.
 std::set<std::string_view> set_once(const Function& function);
 

@@ -60,10 +60,7 @@ bool is_observable(const Statement& statement) {
   const bool publishes = statement.is("st") && !statement.has("shared") &&
                          !statement.has("local") &&
                          (statement.has("volatile") || statement.has("release"));
-  const auto is_clock = [](std::string_view name) {
-    return name.starts_with("%clock") || name.starts_with("%globaltimer");
-  };
-  return publishes || statement.has("sys") || std::ranges::any_of(names_in(statement), is_clock);
+  return publishes || statement.has("sys") || reads_clock(statement);
 }
 
 class Tracker {
