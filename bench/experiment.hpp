@@ -35,6 +35,8 @@ struct Experiment {
   std::function<void(std::span<Row>)> sum_up{};
   /// The variants whose timelines are stored. If there are any, `--raw-traces` stores all.
   std::set<std::string> timelines{};
+  /// Whether its findings are stored in full, and with `--raw-traces` its traces, as a mix's are.
+  bool studies_findings = false;
   /// Set by `select`.
   std::vector<Cache> caches{};
 
@@ -61,6 +63,7 @@ std::vector<Experiment> cublas_streams_study();
 std::vector<Experiment> host_waits_study();
 std::vector<Experiment> collect_results_study();
 std::vector<Experiment> multi_gpu_study();
+std::vector<Experiment> diagnosis_study();
 
 /// All of the above, in the order in which they run.
 std::vector<Experiment> all_experiments();

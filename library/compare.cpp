@@ -37,7 +37,7 @@ std::vector<Strategy> strategies_for(const GraphMix& graph) {
 
 std::vector<File> files_of(const Mix& mix, std::span<const Measurement> measurements) {
   std::vector<File> files;
-  for (const auto& [row, repetitions, trace, plan, candidates] : measurements) {
+  for (const auto& [row, repetitions, trace, facts, plan, candidates] : measurements) {
     if (trace) std::ranges::move(trace_files(row, *trace, false), std::back_inserter(files));
     if (plan) files.push_back(plan_file(row, mix, *plan, candidates));
   }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -16,6 +17,8 @@
 #include "harness/plan/strategy.hpp"
 
 namespace fatkernel {
+
+struct RunFacts;
 
 struct Settings {
   std::vector<Cache> caches = {Cache::warm};
@@ -41,6 +44,7 @@ struct Measurement {
   Row row;                           ///< With the repetitions' samples pooled.
   std::vector<Times> repetitions{};  ///< Empty unless the row is ok.
   std::optional<Trace> trace{};
+  std::shared_ptr<const RunFacts> facts{};  ///< What the diagnosis knew besides the trace.
   /// For a strategy that explains itself: the plan that won, and all that were considered.
   std::optional<Plan> plan{};
   std::vector<Candidate> candidates{};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "harness/model/device_spec.hpp"
+#include "harness/model/finding.hpp"
 #include "harness/model/statistics.hpp"
 #include "harness/model/trace.hpp"
 
@@ -50,7 +51,10 @@ struct Row {
   std::optional<double> tune_s{};    ///< Planning, verifying and racing the candidates.
   std::optional<SmMetrics> sm{};
   std::optional<double> trace_overhead_pct{};
-  std::map<std::string, double> extras{};  ///< A study's own columns.
+  std::string limit{};                          ///< The cause of the first finding.
+  std::vector<Finding> findings{};              ///< What limits it, the greatest first.
+  std::map<std::string, double> extras{};       ///< A study's own columns of numbers,
+  std::map<std::string, std::string> labels{};  ///< and of text.
 
   void add_note(const std::string& text) { note += note.empty() ? text : "; " + text; }
 };

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/model/errors.hpp"
+#include "harness/report/findings_json.hpp"
 #include "harness/report/json_file.hpp"
 #include "harness/report/plan_json.hpp"
 #include "harness/report/rows_csv.hpp"
@@ -28,20 +29,30 @@ using Json = nlohmann::json;
 
 constexpr int results_format_version = 1;  // Of context.json and the tables together.
 constexpr const char* context_file = "context.json";
+constexpr const char* findings_file = "findings.json";
 
-using RowCounts = std::map<std::string, std::size_t>;
+struct Contents {
+  Results results;  // With no tables yet.
+  std::map<std::string, std::size_t> row_counts;
+  bool has_findings;
+};
 
-std::pair<RunContext, RowCounts> parse_context(const std::string& text) {
+Contents parse_context(const std::string& text) {
   const Json json = Json::parse(text);
   require_format_version(json, results_format_version);
-  return {json.get<RunContext>(), json.at("table_rows").get<RowCounts>()};
+  Contents contents{{json.get<RunContext>(), {}}, {}, json.contains("findings")};
+  json.at("table_rows").get_to(contents.row_counts);
+  for (const char* kind : {"traces", "plans"}) {
+    contents.results.attached.merge(json.at(kind).get<std::set<std::string>>());
+  }
+  return contents;
 }
+
+}  // namespace
 
 std::string stem_of(const Row& row) {
   return fmt::format("{}.{}.{}", file_name_of(row.mix), row.strategy, name_of(row.cache));
 }
-
-}  // namespace
 
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks) {
   const std::string stem = fmt::format("traces/{}", stem_of(row));
@@ -63,6 +74,7 @@ File plan_file(const Row& row, const Mix& mix, const Plan& plan,
 void require_writable_results(const fs::path& folder, const std::set<std::string>& tables) {
   for (const std::string& name : tables) require_writable(folder / (name + ".csv"));
   require_writable(folder / context_file);
+  require_writable(folder / findings_file);
   require_writable(folder / "traces" / "trace.json");
   require_writable(folder / "plans" / "plan.json");
 }
@@ -80,21 +92,27 @@ void write_results(const fs::path& folder, const Results& results, std::vector<F
     context["table_rows"][name] = rows.size();
     files.push_back({name + ".csv", format_rows(rows)});
   }
+  context["findings"] = findings_file;
+  files.push_back({findings_file, format_findings(results.tables)});
   files.push_back({context_file, dump_json(context, 2) + '\n'});
   for (File& file : files) file.path = folder / file.path;
   write_files(files);
 }
 
 Results read_results(const fs::path& folder) {
-  const auto [context, row_counts] = parse_file(folder / context_file, parse_context);
-  Results results{context, {}};
-  for (const auto& [name, count] : row_counts) {
+  Contents contents = parse_file(folder / context_file, parse_context);
+  Results results = std::move(contents.results);
+  for (const auto& [name, count] : contents.row_counts) {
     const fs::path path = folder / fs::path(name + ".csv").filename();
     const std::vector<Row>& rows = results.tables[name] = parse_file(path, parse_rows);
     if (rows.size() != count) {
       throw InputError(fmt::format("{}: it has {} rows, but {} says that the run wrote {}",
                                    path.string(), rows.size(), context_file, count));
     }
+  }
+  if (contents.has_findings) {
+    parse_file(folder / findings_file,
+               [&](const std::string& text) { parse_findings(text, results.tables); });
   }
   return results;
 }

@@ -1,4 +1,5 @@
-// A folder of results: context.json, a CSV per table, traces and plans. docs/files.md describes it.
+// A folder of results: context.json, a CSV per table, findings, traces and plans.
+// docs/files.md describes it.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +17,12 @@ namespace fatkernel {
 struct Results {
   RunContext context;
   Tables tables;
+  /// When read back: the run's traces and plans, with paths relative to the results folder.
+  std::set<std::string> attached{};
 };
+
+/// How the names of a row's traces and plans start: "skew.fat.warm".
+std::string stem_of(const Row& row);
 
 /// A trace's files, with paths relative to the results folder.
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks);

@@ -58,6 +58,7 @@ Cells fixed_cells(const Row& row) {
       {"trace_overhead_pct", cell_of(row.trace_overhead_pct)},
       {"tune_s", cell_of(row.tune_s)},
       {"verified", row.status == Status::ok ? "true" : "false"},
+      {"limit", protect_text(row.limit)},
       {"plan", protect_text(row.plan)},
       {"explanation", protect_text(fmt::format("{}", fmt::join(row.explanation, line_separator)))},
       {"note", protect_text(row.note)}};
@@ -93,7 +94,7 @@ Header parse_header(const CsvRecord& record) {
         record.line));
   }
   for (const auto& [name, cell] : fixed_cells({})) {
-    if (header.contains(name)) continue;
+    if (header.contains(name) || name == "limit") continue;
     throw InputError(
         fmt::format("line {}: there is no column {}; the first line must be the "
                     "header, in UTF-8 with commas between columns",
@@ -108,6 +109,7 @@ class Fields {
   Fields(const Header& header, const CsvRecord& record) : header_(header), record_(record) {}
 
   [[nodiscard]] std::string text(const std::string& column) const {
+    if (!header_.contains(column)) return "";
     return unprotect_text(trimmed(record_.cells[header_.at(column)]));
   }
 
@@ -180,6 +182,7 @@ Row parse_row(const Fields& fields) {
     row.sm = {*idle_pct, fields.number("sm_imbalance_pct"), fields.number("tail_us")};
   }
   row.trace_overhead_pct = fields.number_if_any("trace_overhead_pct");
+  row.limit = fields.text("limit");
   return row;
 }
 
@@ -189,6 +192,7 @@ std::string format_rows(std::span<const Row> rows) {
   std::set<std::string> extras;
   for (const Row& row : rows) {
     for (const auto& [name, value] : row.extras) extras.insert(name);
+    for (const auto& [name, text] : row.labels) extras.insert(name);
   }
   std::vector<std::string> line;
   for (const auto& [name, cell] : fixed_cells({})) line.push_back(name);
@@ -199,6 +203,7 @@ std::string format_rows(std::span<const Row> rows) {
     for (const auto& [name, cell] : fixed_cells(row)) line.push_back(cell);
     for (const std::string& name : extras) {
       line.push_back(row.extras.contains(name) ? cell_of(row.extras.at(name)) : "");
+      if (row.labels.contains(name)) line.back() = protect_text(row.labels.at(name));
     }
     text += format_csv_line(line);
   }
@@ -226,7 +231,12 @@ std::vector<Row> parse_rows(std::string_view text) {
           fmt::format("line {}: {}/{} is here twice", record.line, row.mix, row.strategy));
     }
     for (const auto& [name, position] : extras) {
-      if (const auto value = to_number(fields.text(name))) row.extras[name] = *value;
+      const std::string cell = fields.text(name);
+      if (const auto value = to_number(cell)) {
+        row.extras[name] = *value;
+      } else if (!cell.empty()) {
+        row.labels[name] = cell;
+      }
     }
   }
   return rows;

@@ -12,7 +12,7 @@ namespace fatkernel {
 
 std::string format_rows(std::span<const Row> rows);
 
-/// Finds columns by name, in any order. Further columns of numbers become extras. Throws
+/// Finds columns by name, in any order. Further columns become extras and labels. Throws
 /// InputError, naming the line and the column.
 std::vector<Row> parse_rows(std::string_view text);
 
