@@ -47,6 +47,8 @@ add_library(fatkernel_measure STATIC
 target_link_libraries(fatkernel_measure
   PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)
 
+add_subdirectory(diagnose)
+
 set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 add_custom_target(fatkernel_version
   COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION}
@@ -88,6 +90,8 @@ endforeach()
 if(NOT FATKERNEL_BUILD_PROGRAMS)
   return()
 endif()
+
+add_subdirectory(page)
 
 add_library(fatkernel_load STATIC
   load/arguments.cpp load/binding.cpp load/buffers.cpp load/build_cache.cpp

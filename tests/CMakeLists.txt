@@ -58,5 +58,7 @@ foreach(program IN ITEMS gpu_tests program_gpu_tests)
     PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
 endforeach()
 
+add_subdirectory(diagnose)
 add_subdirectory(find)
 add_subdirectory(library)
+add_subdirectory(page)
