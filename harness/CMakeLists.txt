@@ -56,8 +56,8 @@ add_custom_target(fatkernel_version
   BYPRODUCTS ${version_source} VERBATIM)
 
 add_library(fatkernel_report STATIC
-  report/csv.cpp report/findings_json.cpp report/plan_json.cpp report/result_folder.cpp
-  report/rows_csv.cpp
+  report/csv.cpp report/findings_json.cpp report/json_text.cpp report/plan_json.cpp
+  report/result_folder.cpp report/rows_csv.cpp report/stored_trace.cpp
   report/sweep_verdict.cpp report/terminal.cpp report/text.cpp report/trace_json.cpp
   report/verdict.cpp
   ${version_source})

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/model/errors.hpp"
+#include "harness/report/json_text.hpp"
 #include "harness/store/files.hpp"
 
 namespace fatkernel {
@@ -17,6 +18,12 @@ namespace fatkernel {
 template <class Json>
 std::string dump_json(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+/// Without the library's "[json.exception.kind.id]", and not so long as the token it may quote.
+inline std::string message_of(const nlohmann::json::exception& error) {
+  const std::string_view what = error.what();
+  return std::string(what.substr(what.find(' ') + 1, 300));
 }
 
 /// Calls `parse` on a file's contents, and puts the file's name in its errors.
@@ -28,16 +35,27 @@ auto parse_file(const std::filesystem::path& path, Parse parse) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", path.string(), error.what()));
   } catch (const nlohmann::json::exception& error) {
-    const std::string_view what = error.what();  // "[json.exception.kind.id] message"
-    throw InputError(fmt::format("{}: {}", path.string(), what.substr(what.find(' ') + 1)));
+    throw InputError(fmt::format("{}: {}", path.string(), message_of(error)));
   }
 }
 
 inline void require_format_version(const nlohmann::json& json, int known) {
-  if (const nlohmann::json& version = json.at("format_version"); version != known) {
-    throw InputError(fmt::format("its format_version is {}, and this fatkernel reads version {}",
-                                 version.is_primitive() ? version.dump() : "not a number", known));
-  }
+  if (!json.contains("format_version")) throw InputError("it has no format_version");
+  const nlohmann::json& version = json.at("format_version");
+  if (version == known) return;
+  const bool newer = version.is_number() && version > known;
+  throw InputError(
+      fmt::format("{}its format_version is {:.40}, and this fatkernel reads version {}",
+                  newer ? "it is of a newer format: " : "",
+                  version.is_primitive() ? version.dump() : "not a number", known));
+}
+
+/// Throws InputError if the text is cut short, nested deeply or of another format_version.
+inline nlohmann::json parse_versioned(const std::string& text, int known_version) {
+  require_whole_json(text);
+  nlohmann::json json = nlohmann::json::parse(text);
+  require_format_version(json, known_version);
+  return json;
 }
 
 }  // namespace fatkernel

@@ -38,8 +38,7 @@ struct Contents {
 };
 
 Contents parse_context(const std::string& text) {
-  const Json json = Json::parse(text);
-  require_format_version(json, results_format_version);
+  const Json json = parse_versioned(text, results_format_version);
   Contents contents{{json.get<RunContext>(), {}}, {}, json.contains("findings")};
   json.at("table_rows").get_to(contents.row_counts);
   for (const char* kind : {"traces", "plans"}) {
@@ -51,13 +50,15 @@ Contents parse_context(const std::string& text) {
 }  // namespace
 
 std::string stem_of(const Row& row) {
-  return fmt::format("{}.{}.{}", file_name_of(row.mix), row.strategy, name_of(row.cache));
+  return fmt::format("{}.{}.{}", file_name_of(row.mix), file_name_of(row.strategy),
+                     name_of(row.cache));
 }
 
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks) {
   const std::string stem = fmt::format("traces/{}", stem_of(row));
   std::vector<File> files = {{stem + ".json", format_merged_trace(row, trace)}};
   if (with_raw_blocks) files.push_back({stem + ".blocks.json", format_raw_trace(row, trace)});
+  if (!trace.timeline.empty()) files.push_back(timeline_file(row, trace));
   return files;
 }
 
@@ -111,8 +112,10 @@ Results read_results(const fs::path& folder) {
     }
   }
   if (contents.has_findings) {
-    parse_file(folder / findings_file,
-               [&](const std::string& text) { parse_findings(text, results.tables); });
+    parse_file(folder / findings_file, [&](const std::string& text) {
+      require_whole_json(text);
+      parse_findings(text, results.tables);
+    });
   }
   return results;
 }

@@ -24,7 +24,7 @@ struct Results {
 /// How the names of a row's traces and plans start: "skew.fat.warm".
 std::string stem_of(const Row& row);
 
-/// A trace's files, with paths relative to the results folder.
+/// A trace's files, and its timeline's if it has one, with paths relative to the results folder.
 std::vector<File> trace_files(const Row& row, const Trace& trace, bool with_raw_blocks);
 
 /// The file of a trace's timeline, likewise.

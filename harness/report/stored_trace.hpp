@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "harness/model/trace.hpp"
@@ -10,6 +11,8 @@
 
 namespace fatkernel {
 
+/// Every `kernel` is an index into `kernels`, and nothing ends before it starts. SM ids are at most
+/// 4,096, and at most `sm_count` of them occur. Times are under 2^53 ns, so a double holds them.
 struct StoredTrace {
   /// Its `tasks` are empty unless raw blocks were stored, and its `timeline` unless steps were.
   Trace trace;
@@ -22,5 +25,8 @@ struct StoredTrace {
 /// missing, cut short, malformed, of another row or of a newer format.
 std::optional<StoredTrace> read_trace(const std::filesystem::path& folder, const Results& results,
                                       const Row& row);
+
+/// The contents of a `.blocks.json` file. Throws InputError.
+Trace parse_raw_trace(const std::string& text);
 
 }  // namespace fatkernel

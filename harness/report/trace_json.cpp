@@ -7,8 +7,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int trace_format_version = 1;
-
 Json head(const Row& row, const Trace& trace) {
   return {{"format_version", trace_format_version},
           {"mix", row.mix},
@@ -48,7 +46,7 @@ std::string format_timeline(const Row& row, const Trace& trace) {
   Json json = head(row, trace);
   json["trace_overhead_pct"] = row.trace_overhead_pct ? Json(*row.trace_overhead_pct) : Json();
   json["modelled"] = "start_ns of each upload and download";
-  json["columns"] = {"name", "tasks", "activity", "lane", "ready_ns", "start_ns", "end_ns"};
+  json["columns"] = step_columns;
   json["steps"] = std::move(steps);
   return dump_json(json) + '\n';
 }
