@@ -1,6 +1,6 @@
 set(studies
-  collect_results copy_kind copy_order ct_pipeline cublas_streams dispatch frames host_waits
-  launch_costs multi_gpu peers random stream_count timing_traps workloads)
+  collect_results copy_kind copy_order ct_pipeline cublas_streams diagnosis dispatch frames
+  host_waits launch_costs multi_gpu peers random stream_count timing_traps workloads)
 list(TRANSFORM studies REPLACE ".+" "studies/\\0.cpp")
 
 # Everything but main, so that the tests can link it.

@@ -35,7 +35,8 @@ class PairFixture : public benchmark::Fixture {
     }
     const Times& times = measurement.repetitions.at(repetition_++);
     while (state.KeepRunning()) state.SetIterationTime(times.gpu_us.median / 1e6);
-    state.SetLabel(times.gated ? "gated" : "ungated");
+    state.SetLabel(fmt::format("{}{}{}", times.gated ? "gated" : "ungated",
+                               row.limit.empty() ? "" : " limit=", row.limit));
     state.counters["gpu_us"] = times.gpu_us.median;
     state.counters["wall_us"] = times.wall_us;
     state.counters["submit_us"] = times.submit_us;

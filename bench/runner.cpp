@@ -53,13 +53,18 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
     Row& row = measurement.row;
     if (!experiment.params.empty()) row.params = experiment.params;
     if (experiment.add_extras && row.times) experiment.add_extras(*row.times, row);
+    // The words would outweigh the figures of a table with hundreds of rows.
+    if (experiment.table != mixes_table && !experiment.studies_findings) row.findings.clear();
     tables_[experiment.table].push_back(row);
     if (row.cache == settings.caches.front()) store_timeline(experiment, measurement);
   }
-  if (experiment.table == mixes_table) {
+  if (experiment.table == mixes_table || (experiment.studies_findings && options_.raw_traces)) {
     frontend::attach_files(options_, builder.mix, measurements, attached_);
   }
-  for (Measurement& measurement : measurements) measurement.trace.reset();
+  for (Measurement& measurement : measurements) {
+    measurement.trace.reset();
+    measurement.facts.reset();
+  }
   return measurements;
 }
 

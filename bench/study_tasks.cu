@@ -6,6 +6,7 @@
 #include "harness/gpu/compile_group.cuh"
 #include "harness/gpu/driver.hpp"
 #include "kernels/workloads/bias_add.cuh"
+#include "kernels/workloads/hoard.cuh"
 #include "kernels/workloads/iterate.cuh"
 #include "kernels/workloads/scaled_sgemm.cuh"
 #include "kernels/workloads/spin.cuh"
@@ -17,21 +18,43 @@ using namespace workloads;
 
 namespace {
 
+using FreeHoard = Hoard<80>;
+using CappedHoard = Hoard<32>;
+
 __global__ void empty_spin(float* done) {
   Spin{done, 0}({threadIdx, blockIdx, blockDim, gridDim, nullptr});
 }
 
 }  // namespace
 
-Task iterate_task(std::string name, unsigned rounds, Range in, Range out) {
+Task iterate_task(std::string name, unsigned rounds, Range in, Range out, unsigned threads) {
   const auto reference = [rounds](const ReadOperand& read, std::size_t i) {
     return Iterate::reference(read(0, i), rounds);
   };
-  return make_task(std::move(name), Iterate{nullptr, nullptr, out.size, rounds},
-                   ceil_div(out.size, block_threads), 2.0 * rounds * out.size,
-                   {input(offsetof(Iterate, in), in),
-                    output(offsetof(Iterate, out), out, Access::write, rounds, reference)});
+  Task task = make_task(std::move(name), Iterate{nullptr, nullptr, out.size, rounds},
+                        ceil_div(out.size, threads), 2.0 * rounds * out.size,
+                        {input(offsetof(Iterate, in), in),
+                         output(offsetof(Iterate, out), out, Access::write, rounds, reference)});
+  std::get<KernelLaunch>(task.work).block = {threads};
+  return task;
 }
+
+Task hoard_task(std::string name, bool caps_registers, std::chrono::nanoseconds duration, Range in,
+                Range out) {
+  const auto reference = [](const ReadOperand& read, std::size_t i) {
+    return FreeHoard::reference(reader(read, 0), i);
+  };
+  Task task = make_task(
+      std::move(name), FreeHoard{nullptr, nullptr, static_cast<std::uint64_t>(duration.count())},
+      out.size / block_threads, 0,
+      {input(offsetof(FreeHoard, in), in),
+       output(offsetof(FreeHoard, out), out, Access::write, FreeHoard::values, reference)});
+  if (caps_registers) std::get<KernelLaunch>(task.work).kernel = CappedHoard::name;
+  task.demand.reset();  // Bytes and arithmetic say nothing of how long it waits.
+  return task;
+}
+
+std::size_t hoard_inputs() { return FreeHoard::inputs; }
 
 Task view_bias_add_task(std::string name, unsigned width, Range in, Range bias, Range out) {
   const auto reference = [](const ReadOperand& read, std::size_t i) {
@@ -82,6 +105,8 @@ LibraryCall launch_by_driver() {
 }
 
 CompiledGroup view_group() { return compile_group<ViewBiasAdd>(); }
-CompiledGroup unfused_study_group() { return compile_unfused<Iterate, ScaledSgemm>(); }
+CompiledGroup unfused_study_group() {
+  return compile_unfused<Iterate, ScaledSgemm, FreeHoard, CappedHoard>();
+}
 
 }  // namespace fatkernel::bench

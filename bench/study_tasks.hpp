@@ -1,6 +1,8 @@
-// The workloads that only the stream studies use, as tasks.
+// The workloads that only the studies use, as tasks.
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <string>
 
 #include "harness/gpu/template_fuser.hpp"
@@ -8,7 +10,11 @@
 
 namespace fatkernel::bench {
 
-Task iterate_task(std::string name, unsigned rounds, Range in, Range out);
+Task iterate_task(std::string name, unsigned rounds, Range in, Range out, unsigned threads = 256);
+/// `in` holds `hoard_inputs()` elements, and `out` one for each thread, in blocks of 256.
+Task hoard_task(std::string name, bool caps_registers, std::chrono::nanoseconds duration, Range in,
+                Range out);
+std::size_t hoard_inputs();
 /// The ranges hold rows of `width` elements.
 Task view_bias_add_task(std::string name, unsigned width, Range in, Range bias, Range out);
 Task scaled_sgemm_task(std::string name, int size, Range a, Range b, Range alpha, Range c);

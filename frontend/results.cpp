@@ -7,6 +7,7 @@
 
 #include "frontend/console.hpp"
 #include "frontend/exit_code.hpp"
+#include "harness/diagnose/facts_json.hpp"
 #include "harness/gpu/device.hpp"
 #include "harness/measure/run_context.hpp"
 #include "harness/report/result_folder.hpp"
@@ -29,6 +30,10 @@ void attach_files(const RunOptions& options, const Mix& mix,
     if (measurement.trace && row.cache == measurements.front().row.cache) {
       std::ranges::move(trace_files(row, *measurement.trace, options.raw_traces),
                         std::back_inserter(attached));
+      if (options.raw_traces && measurement.facts) {
+        attached.push_back(
+            {fmt::format("traces/{}.facts.json", stem_of(row)), format_facts(*measurement.facts)});
+      }
     }
     if (measurement.plan) {
       attached.push_back(plan_file(row, mix, *measurement.plan, measurement.candidates));

@@ -7,6 +7,7 @@
 #include <nvtx3/nvtx3.hpp>
 
 #include "harness/measure/halves.hpp"
+#include "harness/measure/limits.hpp"
 #include "harness/measure/suspect_outputs.hpp"
 #include "harness/measure/tuner.hpp"
 #include "harness/measure/watchdog.hpp"
@@ -192,6 +193,24 @@ void Contest::trace(const Finalist& finalist, Timer& timer, Measurement& measure
   measurement.trace = std::move(traced.trace);
 }
 
+void Contest::look_inside(std::span<const Finalist> finalists, const Rig& rig,
+                          std::span<Measurement> measurements) const {
+  const Problem surveyed = problem();
+  const Survey survey(surveyed);
+  for (const Finalist& finalist : finalists) {
+    Measurement& measurement = measurements[finalist.contender->index];
+    const char* when = "when traced";
+    try {
+      trace(finalist, rig.timer, measurement);
+      when = "with one carve-out for all its launches";
+      named("diagnose " + finalist.contender->label,
+            [&] { find_limits(rig, survey, finalist.plan, finalist.source, measurement); });
+    } catch (const WrongResultError& error) {
+      measurement.reject(Status::wrong, fmt::format("{}, {}", when, error.what()));
+    }
+  }
+}
+
 void Contest::follow_up(std::span<const Finalist> finalists, const Rig& rig,
                         std::span<Measurement> measurements) const {
   std::vector<Subject> subjects;
@@ -242,15 +261,10 @@ void Contest::measure(Cache cache, std::span<Measurement> measurements) const {
   const std::optional<double> floor = floor_us(memory_.mix(), dependencies_, device_, cache);
   for (std::size_t i = 0; i < finalists.size(); ++i) {
     Measurement& measurement = measurements[finalists[i].contender->index];
-    try {
-      if (settings_.traced) trace(finalists[i], timer, measurement);
-    } catch (const WrongResultError& error) {
-      measurement.reject(Status::wrong, fmt::format("when traced, {}", error.what()));
-      continue;
-    }
     measurement.accept(series[i]);
     measurement.row.floor_us = floor;
   }
+  if (settings_.traced) look_inside(finalists, rig, measurements);
   halves.report(std::span(series).subspan(finalists.size()));
   if (settings_.follow_up) follow_up(finalists, rig, measurements);
 }

@@ -26,7 +26,8 @@ class Contest {
   /// UnsupportedError.
   void enter(std::size_t index, const Strategy& strategy, const std::string& label);
 
-  /// Picks each strategy's best candidate, times and traces those, and fills in their measurements.
+  /// Picks each strategy's best candidate, times, traces and diagnoses those, and fills in their
+  /// measurements.
   void measure(Cache cache, std::span<Measurement> measurements) const;
 
  private:
@@ -58,6 +59,9 @@ class Contest {
   Finalist tune(const Contender& contender, Timer& timer, Measurement& measurement) const;
   void polish_winner(Finalist& finalist, Timer& timer, double max_seconds) const;
   void trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const;
+  /// Traces and diagnoses each.
+  void look_inside(std::span<const Finalist> finalists, const Rig& rig,
+                   std::span<Measurement> measurements) const;
   void follow_up(std::span<const Finalist> finalists, const Rig& rig,
                  std::span<Measurement> measurements) const;
 

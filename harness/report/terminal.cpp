@@ -113,6 +113,7 @@ std::string figures_table(const std::string& name, const std::vector<Row>& rows,
     for (const std::string& column : columns) {
       const auto found = row.extras.find(column);
       line.push_back(found == row.extras.end() ? "" : figure(found->second));
+      if (row.labels.contains(column)) line.back() = row.labels.at(column);
     }
     line.push_back(row.plan);
   }
@@ -125,6 +126,7 @@ std::vector<std::string> figures_tables(const std::string& name, const std::vect
   for (const Row& row : rows) {
     std::set<std::string>& columns = columns_of[row.mix];
     for (const auto& [column, value] : row.extras) columns.insert(column);
+    for (const auto& [column, text] : row.labels) columns.insert(column);
   }
   std::vector<std::string> tables;
   for (auto first = rows.begin(); first != rows.end();) {
@@ -180,7 +182,8 @@ std::string format_tables(const Tables& tables) {
   std::vector<std::string> sections;
   for (const auto& [name, rows] : tables) {
     if (name == mixes_table || rows.empty()) continue;
-    if (std::ranges::any_of(rows, [](const Row& row) { return row.extras.size() > 1; })) {
+    if (std::ranges::any_of(
+            rows, [](const Row& row) { return row.extras.size() + row.labels.size() > 1; })) {
       std::ranges::move(figures_tables(name, rows), std::back_inserter(sections));
     } else {
       sections.push_back(brief_table(name, heats(rows)));
@@ -194,6 +197,7 @@ std::string format_tables(const Tables& tables) {
     sections.push_back(full_table(mixes));
     for (const Heat& heat : mixes) {
       verdicts += verdict(heat) + '\n';
+      for (const std::string& line : describe_findings(heat)) verdicts += "  " + line + '\n';
       for (const Row& row : heat) {
         if (row.explanation.empty()) continue;
         const std::string indent = fmt::format("\n{:{}}", "", row.strategy.size() + 4);

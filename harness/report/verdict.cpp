@@ -121,4 +121,32 @@ std::string verdict(const Heat& heat) {
   return fmt::format("{}: {}", heat_name(heat), fmt::join(parts, "; "));
 }
 
+std::vector<std::string> describe_findings(const Heat& heat) {
+  struct Group {
+    const Finding* finding;
+    std::vector<std::string> strategies;
+  };
+  std::vector<Group> groups;
+  for (const Finisher& finisher : fastest_first(heat)) {
+    std::span findings(std::ranges::find(heat, finisher.strategy, &Row::strategy)->findings);
+    if (!groups.empty() && !findings.empty()) findings = findings.first(1);
+    for (const Finding& finding : findings) {
+      auto group = std::ranges::find_if(groups, [&](const Group& known) {
+        return known.finding->title == finding.title && known.finding->basis == finding.basis;
+      });
+      if (group == groups.end()) group = groups.insert(group, {&finding, {}});
+      group->strategies.push_back(finisher.strategy);
+    }
+  }
+  std::vector<std::string> lines;
+  for (const auto& [finding, strategies] : groups) {
+    lines.push_back(
+        fmt::format("{} ({}): {}", finding->title, name_of(finding->basis), listed(strategies)));
+    lines.push_back(fmt::format("  {}{}", strategies.size() > 1 ? strategies.front() + ": " : "",
+                                finding->evidence));
+    if (!finding->remedy.empty()) lines.push_back("  Remedy: " + finding->remedy);
+  }
+  return lines;
+}
+
 }  // namespace fatkernel

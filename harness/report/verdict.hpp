@@ -23,6 +23,10 @@ std::vector<std::string> winners(const Heat& heat);
 /// One line that says which strategy won and how far behind the others are.
 std::string verdict(const Heat& heat);
 
+/// Lines that say what limits each strategy, and all that limits the fastest. Strategies with one
+/// cause share the evidence and the remedy of the fastest among them.
+std::vector<std::string> describe_findings(const Heat& heat);
+
 /// Three significant digits, or all the digits before the point.
 std::string three_digits(double value);
 

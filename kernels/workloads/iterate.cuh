@@ -24,7 +24,8 @@ struct Iterate {
   unsigned rounds;
 
   __device__ void operator()(const Context& context) const {
-    const std::size_t i = (std::size_t{context.block_idx.x} * block_threads) + context.thread_idx.x;
+    const std::size_t i =
+        (std::size_t{context.block_idx.x} * context.block_dim.x) + context.thread_idx.x;
     if (i >= size) return;
     const float step = in[i];
     float x = 0;

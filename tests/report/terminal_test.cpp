@@ -58,6 +58,34 @@ TEST(Terminal, PutsAnExplanationUnderItsVerdictAndAStudysFiguresInColumns) {
       text, testing::ContainsRegex("misses +p99_us +plan\nrobot +fat +5.00 +12.0 +1234567 +28.3 "));
 }
 
+TEST(Terminal, GroupsStrategiesByWhatLimitsThemAndGivesTheFastestsEvidence) {
+  const Finding tail{"long-tail", "A long tail", Basis::measured, "Few SMs work.", "Split it."};
+  const auto slots = [](const char* evidence) {
+    return Finding{"block-slots", "Slots", Basis::modelled, evidence};
+  };
+  std::vector rows = {timed_row("m", "serial", 30), timed_row("m", "graph", 20),
+                      timed_row("m", "fat", 10)};
+  rows[0].findings = {slots("Of serial."), tail};
+  rows[1].findings = {slots("Of graph.")};
+  rows[2].findings = {{"unclear", "Unclear", Basis::measured, "No idea."}, tail};
+  EXPECT_THAT(format_tables({{"mixes", rows}}),
+              testing::EndsWith("serial 3.00x\n"
+                                "  Unclear (measured): fat\n"
+                                "    No idea.\n"
+                                "  A long tail (measured): fat\n"
+                                "    Few SMs work.\n"
+                                "    Remedy: Split it.\n"
+                                "  Slots (modelled): graph and serial\n"
+                                "    graph: Of graph.\n"));
+}
+
+TEST(Terminal, ShowsAStudysColumnsOfText) {
+  Row row = timed_row("a", "x", 5);
+  row.labels = {{"expected", "this"}, {"found", "that"}};
+  EXPECT_THAT(format_tables({{"study", {row}}}),
+              testing::ContainsRegex("expected +found +plan\na +x +5.00 +12.0 +this +that "));
+}
+
 TEST(Terminal, GivesMixesWithOtherColumnsATableOfTheirOwnAndPrintsEachNoteOnce) {
   std::vector rows = {timed_row("a", "x", 5), timed_row("a", "y", 5), timed_row("b", "x", 5)};
   rows[0].extras = {{"one", 1}, {"two", -0.001}};

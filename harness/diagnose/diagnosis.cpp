@@ -1,0 +1,127 @@
+#include "harness/diagnose/diagnosis.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "harness/diagnose/evidence.hpp"
+
+namespace fatkernel {
+namespace {
+
+// docs/diagnosis.md states these thresholds.
+constexpr std::size_t most_findings = 3;
+constexpr double least_pct = 20;
+constexpr double slow_host_ratio = 1.5;
+constexpr double near_floor_launches = 2;
+constexpr double most_overhead_pct = 50;
+
+struct Sighting {
+  Blame blame;
+  const Moment* moment;
+};
+
+/// Speaks of the kernel that ran in most of the moments.
+Charge sum_up(const RunFacts& facts, const std::vector<Sighting>& sightings, double pct_each) {
+  const auto count = static_cast<double>(sightings.size());
+  Charge charge{sightings.front().blame, pct_each * count};
+  std::map<std::string_view, std::vector<Blame>> by_kernel;
+  for (const auto& [blame, moment] : sightings) {
+    charge.busy_sms += static_cast<double>(moment->sms.size()) / count;
+    charge.bus_share += moment->bus_share / count;
+    if (blame.task) by_kernel[facts.tasks[*blame.task].what].push_back(blame);
+  }
+  std::size_t most = 0;
+  for (const auto& [kernel, blames] : by_kernel) {
+    if (blames.size() <= most) continue;
+    most = blames.size();
+    charge.typical = blames[most / 2];
+  }
+  return charge;
+}
+
+/// Shares the run's time out among the causes. The greatest comes first.
+std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule) {
+  const std::vector<Moment> moments = sample_moments(facts, schedule);
+  std::map<Cause, std::vector<Sighting>> sightings;
+  for (const Moment& moment : moments) {
+    const Blame blame = find_blame(facts, schedule, moment);
+    sightings[blame.cause].push_back({blame, &moment});
+  }
+  // The events also see the time before the first block and after the last. One launch's worth of
+  // that is beyond saving.
+  const double traced_us = facts.times.gpu_us.median * (1 + (facts.trace_overhead_pct / 100));
+  const double total_us = std::max(traced_us, schedule.end_us);
+  const double outside_us = std::max(total_us - schedule.end_us - facts.device.launch_us, 0.0);
+  const double moment_us = schedule.end_us / static_cast<double>(moments.size());
+
+  std::vector<Charge> charges;
+  charges.reserve(sightings.size() + 1);
+  for (const auto& [cause, seen] : sightings) {
+    charges.push_back(sum_up(facts, seen, 100 * moment_us / total_us));
+  }
+  const bool all_seen = std::ranges::all_of(schedule.steps, &Span::seen);
+  const Cause outside = all_seen && facts.steps.size() > 1 ? Cause::launch_bound : Cause::unclear;
+  auto charge =
+      std::ranges::find(charges, outside, [](const Charge& c) { return c.typical.cause; });
+  if (charge == charges.end()) charge = charges.insert(charge, Charge{{outside}});
+  charge->pct += 100 * outside_us / total_us;
+  std::ranges::stable_sort(charges, std::greater(), &Charge::pct);
+  return charges;
+}
+
+std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace) {
+  if (facts.times.gpu_us.median < near_floor_launches * facts.device.launch_us) {
+    return {describe_near_floor(facts)};
+  }
+  const Schedule schedule(facts, trace);
+  if (trace.tasks.empty() || schedule.end_us <= 0) {
+    return {unclear_because("No block ran for long enough to leave a trace.")};
+  }
+  // Events around each copy cost a few microseconds, which hides nothing about the kernels.
+  if (facts.trace_overhead_pct > most_overhead_pct && trace.timeline.empty()) {
+    return {unclear_because(
+        fmt::format("Tracing made the run {:.0f}% longer, so the trace shows a different run.",
+                    facts.trace_overhead_pct))};
+  }
+  std::vector<Finding> findings;
+  for (const Charge& charge : find_charges(facts, schedule)) {
+    // Beside a greater, known cause, "unclear" would tell nothing.
+    if (charge.pct < least_pct || (charge.typical.cause == Cause::unclear && !findings.empty())) {
+      continue;
+    }
+    findings.push_back(describe(facts, schedule, charge));
+  }
+  if (findings.empty()) {
+    return {unclear_because(fmt::format("No one cause takes {}% of the run.", least_pct))};
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::vector<Finding> diagnose(const RunFacts& facts, const Trace& trace) {
+  std::vector<Finding> findings = diagnose_gpu_time(facts, trace);
+  // The gate hides the host's pace from the trace.
+  const Times& times = facts.times;
+  if (times.gated && std::ranges::count_if(facts.steps, &KnownStep::is_launch) > 1 &&
+      times.submit_us > slow_host_ratio * times.gpu_us.median) {
+    Finding host = describe_slow_host(facts);
+    std::erase_if(findings, [&](const Finding& finding) {
+      if (finding.cause == host.cause) host.evidence += ' ' + finding.evidence;
+      return finding.cause == host.cause || finding.cause == "none" || finding.cause == "unclear";
+    });
+    findings.insert(findings.begin(), std::move(host));
+  }
+  findings.resize(std::min(findings.size(), most_findings));
+  return findings;
+}
+
+bool suspects_carve_out(const std::vector<Finding>& findings) {
+  return std::ranges::count(findings, "carve-out", &Finding::cause) > 0;
+}
+
+}  // namespace fatkernel

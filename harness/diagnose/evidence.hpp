@@ -1,0 +1,27 @@
+// A cause in words.
+#pragma once
+
+#include "harness/diagnose/blame.hpp"
+#include "harness/model/finding.hpp"
+
+namespace fatkernel {
+
+/// All the moments that have one cause.
+struct Charge {
+  Blame typical;
+  double pct = 0;       ///< Of the run's time.
+  double busy_sms = 0;  ///< The mean over those moments, as is the next.
+  double bus_share = 0;
+};
+
+Finding describe(const RunFacts& facts, const Schedule& schedule, const Charge& charge);
+
+/// The host takes longer to queue the launches than the GPU to run them.
+Finding describe_slow_host(const RunFacts& facts);
+
+/// The run takes little more than an empty launch.
+Finding describe_near_floor(const RunFacts& facts);
+
+Finding unclear_because(const std::string& evidence);
+
+}  // namespace fatkernel

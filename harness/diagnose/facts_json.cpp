@@ -1,0 +1,29 @@
+#include "harness/diagnose/facts_json.hpp"
+
+#include "harness/report/device_json.hpp"
+#include "harness/report/json_file.hpp"
+
+namespace fatkernel {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, median, p05, p95, noise)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Times, gated, samples, gpu_us, wall_us, submit_us)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, registers, threads, shared_bytes, occupancy)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownTask, what, needs, alone, alone_us, bus_bytes, flops)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownStep, tasks, lane, after, beside, footprint, sms, loops)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CarveOutTrial, settled, pct, before_us, after_us)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunFacts, device, times, trace_overhead_pct, as_graph,
+                                   hardware_queues, tasks, steps, carve_out)
+
+constexpr int facts_format_version = 1;
+
+std::string format_facts(const RunFacts& facts) {
+  nlohmann::json json = facts;
+  json["format_version"] = facts_format_version;
+  return dump_json(json) + '\n';
+}
+
+RunFacts parse_facts(const std::string& text) {
+  return parse_versioned(text, facts_format_version).get<RunFacts>();
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,43 @@
+// What was on the SMs at moments spread evenly over a traced run.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "harness/diagnose/schedule.hpp"
+
+namespace fatkernel {
+
+/// Shares of an SM's resources, from 0 to 1.
+struct Load {
+  double block_slots = 0;
+  double threads = 0;
+  double registers = 0;
+  double shared_memory = 0;
+
+  [[nodiscard]] double greatest() const;
+  void add(const Load& other, double times = 1);
+};
+
+/// What one block takes.
+Load load_of(const Footprint& footprint, const DeviceSpec& device);
+
+struct Moment {
+  double us = 0;
+  std::vector<Load> sms{};  ///< Those that are busy.
+  Load mean{};              ///< Over all the device's SMs.
+  /// The task whose blocks take the most room. Nothing if no block runs.
+  std::optional<TaskId> largest{};
+  // Shares of the device's peaks, around this moment.
+  double bus_share = 0;
+  double arithmetic_share = 0;
+
+  /// The busy SMs that have room for one more such block.
+  [[nodiscard]] std::size_t sms_with_room(const Load& block) const;
+};
+
+/// Requires a schedule that has a length.
+std::vector<Moment> sample_moments(const RunFacts& facts, const Schedule& schedule);
+
+}  // namespace fatkernel

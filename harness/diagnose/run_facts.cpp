@@ -1,0 +1,73 @@
+#include "harness/diagnose/run_facts.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace fatkernel {
+namespace {
+
+/// The bytes of each task that cross the memory bus. A range counts unless the tasks since its last
+/// use have brought less than L2's size across.
+std::vector<double> model_bus_bytes(const Mix& mix, const Plan& plan, const DeviceSpec& device,
+                                    Cache cache) {
+  std::map<std::tuple<BufferId, std::size_t, std::size_t>, double> last_used_at;
+  double crossed_bytes = 0;
+  std::vector<double> bus_bytes(mix.tasks.size());
+  const auto run = [&](TaskId id) {
+    const Task& task = mix.tasks[id];
+    const double before_bytes = crossed_bytes;
+    bus_bytes[id] = 0;
+    for (const Operand& operand : task.operands) {
+      const Range& range = operand.range;
+      const auto [use, is_new] = last_used_at.try_emplace({range.buffer, range.offset, range.size});
+      const bool cached =
+          !is_new && before_bytes - use->second <= static_cast<double>(device.l2_bytes);
+      use->second = before_bytes;
+      if (cached || mix.buffers[range.buffer].space != Space::device) continue;
+      crossed_bytes += static_cast<double>(mix.bytes(range));
+      // Unless the task declares what it moves, its outputs may only seem to be read.
+      bus_bytes[id] +=
+          static_cast<double>(task.demand ? mix.bytes_moved(operand) : mix.bytes(range));
+    }
+    if (task.demand) bus_bytes[id] = std::min(bus_bytes[id], task.demand->bytes);
+  };
+  for (int pass = 0; pass < (cache == Cache::warm ? 2 : 1); ++pass) {
+    for (const Step& step : plan.steps) std::ranges::for_each(step.tasks, run);
+  }
+  return bus_bytes;
+}
+
+}  // namespace
+
+RunFacts gather_facts(const Survey& survey, const Plan& plan, const Row& row,
+                      std::size_t hardware_queues) {
+  const Problem& problem = survey.problem;
+  RunFacts facts{problem.device, row.times.value_or(Times{}), row.trace_overhead_pct.value_or(0),
+                 plan.as_graph, hardware_queues};
+  const std::vector<double> bus_bytes =
+      model_bus_bytes(problem.mix, plan, problem.device, row.cache);
+  for (TaskId id = 0; id < survey.size(); ++id) {
+    const Task& task = problem.mix.tasks[id];
+    KnownTask& known = facts.tasks.emplace_back(task.what(), problem.dependencies[id]);
+    if (!survey[id].is_kernel()) continue;
+    known.alone = survey.kinds()[survey[id].kind].alone;
+    known.alone_us = survey[id].timing.alone_us;
+    known.bus_bytes = bus_bytes[id];
+    known.flops = task.demand.value_or(Demand{}).flops;
+  }
+  std::map<std::size_t, StepId> last_on_lane;
+  for (const Step& step : plan.steps) {
+    KnownStep known{step.tasks, step.lane, step.after};
+    if (const auto last = last_on_lane.find(step.lane); last != last_on_lane.end()) {
+      (step.start == Start::beside ? known.beside : known.after).push_back(last->second);
+    }
+    last_on_lane[step.lane] = facts.steps.size();
+    if (step.is_kernel(problem.mix)) known.footprint = survey.footprint(step);
+    known.sms = step.partition ? plan.partition_sms[*step.partition] : problem.device.sm_count;
+    known.loops = step.form != Form::grid || step.coarsening > 1;
+    facts.steps.push_back(std::move(known));
+  }
+  return facts;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,16 @@
+// Diagnoses a plan that has been timed and traced, and tries the remedy that a launch can apply.
+#pragma once
+
+#include <functional>
+
+#include "harness/measure/comparison.hpp"
+#include "harness/plan/survey.hpp"
+
+namespace fatkernel {
+
+/// Gives the measurement its findings. It must have times and a trace, both of `plan`, which
+/// `source` samples. Throws WrongResultError if the remedy's outputs are wrong.
+void find_limits(const Rig& rig, const Survey& survey, const Plan& plan,
+                 const std::function<Sample()>& source, Measurement& measurement);
+
+}  // namespace fatkernel
