@@ -1,0 +1,6 @@
+add_library(fatkernel_page STATIC page.cpp page_data.cpp timeline_data.cpp tracks.cpp)
+file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} assets/*)
+fatkernel_embed(fatkernel_page ${assets})
+target_link_libraries(fatkernel_page
+  PUBLIC fatkernel_report PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(fatkernel_page PRIVATE -O1)
