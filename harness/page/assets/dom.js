@@ -1,0 +1,64 @@
+// Building elements. A string always becomes a text node, so no name can act as markup.
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
+  }
+  for (const child of children.flat(Infinity)) {
+    if (child != null && child !== false) node.append(child);
+  }
+  return node;
+}
+
+/** `tag` may name classes, as in "p.note". Children that are null or false are left out. */
+function html(tag, attributes = {}, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const node = fill(document.createElement(name), attributes, children);
+  node.classList.add(...classes);
+  return node;
+}
+
+function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function replace(node, ...children) {
+  node.replaceChildren();
+  fill(node, {}, children);
+}
+
+function button(text, onclick, attributes = {}) {
+  return html("button", { type: "button", onclick, ...attributes }, text);
+}
+
+/** A labelled menu. `onchange` gets the position of the chosen text. */
+function menu(label, texts, onchange) {
+  const options = texts.map((text) => html("option", {}, text));
+  const select = html("select", { onchange: () => onchange(select.selectedIndex) }, options);
+  return html("label.menu", {}, label, select);
+}
+
+/** A fold whose contents are built when it first opens. */
+function fold(summary, build, open = false) {
+  const details = html("details", { open }, html("summary", {}, summary));
+  const complete = () => fill(details, {}, [build()]);
+  if (open) complete();
+  else details.addEventListener("toggle", complete, { once: true });
+  return details;
+}
+
+function section(id, title, ...children) {
+  return html("section", { id }, html("h2", {}, title), children);
+}
+
+/** `kind` is good, bad, caution or plain. The text must say as much as the colour does. */
+function badge(kind, text) {
+  return html(`span.badge.${kind}`, {}, text);
+}
+
+/** `facts` are pairs of a name and a value. */
+function factList(facts) {
+  const item = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
+  return html("dl.facts", {}, facts.map(item));
+}

@@ -1,0 +1,38 @@
+// A part of the page for each mix.
+
+const mostOpenMixes = 24;
+
+/** Each mix's warm heat, or its only one, and its `others`. */
+function mixesOf(heats) {
+  const groups = groupBy(heats, (heat) => JSON.stringify([heat.mix, heat.params]));
+  return [...groups.values()].map((group, place) => {
+    const heat = group.find((one) => one.cache === "warm") ?? group[0];
+    return { id: `mix-${place}`, heat, others: group.filter((one) => one !== heat) };
+  });
+}
+
+function mixBody({ heat, others }, traces) {
+  const timelines = [heat, ...others].map((one) => timelinesOf(one, traces)).filter(Boolean);
+  const cold = (other) => fold(
+    [html("b", {}, "Cold cache: "), typeset(other.verdict)],
+    () => [strategyTable(other), plansOf(other)]);
+  return [
+    html("p.verdict", {}, typeset(heat.verdict)),
+    html("div.card", {},
+      html("h4", {}, "Strategies", html("span.muted", {}, ` ${heat.cache} cache`)),
+      strategyTable(heat), others.map(cold)),
+    timelines.length > 0 ? timelines : html("p.muted", {}, "The run stored no traces of this mix."),
+    plansOf(heat),
+  ];
+}
+
+function mixesSection({ mixes, traces }) {
+  const part = (mix, place) => {
+    const title = [html("h3", {}, heatName(mix.heat)), html("span.muted", {}, counted(mix.heat.rows[0].tasks, "task"))];
+    return html("article.mix", { id: mix.id }, fold(title, () => mixBody(mix, traces), place < mostOpenMixes));
+  };
+  return mixes.length > 0 && section("mixes", "Mixes",
+    html("p.muted", {}, "A bar is the median GPU time, its whisker runs from the 5th to the 95th " +
+      "percentile, and the dashed line is the modelled floor. Choose a strategy’s name for its details."),
+    mixes.map(part));
+}

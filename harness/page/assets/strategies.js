@@ -1,0 +1,116 @@
+// Tables of measured rows. Their items are {heat, row}.
+
+const itemsOf = (heats) => heats.flatMap((heat) => heat.rows.map((row) => ({ heat, row })));
+const wins = ({ heat, row }) => heat.winners.includes(row.strategy);
+const bestRow = (heat) => heat.rows.find((row) => row.strategy === heat.winners[0]);
+
+function statusBadge(row) {
+  if (row.status === "wrong") return badge("bad", "✕ wrong output");
+  if (row.status === "skipped") return badge("plain", "skipped");
+  return !row.gated && badge("caution", "ungated");
+}
+
+function winnerBadge(item) {
+  const { winners, rows } = item.heat;
+  return wins(item) && rows.length > 1 && badge("good", winners.length > 1 ? "✓ ties" : "✓ wins");
+}
+
+function timeBar(item) {
+  const { heat, row } = item;
+  const most = greatest(heat.rows.flatMap((other) => [other.gpu_us, other.p95_us]));
+  const marks = { spread: [row.p05_us, row.p95_us], mark: row.floor_us, best: wins(item) };
+  return row.status === "ok" && bar(most, row.gpu_us, marks);
+}
+
+const timeColumns = [
+  numberColumn("GPU time", "µs", ({ row }) => micros(row.gpu_us), "The median between two events"),
+  { title: html("span.unseen", {}, "GPU time as a bar"), kind: "bar", cell: timeBar },
+  numberColumn("Spread", "p05–p95, µs",
+    ({ row }) => row.status === "ok" && `${micros(row.p05_us)}–${micros(row.p95_us)}`),
+  numberColumn("Wall time", "µs", ({ row }) => micros(row.wall_us), "Host time until it is done"),
+  numberColumn("Speed-up", "over serial", ({ row }) => ratio(row.speedup)),
+];
+
+const limitColumn = { title: "Limited by", kind: "prose", cell: ({ row }) => limitOf(row) };
+
+function rowDetails(row) {
+  const facts = [
+    ["Plan", row.plan],
+    ["Launches", row.launches != null && `${number(row.launches)} for ${counted(row.tasks, "task")}`],
+    ["Submit time", row.submit_us != null && `${micros(row.submit_us)} µs`],
+    ["Samples", number(row.samples)],
+    ["SM imbalance", percent(row.imbalance_pct)],
+    ["Tail", row.tail_us != null && `${micros(row.tail_us)} µs`],
+  ];
+  return html("div.pinned", {}, findingList(row), factList(facts.filter(([, value]) => value)));
+}
+
+/** Puts a button before the strategy's name that shows the row's findings and further figures. */
+function addDetails(tr, { row }, open) {
+  const cell = html("td", { colspan: tr.cells.length });
+  const below = html("tr.below", {}, cell);
+  const show = (shown) => {
+    if (shown && !cell.firstChild) cell.append(rowDetails(row));
+    below.hidden = !shown;
+    opener.setAttribute("aria-expanded", String(shown));
+  };
+  const opener = button(row.strategy, () => show(below.hidden), { class: "opener" });
+  tr.querySelector(".strategy").replaceChildren(opener);
+  show(open);
+  return below;
+}
+
+/** With `ranked`, winners are marked. A study's variants are not always rivals. */
+function rowTable(label, items, { before = [], after = [], ranked = true, isOpen = () => false }) {
+  const name = (item) => [
+    html("span.strategy", {}, item.row.strategy), ranked && winnerBadge(item), statusBadge(item.row),
+  ];
+  const columns = [...before, { title: "Strategy", cell: name }, ...timeColumns, ...after];
+  return table(label, columns, items, (tr, item) => {
+    tr.classList.toggle("first", before.length > 0 && item.row === item.heat.rows[0]);
+    if (!ranked) tr.querySelector(".best")?.classList.remove("best");
+    return item.row.status === "ok" && addDetails(tr, item, isOpen(item));
+  });
+}
+
+function notesOf(heat) {
+  const notes = groupBy(heat.rows.filter((row) => row.note), (row) => row.note);
+  const item = ([note, rows]) =>
+    html("li", {}, html("b", {}, listed(rows.map((row) => row.strategy))), ": ", note);
+  const ungated = heat.rows.some((row) => row.gated === false) &&
+    html("li", {}, html("b", {}, "ungated"), ": the work could not all be queued before the clock " +
+      "started, so the GPU time may include waiting for the host");
+  return html("ul.notes", {}, [...notes].map(item), ungated);
+}
+
+/** One mix in one cache state. */
+function strategyTable(heat) {
+  const after = [
+    numberColumn("Floor", "modelled, µs", ({ row }) => micros(row.floor_us), "A lower bound"),
+    numberColumn("SMs idle", "traced", ({ row }) => percent(row.idle_pct)),
+    limitColumn,
+  ];
+  const isOpen = ({ row }) => row === bestRow(heat) && row.findings.length > 0;
+  const label = `Strategies of ${heatName(heat)}`;
+  return [rowTable(label, itemsOf([heat]), { after, isOpen }), notesOf(heat)];
+}
+
+/** The heats of a sweep or a study, with any columns of their own. */
+function studyTable(label, heats, ranked) {
+  const items = itemsOf(heats);
+  const own = (kind) => distinct(items.flatMap(({ row }) => row[kind].map(([name]) => name)));
+  const valueOf = (pairs, name) => pairs.find((pair) => pair[0] === name)?.[1];
+  const ownColumn = (name) => ({
+    title: name,
+    kind: own("labels").includes(name) ? "prose" : "number",
+    cell: ({ row }) => valueOf(row.labels, name) ?? number(valueOf(row.extras, name), 3, 0),
+  });
+  const heatCell = ({ heat, row }) =>
+    html(row === heat.rows[0] ? "span" : "span.unseen", {}, heatName(heat));
+  const after = [
+    ...distinct([...own("labels"), ...own("extras")]).map(ownColumn),
+    limitColumn,
+    { title: "Note", kind: "prose", cell: ({ row }) => row.note },
+  ];
+  return rowTable(label, items, { before: [{ title: "Mix", cell: heatCell }], after, ranked });
+}

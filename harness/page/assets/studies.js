@@ -1,0 +1,19 @@
+// A table for each study, whatever its columns, and its timelines if it stored any.
+
+function studiesSection({ studies, traces }) {
+  const part = ({ name, heats }, place) => {
+    const title = [
+      html("h3", {}, name), html("span.muted", {}, counted(itemsOf(heats).length, "row")),
+      cautions(heats)[0],
+    ];
+    const body = () => [
+      html("div.card.flush", {}, studyTable(`The study ${name}`, heats, false)),
+      heats.map((heat) => timelinesOf(heat, traces)),
+    ];
+    const open = studies.length === 1 || itemsOf(heats).some(({ row }) => row.trace != null);
+    return html("article.study", { id: `study-${place}` }, fold(title, body, open));
+  };
+  return studies.length > 0 && section("studies", "Studies",
+    html("p.muted", {}, "Bars compare the rows of one mix. A study’s own columns keep their names from its CSV file."),
+    studies.map(part));
+}

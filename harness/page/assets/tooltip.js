@@ -1,0 +1,20 @@
+// The page's one tooltip. It is a live region, so screen readers speak it.
+
+const tooltip = document.getElementById("tooltip");
+
+/** Beside the point `x`, `y` of the window, and within the window. */
+function showTooltip(x, y, title, lines) {
+  replace(tooltip, html("strong", {}, title), lines.map((line) => html("div", {}, line)));
+  tooltip.hidden = false;
+  const { clientWidth, clientHeight } = document.documentElement;
+  const [width, height] = [tooltip.offsetWidth, tooltip.offsetHeight];
+  tooltip.style.left = `${clamp(x + 14, 4, clientWidth - width - 4)}px`;
+  tooltip.style.top = `${Math.max(4, y + height + 20 > clientHeight ? y - height - 12 : y + 14)}px`;
+}
+
+function hideTooltip() {
+  tooltip.hidden = true;
+}
+
+addEventListener("keydown", (event) => event.key === "Escape" && hideTooltip());
+addEventListener("wheel", hideTooltip, { passive: true });
