@@ -1,9 +1,9 @@
 # The verbs' work, so that the tests can link it.
 add_library(fatkernel_verbs STATIC
-  check.cpp device.cpp export.cpp inspection.cpp inspection_json.cpp inspection_text.cpp
-  loaded_mix.cpp params.cpp run.cpp show.cpp)
+  check.cpp compare.cpp device.cpp export.cpp inspection.cpp inspection_json.cpp inspection_text.cpp
+  loaded_mix.cpp params.cpp report.cpp run.cpp show.cpp trace.cpp)
 target_link_libraries(fatkernel_verbs
-  PUBLIC fatkernel_export fatkernel_frontend PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC fatkernel_export fatkernel_frontend PRIVATE fatkernel_page nlohmann_json::nlohmann_json)
 target_compile_options(fatkernel_verbs PRIVATE -O1)
 
 add_executable(fatkernel-cli init.cpp main.cpp)

@@ -6,9 +6,12 @@
 #include <fmt/core.h>
 
 #include "cli/check.hpp"
+#include "cli/compare.hpp"
 #include "cli/export.hpp"
+#include "cli/report.hpp"
 #include "cli/run.hpp"
 #include "cli/show.hpp"
+#include "cli/trace.hpp"
 #include "cli/verbs.hpp"
 #include "frontend/console.hpp"
 #include "frontend/flags.hpp"
@@ -25,7 +28,13 @@ constexpr const char* overview = R"(From your own kernels to the fastest code th
   fatkernel run mix.yaml         verify and time every strategy
   fatkernel export mix.yaml      write the winner as source code
 
-Exit codes: 0 success, 1 a wrong result, 2 bad input, 3 no usable GPU, 4 a fault or time-out.)";
+From a folder that --out wrote, with no GPU:
+  fatkernel report results       write a page that shows why each strategy took its time
+  fatkernel trace results        write the timelines for Perfetto
+  fatkernel compare old new      fail if anything got slower
+
+Exit codes: 0 success, 1 a wrong result or a regression, 2 bad input, 3 no usable GPU,
+4 a fault or time-out.)";
 
 constexpr const char* check_examples = R"(Examples:
   fatkernel check mix.yaml
@@ -45,6 +54,20 @@ constexpr const char* export_examples = R"(Examples:
 constexpr const char* show_examples = R"(Examples:
   fatkernel show results/h100
   fatkernel show results/h100 mixes)";
+
+constexpr const char* report_examples = R"(Examples:
+  fatkernel report results/h100
+  fatkernel report my-results -o my-results/report.html)";
+
+constexpr const char* trace_examples = R"(Examples:
+  fatkernel trace results/h100 swarm48
+  fatkernel trace results/h100 skew/streams skew/fat -o skew.json)";
+
+constexpr const char* compare_examples = R"(Examples:
+  fatkernel compare baseline results
+  fatkernel compare baseline results --strategy auto --time wall --threshold 10 --strict
+
+Exit codes: 0 passed, 1 a regression or a wrong output, 2 bad input or nothing to compare.)";
 
 /// A flag that may be repeated. It takes one argument each time, and so leaves FILE alone.
 CLI::Option* add_repeated(CLI::App& verb, const std::string& name, std::vector<std::string>& values,
@@ -107,11 +130,68 @@ void add_flags(CLI::App& verb, ExportCommand& command) {
   verb.footer(export_examples);
 }
 
+void add_folder(CLI::App& verb, std::filesystem::path& folder, const std::string& name = "DIR",
+                const std::string& help = "A folder that --out wrote") {
+  verb.add_option(name, folder, help)->required()->check(check_path);
+}
+
+void add_output(CLI::App& verb, std::filesystem::path& output) {
+  verb.add_option("-o,--out", output,
+                  fmt::format("The file to write (default: {})", output.string()))
+      ->type_name("FILE")
+      ->check(check_path);
+}
+
 void add_flags(CLI::App& verb, ShowCommand& command) {
-  verb.add_option("DIR", command.folder, "A folder that --out wrote")->required();
+  add_folder(verb, command.folder);
   verb.add_option("TABLE", command.tables, "Show only these, such as mixes or copy_order")
       ->take_all();
   verb.footer(show_examples);
+}
+
+void add_flags(CLI::App& verb, ReportCommand& command) {
+  add_folder(verb, command.folder);
+  add_output(verb, command.output);
+  verb.footer(report_examples);
+}
+
+void add_flags(CLI::App& verb, TraceCommand& command) {
+  add_folder(verb, command.folder);
+  verb.add_option("NAME", command.names, "Only these, each a MIX or MIX/STRATEGY (default: all)")
+      ->take_all();
+  add_output(verb, command.output);
+  verb.footer(trace_examples);
+}
+
+void add_flags(CLI::App& verb, CompareCommand& command) {
+  ChangeRules& rules = command.rules;
+  add_folder(verb, command.old_folder, "OLD", "The baseline: a folder that --out wrote");
+  add_folder(verb, command.new_folder, "NEW", "The folder to check against it");
+  const auto without_percent_sign = [](const std::string& text) {
+    return text.ends_with('%') ? text.substr(0, text.size() - 1) : text;
+  };
+  verb.add_option(
+          "--threshold", rules.threshold_pct,
+          fmt::format("Fail if a row is slower by more than this and the noise (default: {})",
+                      rules.threshold_pct))
+      ->type_name("PCT")
+      ->transform(without_percent_sign)
+      ->check(frontend::between(0.0, 10'000.0));
+  verb.add_option_function<std::string>(
+          "--time", [&rules](const std::string& name) { rules.by_wall_time = name == "wall"; },
+          "The time to compare (default: gpu)")
+      ->check(CLI::IsMember({"gpu", "wall"}));
+  add_repeated(verb, "--table", rules.tables, "Only these tables, such as mixes (default: all)")
+      ->type_name("NAME,...")
+      ->delimiter(',');
+  add_repeated(verb, "--mix", rules.mixes, "Only this mix; may be repeated (default: all)")
+      ->type_name("NAME");
+  add_repeated(verb, "--strategy", rules.strategies, "Only these strategies (default: all)")
+      ->type_name("NAME,...")
+      ->delimiter(',');
+  verb.add_flag("--strict", rules.strict,
+                "Also fail if a timed row vanished, was skipped or is not comparable");
+  verb.footer(compare_examples);
 }
 
 /// Parsing the command line then executes it, and sets `code`.
@@ -135,6 +215,9 @@ ExitCode run(std::span<const char* const> arguments) {
   add_verb<ExportCommand>(app, "export",
                           "Write the fastest plan as code that needs only the CUDA runtime", code);
   add_verb<ShowCommand>(app, "show", "Print the tables and verdicts of a recorded run", code);
+  add_verb<ReportCommand>(app, "report", "Write a recorded run as one HTML page", code);
+  add_verb<TraceCommand>(app, "trace", "Write a recorded run's traces for Perfetto", code);
+  add_verb<CompareCommand>(app, "compare", "Show what changed between two recorded runs", code);
   app.footer(overview);
   const std::string message = frontend::parse_arguments(app, arguments);
   if (message.empty() && app.get_subcommands().empty()) {

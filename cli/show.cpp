@@ -6,6 +6,7 @@
 
 #include "harness/report/result_folder.hpp"
 #include "harness/report/terminal.hpp"
+#include "harness/report/text.hpp"
 
 namespace fatkernel::cli {
 namespace {
@@ -28,7 +29,8 @@ ExitCode execute(const ShowCommand& command) {
   Results results = read_results(command.folder);
   if (!command.tables.empty()) results.tables = only(results.tables, command.tables);
   // The label stands at both ends, since the top of a long table scrolls away.
-  fmt::print("{0}\n\n{1}\n{0}\n", "Recorded, not measured now: " + format_context(results.context),
+  fmt::print("{0}\n\n{1}\n{0}\n",
+             "Recorded, not measured now: " + printable(format_context(results.context)),
              format_tables(results.tables));
   return ExitCode::success;
 }

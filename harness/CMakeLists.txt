@@ -56,10 +56,10 @@ add_custom_target(fatkernel_version
   BYPRODUCTS ${version_source} VERBATIM)
 
 add_library(fatkernel_report STATIC
-  report/csv.cpp report/findings_json.cpp report/json_text.cpp report/plan_json.cpp
-  report/result_folder.cpp report/rows_csv.cpp report/stored_trace.cpp
-  report/sweep_verdict.cpp report/terminal.cpp report/text.cpp report/trace_json.cpp
-  report/verdict.cpp
+  report/changes.cpp report/changes_text.cpp report/chrome_trace.cpp report/csv.cpp
+  report/csv_fields.cpp report/findings_json.cpp report/json_text.cpp report/plan_json.cpp
+  report/result_folder.cpp report/rows_csv.cpp report/stored_trace.cpp report/sweep_verdict.cpp
+  report/terminal.cpp report/text.cpp report/trace_json.cpp report/verdict.cpp
   ${version_source})
 add_dependencies(fatkernel_report fatkernel_version)
 target_link_libraries(fatkernel_report

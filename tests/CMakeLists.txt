@@ -25,9 +25,10 @@ add_executable(host_tests
   model/dependencies_test.cpp model/element_test.cpp model/floor_test.cpp model/mix_test.cpp
   model/partitions_test.cpp model/shares_test.cpp model/statistics_test.cpp model/trace_test.cpp
   plan/auto_test.cpp plan/copies_test.cpp plan/properties_test.cpp plan/strategies_test.cpp
-  programs/own_kernels_test.cpp report/csv_test.cpp report/plan_json_test.cpp
-  report/result_folder_test.cpp report/sweep_verdict_test.cpp report/terminal_test.cpp
-  report/text_test.cpp store/disk_cache_test.cpp
+  programs/own_kernels_test.cpp programs/results_verbs_test.cpp report/changes_test.cpp
+  report/chrome_trace_test.cpp report/csv_test.cpp report/plan_json_test.cpp
+  report/result_folder_test.cpp report/stored_trace_test.cpp report/sweep_verdict_test.cpp
+  report/terminal_test.cpp report/text_test.cpp store/disk_cache_test.cpp
   programs/without_gpu_test.cpp pointers.ptx)
 target_link_libraries(host_tests PRIVATE test_support fatkernel_graph nlohmann_json::nlohmann_json)
 add_custom_command(OUTPUT pointers.ptx DEPENDS corpus/pointers.cu VERBATIM

@@ -18,7 +18,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int plan_format_version = 1;
-constexpr int max_depth = 8;
 
 // In the order of the enums' values.
 constexpr std::array dispatch_names = {"ladder", "range_search", "block_table", "automatic"};
@@ -155,14 +154,12 @@ Step parse_step(const Json& json) {
   return step;
 }
 
-/// The library keeps the last of two equal keys, and recurses to print what is nested deeply.
+/// The library keeps the last of two equal keys.
 Json parse_strictly(const std::string& text) {
-  if (text.find('\0') != std::string::npos)
-    throw InputError("it holds zero bytes, as UTF-16 does; save it as UTF-8");
+  require_whole_json(text);
   std::vector<std::set<std::string>> keys;
-  return Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
+  return Json::parse(text, [&](int /*depth*/, Json::parse_event_t event, const Json& value) {
     using Event = Json::parse_event_t;
-    if (depth > max_depth) throw InputError(fmt::format("it is nested over {} deep", max_depth));
     if (event == Event::object_start) keys.emplace_back();
     if (event == Event::object_end) keys.pop_back();
     if (event == Event::key && !keys.back().insert(value.get<std::string>()).second) {
@@ -174,7 +171,10 @@ Json parse_strictly(const std::string& text) {
 
 SavedPlan parse_plan(const std::string& text) {
   const Json json = parse_strictly(text);
-  if (!json.contains("steps")) throw InputError("it is not a plan: it has no \"steps\"");
+  const bool is_newer =
+      json.contains("format_version") && json.at("format_version") > plan_format_version;
+  if (!json.contains("steps") && !is_newer)
+    throw InputError("it is not a plan: it has no \"steps\"");
   require_format_version(json, plan_format_version);
   SavedPlan saved{json.at("mix"),
                   whole<std::size_t>(json.at("tasks"), "tasks"),

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/model/errors.hpp"
+#include "harness/report/csv.hpp"
+#include "harness/report/device_json.hpp"
 #include "harness/report/findings_json.hpp"
 #include "harness/report/json_file.hpp"
 #include "harness/report/plan_json.hpp"
@@ -15,11 +17,6 @@
 
 namespace fatkernel {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceSpec, name, compute_capability, sm_count,
-                                   shared_bytes_per_sm, l2_bytes, memory_bytes, timer_step_ns,
-                                   registers_per_sm, threads_per_sm, blocks_per_sm,
-                                   reserved_shared_bytes, clock_ghz, peak_tflop_per_s,
-                                   peak_tb_per_s, launch_us, sm_groups, sms_per_group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunContext, gpu, driver, toolkit, commit, date, settings)
 
 namespace {
@@ -31,20 +28,88 @@ constexpr int results_format_version = 1;  // Of context.json and the tables tog
 constexpr const char* context_file = "context.json";
 constexpr const char* findings_file = "findings.json";
 
+struct TableEntry {
+  std::size_t rows = 0;
+  std::string digest;  // May be empty, or out of date if a script has added rows.
+};
+
 struct Contents {
   Results results;  // With no tables yet.
-  std::map<std::string, std::size_t> row_counts;
+  std::map<std::string, TableEntry> tables;
   bool has_findings;
 };
+
+/// The names in context.json must not lead out of the folder.
+void require_file_in(const std::string& subfolder, const std::string& path) {
+  if (path.starts_with(subfolder) && path.find('/', subfolder.size()) == path.npos &&
+      path.find('\0') == path.npos) {
+    return;
+  }
+  throw InputError(fmt::format("it names the file {:.200}, which no run writes", printable(path)));
+}
 
 Contents parse_context(const std::string& text) {
   const Json json = parse_versioned(text, results_format_version);
   Contents contents{{json.get<RunContext>(), {}}, {}, json.contains("findings")};
-  json.at("table_rows").get_to(contents.row_counts);
-  for (const char* kind : {"traces", "plans"}) {
-    contents.results.attached.merge(json.at(kind).get<std::set<std::string>>());
+  const Json digests = json.value("table_digests", Json::object());
+  for (const auto& [name, rows] : json.at("table_rows").get<Json::object_t>()) {
+    require_file_in("", name + ".csv");
+    if (!rows.is_number_unsigned()) {
+      throw InputError(fmt::format("table_rows has no count for {:.200}", printable(name)));
+    }
+    contents.tables[name] = {rows, digests.value(name, "")};
+  }
+  for (const std::string kind : {"traces", "plans"}) {
+    for (const std::string& path : json.at(kind).get<std::vector<std::string>>()) {
+      require_file_in(kind + '/', path);
+      contents.results.attached.insert(path);
+    }
   }
   return contents;
+}
+
+/// A file that ends inside a line was cut short, or saved by a spreadsheet that writes no last line
+/// end. A cut can leave valid cells, so only the digest tells the two apart.
+std::vector<Row> parse_unterminated_table(const std::string& text, const TableEntry& entry) {
+  std::string cause = "if it is whole, add a line end";
+  try {
+    std::vector<Row> rows = parse_rows(text);
+    if (digest_of(rows) == entry.digest) return rows;
+    if (rows.size() < entry.rows)
+      cause = fmt::format("it has {} of {} rows", rows.size(), entry.rows);
+  } catch (const InputError& error) {
+    cause = error.what();
+  }
+  throw InputError("it is cut short: it ends inside a line; " + cause);
+}
+
+bool is_utf8(const std::string& text) {
+  return Json::parse(dump_json(Json(text))) == text;  // Dumping replaces what is not.
+}
+
+std::vector<Row> parse_table(const std::string& text, const TableEntry& entry) {
+  require_plain_text(text);
+  const std::size_t last = text.find_last_not_of(" \t");
+  if (last != text.npos && text[last] != '\n' && text[last] != '\r') {
+    return parse_unterminated_table(text, entry);
+  }
+  std::vector<Row> rows = parse_rows(text);
+  if (rows.size() != entry.rows) {
+    throw InputError(fmt::format("{}it has {} rows, but {} says that the run wrote {}",
+                                 rows.size() < entry.rows ? "it is cut short, or lost rows: " : "",
+                                 rows.size(), context_file, entry.rows));
+  }
+  if (!is_utf8(text) && digest_of(rows) != entry.digest) {
+    throw InputError("it is not UTF-8, so its names would change; save it as CSV in UTF-8");
+  }
+  return rows;
+}
+
+/// With links followed, as far as the path exists.
+fs::path resolved(const fs::path& path) {
+  std::error_code ignored;  // Then the path cannot be written either.
+  // The first pass may drop a "missing/.." and so uncover more links.
+  return fs::weakly_canonical(fs::weakly_canonical(fs::absolute(path), ignored), ignored);
 }
 
 }  // namespace
@@ -80,17 +145,33 @@ void require_writable_results(const fs::path& folder, const std::set<std::string
   require_writable(folder / "plans" / "plan.json");
 }
 
+void require_writable_beside(const fs::path& folder, const Results& results,
+                             const fs::path& output) {
+  std::set<std::string> names = results.attached;
+  // `make record` adds the last two.
+  names.insert({context_file, findings_file, "graphs.csv", "planning.csv"});
+  for (const auto& [name, rows] : results.tables) names.insert(name + ".csv");
+  const fs::path target = resolved(output);
+  for (const std::string& name : names) {
+    if (target.empty() || target != resolved(folder / name)) continue;
+    throw InputError(fmt::format("writing {} would overwrite the run's own {}; use another -o",
+                                 output.string(), name));
+  }
+  require_writable(output);
+}
+
 void write_results(const fs::path& folder, const Results& results, std::vector<File> attached) {
   Json context = results.context;
   context["format_version"] = results_format_version;
   context["traces"] = context["plans"] = Json::array();
-  context["table_rows"] = Json::object();
+  context["table_rows"] = context["table_digests"] = Json::object();
   std::vector<File> files = std::move(attached);
   for (const File& file : files) {
     context[file.path.parent_path().string()].push_back(file.path.generic_string());
   }
   for (const auto& [name, rows] : results.tables) {
     context["table_rows"][name] = rows.size();
+    context["table_digests"][name] = digest_of(rows);
     files.push_back({name + ".csv", format_rows(rows)});
   }
   context["findings"] = findings_file;
@@ -103,13 +184,10 @@ void write_results(const fs::path& folder, const Results& results, std::vector<F
 Results read_results(const fs::path& folder) {
   Contents contents = parse_file(folder / context_file, parse_context);
   Results results = std::move(contents.results);
-  for (const auto& [name, count] : contents.row_counts) {
-    const fs::path path = folder / fs::path(name + ".csv").filename();
-    const std::vector<Row>& rows = results.tables[name] = parse_file(path, parse_rows);
-    if (rows.size() != count) {
-      throw InputError(fmt::format("{}: it has {} rows, but {} says that the run wrote {}",
-                                   path.string(), rows.size(), context_file, count));
-    }
+  for (const auto& table : contents.tables) {
+    results.tables[table.first] =
+        parse_file(folder / (table.first + ".csv"),
+                   [&](const std::string& text) { return parse_table(text, table.second); });
   }
   if (contents.has_findings) {
     parse_file(folder / findings_file, [&](const std::string& text) {

@@ -38,6 +38,10 @@ File plan_file(const Row& row, const Mix& mix, const Plan& plan,
 void require_writable_results(const std::filesystem::path& folder,
                               const std::set<std::string>& tables);
 
+/// Throws InputError if `output` cannot be written, or is by any path one of the run's own files.
+void require_writable_beside(const std::filesystem::path& folder, const Results& results,
+                             const std::filesystem::path& output);
+
 /// `attached` are traces and plans. Other files in the folder stay. context.json names the ones
 /// that belong to this run.
 void write_results(const std::filesystem::path& folder, const Results& results,

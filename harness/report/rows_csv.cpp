@@ -1,12 +1,7 @@
 #include "harness/report/rows_csv.hpp"
 
-#include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <initializer_list>
-#include <map>
+#include <cstdint>
 #include <optional>
-#include <ranges>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -14,7 +9,9 @@
 #include <fmt/format.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/report/csv.hpp"
+#include "harness/model/stable_hash.hpp"
+#include "harness/report/csv_fields.hpp"
+#include "harness/report/text.hpp"
 
 namespace fatkernel {
 namespace {
@@ -22,6 +19,30 @@ namespace {
 using Cells = std::vector<std::pair<std::string, std::string>>;  // Column and cell.
 
 constexpr std::string_view line_separator = " | ";  // So that a row stays on one line.
+
+/// A line's own bars are doubled.
+std::string join_lines(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) {
+    if (&line != lines.data()) text += line_separator;
+    for (const char c : line) text.append(c == '|' ? 2 : 1, c);
+  }
+  return text;
+}
+
+std::vector<std::string> split_lines(std::string_view text) {
+  std::vector<std::string> lines(text.empty() ? 0 : 1);
+  while (!text.empty()) {
+    if (text.starts_with(line_separator)) {
+      lines.emplace_back();
+      text.remove_prefix(line_separator.size());
+    } else {
+      lines.back() += text.front();
+      text.remove_prefix(text.starts_with("||") ? 2 : 1);
+    }
+  }
+  return lines;
+}
 
 std::string cell_of(std::optional<double> value) {
   return value ? fmt::format("{:.3f}", *value) : "";
@@ -33,126 +54,73 @@ Cells fixed_cells(const Row& row) {
   const SmMetrics sm = row.sm.value_or(SmMetrics{});
   const auto timed = [&](const std::string& cell) { return row.times ? cell : ""; };
   const auto traced = [&](double value) { return row.sm ? cell_of(value) : ""; };
-  return {
-      {"mix", protect_text(row.mix)},
-      {"params", protect_text(row.params)},
-      {"strategy", protect_text(row.strategy)},
-      {"cache", name_of(row.cache)},
-      {"device", protect_text(row.device)},
-      {"status", name_of(row.status)},
-      {"timing", timed(times.gated ? "gated" : "ungated")},
-      {"tasks", std::to_string(row.tasks)},
-      {"launches", row.launches ? std::to_string(*row.launches) : ""},
-      {"samples", timed(std::to_string(times.samples))},
-      {"gpu_us", timed(cell_of(times.gpu_us.median))},
-      {"gpu_us_p05", timed(cell_of(times.gpu_us.p05))},
-      {"gpu_us_p95", timed(cell_of(times.gpu_us.p95))},
-      {"gpu_us_noise", timed(cell_of(times.gpu_us.noise))},
-      {"wall_us", timed(cell_of(times.wall_us))},
-      {"submit_us", timed(cell_of(times.submit_us))},
-      {"speedup", cell_of(row.speedup)},
-      {"floor_us", cell_of(row.floor_us)},
-      {"sm_idle_pct", traced(sm.idle_pct)},
-      {"sm_imbalance_pct", traced(sm.imbalance_pct)},
-      {"tail_us", traced(sm.tail_us)},
-      {"trace_overhead_pct", cell_of(row.trace_overhead_pct)},
-      {"tune_s", cell_of(row.tune_s)},
-      {"verified", row.status == Status::ok ? "true" : "false"},
-      {"limit", protect_text(row.limit)},
-      {"plan", protect_text(row.plan)},
-      {"explanation", protect_text(fmt::format("{}", fmt::join(row.explanation, line_separator)))},
-      {"note", protect_text(row.note)}};
+  return {{"mix", protect_text(row.mix)},
+          {"params", protect_text(row.params)},
+          {"strategy", protect_text(row.strategy)},
+          {"cache", name_of(row.cache)},
+          {"device", protect_text(row.device)},
+          {"status", name_of(row.status)},
+          {"timing", timed(times.gated ? "gated" : "ungated")},
+          {"tasks", std::to_string(row.tasks)},
+          {"launches", row.launches ? std::to_string(*row.launches) : ""},
+          {"samples", timed(std::to_string(times.samples))},
+          {"gpu_us", timed(cell_of(times.gpu_us.median))},
+          {"gpu_us_p05", timed(cell_of(times.gpu_us.p05))},
+          {"gpu_us_p95", timed(cell_of(times.gpu_us.p95))},
+          {"gpu_us_noise", timed(cell_of(times.gpu_us.noise))},
+          {"wall_us", timed(cell_of(times.wall_us))},
+          {"submit_us", timed(cell_of(times.submit_us))},
+          {"speedup", cell_of(row.speedup)},
+          {"floor_us", cell_of(row.floor_us)},
+          {"sm_idle_pct", traced(sm.idle_pct)},
+          {"sm_imbalance_pct", traced(sm.imbalance_pct)},
+          {"tail_us", traced(sm.tail_us)},
+          {"trace_overhead_pct", cell_of(row.trace_overhead_pct)},
+          {"tune_s", cell_of(row.tune_s)},
+          {"verified", row.status == Status::ok ? "true" : "false"},
+          {"limit", protect_text(row.limit)},
+          {"plan", protect_text(row.plan)},
+          {"explanation", protect_text(join_lines(row.explanation))},
+          {"note", protect_text(row.note)}};
 }
 
-std::string trimmed(const std::string& text) {
-  const std::size_t first = text.find_first_not_of(" \t");
-  if (first == std::string::npos) return "";
-  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
-
-std::optional<double> to_number(const std::string& text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = error == std::errc() && end == text.data() + text.size();
-  return whole && std::isfinite(value) ? std::optional(value) : std::nullopt;
-}
-
-using Header = std::map<std::string, std::size_t>;  // Each column's position.
-
-Header parse_header(const CsvRecord& record) {
-  Header header;
-  for (std::size_t i = 0; i < record.cells.size(); ++i) {
-    const std::string name = trimmed(record.cells[i]);
-    if (!name.empty() && !header.emplace(name, i).second) {
-      throw InputError(fmt::format("line {}: there are two columns {}", record.line, name));
-    }
-  }
-  if (record.cells.size() == 1 && record.cells[0].find_first_of(";\t") != std::string::npos) {
-    throw InputError(fmt::format(
-        "line {}: the columns are separated by semicolons or tabs; save the file as UTF-8 with "
-        "commas between columns and points in numbers",
-        record.line));
-  }
+void require_fixed_columns(const CsvHeader& header, std::size_t line) {
   for (const auto& [name, cell] : fixed_cells({})) {
     if (header.contains(name) || name == "limit") continue;
     throw InputError(
-        fmt::format("line {}: there is no column {}; the first line must be the "
-                    "header, in UTF-8 with commas between columns",
-                    record.line, name));
+        fmt::format("line {}: there is no column {}; the first line must be the header, with "
+                    "commas, semicolons or tabs between columns",
+                    line, name));
   }
-  return header;
 }
 
-/// One record's cells, by column.
-class Fields {
- public:
-  Fields(const Header& header, const CsvRecord& record) : header_(header), record_(record) {}
+Times parse_times(const CsvFields& fields) {
+  const auto length = [&](const char* column) {
+    const double value = fields.number(column);
+    if (value < 0 || value > 1e15) fields.fail(column, "a time from 0 to 1e15");
+    return value;
+  };
+  const auto time = [&](const char* column) {
+    if (fields.number(column) < 1e-6) fields.fail(column, "a time above 0");
+    return length(column);
+  };
+  return {.gated = fields.one_of("timing", {"gated", "ungated"}) == 0,
+          .samples = fields.count("samples"),
+          .gpu_us = {time("gpu_us"), length("gpu_us_p05"), length("gpu_us_p95"),
+                     length("gpu_us_noise")},
+          .wall_us = time("wall_us"),
+          .submit_us = length("submit_us")};
+}
 
-  [[nodiscard]] std::string text(const std::string& column) const {
-    if (!header_.contains(column)) return "";
-    return unprotect_text(trimmed(record_.cells[header_.at(column)]));
-  }
+/// A row that is not verified must not show a time. Spreadsheets save the word in their language.
+void require_verified(const CsvFields& fields) {
+  static const std::set<std::string> words = {"true", "True",      "TRUE",       "WAHR",
+                                              "VRAI", "VERDADERO", "VERDADEIRO", "VERO",
+                                              "WAAR", "SANT",      "PRAWDA",     "ИСТИНА"};
+  if (!words.contains(fields.text("verified"))) fields.fail("verified", "true");
+}
 
-  [[nodiscard]] double number(const std::string& column) const {
-    const std::optional<double> value = to_number(text(column));
-    if (!value) fail(column, "a number such as 1234.5");
-    return *value;
-  }
-
-  [[nodiscard]] double time(const std::string& column) const {
-    if (number(column) <= 0) fail(column, "a time above 0");
-    return number(column);
-  }
-
-  [[nodiscard]] std::size_t count(const std::string& column) const {
-    const double value = number(column);
-    if (value < 0 || value > 1e15 || value != std::floor(value)) fail(column, "a count");
-    return static_cast<std::size_t>(value);
-  }
-
-  [[nodiscard]] std::optional<double> number_if_any(const std::string& column) const {
-    return text(column).empty() ? std::nullopt : std::optional(number(column));
-  }
-
-  /// The position in `words` of the cell's word.
-  [[nodiscard]] std::size_t one_of(const std::string& column,
-                                   std::initializer_list<std::string_view> words) const {
-    const auto* word = std::ranges::find(words, text(column));
-    if (word == words.end()) fail(column, fmt::format("{}", fmt::join(words, " or ")));
-    return word - words.begin();
-  }
-
- private:
-  [[noreturn]] void fail(const std::string& column, const std::string& expected) const {
-    throw InputError(
-        fmt::format("line {}: {} is \"{}\", not {}", record_.line, column, text(column), expected));
-  }
-
-  const Header& header_;
-  const CsvRecord& record_;
-};
-
-Row parse_row(const Fields& fields) {
+Row parse_row(const CsvFields& fields) {
   Row row{.mix = fields.text("mix"),
           .params = fields.text("params"),
           .strategy = fields.text("strategy"),
@@ -163,21 +131,13 @@ Row parse_row(const Fields& fields) {
           .note = fields.text("note"),
           .tasks = fields.count("tasks")};
   if (row.status != Status::ok) return row;
-  (void)fields.one_of("verified", {"true", "TRUE"});  // Or its time must not be shown.
+  require_verified(fields);
   if (!fields.text("launches").empty()) row.launches = fields.count("launches");
-  row.times = {.gated = fields.one_of("timing", {"gated", "ungated"}) == 0,
-               .samples = fields.count("samples"),
-               .gpu_us = {fields.time("gpu_us"), fields.number("gpu_us_p05"),
-                          fields.number("gpu_us_p95"), fields.number("gpu_us_noise")},
-               .wall_us = fields.time("wall_us"),
-               .submit_us = fields.number("submit_us")};
+  row.times = parse_times(fields);
   row.speedup = fields.number_if_any("speedup");
   row.floor_us = fields.number_if_any("floor_us");
   row.tune_s = fields.number_if_any("tune_s");
-  const std::string explanation = fields.text("explanation");
-  for (const auto line : std::views::split(explanation, line_separator)) {
-    row.explanation.emplace_back(line.begin(), line.end());
-  }
+  row.explanation = split_lines(fields.text("explanation"));
   if (const std::optional<double> idle_pct = fields.number_if_any("sm_idle_pct")) {
     row.sm = {*idle_pct, fields.number("sm_imbalance_pct"), fields.number("tail_us")};
   }
@@ -196,7 +156,7 @@ std::string format_rows(std::span<const Row> rows) {
   }
   std::vector<std::string> line;
   for (const auto& [name, cell] : fixed_cells({})) line.push_back(name);
-  line.insert(line.end(), extras.begin(), extras.end());
+  for (const std::string& name : extras) line.push_back(protect_text(name));
   std::string text = format_csv_line(line);
   for (const Row& row : rows) {
     line.clear();
@@ -211,35 +171,56 @@ std::string format_rows(std::span<const Row> rows) {
 }
 
 std::vector<Row> parse_rows(std::string_view text) {
-  const std::vector<CsvRecord> records = parse_csv(text);
-  if (records.empty()) throw InputError("the file is empty");
-  const Header header = parse_header(records.front());
-  Header extras = header;
-  for (const auto& [name, cell] : fixed_cells({})) extras.erase(name);
+  const Csv csv = parse_csv(text);
+  if (csv.records.empty()) throw InputError("it is cut short: the file is empty");
+  const CsvRecord& names = csv.records.front();
+  std::set<std::string> fixed;
+  for (const auto& [name, cell] : fixed_cells({})) fixed.insert(name);
+  const CsvHeader header = parse_header(names, fixed);
+  require_fixed_columns(header, names.line);
+  const char decimal_mark = decimal_mark_of(
+      csv, header, {"gpu_us", "gpu_us_p05", "gpu_us_p95", "gpu_us_noise", "wall_us", "speedup"});
+  CsvHeader extras = header;
+  for (const std::string& name : fixed) extras.erase(name);
 
   std::vector<Row> rows;
   std::set<std::tuple<std::string, std::string, std::string, Cache>> seen;
-  for (const CsvRecord& record : std::span(records).subspan(1)) {
-    if (record.cells.size() != records.front().cells.size()) {
-      throw InputError(fmt::format("line {}: there are {} cells, but the header has {}",
-                                   record.line, record.cells.size(), records.front().cells.size()));
-    }
-    const Fields fields(header, record);
+  for (const CsvRecord& record : std::span(csv.records).subspan(1)) {
+    const CsvFields fields(header, names.cells.size(), record, decimal_mark);
     Row& row = rows.emplace_back(parse_row(fields));
     if (!seen.emplace(row.mix, row.params, row.strategy, row.cache).second) {
-      throw InputError(
-          fmt::format("line {}: {}/{} is here twice", record.line, row.mix, row.strategy));
+      throw InputError(fmt::format("line {}: {} is here twice", record.line,
+                                   printable(row.mix + '/' + row.strategy)));
     }
     for (const auto& [name, position] : extras) {
-      const std::string cell = fields.text(name);
-      if (const auto value = to_number(cell)) {
-        row.extras[name] = *value;
-      } else if (!cell.empty()) {
+      if (fields.is_number(name)) {
+        row.extras[name] = fields.number(name);
+      } else if (const std::string cell = fields.text(name); !cell.empty()) {
         row.labels[name] = cell;
       }
     }
   }
   return rows;
+}
+
+std::string digest_of(std::span<const Row> rows) {
+  std::uint64_t sum = 0;
+  for (const Row& row : rows) {
+    // The reader keeps only these of a row that has no time.
+    const Row untimed{.mix = row.mix,
+                      .params = row.params,
+                      .strategy = row.strategy,
+                      .cache = row.cache,
+                      .device = row.device,
+                      .status = row.status,
+                      .plan = row.plan,
+                      .note = row.note,
+                      .tasks = row.tasks,
+                      .extras = row.extras,
+                      .labels = row.labels};
+    sum += stable_hash(format_rows({row.times ? &row : &untimed, 1}));
+  }
+  return fmt::format("{:016x}", sum);
 }
 
 }  // namespace fatkernel

@@ -16,4 +16,7 @@ std::string format_rows(std::span<const Row> rows);
 /// InputError, naming the line and the column.
 std::vector<Row> parse_rows(std::string_view text);
 
+/// Of the values, so it stays the same when a spreadsheet sorts the rows or saves them its own way.
+std::string digest_of(std::span<const Row> rows);
+
 }  // namespace fatkernel

@@ -18,6 +18,14 @@ constexpr std::uint64_t max_sms = 4096;
 constexpr std::uint64_t max_count = 100'000'000;
 constexpr std::uint64_t max_ns = 1'000'000'000'000'000;
 
+constexpr const char* merged_suffix = ".json";
+constexpr const char* blocks_suffix = ".blocks.json";
+constexpr const char* steps_suffix = ".steps.json";
+
+std::string file_of(const Row& row, const char* suffix) {
+  return "traces/" + stem_of(row) + suffix;
+}
+
 std::uint64_t whole(const Json& json, const char* what, std::uint64_t most) {
   if (json.is_number_unsigned() && json.get<std::uint64_t>() <= most) return json;
   throw InputError(
@@ -191,12 +199,21 @@ Trace parse_raw_trace(const std::string& text) {
   }
 }
 
+bool has_trace(const Results& results, const Row& row) {
+  const auto is_stored = [&](const char* suffix) {
+    return results.attached.contains(file_of(row, suffix));
+  };
+  return (is_stored(merged_suffix) || is_stored(blocks_suffix) || is_stored(steps_suffix)) &&
+         !is_namesake_of_a_mix_row(results, row);
+}
+
 std::optional<StoredTrace> read_trace(const std::filesystem::path& folder, const Results& results,
                                       const Row& row) {
+  if (!has_trace(results, row)) return std::nullopt;
   std::optional<StoredTrace> stored;
   const auto read = [&](const char* suffix, const auto& parse) {
-    const std::string name = "traces/" + stem_of(row) + suffix;
-    if (!results.attached.contains(name) || is_namesake_of_a_mix_row(results, row)) return;
+    const std::string name = file_of(row, suffix);
+    if (!results.attached.contains(name)) return;
     parse_file(folder / name, [&](const std::string& text) {
       const Json json = parse_versioned(text, trace_format_version);
       require_of_row(json, row);
@@ -208,9 +225,9 @@ std::optional<StoredTrace> read_trace(const std::filesystem::path& folder, const
       parse(json);
     });
   };
-  read(".json",
+  read(merged_suffix,
        [&](const Json& json) { stored->stretches = parse_stretches(json, stored->trace); });
-  read(".blocks.json", [&](const Json& json) {
+  read(blocks_suffix, [&](const Json& json) {
     stored->trace.tasks = parse_tasks(json, stored->trace);
     std::vector<Interval> merged = merge_blocks(stored->trace);
     if (!stored->stretches.empty() && merged != stored->stretches) {
@@ -218,8 +235,8 @@ std::optional<StoredTrace> read_trace(const std::filesystem::path& folder, const
     }
     stored->stretches = std::move(merged);
   });
-  read(".steps.json", [&](const Json& json) { stored->trace.timeline = parse_steps(json); });
-  if (stored) put_on_timeline(*stored);
+  read(steps_suffix, [&](const Json& json) { stored->trace.timeline = parse_steps(json); });
+  put_on_timeline(stored.value());
   return stored;
 }
 

@@ -20,6 +20,9 @@ struct StoredTrace {
   std::vector<Interval> stretches;
 };
 
+/// Whether `read_trace` would give one. It reads no file.
+bool has_trace(const Results& results, const Row& row);
+
 /// Nothing if the run stored no trace of this row. The blocks and stretches are put on the clock of
 /// the timeline, if there is one. Throws InputError, naming the file, if one that the run wrote is
 /// missing, cut short, malformed, of another row or of a newer format.

@@ -47,7 +47,9 @@ tasks:
     args: [{i64: -9223372036854775807 - 1}, 1.0e-45, 1.0e+308, {f16: 0.1}]
 )";
 
-constexpr const char* hostile_text = "*/ \" )\" @name@ ?\?/\n#error injected \\";
+constexpr const char* hostile_text =
+    "=scale<float>, </script> %s%n {} '\xff */ \" )\" @name@ ?\?/\r#error injected\n#error "
+    "injected \\";
 
 Plan three_lanes(bool as_graph) {
   return {hostile_text,

@@ -28,6 +28,11 @@ TEST(ExportNames, KeywordsMacrosAndOtherTextBecomeIdentifiers) {
                           "field_3d", "gr_e", "field", "field_2", "field_3"));
 }
 
+TEST(ExportNames, MarkupFormulasAndLineEndsAreDropped) {
+  EXPECT_THAT(identifiers({"</script>", "=a,\"b\"", " -c", "@d\ne", "+f\xff"}, "field"),
+              ElementsAre("script", "a_b", "c", "d_e", "f"));
+}
+
 TEST(ExportNames, NamespacesAvoidWhatTheHeadersDeclare) {
   EXPECT_EQ(namespace_name("image-pipeline"), "image_pipeline");
   EXPECT_EQ(namespace_name("../2d"), "mix_2d");

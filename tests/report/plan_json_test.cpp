@@ -63,7 +63,8 @@ TEST_F(PlanFile, APlanForAnotherMixIsRefused) {
 
 TEST_F(PlanFile, AFaultIsNamedWithItsPlace) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"", "p.json: parse error at line 1"},
+      {"", "p.json: it is cut short"},
+      {"{]", "p.json: parse error at line 1"},
       {std::string("\xFF\xFE{\0}\0", 6), "save it as UTF-8"},
       {"[]", "it is not a plan"},
       {R"({"format_version": 2, "steps": []})", "its format_version is 2"},

@@ -6,6 +6,7 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/report/rows_csv.hpp"
+#include "tests/support/replaced.hpp"
 #include "tests/support/rows.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"
@@ -73,13 +74,58 @@ TEST_F(ResultFolder, AMissingTruncatedOrNewerFileIsNamed) {
   EXPECT_THAT(reading(), throws<InputError>("context.json: No such file"));
   write_results(folder, results, {});
   write_files({{folder / "mixes.csv", format_rows(std::vector{timed_row("a", "fat", 10)})}});
-  EXPECT_THAT(reading(), throws<InputError>("mixes.csv: it has 1 rows, but context.json says"));
+  EXPECT_THAT(reading(), throws<InputError>("mixes.csv: it is cut short, or lost rows: it has 1"));
   fs::remove(folder / "mixes.csv");
   EXPECT_THAT(reading(), throws<InputError>("mixes.csv: No such file"));
   fs::resize_file(folder / "context.json", 40);
-  EXPECT_THAT(reading(), throws<InputError>("context.json: parse error at line"));
+  EXPECT_THAT(reading(), throws<InputError>("context.json: it is cut short"));
   write_files({{folder / "context.json", R"({"format_version": 2})"}});
-  EXPECT_THAT(reading(), throws<InputError>("its format_version is 2"));
+  EXPECT_THAT(reading(), throws<InputError>("a newer format: its format_version is 2"));
+}
+
+TEST_F(ResultFolder, ATableCutAnywhereIsSaidToBeUnlessOnlyItsLastLineEndIsGone) {
+  std::vector<Row>& rows = results.tables.at("mixes");
+  rows.front() = untimed_row("a", "fat", Status::skipped, "two\nlines");
+  rows.front().tune_s = 1;
+  rows.back().extras["tb_per_s"] = 123.456;
+  write_results(folder, results, {});
+  const std::string whole = read_file(folder / "mixes.csv");
+  for (std::size_t size = 0; size + 1 < whole.size(); ++size) {
+    write_files({{folder / "mixes.csv", whole.substr(0, size)}});
+    ASSERT_THAT(reading(), throws<InputError>("cut short")) << size;
+  }
+  write_files({{folder / "mixes.csv", replaced(whole.substr(0, whole.size() - 1), ".000", "")}});
+  EXPECT_EQ(read_results(folder).tables.at("mixes").back().extras, rows.back().extras);
+}
+
+TEST_F(ResultFolder, ATableSavedInAnotherEncodingIsRefused) {
+  results.tables.at("mixes").front().mix = "größe";
+  write_results(folder, results, {});
+  write_files(
+      {{folder / "mixes.csv", replaced(read_file(folder / "mixes.csv"), "öß", "\xf6\xdf")}});
+  EXPECT_THAT(reading(), throws<InputError>("mixes.csv: it is not UTF-8"));
+}
+
+TEST_F(ResultFolder, FindingsAreOptionalOnlyIfTheContextDoesNotNameThem) {
+  write_results(folder, results, {});
+  fs::remove(folder / "findings.json");
+  EXPECT_THAT(reading(), throws<InputError>("findings.json: No such file"));
+  Json context = Json::parse(read_file(folder / "context.json"));
+  context.erase("findings");
+  write_files({{folder / "context.json", context.dump()}});
+  EXPECT_EQ(read_results(folder).tables.size(), 2U);
+}
+
+TEST_F(ResultFolder, TheContextCannotNameAFileOutsideTheFolder) {
+  write_results(folder, results, {});
+  const Json clean = Json::parse(read_file(folder / "context.json"));
+  for (const char* patch : {R"({"traces": ["traces/../../x.json"]})", R"({"plans": ["/x.json"]})",
+                            R"({"table_rows": {"../x": 1}})"}) {
+    Json context = clean;
+    context.merge_patch(Json::parse(patch));
+    write_files({{folder / "context.json", context.dump()}});
+    EXPECT_THAT(reading(), throws<InputError>("which no run writes")) << patch;
+  }
 }
 
 TEST_F(ResultFolder, ATimelineHasAVersionAndARecordPerStep) {
@@ -103,7 +149,7 @@ TEST_F(ResultFolder, AFailedWriteChangesNothing) {
   results.tables.at("mixes").pop_back();
   EXPECT_THAT([&] { write_results(folder, results, {}); }, throws<InputError>("sweeps.csv"));
   EXPECT_EQ(read_file(folder / "mixes.csv"), before);
-  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 3) << "a draft was left behind";
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 4) << "a draft was left behind";
 }
 
 TEST_F(ResultFolder, CheckingForWritabilityLeavesNothingBehind) {

@@ -1,0 +1,160 @@
+#include "harness/report/changes.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include <fmt/format.h>
+
+namespace fatkernel {
+namespace {
+
+using Key = std::tuple<std::string, std::string, std::string, std::string, Cache>;
+
+Key key_of(const std::string& table, const Row& row) {
+  return {table, row.mix, row.params, row.strategy, row.cache};
+}
+
+std::vector<Change> pair_rows(const Tables& before, const Tables& after) {
+  std::vector<Change> changes;
+  std::map<Key, std::size_t> positions;
+  for (const auto& [tables, side] :
+       {std::pair(&before, &Change::before), std::pair(&after, &Change::after)}) {
+    for (const auto& [table, rows] : *tables) {
+      for (const Row& row : rows) {
+        const auto [position, is_new] = positions.try_emplace(key_of(table, row), changes.size());
+        if (is_new) changes.push_back({table, {}, {}});
+        changes[position->second].*side = row;
+      }
+    }
+  }
+  return changes;
+}
+
+void classify(Change& change, const ChangeRules& rules) {
+  using enum ChangeKind;
+  const std::optional<Row>& before = change.before;
+  const std::optional<Row>& after = change.after;
+  if (!after) {
+    change.kind = vanished;
+  } else if (after->status == Status::wrong) {
+    change.kind = wrong;
+  } else if (!before) {
+    change.kind = added;
+  } else if (!before->times) {
+    change.kind = after->times ? recovered : untimed;
+  } else if (!after->times) {
+    change.kind = skipped;
+  } else if (!rules.by_wall_time && before->times->gated != after->times->gated) {
+    change.kind = incomparable;
+  } else {
+    const Summary old_us = time_of(*before, rules);
+    const Summary new_us = time_of(*after, rules);
+    const double pct = 100 * (new_us.median - old_us.median) / old_us.median;
+    constexpr double rounding_pct = 1e-9;  // So that 20 to 21 is not past 5%.
+    change.slower_pct = pct;
+    if (is_tie(old_us, new_us)) return;
+    change.kind = pct < 0 ? faster : slower;
+    if (pct > rules.threshold_pct + rounding_pct) change.kind = regressed;
+  }
+}
+
+/// A misspelt name must not quietly leave its rows unchecked.
+template <class NameOf>
+void require_known(const char* kind, const std::vector<std::string>& names,
+                   const std::vector<Change>& changes, NameOf name_of) {
+  std::set<std::string> known;
+  for (const Change& change : changes) known.insert(name_of(change));
+  for (const std::string& name : names) {
+    if (known.contains(name)) continue;
+    throw InputError(fmt::format("neither run has the {} \"{}\"; they have {}", kind, name,
+                                 fmt::join(known, ", ")));
+  }
+}
+
+bool allows(const std::vector<std::string>& names, const std::string& name) {
+  return names.empty() || std::ranges::count(names, name) > 0;
+}
+
+std::string describe(const DeviceSpec& gpu) {
+  return fmt::format("{} (sm_{}, {} SMs, {:.2f} GHz, {:.2f} TB/s, {} MiB of L2)", gpu.name,
+                     gpu.compute_capability, gpu.sm_count, gpu.clock_ghz, gpu.peak_tb_per_s,
+                     gpu.l2_bytes >> 20);
+}
+
+}  // namespace
+
+bool Change::is_lost() const { return before && before->times && !slower_pct; }
+
+Summary time_of(const Row& row, const ChangeRules& rules) {
+  const Times& times = row.times.value();
+  if (!rules.by_wall_time) return times.gpu_us;
+  // No noise is stored for wall time, so it is taken to be the same share as the GPU time's.
+  return {.median = times.wall_us,
+          .noise = times.gpu_us.noise * times.wall_us / times.gpu_us.median};
+}
+
+std::vector<Change> find_changes(const Tables& before, const Tables& after,
+                                 const ChangeRules& rules) {
+  std::vector<Change> changes = pair_rows(before, after);
+  require_known("table", rules.tables, changes, [](const Change& c) { return c.table; });
+  require_known("mix", rules.mixes, changes, [](const Change& c) { return c.row().mix; });
+  require_known("strategy", rules.strategies, changes,
+                [](const Change& c) { return c.row().strategy; });
+  const auto is_picked = [&](const Change& change) {
+    return allows(rules.tables, change.table) && allows(rules.mixes, change.row().mix) &&
+           allows(rules.strategies, change.row().strategy);
+  };
+  if (std::ranges::none_of(changes,
+                           [&](const Change& c) { return is_picked(c) && c.before && c.after; })) {
+    throw InputError(fmt::format(
+        "the runs share no row{}; rows match by table, mix, params, strategy and cache, and a mix "
+        "file's name is its mix's",
+        std::ranges::all_of(changes, is_picked) ? "" : " of those picked"));
+  }
+  for (Change& change : changes) classify(change, rules);
+  std::erase_if(changes, [&](const Change& change) {
+    return !is_picked(change) && change.kind != ChangeKind::wrong;
+  });
+  return changes;
+}
+
+ExitCode exit_code_of(const std::vector<Change>& changes, const ChangeRules& rules) {
+  const auto fails = [&](const Change& change) {
+    return change.kind == ChangeKind::regressed || change.kind == ChangeKind::wrong ||
+           (rules.strict && change.is_lost());
+  };
+  if (std::ranges::any_of(changes, fails)) return ExitCode::wrong_result;
+  const auto was_compared = [](const Change& change) { return change.slower_pct.has_value(); };
+  return std::ranges::any_of(changes, was_compared) ? ExitCode::success : ExitCode::bad_input;
+}
+
+std::vector<std::string> context_differences(const RunContext& before, const RunContext& after) {
+  std::vector<std::string> differences;
+  const auto check = [&](const std::string& what, const std::string& was, const std::string& is) {
+    if (was != is) differences.push_back(fmt::format("{} differs: {} -> {}", what, was, is));
+  };
+  check("the GPU", describe(before.gpu), describe(after.gpu));
+  check("the driver", before.driver, after.driver);
+  check("the toolkit", before.toolkit, after.toolkit);
+
+  std::set<std::string> names;
+  for (const RunContext* context : {&before, &after}) {
+    for (const auto& [name, value] : context->settings) names.insert(name);
+  }
+  // These only say which rows there are. Any other, even one added later, is taken to matter.
+  for (const char* name : {"cache", "file", "filter", "own_kernels", "strategy", "sweep"}) {
+    names.erase(name);
+  }
+  for (const std::string& name : names) {
+    const auto value = [&](const RunContext& context) {
+      const auto found = context.settings.find(name);
+      return found == context.settings.end() ? "not recorded" : '"' + found->second + '"';
+    };
+    check("the setting " + name, value(before), value(after));
+  }
+  return differences;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,161 @@
+#include "harness/report/changes.hpp"
+
+#include "tests/support/rows.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using enum ChangeKind;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Tables mixes(std::vector<Row> rows) { return {{"mixes", std::move(rows)}}; }
+Row taking(double gpu_us, double noise_us = 0.125) {
+  return timed_row("a", "fat", gpu_us, noise_us);
+}
+Row that_is(Status status) { return untimed_row("a", "fat", status, "why"); }
+
+Row ungated(Row row) {
+  row.times->gated = false;
+  return row;
+}
+
+auto judge(const Row& before, const Row& after, const ChangeRules& rules = {}) {
+  const std::vector<Change> changes = find_changes(mixes({before}), mixes({after}), rules);
+  return std::pair(changes.at(0).kind, static_cast<int>(exit_code_of(changes, rules)));
+}
+
+TEST(Changes, ARegressionIsPastBothTheNoiseAndTheThreshold) {
+  EXPECT_EQ(judge(taking(100), taking(105.1)), std::pair(regressed, 1));
+  EXPECT_EQ(judge(taking(100), taking(105)), std::pair(slower, 0));
+  EXPECT_EQ(judge(taking(22), taking(23.1)), std::pair(slower, 0));
+  EXPECT_EQ(judge(taking(100), taking(103), {.threshold_pct = 2}), std::pair(regressed, 1));
+  EXPECT_EQ(judge(taking(100), taking(100.9), {.threshold_pct = 0}), std::pair(tie, 0));
+  EXPECT_EQ(judge(taking(100, 6), taking(110, 5)), std::pair(tie, 0));
+  EXPECT_EQ(judge(taking(3), taking(3.4)), std::pair(tie, 0));
+  EXPECT_EQ(judge(taking(100), taking(50)), std::pair(faster, 0));
+}
+
+TEST(Changes, WallTimeCanBeChosenAndDoesNotDependOnTheGate) {
+  Row after = taking(100);
+  after.times->wall_us = 200;
+  EXPECT_EQ(judge(taking(100), after), std::pair(tie, 0));
+  EXPECT_EQ(judge(taking(100), ungated(after), {.by_wall_time = true}), std::pair(regressed, 1));
+}
+
+TEST(Changes, ACheckThatComparedNoTimesDoesNotPass) {
+  EXPECT_EQ(judge(taking(100), ungated(taking(100))), std::pair(incomparable, 2));
+  EXPECT_EQ(judge(taking(100), that_is(Status::skipped)), std::pair(skipped, 2));
+  EXPECT_EQ(judge(that_is(Status::wrong), taking(100)), std::pair(recovered, 2));
+  EXPECT_EQ(judge(that_is(Status::skipped), that_is(Status::skipped)), std::pair(untimed, 2));
+  EXPECT_EQ(judge(ungated(taking(100)), ungated(taking(100))), std::pair(tie, 0));
+}
+
+TEST(Changes, RowsMatchOnlyIfEveryPartOfTheirKeyDoes) {
+  std::vector<Row> others(4, taking(1));
+  others[0].mix = "b";
+  others[1].params = "n=1";
+  others[2].strategy = "graph";
+  others[3].cache = Cache::cold;
+  const Tables after = {{"mixes", others}, {"peers", {taking(1)}}};
+  EXPECT_THAT([&] { find_changes(mixes({taking(1)}), after, {}); },
+              throws<InputError>("the runs share no row;"));
+}
+
+TEST(Changes, AWrongOutputFailsEvenIfItIsOldOrNewOrNotPicked) {
+  EXPECT_EQ(judge(taking(100), that_is(Status::wrong)), std::pair(wrong, 1));
+  EXPECT_EQ(judge(that_is(Status::wrong), that_is(Status::wrong)), std::pair(wrong, 1));
+  const ChangeRules rules{.strategies = {"fat"}};
+  const Tables after = mixes({taking(1), untimed_row("a", "graph", Status::wrong, "")});
+  EXPECT_EQ(exit_code_of(find_changes(mixes({taking(1)}), after, rules), rules),
+            ExitCode::wrong_result);
+}
+
+TEST(Changes, LosingATimeFailsOnlyIfStrict) {
+  const Row kept = timed_row("b", "fat", 10);
+  for (const Tables& after : {mixes({kept}), mixes({kept, that_is(Status::skipped)}),
+                              mixes({kept, ungated(taking(10))})}) {
+    const std::vector<Change> changes = find_changes(mixes({kept, taking(10)}), after, {});
+    EXPECT_EQ(exit_code_of(changes, {}), ExitCode::success);
+    EXPECT_EQ(exit_code_of(changes, {.strict = true}), ExitCode::wrong_result);
+  }
+  EXPECT_EQ(
+      exit_code_of(find_changes(mixes({kept}), mixes({kept, taking(10)}), {}), {.strict = true}),
+      ExitCode::success);
+}
+
+TEST(Changes, PickedNamesMustExistAndLeaveSomethingToCompare) {
+  const Tables run = {{"mixes", {taking(1), timed_row("b", "graph", 1)}}, {"peers", {taking(1)}}};
+  const auto finding = [&](const ChangeRules& rules) {
+    return [&run, rules] { return find_changes(run, run, rules).size(); };
+  };
+  EXPECT_EQ(finding({.tables = {"peers"}})(), 1U);
+  EXPECT_EQ(finding({.mixes = {"a"}})(), 2U);
+  EXPECT_EQ(finding({.strategies = {"graph"}})(), 1U);
+  EXPECT_THAT(finding({.strategies = {"fat", "grph"}}),
+              throws<InputError>("the strategy \"grph\"; they have fat, graph"));
+  EXPECT_THAT(finding({.mixes = {"a"}, .strategies = {"graph"}}),
+              throws<InputError>("share no row of those picked"));
+}
+
+TEST(Changes, TheTextEndsWithTheWorstAndASummary) {
+  Tables before = mixes({taking(100), timed_row("a", "graph", 100), timed_row("a", "auto", 100),
+                         timed_row("a", "serial", 100), timed_row("gone", "fat", 1)});
+  Tables after = mixes({taking(120), timed_row("a", "graph", 80), timed_row("a", "auto", 100),
+                        timed_row("a", "serial", 100),
+                        untimed_row("\x1b[2J\n", "fat", Status::wrong, "y[0] is 1")});
+  before["mixes"][0].limit = "launches";
+  after["mixes"][0].limit = "long-tail";
+  after["mixes"][2].plan = "another";
+  after["peers"] = {taking(1), timed_row("b", "fat", 1)};
+  EXPECT_EQ(format_changes(find_changes(before, after, {}), {}),
+            R"(Within the noise, but worth a look:
+  table  mix  strategy  old_us  new_us  change
+  mixes  a    auto      100.00  100.00   +0.0%  plan: a plan -> another
+
+Only in the new run:
+  peers  2 rows
+
+Faster:
+  table  mix  strategy  old_us  new_us  change
+  mixes  a    graph     100.00   80.00  -20.0%
+
+Only in the old run:
+  mixes  gone  fat
+
+Slower past the threshold:
+  table  mix  strategy  old_us  new_us  change
+  mixes  a    fat       100.00  120.00  +20.0%  limit: launches -> long-tail
+
+Wrong output:
+  table  mix          strategy  old_us  new_us  change
+  mixes  \x1b[2J\x0a  fat                wrong          y[0] is 1
+
+Failed: 1 wrong, 1 regressed, 1 vanished, 1 faster, 2 added, 2 within the noise (GPU time, threshold 5%).
+)");
+}
+
+TEST(Changes, NoiseThatHidesAChangePastTheThresholdIsShown) {
+  const auto changes = find_changes(mixes({taking(100, 20)}), mixes({taking(110)}), {});
+  EXPECT_THAT(format_changes(changes, {}), HasSubstr("+10.0%  past the threshold, but too close"));
+}
+
+TEST(Changes, OnlyContextThatBearsOnTimingIsReported) {
+  const RunContext before{{.name = "A", .launch_us = 3},        "13.0", "13.0", "abc", "today",
+                          {{"filter", "x"}, {"streams", "all"}}};
+  RunContext after{{.name = "A", .launch_us = 3.1},      "13.0", "13.0", "def", "tomorrow",
+                   {{"filter", "y"}, {"streams", "all"}}};
+  EXPECT_THAT(context_differences(before, after), ElementsAre());
+  after.gpu.sm_count = 66;
+  after.driver = after.toolkit = "13.1";
+  after.settings = {{"streams", "4"}, {"set", "n=1"}};
+  EXPECT_THAT(context_differences(before, after),
+              ElementsAre(HasSubstr("66 SMs"), "the driver differs: 13.0 -> 13.1",
+                          "the toolkit differs: 13.0 -> 13.1",
+                          "the setting set differs: not recorded -> \"n=1\"",
+                          "the setting streams differs: \"all\" -> \"4\""));
+}
+
+}  // namespace
+}  // namespace fatkernel::test
