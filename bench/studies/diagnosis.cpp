@@ -104,6 +104,11 @@ void long_task_last(MixBuilder& builder, const DeviceSpec& device, bool remedied
   if (!remedied) builder.spin(4, 100us);
 }
 
+void one_block_each(MixBuilder& builder, const DeviceSpec& device, bool remedied) {
+  const std::size_t pieces = remedied ? device.threads_per_sm / 256 : 1;
+  builder.spin(pieces * device.sm_count, std::chrono::nanoseconds(200us) / pieces);
+}
+
 void hungry_member(MixBuilder& builder, const DeviceSpec& /*device*/, bool /*remedied*/) {
   builder.sgemm(Tile::large, 128);
   builder.bias_add(16 * mebi);
@@ -141,6 +146,7 @@ std::vector<Case> cases() {
       {"one_stream", "stream-order", "a stream each", one_stream, plan_serial, plan_streams},
       {"reused_buffer", "dependency-chain", "a buffer each", reused_buffer, plan_graph},
       {"long_task_last", "long-tail", "start it first", long_task_last, plan_fat},
+      {"one_block_each", "few-blocks", "more, shorter blocks", one_block_each, plan_serial},
       {"hungry_member", "register-tax", "launch it apart", hungry_member, plan_fat, plan_streams},
       {"many_passes", "memory-bandwidth", "tiles that stay in L2", many_passes, plan_serial},
       {"upload_first", "copies", "keep the input on the GPU", upload_first, plan_serial},

@@ -10,9 +10,10 @@ constexpr double saturated_bus_share = 0.65;
 constexpr double saturated_arithmetic_share = 0.5;
 constexpr double useful_thread_share = 0.55;  // With more, other kernels would gain little room.
 constexpr double crowded_load = 0.75;         // Blocks that come and go leave the rest unseen.
-constexpr double looping_load = 0.5;          // And so do those that draw tickets.
-constexpr double taxed_occupancy_ratio = 1.5;
+constexpr double half_load = 0.5;
+constexpr double taxed_occupancy_ratio = 2;
 constexpr double taxed_slowdown = 1.15;
+constexpr double stalled_slowdown = 5;
 constexpr double brief_launches = 2;  // In times of an empty launch.
 constexpr std::size_t most_kernels_at_once = 128;
 
@@ -21,15 +22,12 @@ class Scene {
  public:
   Scene(const RunFacts& facts, const Schedule& schedule, const Moment& moment)
       : facts_(facts), schedule_(schedule), moment_(moment), task_(moment.largest) {
+    for (TaskId id = 0; id < facts.tasks.size(); ++id) note_task(id);
     for (StepId id = 0; id < facts.steps.size(); ++id) note_step(id);
-    for (TaskId id = 0; id < facts.tasks.size(); ++id) {
-      const Span& task = schedule.tasks[id];
-      const StepId step = schedule.step_of[id];
-      if (!facts.tasks[id].is_kernel() || task.start_us <= moment.us) continue;
-      awaits_input_ = awaits_input_ || moment.us < task.ready_us;
-      if (!held_ && task.ready_us <= moment.us && moment.us < schedule.steps[step].ready_us) {
-        held_ = step;
-      }
+    // Had it not waited, all the work after the longest running task would still end before it.
+    if (running_until_us_ - moment.us > schedule.end_us - running_until_us_) {
+      waiting_ = held_ = std::nullopt;
+      awaits_input_ = false;
     }
   }
 
@@ -45,11 +43,26 @@ class Scene {
     if (waiting_) return because(why_waiting(*waiting_));
     if (held_) return because(is_brief() ? Cause::launch_bound : Cause::stream_order);
     if (awaits_input_) return because(Cause::dependency_chain);
-    const bool mostly_idle = 2 * moment_.sms.size() < facts_.device.sm_count;
-    return because(mostly_idle && task_ && !looping_ ? Cause::long_tail : Cause::unclear);
+    if (!task_ || has_turns_left_ || is_stalled()) return because(Cause::unclear);
+    if (2 * moment_.sms.size() < facts_.device.sm_count) return because(Cause::long_tail);
+    return because(moment_.mean.greatest() < half_load ? Cause::few_blocks : Cause::unclear);
   }
 
  private:
+  void note_task(TaskId id) {
+    if (!facts_.tasks[id].is_kernel()) return;
+    const Span& task = schedule_.tasks[id];
+    const StepId step = schedule_.step_of[id];
+    if (task.start_us <= moment_.us) {
+      if (task.last_start_us > moment_.us) return;
+      running_until_us_ = std::max(running_until_us_, task.end_us);
+    } else if (moment_.us < task.ready_us) {
+      awaits_input_ = true;
+    } else if (!held_ && moment_.us < schedule_.steps[step].ready_us) {
+      held_ = step;
+    }
+  }
+
   void note_step(StepId id) {
     const KnownStep& step = facts_.steps[id];
     const Span& span = schedule_.steps[id];
@@ -65,13 +78,12 @@ class Scene {
 
     // It has blocks that could have started, and have not.
     if (runs && step.loops) {
-      const bool is_busy = moment_.mean.greatest() >= looping_load;
-      if (is_busy) backlog_ = id;
-      looping_ = true;
+      // The trace shows no block between its turns, so a full GPU may seem far from full.
+      if (moment_.mean.greatest() >= (awaits_input_ ? half_load : half_load / 2)) backlog_ = id;
+      has_turns_left_ = true;
     } else if (runs && span.blocks > step.sms * step.footprint.occupancy) {
-      // A small partition may be full while most of the GPU has nothing left to do.
-      const std::size_t sms = facts_.device.sm_count;
-      if (2 * std::max(step.sms, moment_.sms.size()) >= sms) backlog_ = id;
+      // A small partition may be full while most of the GPU has room.
+      if (2 * step.sms >= facts_.device.sm_count) backlog_ = id;
     } else if (!waiting_ || span.ready_us < schedule_.steps[*waiting_].ready_us) {
       waiting_ = id;
     }
@@ -112,6 +124,12 @@ class Scene {
     return static_cast<double>(own.occupancy) >= taxed_occupancy_ratio * static_cast<double>(fit);
   }
 
+  /// Whether something else than its own work makes the running task last.
+  [[nodiscard]] bool is_stalled() const {
+    return task_ && schedule_.tasks[*task_].length_us() >
+                        (stalled_slowdown * facts_.tasks[*task_].alone_us) + brief_us();
+  }
+
   [[nodiscard]] bool is_slowed() const {
     return task_ && is_many_waves(facts_, schedule_, *task_) &&
            schedule_.tasks[*task_].length_us() >= taxed_slowdown * facts_.tasks[*task_].alone_us;
@@ -150,7 +168,12 @@ class Scene {
 
   /// There is room for this launch, and the plan lets it go.
   [[nodiscard]] Cause why_waiting(StepId step) const {
-    const double since_us = std::max(latest_start_us_, schedule_.steps[step].ready_us);
+    const double ready_us = schedule_.steps[step].ready_us;
+    const double input_us = schedule_.tasks[facts_.steps[step].tasks.front()].ready_us;
+    if (input_us > 0 && moment_.us - input_us < facts_.device.launch_us && awaits_input_) {
+      return Cause::dependency_chain;
+    }
+    const double since_us = std::max(latest_start_us_, ready_us);
     if (moment_.us - since_us < brief_us() || !facts_.times.gated) return Cause::launch_bound;
     if (running_ >= most_kernels_at_once) return Cause::hardware_queues;
     if (task_ && !has_idle_sms(step)) {
@@ -173,11 +196,12 @@ class Scene {
   std::optional<TaskId> task_;
   std::size_t running_ = 0;  // Launches.
   double latest_start_us_ = 0;
+  double running_until_us_ = 0;    // The last end of a task whose blocks have all started.
   std::optional<StepId> backlog_;  // It runs, and has more blocks than fit at once.
   std::optional<StepId> waiting_;  // The plan lets it go, and it has yet to get its SMs.
   std::optional<StepId> held_;     // One of its tasks has its inputs, and the plan holds it back.
   bool awaits_input_ = false;
-  bool looping_ = false;
+  bool has_turns_left_ = false;
   bool copying_ = false;
   bool unseen_ = false;
 };

@@ -19,6 +19,7 @@ enum class Cause : std::uint8_t {
   stream_order,
   dependency_chain,
   long_tail,
+  few_blocks,
   register_tax,
   memory_bandwidth,
   copies,

@@ -43,13 +43,51 @@ Charge sum_up(const RunFacts& facts, const std::vector<Sighting>& sightings, dou
   return charge;
 }
 
+/// A launch that was kept waiting ends late. The moments in which it then runs with the GPU half
+/// empty are the wait's effect, and are not charged to another cause.
+class LateLanes {
+ public:
+  LateLanes(const RunFacts& facts, const Schedule& schedule) : facts_(facts), schedule_(schedule) {}
+
+  /// Takes the moments in order.
+  bool explain(const Blame& blame) {
+    const auto is = [&](auto... causes) { return ((blame.cause == causes) || ...); };
+    if (blame.waiting) {
+      Wait& wait = waits_[facts_.steps[*blame.waiting].lane];
+      const bool had_room = is(Cause::carve_out, Cause::hardware_queues);
+      wait.had_room = wait.had_room || had_room;
+      if (had_room || is(Cause::block_slots, Cause::registers, Cause::shared_memory))
+        ++wait.moments;
+    }
+    if (!blame.task) return false;
+    Wait& wait = waits_[facts_.steps[schedule_.step_of[*blame.task]].lane];
+    // After a wait for room, a tail is still worth a word: that launch could have gone first.
+    const bool follows = is(Cause::few_blocks, Cause::unclear) ||
+                         (wait.had_room && is(Cause::long_tail, Cause::dependency_chain));
+    if (!follows || wait.moments == 0) return false;
+    --wait.moments;
+    return true;
+  }
+
+ private:
+  struct Wait {
+    std::size_t moments = 0;
+    bool had_room = false;
+  };
+
+  const RunFacts& facts_;
+  const Schedule& schedule_;
+  std::map<std::size_t, Wait> waits_;
+};
+
 /// Shares the run's time out among the causes. The greatest comes first.
 std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule) {
   const std::vector<Moment> moments = sample_moments(facts, schedule);
   std::map<Cause, std::vector<Sighting>> sightings;
+  LateLanes late_lanes(facts, schedule);
   for (const Moment& moment : moments) {
     const Blame blame = find_blame(facts, schedule, moment);
-    sightings[blame.cause].push_back({blame, &moment});
+    if (!late_lanes.explain(blame)) sightings[blame.cause].push_back({blame, &moment});
   }
   // The events also see the time before the first block and after the last. One launch's worth of
   // that is beyond saving.

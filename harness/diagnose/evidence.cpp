@@ -76,6 +76,13 @@ class Words {
         return dependency_chain();
       case Cause::long_tail:
         return long_tail();
+      case Cause::few_blocks:
+        return {"few-blocks", "Too few blocks to fill the GPU", Basis::measured,
+                fmt::format("{} {} are busy, and have room for more. {} has {} of about {} us.",
+                            when_, busy_, schedule_.traced[task_]->name,
+                            counted(schedule_.tasks[task_].blocks, "block", "blocks"),
+                            three_digits(timing_of(*schedule_.traced[task_]).block_us)),
+                "Split it into more, shorter blocks, or run other work beside it."};
       case Cause::register_tax:
         return register_tax();
       case Cause::memory_bandwidth:
@@ -122,15 +129,16 @@ class Words {
   [[nodiscard]] Finding fills_gpu() const {
     const std::size_t wave = facts_.device.sm_count * facts_.tasks[task_].alone.occupancy;
     const std::size_t blocks = schedule_.tasks[task_].blocks;
-    const bool alone = blocks >= wave;
-    return {
-        "fills-gpu", alone ? "One kernel already fills the GPU" : "The kernels fill the GPU",
-        Basis::measured,
-        fmt::format("{} {} are busy, and there is little room for more. {} has {}, and {} fit "
-                    "at once.",
-                    when_, busy_, schedule_.traced[task_]->name, counted(blocks, "block", "blocks"),
-                    wave),
+    Finding finding{
+        "fills-gpu", "The kernels together fill the GPU", Basis::measured,
+        fmt::format("{} {} are busy, mostly with {}, and have little room for more.", when_, busy_,
+                    kernel_),
         fmt::format("Overlap has little to add. Give {} less to do, or make it faster.", kernel_)};
+    if (blocks < wave) return finding;
+    finding.title = "One kernel already fills the GPU";
+    finding.evidence += fmt::format(" {} has {} blocks, and {} fit at once.",
+                                    schedule_.traced[task_]->name, blocks, wave);
+    return finding;
   }
 
   [[nodiscard]] Finding carve_out() const {
@@ -171,7 +179,7 @@ class Words {
       task = std::ranges::max(facts_.tasks[task].needs, {}, end_of);
     }
     return {"dependency-chain", "The dependency chain sets the time", Basis::measured,
-            fmt::format("{} every task that has not started waits for an input, most often from "
+            fmt::format("{} the tasks that have not started wait for an input, most often from "
                         "{}, while {} are busy. The chain that ends last is {} long.",
                         when_, kernel_, busy_, counted(depth, "task", "tasks")),
             "Drop edges that only a reused buffer makes, merge the chain's kernels, or give each "
@@ -183,7 +191,7 @@ class Words {
     const TracedTask& traced = *schedule_.traced[task_];
     const bool late = span.start_us - span.ready_us > 0.1 * schedule_.end_us;
     return {"long-tail", "A long tail", Basis::measured,
-            fmt::format("{} only {} are busy, and nothing is left for the others. {} starts at {} "
+            fmt::format("{} only {} are busy, and little is left for the others. {} starts at {} "
                         "us, with {} of about {} us.",
                         when_, busy_, traced.name, three_digits(span.start_us),
                         counted(span.blocks, "block", "blocks"),

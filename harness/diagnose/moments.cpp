@@ -58,6 +58,10 @@ void add_blocks(std::span<Moment> moments, const RunFacts& facts, const Schedule
 void add_rates(std::span<Moment> moments, const RunFacts& facts, const Schedule& schedule) {
   const double window_us = schedule.end_us * moments_per_rate / moment_count;
   const double peak_bytes_per_us = facts.device.peak_tb_per_s * 1e6;
+  // Untraced, the same work takes less time. Copies are not slowed by tracing.
+  const bool only_kernels = std::ranges::all_of(facts.steps, &KnownStep::is_launch);
+  const double untraced_window_us =
+      window_us / (1 + (only_kernels ? std::max(facts.trace_overhead_pct, 0.0) / 100 : 0));
   for (std::size_t window = 0; window < moment_count / moments_per_rate; ++window) {
     const double start_us = static_cast<double>(window) * window_us;
     double bytes = 0;
@@ -73,8 +77,8 @@ void add_rates(std::span<Moment> moments, const RunFacts& facts, const Schedule&
       bytes += task.bus_bytes * inside_us / span.length_us();
     }
     for (Moment& moment : moments.subspan(window * moments_per_rate, moments_per_rate)) {
-      moment.bus_share = bytes / (window_us * peak_bytes_per_us);
-      moment.arithmetic_share = flops / (window_us * facts.device.peak_tflop_per_s * 1e6);
+      moment.bus_share = bytes / (untraced_window_us * peak_bytes_per_us);
+      moment.arithmetic_share = flops / (untraced_window_us * facts.device.peak_tflop_per_s * 1e6);
     }
   }
 }

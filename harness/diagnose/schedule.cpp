@@ -18,12 +18,21 @@ void extend(Span& span, const Span& part) {
   span.blocks += part.blocks;
 }
 
-double find_first_block_us(const Timeline& timeline) {
-  double first_us = never_us;
-  for (const StepSpan& step : timeline) {
-    if (step.activity == Activity::kernel) first_us = std::min(first_us, to_us(step.start_ns));
+/// What to add to a block's times to put them on the timeline's clock.
+double find_shift_us(const Trace& trace) {
+  double first_step_us = never_us;
+  for (const StepSpan& step : trace.timeline) {
+    if (step.activity != Activity::kernel) continue;
+    first_step_us = std::min(first_step_us, to_us(step.start_ns));
   }
-  return first_us == never_us ? 0 : first_us;
+  if (first_step_us == never_us) return 0;
+  double first_block_us = never_us;
+  for (const TracedTask& task : trace.tasks) {
+    for (const Interval& block : task.blocks) {
+      first_block_us = std::min(first_block_us, to_us(block.start_ns));
+    }
+  }
+  return first_step_us - first_block_us;
 }
 
 }  // namespace
@@ -33,7 +42,7 @@ Schedule::Schedule(const RunFacts& facts, const Trace& trace)
       steps(facts.steps.size(), nothing),
       step_of(facts.tasks.size()),
       traced(facts.tasks.size(), nullptr),
-      first_block_us(find_first_block_us(trace.timeline)) {
+      shift_us_(find_shift_us(trace)) {
   std::size_t kernels = 0;
   for (TaskId id = 0; id < tasks.size(); ++id) {
     if (!facts.tasks[id].is_kernel()) continue;

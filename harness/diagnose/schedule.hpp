@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "harness/diagnose/run_facts.hpp"
@@ -27,18 +28,19 @@ struct Schedule {
   Schedule(const RunFacts& facts, const Trace& trace);
 
   [[nodiscard]] double us_of(std::uint64_t block_ns) const {
-    return first_block_us + (static_cast<double>(block_ns) / 1000);
+    return shift_us_ + (static_cast<double>(block_ns) / 1000);
   }
 
   std::vector<Span> tasks;
   std::vector<Span> steps;
   std::vector<StepId> step_of;
   std::vector<const TracedTask*> traced;  ///< By task. Null unless it is a kernel.
-  double first_block_us = 0;              ///< Copies may come before it.
   double end_us = 0;
 
  private:
   void bound_unseen_steps(const RunFacts& facts);
+
+  double shift_us_;
 };
 
 }  // namespace fatkernel

@@ -140,8 +140,9 @@ std::vector<std::string> describe_findings(const Heat& heat) {
   }
   std::vector<std::string> lines;
   for (const auto& [finding, strategies] : groups) {
-    lines.push_back(
-        fmt::format("{} ({}): {}", finding->title, name_of(finding->basis), listed(strategies)));
+    const std::string basis =
+        finding->cause == "unclear" ? "" : fmt::format(" ({})", name_of(finding->basis));
+    lines.push_back(fmt::format("{}{}: {}", finding->title, basis, listed(strategies)));
     lines.push_back(fmt::format("  {}{}", strategies.size() > 1 ? strategies.front() + ": " : "",
                                 finding->evidence));
     if (!finding->remedy.empty()) lines.push_back("  Remedy: " + finding->remedy);

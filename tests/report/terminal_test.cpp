@@ -70,7 +70,7 @@ TEST(Terminal, GroupsStrategiesByWhatLimitsThemAndGivesTheFastestsEvidence) {
   rows[2].findings = {{"unclear", "Unclear", Basis::measured, "No idea."}, tail};
   EXPECT_THAT(format_tables({{"mixes", rows}}),
               testing::EndsWith("serial 3.00x\n"
-                                "  Unclear (measured): fat\n"
+                                "  Unclear: fat\n"
                                 "    No idea.\n"
                                 "  A long tail (measured): fat\n"
                                 "    Few SMs work.\n"
