@@ -1,6 +1,7 @@
 # Shortcuts over CMake. Each installs what is missing and builds into build/.
 BUILD_DIR ?= build
 RESULTS_DIR ?= $(BUILD_DIR)/results
+REPORT ?= $(BUILD_DIR)/report.html
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
@@ -14,14 +15,20 @@ configure:
 	@scripts/install-packages
 	@cmake -S . -B "$(BUILD_DIR)" --log-level=WARNING $(CMAKE_FLAGS)
 
-# Exit code 3 means that there is no usable GPU.
+# Exit code 3 means that there is no usable GPU, and 1 a wrong result, which the report then shows.
 demo: configure
 	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) --target fatkernel-bench fatkernel-cli
 	@"$(BUILD_DIR)/fatkernel-bench" --benchmark_filter='-^(sweep|study)/' --out "$(RESULTS_DIR)"; \
 	status=$$?; \
-	if [ $$status -ne 3 ]; then exit $$status; fi; \
-	echo "Nothing can be measured here, so this is the comparison recorded on an H100."; \
-	"$(BUILD_DIR)/fatkernel" show results/h100 mixes
+	case $$status in \
+	  0|1) results="$(RESULTS_DIR)";; \
+	  3) results=results/h100; status=0; \
+	     echo "Nothing can be measured here, so this is the comparison recorded on an H100."; \
+	     "$(BUILD_DIR)/fatkernel" show "$$results" mixes || exit;; \
+	  *) exit $$status;; \
+	esac; \
+	echo; \
+	"$(BUILD_DIR)/fatkernel" report "$$results" -o "$(REPORT)" && exit $$status
 
 # Everything, which takes minutes. The last line adds a peer if PyTorch is installed.
 record: configure
@@ -52,9 +59,12 @@ sanitize: all
 	  "$(BUILD_DIR)/tests/library_gpu_tests" --gtest_brief=1 \
 	  --gtest_filter='Attributes*:Edges*:Ownership*:Shapes*-*KnownAnswer*'
 
-# Needs matplotlib.
-figures:
+# Needs Chromium, and the Python packages matplotlib and playwright.
+figures: configure
+	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) --target fatkernel-cli
 	python3 scripts/plot_results.py results/h100 docs/figures
+	"$(BUILD_DIR)/fatkernel" report results/h100 -o "$(REPORT)"
+	python3 scripts/page_figures.py "$(REPORT)" docs/figures
 
 clean:
 	rm -rf "$(BUILD_DIR)"

@@ -2,25 +2,13 @@
 """Draws the mixes, the sweeps and the stream studies from a `fatkernel-bench --out` folder."""
 
 import argparse
-import itertools
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from plotting import (
-    PALETTE,
-    NothingToDrawError,
-    Row,
-    count_text,
-    params,
-    read_json,
-    read_rows,
-    tidy,
-)
-from study_figures import STUDIES, ct_timeline
+from plotting import NothingToDrawError, Row, count_text, params, read_json, read_rows, tidy
+from study_figures import STUDIES
 
 STRATEGIES = {
     "serial": ("#777777", "x"),
@@ -31,13 +19,6 @@ STRATEGIES = {
     "partitioned": ("#E69F00", "P"),
     "auto": ("#000000", "D"),
 }
-
-
-def stretches_us(gap_run_ns: list[int]) -> Iterator[tuple[float, float]]:
-    """The start and length of each busy stretch of a stored lane."""
-    edges = list(itertools.accumulate(gap_run_ns))
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
-        yield start / 1000, (end - start) / 1000
 
 
 def speedups(rows: list[Row]) -> Figure:
@@ -130,36 +111,10 @@ def two_spins(rows: list[Row]) -> Figure:
     return figure
 
 
-def timeline(folder: Path, rows: list[Row], mix: str) -> Figure:
-    figure = Figure(figsize=(11, 6), layout="constrained")
-    panels = figure.subplots(3, 1, sharex=True)
-    colours: dict[str, str] = {}
-    for axes, strategy in zip(panels, ["graph", "fat", "auto"], strict=True):
-        row = next((r for r in rows if (r["mix"], r["strategy"]) == (mix, strategy)), None)
-        if row is None:
-            raise ValueError(f"there is no verified row for {mix}/{strategy}; choose another --mix")
-        trace = read_json(folder / f"traces/{mix}.{strategy}.{row['cache']}.json")
-        colours = dict(zip(trace["kernels"], itertools.cycle(PALETTE)))
-        for lane in trace["lanes"]:
-            colour = colours[trace["kernels"][lane["kernel"]]]
-            axes.broken_barh(list(stretches_us(lane["gap_run_ns"])), (lane["sm"], 1), fc=colour)
-        time, idle = float(row["gpu_us"]), float(row["sm_idle_pct"])
-        axes.set_title(
-            f"{mix}, {strategy}: SMs {idle:.0f}% idle; {time:,.1f} µs untraced", loc="left"
-        )
-        axes.set(ylabel="SM", ylim=(trace["sm_count"], 0))
-        tidy(axes)
-    panels[-1].set(xlabel="µs since the first block started, in a traced run", xlim=(0, None))
-    handles = [Patch(color=colour, label=kernel) for kernel, colour in colours.items()]
-    figure.legend(handles=handles, loc="outside upper right", frameon=False, ncols=len(handles))
-    return figure
-
-
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="the folder of results")
     parser.add_argument("figures", type=Path, help="the folder to write PNG files to")
-    parser.add_argument("--mix", default="skew", help="the timeline's mix (default: skew)")
     args = parser.parse_args(argv)
     try:
         # The folder may also hold tables of earlier runs.
@@ -168,7 +123,6 @@ def main(argv: list[str]) -> int:
         if "mixes" in tables:
             mixes = read_rows(args.results / "mixes.csv", tables["mixes"])
             figures["speedups"] = speedups(mixes)
-            figures["timeline"] = timeline(args.results, mixes, args.mix)
         if "sweeps" in tables:
             points = read_rows(args.results / "sweeps.csv", tables["sweeps"])
             swept = {row["mix"] for row in points}
@@ -180,8 +134,6 @@ def main(argv: list[str]) -> int:
             try:
                 rows = read_rows(args.results / f"{name}.csv", tables[name])
                 figures[name] = STUDIES[name](rows)
-                if name == "ct_pipeline":
-                    figures["ct_timeline"] = ct_timeline(args.results, rows)
             except NothingToDrawError as error:
                 print(f"plot_results: a figure of {name} is left out: {error}", file=sys.stderr)
         if not figures:

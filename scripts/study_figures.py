@@ -1,15 +1,12 @@
 """A figure for each stream study. A study that was run in part gives what it has."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from plotting import PALETTE, NothingToDrawError, Row, count_text, params, read_json, tidy
+from plotting import PALETTE, NothingToDrawError, Row, count_text, params, tidy
 
 MARKERS = "osv^DPX*"
-ACTIVITIES = {"upload": "#0072B2", "kernel": "#D55E00", "download": "#009E73"}
 
 
 def panels(rows: list[Row], down: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
@@ -116,39 +113,6 @@ def ct_pipeline(rows: list[Row]) -> Figure:
             axes.axvline(bare_us, color="black", linewidth=1, linestyle="--")
             title += f" (dashed: bare copies, {bare_us:,.0f})"
         label(axes, title, "GPU time, µs")
-    return figure
-
-
-def draw_steps(axes: Axes, stored: Path, until_us: float) -> None:
-    """A row for each stream. A copy is pale while it waits for the link."""
-    timeline = read_json(stored)
-    steps = [dict(zip(timeline["columns"], step, strict=True)) for step in timeline["steps"]]
-    for step in (step for step in steps if step["ready_ns"] < 1000 * until_us):
-        ready, start, end = (step[f"{name}_ns"] / 1000 for name in ["ready", "start", "end"])
-        colour, row = ACTIVITIES[step["activity"]], (step["lane"] - 0.4, 0.8)
-        axes.broken_barh([(ready, start - ready)], row, fc=colour, alpha=0.2)
-        edge = colour if step["activity"] == "kernel" else "white"  # Or a kernel would vanish.
-        axes.broken_barh([(start, end - start)], row, fc=colour, ec=edge, linewidth=0.6)
-    lanes = 1 + max(step["lane"] for step in steps)
-    axes.set(xlim=(0, until_us), ylim=(lanes - 0.5, -0.5), yticks=range(lanes))
-    axes.spines[["top", "right"]].set_visible(False)
-
-
-def ct_timeline(folder: Path, rows: list[Row]) -> Figure:
-    shown = [row for row in rows if row["strategy"] in ("streams7", "fat")]
-    if not shown:
-        raise NothingToDrawError("the timeline needs the variant streams7 or fat")
-    figure, grid = panels(rows, len(shown), 1, 0.6 + 1.9 * len(shown))
-    for axes, row in zip(grid, shown, strict=True):
-        name = f"{row['mix']}.{row['strategy']}.{row['cache']}"
-        draw_steps(axes, folder / f"traces/{name}.steps.json", until_us=1200)
-        overhead = row["trace_overhead_pct"]
-        cost = f"; tracing changed its time by {float(overhead):+.0f}%" if overhead else ""
-        label(axes, f"{row['mix']}, {row['strategy']}: {row['plan']}{cost}", "", "stream")
-    grid[-1].set_xlabel("µs since the start of a traced run; the rest is cut off")
-    handles = [Patch(color=colour, label=name) for name, colour in ACTIVITIES.items()]
-    handles.append(Patch(color="#0072B2", alpha=0.2, label="waiting for the link (modelled)"))
-    figure.legend(handles=handles, loc="outside upper right", frameon=False, ncols=4)
     return figure
 
 

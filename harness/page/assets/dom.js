@@ -39,9 +39,13 @@ function menu(label, texts, onchange) {
   return html("label.menu", {}, label, select);
 }
 
-/** A fold whose contents are built when it first opens. */
-function fold(summary, build, open = false) {
-  const details = html("details", { open }, html("summary", {}, summary));
+function fold(summary, contents, open = false) {
+  return html("details", { open }, html("summary", {}, summary), contents);
+}
+
+/** For contents that may be large. They are built when it first opens. */
+function lazyFold(summary, build, open = false) {
+  const details = fold(summary, null, open);
   const complete = () => fill(details, {}, [build()]);
   if (open) complete();
   else details.addEventListener("toggle", complete, { once: true });

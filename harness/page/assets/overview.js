@@ -53,7 +53,7 @@ function overviewTable(mixes) {
   const coldTime = ({ others }) => others.length > 0 && micros(bestRow(others[0])?.gpu_us);
   const columns = [
     { title: "Mix", cell: ({ heat, id }) => html("a", { href: `#${id}` }, heatName(heat)) },
-    { title: "Winner", kind: "prose",
+    { title: "Winner", kind: "words",
       cell: ({ heat, others }) => [html("span.winner", {}, winnerText(heat) ?? "none"), " ", cautions([heat, ...others])] },
     numberColumn("GPU time", "µs", ({ heat }) => micros(bestRow(heat)?.gpu_us)),
     numberColumn("Gain", "over serial", ({ heat }) => ratio(gainOver(heat, "serial"))),

@@ -16,6 +16,7 @@ class PixelRow {
     this.width = width;
     this.busy = new Float32Array(width);
     this.counts = new Uint8Array(width);
+    this.overlaps = new Uint8Array(width);
     this.series = new Uint32Array(width * mostSharing);
   }
 
@@ -34,6 +35,7 @@ class PixelRow {
   load(track, from, pixelsPerNs, only) {
     this.busy.fill(0);
     this.counts.fill(0);
+    this.overlaps.fill(0);
     let reached = 0;
     for (let i = 0; i < (track?.count ?? 0); i++) {
       const left = Math.max(0, (track.starts[i] - from) * pixelsPerNs);
@@ -44,6 +46,7 @@ class PixelRow {
       for (let x = Math.floor(left); x < right; x++) {
         const fresh = Math.min(right, x + 1) - Math.max(left, reached, x);
         if (fresh > 0) this.busy[x] += fresh * track.shares[i];
+        if (reached - Math.max(left, x) > 1e-3) this.overlaps[x] = 1;
         if (noted) this.note(x, track.series[i]);
       }
       reached = Math.max(reached, right);
@@ -59,7 +62,10 @@ function fitCanvas(canvas, rows, rowHeight) {
   return { context: canvas.getContext("2d"), rowPixels, gap: rowHeight >= 4 ? 1 : 0 };
 }
 
-/** Series that share a pixel take turns in stripes. What is idle stays transparent. */
+/**
+ * Series that run at once take turns in slanted stripes, and those that follow each other within a
+ * pixel take turns from pixel to pixel. What is idle stays transparent.
+ */
 function paintTracks(canvas, tracks, { from, to, rowHeight, colours, only }) {
   const { context, rowPixels, gap } = fitCanvas(canvas, tracks.length, rowHeight);
   const { width } = canvas;
@@ -74,7 +80,7 @@ function paintTracks(canvas, tracks, { from, to, rowHeight, colours, only }) {
       for (let x = 0; x < width; x++) {
         if (pixels.busy[x] === 0) continue;
         const count = pixels.counts[x];
-        const turn = count > 1 ? Math.floor((x + y) / stripe) % count : 0;
+        const turn = count > 1 ? (pixels.overlaps[x] ? Math.floor((x + y) / stripe) : x) % count : 0;
         const colour = count ? colours[pixels.series[x * mostSharing + turn] % colours.length] : dimmed;
         const at = 4 * (y * width + x);
         data[at] = colour[0];

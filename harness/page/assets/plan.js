@@ -30,7 +30,7 @@ function stepTable({ steps, step_count: count, as_graph: asGraph }) {
   const positions = (step) => step.tasks.join(", ") + (step.tasks.length < step.task_count ? ", …" : "");
   const columns = [
     { title: "Step", cell: (step) => String(steps.indexOf(step)) },
-    { title: "Runs", cell: (step) => (step.task_count > 1 ? `${number(step.task_count)} tasks, fused` : "1 task, alone") },
+    { title: "Runs", cell: (step) => (step.task_count > 1 ? `${number(step.task_count)} tasks as one` : "1 task alone") },
     { title: "Positions in the mix", kind: "prose", cell: positions },
     numberColumn(asGraph ? "Branch" : "Stream", null, (step) => String(step.lane ?? 0)),
     { title: "Settings", kind: "prose", cell: settingsOf },
@@ -60,9 +60,9 @@ function planCard(heat, row) {
     html("h4", {}, `Plan of ${row.strategy}`, html("span.muted", {}, ` ${heatName(heat)}`)),
     html("p.muted", {}, row.plan),
     html("ul.explanation", {}, lines.map((line) => html("li", {}, typeset(line)))),
-    file && fold(counted(file.step_count, "step"), () => stepTable(file), file.step_count <= 6),
+    file && fold(counted(file.step_count, "step"), stepTable(file), file.step_count <= 6),
     file?.candidate_count > 0 &&
-      fold(`${counted(file.candidate_count, "candidate")} considered`, () => candidateTable(file)));
+      fold(`${counted(file.candidate_count, "candidate")} considered`, candidateTable(file)));
 }
 
 const plansOf = (heat) => heat.rows.map((row) => planCard(heat, row));

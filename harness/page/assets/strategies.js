@@ -22,9 +22,17 @@ function timeBar(item) {
   return row.status === "ok" && bar(most, row.gpu_us, marks);
 }
 
-const timeColumns = [
+const strategyColumn = {
+  title: "Strategy",
+  cell: (item) => [html("span.strategy", {}, item.row.strategy), winnerBadge(item), statusBadge(item.row)],
+};
+
+const gpuTimeColumns = [
   numberColumn("GPU time", "µs", ({ row }) => micros(row.gpu_us), "The median between two events"),
   { title: html("span.unseen", {}, "GPU time as a bar"), kind: "bar", cell: timeBar },
+];
+
+const otherTimeColumns = [
   numberColumn("Spread", "p05–p95, µs",
     ({ row }) => row.status === "ok" && `${micros(row.p05_us)}–${micros(row.p95_us)}`),
   numberColumn("Wall time", "µs", ({ row }) => micros(row.wall_us), "Host time until it is done"),
@@ -60,15 +68,10 @@ function addDetails(tr, { row }, open) {
   return below;
 }
 
-/** With `ranked`, winners are marked. A study's variants are not always rivals. */
-function rowTable(label, items, { before = [], after = [], ranked = true, isOpen = () => false }) {
-  const name = (item) => [
-    html("span.strategy", {}, item.row.strategy), ranked && winnerBadge(item), statusBadge(item.row),
-  ];
-  const columns = [...before, { title: "Strategy", cell: name }, ...timeColumns, ...after];
+/** `columns` must include the strategy's. */
+function rowTable(label, columns, items, isOpen = () => false) {
   return table(label, columns, items, (tr, item) => {
-    tr.classList.toggle("first", before.length > 0 && item.row === item.heat.rows[0]);
-    if (!ranked) tr.querySelector(".best")?.classList.remove("best");
+    tr.classList.toggle("first", item.row === item.heat.rows[0]);
     return item.row.status === "ok" && addDetails(tr, item, isOpen(item));
   });
 }
@@ -85,32 +88,41 @@ function notesOf(heat) {
 
 /** One mix in one cache state. */
 function strategyTable(heat) {
-  const after = [
+  const columns = [
+    strategyColumn, ...gpuTimeColumns, ...otherTimeColumns,
     numberColumn("Floor", "modelled, µs", ({ row }) => micros(row.floor_us), "A lower bound"),
     numberColumn("SMs idle", "traced", ({ row }) => percent(row.idle_pct)),
     limitColumn,
   ];
   const isOpen = ({ row }) => row === bestRow(heat) && row.findings.length > 0;
   const label = `Strategies of ${heatName(heat)}`;
-  return [rowTable(label, itemsOf([heat]), { after, isOpen }), notesOf(heat)];
+  return [rowTable(label, columns, itemsOf([heat]), isOpen), notesOf(heat)];
 }
 
-/** The heats of a sweep or a study, with any columns of their own. */
-function studyTable(label, heats, ranked) {
-  const items = itemsOf(heats);
-  const own = (kind) => distinct(items.flatMap(({ row }) => row[kind].map(([name]) => name)));
-  const valueOf = (pairs, name) => pairs.find((pair) => pair[0] === name)?.[1];
-  const ownColumn = (name) => ({
-    title: name,
-    kind: own("labels").includes(name) ? "prose" : "number",
-    cell: ({ row }) => valueOf(row.labels, name) ?? number(valueOf(row.extras, name), 3, 0),
+/** The columns that only some tables have: first those of text, then those of numbers. */
+function ownColumns(items) {
+  const pairs = items.flatMap(({ row }) => [...row.labels, ...row.extras]);
+  const columns = [...groupBy(pairs, ([name]) => name)].map(([name, own]) => {
+    const decimals = own.every(([, value]) => Number.isInteger(value)) ? 0 : 3;
+    const cell = ({ row }) => {
+      const value = [...row.labels, ...row.extras].find((pair) => pair[0] === name)?.[1];
+      return typeof value === "string" ? value : number(value, decimals);
+    };
+    const longest = greatest(own.map(([, value]) => (typeof value === "string" ? value.length : 0)));
+    return { title: name, cell, kind: longest === 0 ? "number" : longest > 24 ? "prose" : "words" };
   });
+  return [false, true].map((numbers) => columns.filter(({ kind }) => (kind === "number") === numbers));
+}
+
+/** The heats of a sweep or a study. */
+function studyTable(label, heats) {
+  const items = itemsOf(heats);
+  const [texts, numbers] = ownColumns(items);
   const heatCell = ({ heat, row }) =>
     html(row === heat.rows[0] ? "span" : "span.unseen", {}, heatName(heat));
-  const after = [
-    ...distinct([...own("labels"), ...own("extras")]).map(ownColumn),
-    limitColumn,
-    { title: "Note", kind: "prose", cell: ({ row }) => row.note },
+  const columns = [
+    { title: "Mix", cell: heatCell }, strategyColumn, ...texts, ...gpuTimeColumns, ...numbers,
+    ...otherTimeColumns, limitColumn, { title: "Note", kind: "prose", cell: ({ row }) => row.note },
   ];
-  return rowTable(label, items, { before: [{ title: "Mix", cell: heatCell }], after, ranked });
+  return rowTable(label, columns, items);
 }

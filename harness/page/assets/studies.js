@@ -6,8 +6,9 @@ function studiesSection({ studies, traces }) {
       html("h3", {}, name), html("span.muted", {}, counted(itemsOf(heats).length, "row")),
       cautions(heats)[0],
     ];
-    const body = () => [
-      html("div.card.flush", {}, studyTable(`The study ${name}`, heats, false)),
+    const unranked = heats.map((heat) => ({ ...heat, winners: [] })); // Variants may not be rivals.
+    const body = [
+      html("div.card.flush", {}, studyTable(`The study ${name}`, unranked)),
       heats.map((heat) => timelinesOf(heat, traces)),
     ];
     const open = studies.length === 1 || itemsOf(heats).some(({ row }) => row.trace != null);

@@ -25,7 +25,7 @@ function sweepsSection({ sweeps }) {
   const byMix = groupBy(sweeps.heats, (heat) => heat.mix);
   const tableOf = ([mix, heats]) => html("div.card", {}, fold(
     [html("b", {}, mix), html("span.muted", {}, ` ${counted(heats.length, "point")}, as a table`)],
-    () => studyTable(`Sweep of ${mix}`, heats, true), byMix.size === 1));
+    studyTable(`Sweep of ${mix}`, heats), byMix.size === 1));
   return section("sweeps", "Sweeps",
     html("div.controls", {}, menu("Show", sweepMetrics.map(({ title }) => title), draw)),
     html("div.charts", {}, cards), [...byMix].map(tableOf));

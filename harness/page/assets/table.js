@@ -1,7 +1,7 @@
 // Tables. One that is wider than the window scrolls by itself.
 
 /**
- * A column is {title, cell(item), unit, kind, hint}. Its kind is "number", "prose" or "bar", and it
+ * A column is {title, cell(item), unit, kind, hint}. Its kind is "number", "words", "prose" or "bar", and it
  * is left out if all its cells are empty. `decorate(tr, item)` may return a row to go below.
  */
 function table(label, columns, items, decorate = () => null) {

@@ -43,13 +43,14 @@ class TimeAxis {
   }
 
   draw() {
-    const count = Math.max(2, this.node.clientWidth / 85);
+    const width = this.node.clientWidth;
     const tick = (ns) => {
       const node = html("span", {}, duration(ns));
       node.style.left = `${100 * this.shareOf(ns)}%`;
       return node;
     };
-    replace(this.node, roundTicks(this.from, this.to, count).map(tick));
+    const fits = (ns) => (1 - this.shareOf(ns)) * width > 7 * duration(ns).length;
+    replace(this.node, roundTicks(this.from, this.to, Math.max(3, width / 85)).filter(fits).map(tick));
     this.node.setAttribute("aria-label", `Time from ${duration(this.from)} to ${duration(this.to)}`);
   }
 }

@@ -34,7 +34,7 @@ class Timelines {
         html("div.lanes", {}, html("span"), this.axis.node, html("div.scale", {}, this.busyScale))),
       this.panels.map((panel) => panel.node),
       this.help(streams.length > 0),
-      hasSms && fold("Busy time per SM, as a table", () => this.busyTable()));
+      hasSms && lazyFold("Busy time per SM, as a table", () => this.busyTable()));
 
     // Only what is near the window is painted, as a page may have hundreds of pictures.
     new IntersectionObserver((entries) => this.change({ near: entries.at(-1).isIntersecting }),
@@ -173,7 +173,7 @@ class Timelines {
     views.forEach((view) => view.resize());
     views.forEach((view) => view.paint(mostBusyNs));
     for (const { cut, trace } of this.panels) cut.hidden = endOf(trace) <= this.axis.to;
-    replace(this.busyScale, html("b", {}, "Busy"), ` 0–${number(mostBusyNs / 1000, mostBusyNs < 1e4 ? 1 : 0)} µs`);
+    replace(this.busyScale, html("b", {}, "Busy"), ` ≤\u00a0${number(mostBusyNs / 1000, mostBusyNs < 1e4 ? 2 : 0)}\u00a0µs`);
     this.axis.draw();
   }
 }

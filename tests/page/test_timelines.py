@@ -1,0 +1,158 @@
+"""What the timelines show, and how they are explored. `folders.pair` describes its traces."""
+
+import pytest
+from reading import IDLE, axis_us, colour, pixels, plot_of, point_at, rows_of, tooltip
+
+WHOLE_US = 40.8  # Serial's trace and a margin.
+
+
+def kernel_colour(page, name):
+    place = page.locator(".kernels button").all_text_contents().index(name)
+    return colour(page, f"--colour-{place % 8}")
+
+
+def test_busy_shared_and_idle_time_are_drawn_on_one_axis(visit, pair):
+    page = visit(pair)
+    left, right = kernel_colour(page, "left"), kernel_colour(page, "right")
+
+    def drawn(strategy, sm, start_us, end_us):
+        return pixels(plot_of(page, strategy), sm, 4, start_us / WHOLE_US, end_us / WHOLE_US)
+
+    assert drawn("fat", 0, 0.1, 5.9) == {left}
+    assert drawn("fat", 0, 6.1, 9.9) == {left, right}
+    assert drawn("fat", 0, 10.1, 40) == {IDLE}
+    assert drawn("fat", 1, 0.1, 1.9) == drawn("fat", 1, 8.1, 9.9) == {right}
+    assert drawn("fat", 1, 2.1, 7.9) == drawn("fat", 3, 0, 40) == {IDLE}
+    assert drawn("serial", 0, 0.1, 19.9) == {left}
+    assert drawn("serial", 1, 30.1, 39.9) == {right}
+
+    page.get_by_role("button", name="Dark theme").click()
+    assert drawn("fat", 1, 0.1, 1.9) == {kernel_colour(page, "right")} != {right}
+
+
+def test_busy_time_counts_shared_time_once(visit, pair):
+    page = visit(pair)
+    bars = page.locator(".panel").last.locator(".lanes")
+    bars.locator(".plot").evaluate("plot => plot.remove()")  # Which leaves the bars' canvas.
+    assert pixels(bars, 0, 4, 0, 0.48) == pixels(bars, 1, 4, 0, 0.18) == {colour(page, "--busy")}
+    assert pixels(bars, 0, 4, 0.52, 1) == pixels(bars, 1, 4, 0.22, 1) == {IDLE}
+    page.get_by_text("Busy time per SM, as a table").click()
+    rows = rows_of(page.get_by_role("group", name="Busy time per SM").locator("table"))
+    assert [row["fatµs"] for row in rows] == ["10.000", "4.000", "0.000", "0.000"]
+
+
+def test_hovering_tells_what_ran(visit, pair):
+    page = visit(pair)
+    plot = plot_of(page, "fat")
+    point_at(plot, 0, 4, 8 / WHOLE_US)
+    assert tooltip(page).splitlines() == [
+        "fat, SM 0",
+        "left",
+        "0 µs to 10 µs: 10 µs",
+        "right",
+        "6 µs to 10 µs: 4 µs",
+        "Busy for 10 µs of 10 µs",
+    ]
+    point_at(plot, 1, 4, 5 / WHOLE_US)
+    assert "Idle at" in tooltip(page)
+    point_at(plot, 3, 4, 5 / WHOLE_US)
+    assert "never worked" in tooltip(page)
+    page.mouse.move(0, 0)
+    assert page.locator("#tooltip").is_hidden()
+
+
+def test_buttons_zoom_pan_fit_and_hide(visit, pair):
+    page = visit(pair)
+    plot = plot_of(page, "fat")
+    assert axis_us(page) == (0, WHOLE_US)
+    for name, shown in [
+        ("Zoom in", (0, 20.4)),
+        ("Later", (4.08, 24.48)),
+        ("Zoom out", (0, WHOLE_US)),
+        ("Fit fastest", (0, 10.2)),
+    ]:
+        page.get_by_role("button", name=name).click()
+        assert axis_us(page) == shown
+    assert pixels(plot, 1, 4, 0.8, 0.97) == {kernel_colour(page, "right")}
+    assert page.locator(".cut:visible").count() == 1
+    page.get_by_role("button", name="Fit the axis to serial").click()
+    assert axis_us(page) == (0, WHOLE_US)
+    page.get_by_role("checkbox", name="serial").uncheck()
+    assert axis_us(page) == (0, 10.2)
+    assert page.locator(".panel:visible").count() == 1
+
+
+def test_the_mouse_zooms_where_it_points_and_drags(visit, pair):
+    page = visit(pair)
+    plot = plot_of(page, "fat")
+    x, y = point_at(plot, 0, 4, 0.5)
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    assert axis_us(page) == pytest.approx((10.2, 30.6), abs=0.1)
+    page.mouse.down()
+    page.mouse.move(x + plot.bounding_box()["width"] / 4, y)
+    page.mouse.up()
+    assert axis_us(page) == pytest.approx((5.1, 25.5), abs=0.1)
+    page.mouse.dblclick(x, y)
+    assert axis_us(page) == pytest.approx((10.2, 20.4), abs=0.1)
+
+
+def test_the_keyboard_zooms_pans_and_reads_details(visit, pair):
+    page = visit(pair)
+    plot_of(page, "fat").focus()
+    for key, shown in [("+", (0, 20.4)), ("ArrowRight", (4.08, 24.48)), ("0", (0, WHOLE_US))]:
+        page.keyboard.press(key)
+        assert axis_us(page) == shown
+    for key in ("ArrowDown", "ArrowDown", "n"):
+        page.keyboard.press(key)
+    assert tooltip(page).startswith("fat, SM 1\nright\n8 µs to 10 µs")
+    page.keyboard.press("Escape")
+    assert page.locator("#tooltip").is_hidden()
+
+
+def test_ids_with_gaps_still_give_a_row_for_each_sm(visit, write_report, folder):
+    blocks = [(0, 2, 0, 100), (0, 40, 0, 100)]
+    folder.add_trace(folder.add_row("gaps", "fat", 5), ["k"], blocks, sm_count=3)
+    page = visit(write_report(folder.write()))
+    titles = []
+    for row in range(3):
+        point_at(plot_of(page, "fat"), row, 3, 0.5)
+        titles.append(tooltip(page).splitlines()[0])
+    assert titles == ["fat, SM 2", "fat, SM 40", "fat, SM of unknown id"]
+
+
+def test_one_of_200_kernels_can_be_singled_out(visit, write_report, folder):
+    blocks = [(kernel, kernel % 2, 0, 1000) for kernel in range(199)] + [(199, 0, 0, 500)]
+    folder.add_trace(folder.add_row("many", "fat", 5), [f"k{i}" for i in range(200)], blocks)
+    page = visit(write_report(folder.write()))
+    assert "200 kernels share 8 colours" in page.locator(".notice").inner_text()
+    page.get_by_role("button", name="k198").focus()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    plot, dimmed = plot_of(page, "fat"), {colour(page, "--dimmed")}
+    assert pixels(plot, 0, 4, 0, 0.45) == {kernel_colour(page, "k199")}
+    assert pixels(plot, 0, 4, 0.55, 0.95) == pixels(plot, 1, 4, 0, 0.95) == dimmed
+
+
+def test_copies_have_lanes_on_the_axis_of_the_sms(visit, write_report, folder):
+    row = folder.add_row("copies", "streams", 11)
+    steps = [
+        ["in[0]", 1, "upload", 0, 0, 0, 3000],
+        ["work", 1, "kernel", 0, 4000, 4000, 6000],
+        ["in[1]", 3, "upload", 1, 0, 3000, 6000],
+        ["out", 1, "download", 0, 7000, 7000, 10_000],
+    ]
+    folder.add_steps(row, ["k"], steps)
+    folder.add_trace(row, ["k"], [(0, 0, 0, 2000)])
+    page = visit(write_report(folder.write()))
+    assert "starts of uploads and downloads are modelled" in page.locator(".mix").inner_text()
+    lanes, sms = plot_of(page, "streams", "stream"), plot_of(page, "streams")
+    for lane, start, activity in [(0, 0.1, 1), (0, 0.45, 0), (0, 0.8, 2), (1, 0.1, 5), (1, 0.4, 1)]:
+        assert pixels(lanes, lane, 2, start, start + 0.1) == {
+            colour(page, f"--activity-{activity}")
+        }
+    assert pixels(sms, 0, 4, 0, 0.38) == {IDLE}
+    assert pixels(sms, 0, 4, 0.41, 0.57) == {kernel_colour(page, "k")}
+    point_at(lanes, 1, 2, 0.45)
+    assert "upload in[1] and 2 more tasks\nready at 0 µs; 3 µs (modelled) to 6 µs" in tooltip(page)
