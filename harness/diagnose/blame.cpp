@@ -35,7 +35,11 @@ class Scene {
     if (running_ > 0) {
       if (backlog_ && is_taxed() && is_slowed()) return because(Cause::register_tax);
       if (moment_.bus_share >= saturated_bus_share) return because(Cause::memory_bandwidth);
-      if (const std::optional<Cause> cause = why_full()) return because(*cause);
+      const std::optional<Cause> cause = why_full();
+      if (cause != Cause::fills_gpu && moment_.arithmetic_share >= saturated_arithmetic_share) {
+        return because(Cause::arithmetic);
+      }
+      if (cause) return because(*cause);
     }
     if (copying_) return {Cause::copies};
     if (unseen_) return {Cause::unclear};
@@ -136,7 +140,6 @@ class Scene {
   }
 
   [[nodiscard]] std::optional<Cause> why_full() const {
-    if (moment_.arithmetic_share >= saturated_arithmetic_share) return Cause::fills_gpu;
     Load load = moment_.mean;
     if (backlog_) {
       if (task_ && is_taxed() && !is_many_waves(facts_, schedule_, *task_)) {

@@ -11,6 +11,7 @@ namespace fatkernel {
 enum class Cause : std::uint8_t {
   launch_bound,
   fills_gpu,
+  arithmetic,  ///< The GPU is full too, but with few threads.
   block_slots,
   registers,
   shared_memory,

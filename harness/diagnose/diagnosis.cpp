@@ -32,6 +32,7 @@ Charge sum_up(const RunFacts& facts, const std::vector<Sighting>& sightings, dou
   for (const auto& [blame, moment] : sightings) {
     charge.busy_sms += static_cast<double>(moment->sms.size()) / count;
     charge.bus_share += moment->bus_share / count;
+    charge.arithmetic_share += moment->arithmetic_share / count;
     if (blame.task) by_kernel[facts.tasks[*blame.task].what].push_back(blame);
   }
   std::size_t most = 0;
@@ -115,10 +116,11 @@ std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace
   if (facts.times.gpu_us.median < near_floor_launches * facts.device.launch_us) {
     return {describe_near_floor(facts)};
   }
-  const Schedule schedule(facts, trace);
-  if (trace.tasks.empty() || schedule.end_us <= 0) {
-    return {unclear_because("No block ran for long enough to leave a trace.")};
+  if (trace.tasks.empty()) {
+    return {unclear_because("It has only copies, fills and library calls, which leave no trace.")};
   }
+  const Schedule schedule(facts, trace);
+  if (schedule.end_us <= 0) return {unclear_because("No block lasted a step of the GPU's clock.")};
   // Events around each copy cost a few microseconds, which hides nothing about the kernels.
   if (facts.trace_overhead_pct > most_overhead_pct && trace.timeline.empty()) {
     return {unclear_because(
@@ -131,7 +133,9 @@ std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace
     if (charge.pct < least_pct || (charge.typical.cause == Cause::unclear && !findings.empty())) {
       continue;
     }
-    findings.push_back(describe(facts, schedule, charge));
+    Finding finding = describe(facts, schedule, charge);
+    if (std::ranges::count(findings, finding.cause, &Finding::cause) > 0) continue;
+    findings.push_back(std::move(finding));
   }
   if (findings.empty()) {
     return {unclear_because(fmt::format("No one cause takes {}% of the run.", least_pct))};

@@ -46,6 +46,7 @@ class Words {
                                 "about as fast as they can be started.",
                                 when_, launches_of(facts_)));
       case Cause::fills_gpu:
+      case Cause::arithmetic:
         return fills_gpu();
       case Cause::block_slots:
         return {"block-slots", "Block slots are full", Basis::modelled,
@@ -134,6 +135,11 @@ class Words {
         fmt::format("{} {} are busy, mostly with {}, and have little room for more.", when_, busy_,
                     kernel_),
         fmt::format("Overlap has little to add. Give {} less to do, or make it faster.", kernel_)};
+    if (charge_.typical.cause == Cause::arithmetic) {
+      finding.basis = Basis::modelled;
+      finding.evidence = fmt::format("{} arithmetic, mostly of {}, comes to {:.0f}% of the peak.",
+                                     when_, kernel_, 100 * charge_.arithmetic_share);
+    }
     if (blocks < wave) return finding;
     finding.title = "One kernel already fills the GPU";
     finding.evidence += fmt::format(" {} has {} blocks, and {} fit at once.",

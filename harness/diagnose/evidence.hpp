@@ -10,8 +10,9 @@ namespace fatkernel {
 struct Charge {
   Blame typical;
   double pct = 0;       ///< Of the run's time.
-  double busy_sms = 0;  ///< The mean over those moments, as is the next.
+  double busy_sms = 0;  ///< The mean over those moments, as are the next.
   double bus_share = 0;
+  double arithmetic_share = 0;
 };
 
 Finding describe(const RunFacts& facts, const Schedule& schedule, const Charge& charge);

@@ -66,7 +66,7 @@ std::string full_table(const std::vector<Heat>& table) {
          "idle%, imbal% and tail_us describe the SMs in a traced run, which took trace% longer.\n";
 }
 
-/// A study's own figures if it has any, and otherwise the winners.
+/// A study's own figures if it has any, and otherwise the winners and what limits the first.
 std::string remark(const Heat& heat) {
   std::vector<std::string> parts;
   for (const Row& row : heat) {
@@ -75,7 +75,10 @@ std::string remark(const Heat& heat) {
     }
   }
   if (!parts.empty() || heat.size() == 1) return fmt::format("{}", fmt::join(parts, ", "));
-  return fmt::format("{}", fmt::join(winners(heat), " = "));
+  const std::vector<std::string> best = winners(heat);
+  if (best.empty()) return "";
+  const std::string& limit = std::ranges::find(heat, best.front(), &Row::strategy)->limit;
+  return fmt::format("{}{}", fmt::join(best, " = "), limit.empty() ? "" : " (" + limit + ")");
 }
 
 /// A line per heat and a column per strategy.

@@ -103,6 +103,7 @@ TEST(Terminal, GivesMixesWithOtherColumnsATableOfTheirOwnAndPrintsEachNoteOnce) 
 TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {
   Row point = timed_row("count", "fat", 5);
   point.params = "tasks=2";
+  point.limit = "long-tail";
   Row rival = point;
   rival.strategy = "graph";
   rival.times.value().gated = false;
@@ -111,7 +112,7 @@ TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {
         {timed_row("m", "serial", 15), untimed_row("m", "fat", Status::wrong, "x[3] is 1")}},
        {"sweeps", {point, rival}}});
   EXPECT_THAT(text, testing::StartsWith("sweeps (gpu_us)   fat  graph  fastest\n"
-                                        "count tasks=2    5.00  5.00*  fat = graph\n\n"));
+                                        "count tasks=2    5.00  5.00*  fat = graph (long-tail)\n\n"));
   EXPECT_THAT(text,
               testing::ContainsRegex(
                   "\nm +serial +15.0 +14.0-17.0 +1.50 +22.0 +4.00 +2 +40 +30 +2.50 +-0.2 +a plan\n"

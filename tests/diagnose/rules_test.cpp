@@ -1,0 +1,174 @@
+// The rules, on made-up traces.
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "harness/diagnose/diagnosis.hpp"
+#include "tests/support/planning.hpp"
+#include "tests/support/rows.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr std::size_t mebi = std::size_t{1} << 20;
+
+class Diagnosis : public PlanningTest {
+ protected:
+  /// Says that the next kernel's blocks all ran at once, dealt round the SMs.
+  void ran(double start_us, double end_us) {
+    const auto ns = [](double us) { return static_cast<std::uint64_t>(1000 * us); };
+    while (builder.mix.tasks[timings.size()].launch() == nullptr) timings.emplace_back();
+    const Task& task = builder.mix.tasks[timings.size()];
+    timings.push_back({end_us - start_us, end_us - start_us});
+    std::vector<Interval>& blocks = trace.tasks.emplace_back(task.name).blocks;
+    while (blocks.size() < task.blocks()) {
+      blocks.push_back({0, blocks.size() % device.sm_count, ns(start_us), ns(end_us)});
+    }
+    row = timed_row("m", "s", std::max(row.times.value().gpu_us.median, end_us + device.launch_us));
+  }
+
+  RunFacts facts_of(const Plan& plan) { return gather_facts(Survey(problem()), plan, row, 8); }
+  RunFacts serial_facts() { return facts_of(plan_serial(problem()).front()); }
+  Finding first_in_serial() { return diagnose(serial_facts(), trace).front(); }
+
+  std::vector<double> bus_bytes(Cache cache) {
+    row.cache = cache;
+    std::vector<double> bytes;
+    for (const KnownTask& task : serial_facts().tasks) bytes.push_back(task.bus_bytes);
+    return bytes;
+  }
+
+  Trace trace{.sm_count = device.sm_count, .kernels = {"any"}, .tasks = {}};
+  Row row = timed_row("m", "s", 2);
+};
+
+TEST_F(Diagnosis, GapsBetweenBriefKernelsAreLaunchBound) {
+  for (int i = 0; i < 10; ++i) builder.spin(4, 1us);
+  for (int i = 0; i < 10; ++i) ran(3 * i, (3 * i) + 1);
+  EXPECT_EQ(first_in_serial().cause, "launch-bound");
+}
+
+TEST_F(Diagnosis, AGapThatHoldsALibraryCallIsUnclear) {
+  for (int i = 0; i < 3; ++i) builder.spin(4, 1us);
+  builder.mix.tasks[1].work = LibraryCall();
+  ran(0, 1);
+  ran(100, 101);
+  const Finding finding = first_in_serial();
+  EXPECT_EQ(finding.cause, "unclear");
+  EXPECT_THAT(finding.evidence, HasSubstr("(library call) leaves no trace"));
+}
+
+TEST_F(Diagnosis, ALibraryCallAfterTheLastBlockIsNoLaunchCost) {
+  for (int i = 0; i < 2; ++i) builder.spin(4, 1us);
+  builder.mix.tasks[1].work = LibraryCall();
+  ran(0, 1);
+  timings.emplace_back();
+  row = timed_row("m", "s", 200);
+  EXPECT_EQ(first_in_serial().cause, "unclear");
+}
+
+TEST_F(Diagnosis, StreamOrderIsChargedNoMoreThanTheWaitingWorkTakes) {
+  builder.spin(4, 100us);
+  builder.spin(4, 5us);
+  ran(0, 100);
+  ran(101, 106);
+  const std::vector<Finding> findings = diagnose(serial_facts(), trace);
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].cause, "long-tail");
+  EXPECT_THAT(findings[0].evidence, HasSubstr("only 4 of 132 SMs are busy"));
+  EXPECT_THAT(findings[0].evidence, HasSubstr("spin[0] starts at 0.00 us, with 4 blocks"));
+}
+
+TEST_F(Diagnosis, ATaskThatTakesFarLongerThanAloneIsNotToldToSplit) {
+  builder.spin(4, 1us);
+  ran(0, 100);
+  timings[0] = {1, 1};
+  EXPECT_EQ(first_in_serial().cause, "unclear");
+}
+
+TEST_F(Diagnosis, FewThreadsFillTheGpuIfTheirArithmeticIsNearThePeak) {
+  builder.spin(device.sm_count, 100us);
+  ran(0, 100);
+  EXPECT_EQ(first_in_serial().cause, "few-blocks");
+  builder.mix.tasks[0].demand = {.flops = 0.8 * device.peak_tflop_per_s * 100e6};
+  const Finding finding = first_in_serial();
+  EXPECT_EQ(finding.cause, "fills-gpu");
+  EXPECT_EQ(finding.basis, Basis::modelled);
+  EXPECT_THAT(finding.evidence, HasSubstr("comes to 80% of the peak"));
+}
+
+TEST_F(Diagnosis, ATraceThatDistortsTheRunIsNotRead) {
+  builder.spin(4, 100us);
+  ran(0, 100);
+  row.trace_overhead_pct = 80;
+  EXPECT_THAT(first_in_serial().evidence, HasSubstr("Tracing made the run 80% longer"));
+}
+
+TEST_F(Diagnosis, ARunAsShortAsALaunchHasNoLimitUnlessTheHostIsSlow) {
+  for (int i = 0; i < 2; ++i) builder.spin(1, 1us);
+  ran(0, 1);
+  ran(1, 2);
+  EXPECT_EQ(first_in_serial().cause, "none");
+  row.times.value().submit_us = 12;
+  EXPECT_EQ(first_in_serial().evidence,
+            "The host takes 12.0 us to queue 2 launches, and the GPU only 5.00 us to run them.");
+}
+
+TEST_F(Diagnosis, ARangeThatCannotHaveBeenTouchedIsNoBandwidth) {
+  builder.spin(4, 100us);
+  builder.mix.tasks[0].operands.push_back({builder.input("table", 75 * mebi)});
+  ran(0, 100);
+  EXPECT_THAT(first_in_serial().evidence, HasSubstr("come to 3.15 TB/s"));
+  builder.mix.tasks[0].operands.push_back({builder.input("larger", 1024 * mebi)});
+  EXPECT_EQ(first_in_serial().cause, "long-tail");
+}
+
+TEST_F(Diagnosis, OnlyRangesThatL2DoesNotHoldCrossTheBus) {
+  constexpr double range_bytes = 4 * mebi;
+  const Range shared = builder.input("shared", mebi);
+  builder.triad(shared);
+  builder.triad(shared);
+  EXPECT_THAT(bus_bytes(Cache::cold), ElementsAre(3 * range_bytes, 2 * range_bytes));
+  EXPECT_THAT(bus_bytes(Cache::warm), ElementsAre(0, 0));
+  builder.triad(8 * mebi);
+  EXPECT_THAT(bus_bytes(Cache::warm),
+              ElementsAre(3 * range_bytes, 2 * range_bytes, 24 * range_bytes));
+}
+
+TEST_F(Diagnosis, AnyTraceOfAnyPlanGetsOneToThreeFindingsInWords) {
+  for (unsigned seed = 1; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    draw(seed);
+    if (builder.mix.tasks.empty()) continue;
+    std::mt19937 random(seed);
+    trace.tasks.clear();
+    for (Task& task : builder.mix.tasks) {
+      auto* launch = std::get_if<KernelLaunch>(&task.work);
+      if (launch == nullptr) continue;
+      launch->grid = {1 + static_cast<unsigned>(random() % (seed % 4 == 0 ? 3000 : 40))};
+      const std::uint64_t start_ns = random() % 50000;
+      std::vector<Interval>& blocks = trace.tasks.emplace_back(task.name).blocks;
+      while (blocks.size() < task.blocks()) {
+        const std::uint64_t at_ns = start_ns + (random() % 9000);
+        blocks.push_back({0, random() % 140, at_ns, at_ns + (seed % 7 == 0 ? 0 : random() % 9000)});
+      }
+    }
+    row = timed_row("m", "s", 70);
+    for (const Plan& plan : {plan_streams(problem()).front(), plan_fat(problem()).front(),
+                             plan_persistent(problem()).front()}) {
+      const std::vector<Finding> findings = diagnose(facts_of(plan), trace);
+      ASSERT_THAT(findings.size(), testing::AllOf(testing::Ge(1), testing::Le(3)));
+      for (const Finding& finding : findings) {
+        EXPECT_THAT(finding.evidence, testing::EndsWith("."));
+        EXPECT_THAT(finding.evidence, Not(testing::ContainsRegex("nan|inf| -[0-9]")));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace fatkernel::test
