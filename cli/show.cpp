@@ -23,11 +23,21 @@ Tables only(const Tables& tables, const std::vector<std::string>& names) {
   return kept;
 }
 
+/// A name with a line end could otherwise pass for a line of the verdict.
+void spell_out_names(Tables& tables) {
+  for (auto& [table, rows] : tables) {
+    for (Row& row : rows) {
+      for (std::string* name : {&row.mix, &row.params, &row.strategy}) *name = printable(*name);
+    }
+  }
+}
+
 }  // namespace
 
 ExitCode execute(const ShowCommand& command) {
   Results results = read_results(command.folder);
   if (!command.tables.empty()) results.tables = only(results.tables, command.tables);
+  spell_out_names(results.tables);
   // The label stands at both ends, since the top of a long table scrolls away.
   fmt::print("{0}\n\n{1}\n{0}\n",
              "Recorded, not measured now: " + printable(format_context(results.context)),

@@ -47,9 +47,9 @@ Rows traced_rows(const Results& results) {
     known.push_back(full_name(*row));
     if (name.starts_with(row->mix + '/')) of_this_mix.insert(full_name(*row));
   }
-  throw InputError(fmt::format("this run has no trace of \"{}\"; it has {}{}", name,
-                               fmt::join(of_this_mix.empty() ? mixes : of_this_mix, ", "),
-                               did_you_mean(name, known)));
+  throw InputError(printable(fmt::format("this run has no trace of \"{}\"; it has {}{}", name,
+                                         fmt::join(of_this_mix.empty() ? mixes : of_this_mix, ", "),
+                                         did_you_mean(name, known))));
 }
 
 /// In the order of the names.

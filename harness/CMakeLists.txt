@@ -65,8 +65,9 @@ add_dependencies(fatkernel_report fatkernel_version)
 target_link_libraries(fatkernel_report
   PUBLIC fatkernel_store PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 # Errors then name the key. g++ 12 sees a bad array index in that code where there is none.
-set_source_files_properties(report/plan_json.cpp report/result_folder.cpp PROPERTIES
-  COMPILE_DEFINITIONS JSON_DIAGNOSTICS=1 COMPILE_OPTIONS -Wno-array-bounds)
+# The flag also renames the exceptions, so a file that throws and one that catches must agree on it.
+set_source_files_properties(report/findings_json.cpp report/plan_json.cpp report/result_folder.cpp
+  PROPERTIES COMPILE_DEFINITIONS JSON_DIAGNOSTICS=1 COMPILE_OPTIONS -Wno-array-bounds)
 
 add_library(fatkernel_find STATIC
   find/binary_code.cpp find/cuobjdump.cpp find/elf_file.cpp find/embedded_ptx.cpp

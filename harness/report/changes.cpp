@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/report/text.hpp"
+
 namespace fatkernel {
 namespace {
 
@@ -68,8 +70,8 @@ void require_known(const char* kind, const std::vector<std::string>& names,
   for (const Change& change : changes) known.insert(name_of(change));
   for (const std::string& name : names) {
     if (known.contains(name)) continue;
-    throw InputError(fmt::format("neither run has the {} \"{}\"; they have {}", kind, name,
-                                 fmt::join(known, ", ")));
+    throw InputError(printable(fmt::format("neither run has the {} \"{}\"; they have {}", kind,
+                                           name, fmt::join(known, ", "))));
   }
 }
 

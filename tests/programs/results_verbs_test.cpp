@@ -154,10 +154,11 @@ TEST_F(ResultsVerbs, AResavedTableShowsTheSame) {
 
 TEST_F(ResultsVerbs, NamesStayText) {
   context.gpu.name = "\x1b[2J";
-  record("new", 100, "=scale<float>, \"</script>\x1b[2J\xff");
+  record("new", 100, "=scale<float>, \"</script>\x1b[2J\xff\nforged");
   for (const char* verb : {"show new", "compare new new --mix nosuch", "trace new nosuch"}) {
     const Outcome outcome = run(verb);
     EXPECT_EQ((outcome.out + outcome.err).find_first_of("\x1b\xff"), std::string::npos) << verb;
+    EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("\nforged"))) << verb;
   }
   EXPECT_THAT(run("show new").out, HasSubstr(R"(=scale<float>, "</script>\x1b[2J\xff)"));
   EXPECT_THAT(run("compare new new").out, HasSubstr(R"(New: \x1b[2J)"));

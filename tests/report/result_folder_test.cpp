@@ -108,6 +108,8 @@ TEST_F(ResultFolder, ATableSavedInAnotherEncodingIsRefused) {
 
 TEST_F(ResultFolder, FindingsAreOptionalOnlyIfTheContextDoesNotNameThem) {
   write_results(folder, results, {});
+  write_files({{folder / "findings.json", R"({"format_version": 1})"}});
+  EXPECT_THAT(reading(), throws<InputError>("findings.json: key 'rows' not found"));
   fs::remove(folder / "findings.json");
   EXPECT_THAT(reading(), throws<InputError>("findings.json: No such file"));
   Json context = Json::parse(read_file(folder / "context.json"));
