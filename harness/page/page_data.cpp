@@ -90,6 +90,7 @@ Json row_data(const Row& row) {
                {"floor_us", or_null(row.floor_us)},
                {"trace_overhead_pct", or_null(row.trace_overhead_pct)},
                {"plan", printable(row.plan)},
+               {"limit", printable(row.limit)},
                {"note", printable(row.note)},
                {"findings", list_of(row.findings, finding_data)},
                {"explanation", list_of(row.explanation, printable)},

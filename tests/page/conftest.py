@@ -46,7 +46,7 @@ def visit(browser):
     pages, troubles = [], []
 
     def open_page(path, width=1280, theme="light"):
-        size = {"width": width, "height": 2000}
+        size = {"width": width, "height": 1000}
         page = browser.new_page(viewport=size, color_scheme=theme, offline=True)
         pages.append(page)
         page.set_default_timeout(20_000)

@@ -10,19 +10,14 @@ from reading import IDLE, number, pixels, plot_of, rows_of
 MOST_BYTES = 20_000_000
 
 
-def seconds_to_open(visit, report):
-    """From a new tab until the first timeline has been painted."""
+def timed_visit(what, visit, report):
+    """From a new tab until the pixels of the first timeline have been read back."""
     start = time.perf_counter()
     page = visit(report)
     assert pixels(page.locator(".plot").first, 0, 132, 0, 0.9) != {IDLE}
-    return time.perf_counter() - start, page
-
-
-def print_figures(what, visit, report):
-    runs = [seconds_to_open(visit, report) for _ in range(3)]
-    median = statistics.median(seconds for seconds, _ in runs)
-    print(f"\n{what}: {report.stat().st_size / 1e6:.1f} MB, opens in {median:.2f} s")
-    return runs[-1][1]
+    seconds = time.perf_counter() - start
+    print(f"\n{what}: {report.stat().st_size / 1e6:.1f} MB, opens in {seconds:.2f} s")
+    return page
 
 
 def test_a_million_stretches_are_aggregated_and_busy_times_stay_exact(visit, write_report, folder):
@@ -31,7 +26,7 @@ def test_a_million_stretches_are_aggregated_and_busy_times_stay_exact(visit, wri
     folder.add_trace(row, [f"k{i}" for i in range(8)], blocks, sm_count=132, raw=True)
     report = write_report(folder.write())
     assert report.stat().st_size < MOST_BYTES
-    page = print_figures("One trace", visit, report)
+    page = timed_visit("One trace", visit, report)
     notice = page.locator(".panel .notice").inner_text()
     assert notice.startswith("Aggregated: 1,000,000 stretches of kernels are shown as ")
     opacities = [pixel[3] for pixel in pixels(plot_of(page, "fat"), 5, 132, 0, 0.9)]
@@ -53,17 +48,17 @@ def test_a_million_stretches_in_seven_traces_stay_exact(visit, write_report, fol
         folder.add_trace(row, [f"k{i}" for i in range(8)], blocks, sm_count=132)
     report = write_report(folder.write())
     assert report.stat().st_size < MOST_BYTES
-    assert print_figures("Seven traces", visit, report).locator(".notice").count() == 0
+    assert timed_visit("Seven traces", visit, report).locator(".notice").count() == 0
 
 
 def test_many_traces_share_the_room_and_those_left_out_are_named(visit, write_report, folder):
-    blocks = list(scattered_blocks(8000, kernels=2))
+    large = list(scattered_blocks(300_000, kernels=2))  # Five of them would take 17 MB.
     for index in range(260):
         row = folder.add_row(f"m{index // 10}", f"s{index % 10}", 130)
-        folder.add_trace(row, ["a", "b"], blocks, sm_count=132)
+        folder.add_trace(row, ["a", "b"], large if index < 5 else large[:10], sm_count=132)
     report = write_report(folder.write())
     assert report.stat().st_size < 13_000_000
     page = visit(report)
-    assert page.locator("#mix-0 .notice", has_text="Aggregated: 8,000").count() == 10
+    assert page.locator(".notice", has_text="Aggregated: 300,000").count() == 5
     page.locator("#mix-25 summary").click()
     assert page.locator("#mix-25 .notice").inner_text().startswith("Not drawn: s0, s1, ")

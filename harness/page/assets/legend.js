@@ -30,14 +30,24 @@ function kernelLegend(names, onchange) {
       tabindex: series === 0 ? 0 : -1,
       title: "Single out this kernel",
       onkeydown: (event) => walk(event, series),
-    }));
+    }),
+  );
   const shared = names.length > 1 && html("span", {}, html("i.swatch.shared"), "sharing an SM");
   return [
-    html("div.legend.kernels", { role: "toolbar", "aria-label": "Kernels" },
-      buttons, shared, html("span", {}, html("i.swatch.idle"), "idle")),
-    names.length > kernelColourCount && html("p.notice", {},
-      `${number(names.length)} kernels share ${kernelColourCount} colours. ` +
-      "Choose one in the legend to single it out."),
+    html(
+      "div.legend.kernels",
+      { role: "toolbar", "aria-label": "Kernels" },
+      buttons,
+      shared,
+      html("span", {}, html("i.swatch.idle"), "idle"),
+    ),
+    names.length > kernelColourCount &&
+      html(
+        "p.notice",
+        {},
+        `${number(names.length)} kernels share ${kernelColourCount} colours. ` +
+          "Choose one in the legend to single it out.",
+      ),
   ];
 }
 
@@ -46,6 +56,12 @@ function activityLegend(charts) {
   const used = distinct(charts.flatMap((chart) => chart.tracks.flatMap(thirds))).sort();
   const copies = used.some(hasModelledStart);
   const item = (series) => html("span", {}, swatch(activityColour(series)), activities[series]);
-  return html("div.legend", {}, html("b", {}, "Streams"), used.map(item), copies && item(waiting),
-    copies && html("span.muted", {}, "The starts of uploads and downloads are modelled."));
+  return html(
+    "div.legend",
+    {},
+    html("b", {}, "Streams"),
+    used.map(item),
+    copies && item(waiting),
+    copies && html("span.muted", {}, "The starts of uploads and downloads are modelled."),
+  );
 }

@@ -17,5 +17,8 @@ const sections = [overviewSection, mixesSection, sweepsSection, studiesSection, 
 document.title = `fatkernel report: ${report.context.gpu.name}`;
 document.getElementById("recorded").textContent = recordedText(report.context);
 startTheme();
-replace(document.querySelector("main"), sections.map((build) => build(report)));
+replace(
+  document.querySelector("main"),
+  sections.map((build) => build(report)),
+);
 startContents();

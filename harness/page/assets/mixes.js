@@ -13,25 +13,33 @@ function mixesOf(heats) {
 
 /** Opens the details of each row in the button's card, or closes them. */
 function openAll({ target }) {
-  const openers = [...target.closest(".card").querySelectorAll(".opener")];
-  const closed = openers.filter((opener) => opener.getAttribute("aria-expanded") === "false");
   const opening = target.textContent === "Open all";
-  openers.filter((opener) => closed.includes(opener) === opening).forEach((opener) => opener.click());
+  const openers = target.closest(".card").querySelectorAll(`.opener[aria-expanded=${!opening}]`);
+  openers.forEach((opener) => opener.click());
   target.textContent = opening ? "Close all" : "Open all";
 }
 
 function mixBody({ heat, others }, traces) {
   const timelines = [heat, ...others].map((one) => timelinesOf(one, traces)).filter(Boolean);
-  const cold = (other) => fold(
-    [html("b", {}, "Cold cache: "), typeset(other.verdict)],
-    [strategyTable(other), plansOf(other)]);
+  const cold = (other) =>
+    fold(
+      [html("b", {}, "Cold cache: "), typeset(other.verdict)],
+      [strategyTable(other), plansOf(other)],
+    );
   return [
     html("p.verdict", {}, typeset(heat.verdict)),
-    html("div.card", {},
-      html("div.heading", {},
+    html(
+      "div.card",
+      {},
+      html(
+        "div.heading",
+        {},
         html("h4", {}, "Strategies", html("span.muted", {}, ` ${heat.cache} cache`)),
-        button("Open all", openAll)),
-      strategyTable(heat), others.map(cold)),
+        button("Open all", openAll),
+      ),
+      strategyTable(heat),
+      others.map(cold),
+    ),
     timelines.length > 0 ? timelines : html("p.muted", {}, "The run stored no traces of this mix."),
     plansOf(heat),
   ];
@@ -39,11 +47,28 @@ function mixBody({ heat, others }, traces) {
 
 function mixesSection({ mixes, traces }) {
   const part = (mix, place) => {
-    const title = [html("h3", {}, heatName(mix.heat)), html("span.muted", {}, counted(mix.heat.rows[0].tasks, "task"))];
-    return html("article.mix", { id: mix.id }, lazyFold(title, () => mixBody(mix, traces), place < mostOpenMixes));
+    const title = [
+      html("h3", {}, heatName(mix.heat)),
+      html("span.muted", {}, counted(mix.heat.rows[0].tasks, "task")),
+    ];
+    return html(
+      "article.mix",
+      { id: mix.id },
+      lazyFold(title, () => mixBody(mix, traces), place < mostOpenMixes),
+    );
   };
-  return mixes.length > 0 && section("mixes", "Mixes",
-    html("p.muted", {}, "A bar is the median GPU time, its whisker runs from the 5th to the 95th " +
-      "percentile, and the dashed line is the modelled floor. Choose a strategy’s name for its details."),
-    mixes.map(part));
+  return (
+    mixes.length > 0 &&
+    section(
+      "mixes",
+      "Mixes",
+      html(
+        "p.muted",
+        {},
+        "A bar is the median GPU time, its whisker the spread, and the dashed line the modelled " +
+          "floor. A strategy’s name opens its findings.",
+      ),
+      mixes.map(part),
+    )
+  );
 }

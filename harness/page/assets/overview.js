@@ -8,7 +8,10 @@ function headline(heats) {
     const verb = winners.length > 1 ? "tie at" : rows.length > 1 ? "wins at" : "takes";
     return `${listed(winners)} ${verb} ${micros(bestRow(heats[0]).gpu_us)} µs on ${mix}`;
   }
-  const tally = groupBy(decided.flatMap((heat) => heat.winners), (name) => name);
+  const tally = groupBy(
+    decided.flatMap((heat) => heat.winners),
+    (name) => name,
+  );
   const most = greatest([...tally.values()].map((won) => won.length));
   const leaders = [...tally.keys()].filter((name) => tally.get(name).length === most);
   const verb = leaders.length > 1 ? "each win or tie" : "wins or ties";
@@ -16,21 +19,29 @@ function headline(heats) {
 }
 
 function tiles(heats, rows) {
-  const tile = (value, label) => html("div.tile", {}, html("b", {}, value), html("span", {}, label));
+  const tile = (value, label) =>
+    html("div.tile", {}, html("b", {}, value), html("span", {}, label));
   const gainTile = (base) => {
     const gains = heats.map((heat) => gainOver(heat, base)).filter((gain) => gain != null);
     const range = distinct([Math.min(...gains), Math.max(...gains)].map(ratio)).join(" to ");
     return gains.length > 0 && tile(range, `the winner’s gain over ${base}`);
   };
   const verified = rows.filter((row) => row.status === "ok").length;
-  return html("div.tiles", {}, gainTile("serial"), gainTile("graph"),
-    tile(`${number(verified)} of ${number(rows.length)}`, "rows of this run verified and timed"));
+  return html(
+    "div.tiles",
+    {},
+    gainTile("serial"),
+    gainTile("graph"),
+    tile(`${number(verified)} of ${number(rows.length)}`, "rows of this run verified and timed"),
+  );
 }
 
 function gainOver(heat, strategy) {
   const base = heat.rows.find((row) => row.strategy === strategy && row.status === "ok");
   if (!base) return null;
-  return (strategy === "serial" ? bestRow(heat).speedup : null) ?? base.gpu_us / bestRow(heat).gpu_us;
+  return (
+    (strategy === "serial" ? bestRow(heat).speedup : null) ?? base.gpu_us / bestRow(heat).gpu_us
+  );
 }
 
 function cautions(heats) {
@@ -48,44 +59,83 @@ function cautions(heats) {
 
 function overviewTable(mixes) {
   const most = greatest(mixes.map(({ heat }) => gainOver(heat, "serial")));
-  const gainBar = ({ heat }) => gainOver(heat, "serial") != null && bar(most, gainOver(heat, "serial"), { best: true });
-  const winnerText = (heat) => (heat.winners.length > 1 ? `${heat.winners.join(", ")} (tie)` : heat.winners[0]);
+  const gainBar = ({ heat }) =>
+    gainOver(heat, "serial") != null && bar(most, gainOver(heat, "serial"), { best: true });
+  const winnerText = (heat) =>
+    heat.winners.length > 1 ? `${heat.winners.join(", ")} (tie)` : heat.winners[0];
   const coldTime = ({ others }) => others.length > 0 && micros(bestRow(others[0])?.gpu_us);
   const columns = [
-    { title: "Mix", cell: ({ heat, id }) => html("a", { href: `#${id}` }, heatName(heat)) },
-    { title: "Winner", kind: "words",
-      cell: ({ heat, others }) => [html("span.winner", {}, winnerText(heat) ?? "none"), " ", cautions([heat, ...others])] },
+    {
+      title: "Mix",
+      kind: "name",
+      cell: ({ heat, id }) => html("a", { href: `#${id}` }, heatName(heat)),
+    },
+    {
+      title: "Winner",
+      kind: "words",
+      cell: ({ heat, others }) => [
+        html("span.winner", {}, winnerText(heat) ?? "none"),
+        " ",
+        cautions([heat, ...others]),
+      ],
+    },
     numberColumn("GPU time", "µs", ({ heat }) => micros(bestRow(heat)?.gpu_us)),
     numberColumn("Gain", "over serial", ({ heat }) => ratio(gainOver(heat, "serial"))),
     { title: html("span.unseen", {}, "Gain as a bar"), kind: "bar", cell: gainBar },
     numberColumn("Gain", "over graph", ({ heat }) => ratio(gainOver(heat, "graph"))),
     numberColumn("Cold cache", "best, µs", coldTime),
-    { title: "The winner is limited by", kind: "prose", cell: ({ heat }) => limitOf(bestRow(heat)) },
+    {
+      title: "The winner is limited by",
+      kind: "prose",
+      cell: ({ heat }) => limitOf(bestRow(heat)),
+    },
   ];
   return html("div.card.flush", {}, table("The winner of each mix", columns, mixes));
 }
 
 function wrongAlert(tables) {
-  const wrong = itemsOf(tables.flatMap((one) => one.heats)).filter(({ row }) => row.status === "wrong");
-  const names = wrong.slice(0, 10).map(({ heat, row }) => `${heatName(heat)} under ${row.strategy}`);
+  const wrong = itemsOf(tables.flatMap((one) => one.heats)).filter(
+    ({ row }) => row.status === "wrong",
+  );
+  const names = wrong
+    .slice(0, 10)
+    .map(({ heat, row }) => `${heatName(heat)} under ${row.strategy}`);
   if (wrong.length > names.length) names.push(`${number(wrong.length - names.length)} more`);
-  return wrong.length > 0 && html("p.alert", {},
-    html("b", {}, `✕ Wrong output in ${counted(wrong.length, "row")}: `), `${listed(names)}.`);
+  return (
+    wrong.length > 0 &&
+    html(
+      "p.alert",
+      {},
+      html("b", {}, `✕ Wrong output in ${counted(wrong.length, "row")}: `),
+      `${listed(names)}.`,
+    )
+  );
 }
 
 function overviewSection({ tables, mixes, sweeps, studies }) {
   const heats = mixes.map(({ heat }) => heat);
   const rows = itemsOf(tables.flatMap((one) => one.heats)).map(({ row }) => row);
   const lines = sweeps?.series.flatMap((series) => series.verdicts) ?? [];
-  const parts = [sweeps && counted(sweeps.series.length, "sweep"), studies.length > 0 && counted(studies.length, "study", "studies")];
+  const parts = [
+    sweeps && counted(sweeps.series.length, "sweep"),
+    studies.length > 0 && counted(studies.length, "study", "studies"),
+  ];
   const contents = `This run has ${listed(parts.filter(Boolean)) || "no results"}`;
   const lone = mixes.length === 1 && bestRow(heats[0]);
-  return section("verdict", "Verdict",
+  return section(
+    "verdict",
+    "Verdict",
     html("p.headline", {}, mixes.length > 0 ? headline(heats) : contents),
     wrongAlert(tables),
     tiles(heats, rows),
     mixes.length > 0 && overviewTable(mixes),
     lone && findingList(lone),
-    mixes.length === 0 && lines.length > 0 &&
-      html("ul.card.explanation", {}, lines.map((line) => html("li", {}, line))));
+    mixes.length === 0 &&
+      lines.length > 0 &&
+      html(
+        "ul.card.explanation",
+        {},
+        lines.map((line) => html("li", {}, line)),
+      ),
+  );
 }

@@ -41,12 +41,15 @@ class PixelRow {
       const left = Math.max(0, (track.starts[i] - from) * pixelsPerNs);
       if (left >= this.width) break;
       if (track.ends[i] < from) continue;
-      const right = Math.min(this.width, Math.max(left + 1e-3, (track.ends[i] - from) * pixelsPerNs));
+      const right = Math.min(
+        this.width,
+        Math.max(left + 1e-3, (track.ends[i] - from) * pixelsPerNs),
+      );
       const noted = only === null || track.series[i] === only;
       for (let x = Math.floor(left); x < right; x++) {
         const fresh = Math.min(right, x + 1) - Math.max(left, reached, x);
         if (fresh > 0) this.busy[x] += fresh * track.shares[i];
-        if (reached - Math.max(left, x) > 1e-3) this.overlaps[x] = 1;
+        if (!track.sliced && reached - Math.max(left, x) > 1e-3) this.overlaps[x] = 1;
         if (noted) this.note(x, track.series[i]);
       }
       reached = Math.max(reached, right);
@@ -80,8 +83,11 @@ function paintTracks(canvas, tracks, { from, to, rowHeight, colours, only }) {
       for (let x = 0; x < width; x++) {
         if (pixels.busy[x] === 0) continue;
         const count = pixels.counts[x];
-        const turn = count > 1 ? (pixels.overlaps[x] ? Math.floor((x + y) / stripe) : x) % count : 0;
-        const colour = count ? colours[pixels.series[x * mostSharing + turn] % colours.length] : dimmed;
+        const turn =
+          count > 1 ? (pixels.overlaps[x] ? Math.floor((x + y) / stripe) : x) % count : 0;
+        const colour = count
+          ? colours[pixels.series[x * mostSharing + turn] % colours.length]
+          : dimmed;
         const at = 4 * (y * width + x);
         data[at] = colour[0];
         data[at + 1] = colour[1];
@@ -93,18 +99,23 @@ function paintTracks(canvas, tracks, { from, to, rowHeight, colours, only }) {
   context.putImageData(image, 0, 0);
 }
 
-/** On streams: the time that copies wait for the link, and a seam between neighbouring steps. */
+/** On streams: the time that copies wait for the link, and a seam between steps that look alike. */
 function paintSteps(canvas, tracks, { from, to, colours }) {
   const context = canvas.getContext("2d");
   const height = canvas.height / tracks.length;
   const xOf = (ns) => clamp(((ns - from) * canvas.width) / (to - from), -1, canvas.width + 1);
   context.fillStyle = `rgb(${colours[waiting]})`;
   context.globalCompositeOperation = "destination-over";
-  tracks.forEach((track, row) => track.steps.forEach(({ readyNs }, i) => {
-    const [ready, start, end] = [readyNs, track.starts[i], track.ends[i]].map(xOf);
-    if (start - ready > 0.5) context.fillRect(ready, (row + 1 / 3) * height, start - ready, height / 3);
-    if (end - start > 6) context.clearRect(Math.ceil(start), row * height, 1, height);
-  }));
+  tracks.forEach((track, row) =>
+    track.steps.forEach(({ readyNs }, i) => {
+      const [ready, start, end] = [readyNs, track.starts[i], track.ends[i]].map(xOf);
+      if (start - ready > 0.5)
+        context.fillRect(ready, (row + 1 / 3) * height, start - ready, height / 3);
+      const runsOn = track.series[i - 1] === track.series[i] && start - xOf(track.ends[i - 1]) < 1;
+      if (runsOn && start > 0 && end - start > 6)
+        context.clearRect(Math.floor(start), row * height, 1, height);
+    }),
+  );
 }
 
 function paintBusyTimes(canvas, busyNs, mostNs, rowHeight) {

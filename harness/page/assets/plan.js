@@ -22,15 +22,22 @@ function settingsOf(step) {
 }
 
 function firstOfNotice(shown, count, what) {
-  return shown.length < count &&
-    html("p.notice", {}, `These are the first ${shown.length} of ${number(count)} ${what}.`);
+  return (
+    shown.length < count &&
+    html("p.notice", {}, `These are the first ${shown.length} of ${number(count)} ${what}.`)
+  );
 }
 
 function stepTable({ steps, step_count: count, as_graph: asGraph }) {
-  const positions = (step) => step.tasks.join(", ") + (step.tasks.length < step.task_count ? ", …" : "");
+  const positions = (step) =>
+    step.tasks.join(", ") + (step.tasks.length < step.task_count ? ", …" : "");
   const columns = [
     { title: "Step", cell: (step) => String(steps.indexOf(step)) },
-    { title: "Runs", cell: (step) => (step.task_count > 1 ? `${number(step.task_count)} tasks as one` : "1 task alone") },
+    {
+      title: "Runs",
+      cell: (step) =>
+        step.task_count > 1 ? `${number(step.task_count)} tasks as one` : "1 task alone",
+    },
     { title: "Positions in the mix", kind: "prose", cell: positions },
     numberColumn(asGraph ? "Branch" : "Stream", null, (step) => String(step.lane ?? 0)),
     { title: "Settings", kind: "prose", cell: settingsOf },
@@ -46,8 +53,11 @@ function candidateTable({ candidates, candidate_count: count }) {
     { title: "Candidate", kind: "prose", cell: (one) => one.summary },
     numberColumn("Modelled", "µs", (one) => micros(one.modelled_us)),
     numberColumn("Raced", "measured, µs", (one) => micros(one.raced_us) || "not raced"),
-    { title: html("span.unseen", {}, "Raced time as a bar"), kind: "bar",
-      cell: (one) => one.raced_us != null && bar(most, one.raced_us) },
+    {
+      title: html("span.unseen", {}, "Raced time as a bar"),
+      kind: "bar",
+      cell: (one) => one.raced_us != null && bar(most, one.raced_us),
+    },
     numberColumn("Samples", null, (one) => one.samples > 0 && number(one.samples)),
   ];
   return [table("Candidates", columns, sorted), firstOfNotice(candidates, count, "candidates")];
@@ -56,13 +66,23 @@ function candidateTable({ candidates, candidate_count: count }) {
 function planCard(heat, row) {
   const file = row.plan_file;
   const lines = row.explanation.filter(Boolean);
-  return (file != null || lines.length > 0) && html("div.card.plan", {},
-    html("h4", {}, `Plan of ${row.strategy}`, html("span.muted", {}, ` ${heatName(heat)}`)),
-    html("p.muted", {}, row.plan),
-    html("ul.explanation", {}, lines.map((line) => html("li", {}, typeset(line)))),
-    file && fold(counted(file.step_count, "step"), stepTable(file), file.step_count <= 6),
-    file?.candidate_count > 0 &&
-      fold(`${counted(file.candidate_count, "candidate")} considered`, candidateTable(file)));
+  return (
+    (file != null || lines.length > 0) &&
+    html(
+      "div.card.plan",
+      {},
+      html("h4", {}, `Plan of ${row.strategy}`, html("span.muted", {}, ` ${heatName(heat)}`)),
+      html("p.muted", {}, row.plan),
+      html(
+        "ul.explanation",
+        {},
+        lines.map((line) => html("li", {}, typeset(line))),
+      ),
+      file && fold(counted(file.step_count, "step"), stepTable(file), file.step_count <= 6),
+      file?.candidate_count > 0 &&
+        fold(`${counted(file.candidate_count, "candidate")} considered`, candidateTable(file)),
+    )
+  );
 }
 
 const plansOf = (heat) => heat.rows.map((row) => planCard(heat, row));

@@ -21,13 +21,20 @@ function startTheme() {
 /** Lists the sections and their articles, and marks the one in view. */
 function startContents() {
   const parts = [...document.querySelectorAll("main section, main article")];
-  const links = parts.map((part) => html(`a.to-${part.localName}`, { href: `#${part.id}` },
-    part.querySelector("h2, h3").textContent));
+  const links = parts.map((part) =>
+    html(
+      `a.to-${part.localName}`,
+      { href: `#${part.id}` },
+      part.querySelector("h2, h3").textContent,
+    ),
+  );
   replace(document.querySelector("nav"), links);
 
   const markCurrent = () => {
-    const current = parts.findLastIndex((part) => part.getBoundingClientRect().top < innerHeight / 3);
-    links.forEach((link, place) => link.setAttribute("aria-current", String(place === Math.max(0, current))));
+    const current = parts.findLastIndex((part) => part.getBoundingClientRect().top < 160);
+    links.forEach((link, place) =>
+      link.setAttribute("aria-current", String(place === Math.max(0, current))),
+    );
   };
   const reveal = () => {
     const part = parts.find(({ id }) => `#${id}` === location.hash);

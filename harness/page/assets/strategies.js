@@ -24,7 +24,11 @@ function timeBar(item) {
 
 const strategyColumn = {
   title: "Strategy",
-  cell: (item) => [html("span.strategy", {}, item.row.strategy), winnerBadge(item), statusBadge(item.row)],
+  cell: (item) => [
+    html("span.strategy", {}, item.row.strategy),
+    winnerBadge(item),
+    statusBadge(item.row),
+  ],
 };
 
 const gpuTimeColumns = [
@@ -33,8 +37,11 @@ const gpuTimeColumns = [
 ];
 
 const otherTimeColumns = [
-  numberColumn("Spread", "p05–p95, µs",
-    ({ row }) => row.status === "ok" && `${micros(row.p05_us)}–${micros(row.p95_us)}`),
+  numberColumn(
+    "Spread",
+    "p05–p95, µs",
+    ({ row }) => row.status === "ok" && `${micros(row.p05_us)}–${micros(row.p95_us)}`,
+  ),
   numberColumn("Wall time", "µs", ({ row }) => micros(row.wall_us), "Host time until it is done"),
   numberColumn("Speed-up", "over serial", ({ row }) => ratio(row.speedup)),
 ];
@@ -44,7 +51,10 @@ const limitColumn = { title: "Limited by", kind: "prose", cell: ({ row }) => lim
 function rowDetails(row) {
   const facts = [
     ["Plan", row.plan],
-    ["Launches", row.launches != null && `${number(row.launches)} for ${counted(row.tasks, "task")}`],
+    [
+      "Launches",
+      row.launches != null && `${number(row.launches)} for ${counted(row.tasks, "task")}`,
+    ],
     ["Submit time", row.submit_us != null && `${micros(row.submit_us)} µs`],
     ["Samples", number(row.samples)],
     ["SM imbalance", percent(row.imbalance_pct)],
@@ -77,19 +87,30 @@ function rowTable(label, columns, items, isOpen = () => false) {
 }
 
 function notesOf(heat) {
-  const notes = groupBy(heat.rows.filter((row) => row.note), (row) => row.note);
+  const notes = groupBy(
+    heat.rows.filter((row) => row.note),
+    (row) => row.note,
+  );
   const item = ([note, rows]) =>
     html("li", {}, html("b", {}, listed(rows.map((row) => row.strategy))), ": ", note);
-  const ungated = heat.rows.some((row) => row.gated === false) &&
-    html("li", {}, html("b", {}, "ungated"), ": the work could not all be queued before the clock " +
-      "started, so the GPU time may include waiting for the host");
+  const ungated =
+    heat.rows.some((row) => row.gated === false) &&
+    html(
+      "li",
+      {},
+      html("b", {}, "ungated"),
+      ": the work could not all be queued before the clock " +
+        "started, so the GPU time may include waiting for the host",
+    );
   return html("ul.notes", {}, [...notes].map(item), ungated);
 }
 
 /** One mix in one cache state. */
 function strategyTable(heat) {
   const columns = [
-    strategyColumn, ...gpuTimeColumns, ...otherTimeColumns,
+    strategyColumn,
+    ...gpuTimeColumns,
+    ...otherTimeColumns,
     numberColumn("Floor", "modelled, µs", ({ row }) => micros(row.floor_us), "A lower bound"),
     numberColumn("SMs idle", "traced", ({ row }) => percent(row.idle_pct)),
     limitColumn,
@@ -108,10 +129,14 @@ function ownColumns(items) {
       const value = [...row.labels, ...row.extras].find((pair) => pair[0] === name)?.[1];
       return typeof value === "string" ? value : number(value, decimals);
     };
-    const longest = greatest(own.map(([, value]) => (typeof value === "string" ? value.length : 0)));
+    const longest = greatest(
+      own.map(([, value]) => (typeof value === "string" ? value.length : 0)),
+    );
     return { title: name, cell, kind: longest === 0 ? "number" : longest > 24 ? "prose" : "words" };
   });
-  return [false, true].map((numbers) => columns.filter(({ kind }) => (kind === "number") === numbers));
+  return [false, true].map((numbers) =>
+    columns.filter(({ kind }) => (kind === "number") === numbers),
+  );
 }
 
 /** The heats of a sweep or a study. */
@@ -121,8 +146,14 @@ function studyTable(label, heats) {
   const heatCell = ({ heat, row }) =>
     html(row === heat.rows[0] ? "span" : "span.unseen", {}, heatName(heat));
   const columns = [
-    { title: "Mix", cell: heatCell }, strategyColumn, ...texts, ...gpuTimeColumns, ...numbers,
-    ...otherTimeColumns, limitColumn, { title: "Note", kind: "prose", cell: ({ row }) => row.note },
+    { title: "Mix", cell: heatCell },
+    strategyColumn,
+    ...texts,
+    ...gpuTimeColumns,
+    ...numbers,
+    ...otherTimeColumns,
+    limitColumn,
+    { title: "Note", kind: "prose", cell: ({ row }) => row.note },
   ];
   return rowTable(label, columns, items);
 }

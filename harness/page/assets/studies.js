@@ -3,7 +3,8 @@
 function studiesSection({ studies, traces }) {
   const part = ({ name, heats }, place) => {
     const title = [
-      html("h3", {}, name), html("span.muted", {}, counted(itemsOf(heats).length, "row")),
+      html("h3", {}, name),
+      html("span.muted", {}, counted(itemsOf(heats).length, "row")),
       cautions(heats)[0],
     ];
     const unranked = heats.map((heat) => ({ ...heat, winners: [] })); // Variants may not be rivals.
@@ -14,7 +15,17 @@ function studiesSection({ studies, traces }) {
     const open = studies.length === 1 || itemsOf(heats).some(({ row }) => row.trace != null);
     return html("article.study", { id: `study-${place}` }, fold(title, body, open));
   };
-  return studies.length > 0 && section("studies", "Studies",
-    html("p.muted", {}, "Bars compare the rows of one mix. A study’s own columns keep their names from its CSV file."),
-    studies.map(part));
+  return (
+    studies.length > 0 &&
+    section(
+      "studies",
+      "Studies",
+      html(
+        "p.muted",
+        {},
+        "Bars compare the rows of one mix. A study’s own columns are named as in its CSV file.",
+      ),
+      studies.map(part),
+    )
+  );
 }

@@ -2,17 +2,31 @@
 
 const chartBox = { width: 440, height: 250, left: 52, right: 424, top: 12, bottom: 208 };
 const shapes = [
-  "M-4 -4L4 4M-4 4L4 -4", "M0 -4.5L4.5 3.5H-4.5Z", "M-4 0A4 4 0 1 0 4 0A4 4 0 1 0 -4 0", "M-3.5 -3.5h7v7h-7Z",
-  "M0 4.5L4.5 -3.5H-4.5Z", "M-5 0H5M0 -5V5", "M0 -5L5 0L0 5L-5 0Z", "M-4 -4H4L-4 4H4Z",
+  "M-4 -4L4 4M-4 4L4 -4",
+  "M0 -4.5L4.5 3.5H-4.5Z",
+  "M-4 0A4 4 0 1 0 4 0A4 4 0 1 0 -4 0",
+  "M-3.5 -3.5h7v7h-7Z",
+  "M0 4.5L4.5 -3.5H-4.5Z",
+  "M-5 0H5M0 -5V5",
+  "M0 -5L5 0L0 5L-5 0Z",
+  "M-4 -4H4L-4 4H4Z",
 ];
 
 function lineStyle(place) {
-  return { stroke: `var(${kernelColour(place)})`, "stroke-dasharray": place >= shapes.length && "4 3" };
+  return {
+    stroke: `var(${kernelColour(place)})`,
+    "stroke-dasharray": place >= shapes.length && "4 3",
+  };
 }
 
 function shapeAt(place, x, y) {
   const { stroke } = lineStyle(place);
-  return svg("path", { class: "shape", d: shapes[place % shapes.length], stroke, transform: `translate(${x} ${y})` });
+  return svg("path", {
+    class: "shape",
+    d: shapes[place % shapes.length],
+    stroke,
+    transform: `translate(${x} ${y})`,
+  });
 }
 
 /** Maps `values` onto `from` to `to`, by their logarithms if they span a wide range. */
@@ -21,7 +35,8 @@ function scaleOf(values, from, to, fromZero) {
   const isLog = low > 0 && high >= 8 * low;
   if (fromZero) [low, high] = [isLog ? low / 1.2 : 0, (isLog ? 1.2 : 1.08) * high || 1];
   const warp = isLog ? Math.log : (value) => value;
-  const share = (value) => (low === high ? 0.5 : (warp(value) - warp(low)) / (warp(high) - warp(low)));
+  const share = (value) =>
+    low === high ? 0.5 : (warp(value) - warp(low)) / (warp(high) - warp(low));
   return { low, high, isLog, at: (value) => from + (to - from) * share(value) };
 }
 
@@ -35,8 +50,12 @@ function valueTicks({ low, high, isLog }) {
 }
 
 function shortCount(text) {
-  const [unit, size] = [["Gi", 2 ** 30], ["Mi", 2 ** 20], ["Ki", 2 ** 10]]
-    .find(([, one]) => Number(text) >= one && Number(text) % one === 0) ?? [];
+  const [unit, size] =
+    [
+      ["Gi", 2 ** 30],
+      ["Mi", 2 ** 20],
+      ["Ki", 2 ** 10],
+    ].find(([, one]) => Number(text) >= one && Number(text) % one === 0) ?? [];
   return unit ? `${Number(text) / size} ${unit}` : text;
 }
 
@@ -47,7 +66,12 @@ function pointsOf(heats) {
   const numeric = points.every(({ text }) => text !== "" && Number.isFinite(Number(text)));
   points.forEach((point, place) => (point.value = numeric ? Number(point.text) : place));
   points.sort((a, b) => a.value - b.value);
-  const scale = scaleOf(points.map(({ value }) => value), chartBox.left + 12, chartBox.right - 12, false);
+  const scale = scaleOf(
+    points.map(({ value }) => value),
+    chartBox.left + 12,
+    chartBox.right - 12,
+    false,
+  );
   points.forEach((point) => (point.x = scale.at(point.value)));
   return { points, name: lastOf(heats[0]).split("=")[0] + (scale.isLog ? " (log scale)" : "") };
 }
@@ -65,17 +89,29 @@ function pointLabels(points) {
 
 /** A band over a point that tells all its figures. */
 function pointBand({ heat, x }, width, metric) {
-  const line = (row) => `${row.strategy}: ${row.status === "ok" ? metric.text(row[metric.key]) : row.status}`;
-  const onpointermove = (event) => showTooltip(event.clientX, event.clientY, heatName(heat), heat.rows.map(line));
+  const line = (row) =>
+    `${row.strategy}: ${row.status === "ok" ? metric.text(row[metric.key]) : row.status}`;
+  const onpointermove = (event) =>
+    showTooltip(event.clientX, event.clientY, heatName(heat), heat.rows.map(line));
   const { top, bottom } = chartBox;
-  return svg("rect", { class: "band", x: x - width / 2, y: top, width, height: bottom - top, onpointermove, onpointerleave: hideTooltip });
+  return svg("rect", {
+    class: "band",
+    x: x - width / 2,
+    y: top,
+    width,
+    height: bottom - top,
+    onpointermove,
+    onpointerleave: hideTooltip,
+  });
 }
 
 /** `strategies` are all of the sweeps', so that each looks the same in every chart. */
 function sweepChart(heats, strategies, metric) {
   const { width, height, left, right, top, bottom } = chartBox;
   const { points, name } = pointsOf(heats);
-  const values = itemsOf(heats).map(({ row }) => row[metric.key]).filter((value) => value != null);
+  const values = itemsOf(heats)
+    .map(({ row }) => row[metric.key])
+    .filter((value) => value != null);
   if (values.length === 0) return html("p.muted", {}, "No point has this figure.");
   const scale = scaleOf(values, bottom, top, true);
   const gridLine = (tick) => [
@@ -88,24 +124,45 @@ function sweepChart(heats, strategies, metric) {
       return value == null ? null : [x, scale.at(value)];
     });
     const d = spots.map((spot, i) => (spot ? `${spots[i - 1] ? "L" : "M"}${spot}` : "")).join("");
-    return d !== "" && svg("g", {}, svg("path", { class: "line", d, ...lineStyle(place) }),
-      spots.filter(Boolean).map((spot) => shapeAt(place, ...spot)));
+    return (
+      d !== "" &&
+      svg(
+        "g",
+        {},
+        svg("path", { class: "line", d, ...lineStyle(place) }),
+        spots.filter(Boolean).map((spot) => shapeAt(place, ...spot)),
+      )
+    );
   };
   const title = metric.title + (scale.isLog ? " (log scale)" : "");
   return [
     html("p.axis-title", {}, title),
-    svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title} by ${name}` },
-      valueTicks(scale).map(gridLine), pointLabels(points),
+    svg(
+      "svg",
+      { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title} by ${name}` },
+      valueTicks(scale).map(gridLine),
+      pointLabels(points),
       svg("text", { x: (left + right) / 2, y: height - 5, "text-anchor": "middle" }, name),
-      strategies.map(line), points.map((point) => pointBand(point, Math.min(24, (right - left) / points.length), metric))),
+      strategies.map(line),
+      points.map((point) => pointBand(point, Math.min(24, (right - left) / points.length), metric)),
+    ),
   ];
 }
 
 function sweepLegend(strategies, heats) {
   const used = new Set(itemsOf(heats).map(({ row }) => row.strategy));
-  const item = (strategy, place) => used.has(strategy) && html("span", {},
-    svg("svg", { viewBox: "-11 -7 22 14", width: 22, height: 14, "aria-hidden": "true" },
-      svg("path", { class: "line", d: "M-11 0H11", ...lineStyle(place) }), shapeAt(place, 0, 0)),
-    strategy);
+  const item = (strategy, place) =>
+    used.has(strategy) &&
+    html(
+      "span",
+      {},
+      svg(
+        "svg",
+        { viewBox: "-11 -7 22 14", width: 22, height: 14, "aria-hidden": "true" },
+        svg("path", { class: "line", d: "M-11 0H11", ...lineStyle(place) }),
+        shapeAt(place, 0, 0),
+      ),
+      strategy,
+    );
   return html("div.legend", {}, strategies.map(item));
 }

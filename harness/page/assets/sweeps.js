@@ -17,16 +17,46 @@ function sweepsSection({ sweeps }) {
     const chart = html("div.chart");
     drawers.push((metric) => replace(chart, sweepChart(heats, strategies, metric)));
     const verdict = (line) => html("p.muted", {}, `By GPU time, ${line.slice(name.length + 2)}.`);
-    return html("figure.card", {}, html("h3", {}, name), chart, sweepLegend(strategies, heats), series.verdicts.map(verdict));
+    return html(
+      "figure.card",
+      {},
+      html("h3", {}, name),
+      chart,
+      sweepLegend(strategies, heats),
+      html("div.flags", {}, cautions(heats)),
+      series.verdicts.map(verdict),
+    );
   };
   const cards = sweeps.series.map(card);
   const draw = (place) => drawers.forEach((drawer) => drawer(sweepMetrics[place]));
   draw(0);
   const byMix = groupBy(sweeps.heats, (heat) => heat.mix);
-  const tableOf = ([mix, heats]) => html("div.card", {}, fold(
-    [html("b", {}, mix), html("span.muted", {}, ` ${counted(heats.length, "point")}, as a table`)],
-    studyTable(`Sweep of ${mix}`, heats), byMix.size === 1));
-  return section("sweeps", "Sweeps",
-    html("div.controls", {}, menu("Show", sweepMetrics.map(({ title }) => title), draw)),
-    html("div.charts", {}, cards), [...byMix].map(tableOf));
+  const tableOf = ([mix, heats]) =>
+    html(
+      "div.card",
+      {},
+      fold(
+        [
+          html("b", {}, mix),
+          html("span.muted", {}, ` ${counted(heats.length, "point")}, as a table`),
+        ],
+        studyTable(`Sweep of ${mix}`, heats),
+        byMix.size === 1,
+      ),
+    );
+  return section(
+    "sweeps",
+    "Sweeps",
+    html(
+      "div.controls",
+      {},
+      menu(
+        "Show",
+        sweepMetrics.map(({ title }) => title),
+        draw,
+      ),
+    ),
+    html("div.charts", {}, cards),
+    [...byMix].map(tableOf),
+  );
 }

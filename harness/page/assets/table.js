@@ -1,8 +1,8 @@
 // Tables. One that is wider than the window scrolls by itself.
 
 /**
- * A column is {title, cell(item), unit, kind, hint}. Its kind is "number", "words", "prose" or "bar", and it
- * is left out if all its cells are empty. `decorate(tr, item)` may return a row to go below.
+ * A column is {title, cell(item), unit, kind, hint}, where the kind is a class of tables.css. It is
+ * left out if all its cells are empty. `decorate(tr, item)` may return a row to go below.
  */
 function table(label, columns, items, decorate = () => null) {
   const shown = columns
@@ -16,10 +16,16 @@ function table(label, columns, items, decorate = () => null) {
     const tr = html("tr", {}, shown.map(cell));
     return [tr, decorate(tr, item)];
   };
-  return html("div.scroller", { tabindex: 0, role: "group", "aria-label": label },
-    html("table", {},
+  return html(
+    "div.scroller",
+    { tabindex: 0, role: "group", "aria-label": label },
+    html(
+      "table",
+      {},
       html("thead", {}, html("tr", {}, shown.map(head))),
-      html("tbody", {}, items.map(line))));
+      html("tbody", {}, items.map(line)),
+    ),
+  );
 }
 
 function numberColumn(title, unit, cell, hint) {
@@ -34,7 +40,11 @@ function bar(most, value, { spread, mark, best } = {}) {
     Object.assign(node.style, { left: share(from), width: share(to - from) });
     return node;
   };
-  return html(best ? "span.meter.best" : "span.meter", { "aria-hidden": "true" },
-    part("value", 0, value), spread && part("spread", ...spread),
-    mark != null && part("mark", mark, mark));
+  return html(
+    best ? "span.meter.best" : "span.meter",
+    { "aria-hidden": "true" },
+    part("value", 0, value),
+    spread && part("spread", ...spread),
+    mark != null && part("mark", mark, mark),
+  );
 }

@@ -50,7 +50,15 @@ class TimeAxis {
       return node;
     };
     const fits = (ns) => (1 - this.shareOf(ns)) * width > 7 * duration(ns).length;
-    replace(this.node, roundTicks(this.from, this.to, Math.max(3, width / 85)).filter(fits).map(tick));
-    this.node.setAttribute("aria-label", `Time from ${duration(this.from)} to ${duration(this.to)}`);
+    replace(
+      this.node,
+      roundTicks(this.from, this.to, Math.max(3, width / 85))
+        .filter(fits)
+        .map(tick),
+    );
+    this.node.setAttribute(
+      "aria-label",
+      `Time from ${duration(this.from)} to ${duration(this.to)}`,
+    );
   }
 }

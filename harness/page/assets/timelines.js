@@ -1,14 +1,21 @@
 // The timelines of one mix's strategies, on one time axis.
 
 const rowHeights = [null, 1, 2, 4, 8]; // The first leaves it to the number of rows.
-const endOf = (trace) => Math.max(trace.sms.end_ns, trace.streams.end_ns);
 const withMargin = (ns) => 1.02 * ns;
 
 function aggregationNotice(chart, what) {
-  return chart.slice_ns > 0 && html("p.notice", {}, html("b", {}, "Aggregated: "),
-    `${number(chart.count)} ${what} are shown as ${number(Math.ceil(chart.end_ns / chart.slice_ns))} ` +
-    `slices of ${duration(chart.slice_ns)} a row. A slice has the colours of the two that ran ` +
-    "longest in it, and is paler the more of it is idle. Busy times are exact.");
+  return (
+    chart.slice_ns > 0 &&
+    html(
+      "p.notice",
+      {},
+      html("b", {}, "Aggregated: "),
+      `${number(chart.count)} ${what} are shown as ` +
+        `${number(Math.ceil(chart.end_ns / chart.slice_ns))} ` +
+        `slices of ${duration(chart.slice_ns)} a row. A slice has the colours of the two that ran ` +
+        "longest in it, and is paler the more of it is idle. Busy times are exact.",
+    )
+  );
 }
 
 class Timelines {
@@ -26,19 +33,27 @@ class Timelines {
     const streams = traces.map((trace) => trace.streams).filter((chart) => chart.count > 0);
     const hasSms = traces.some((trace) => trace.sms.count > 0);
     this.busyScale = html("span");
-    this.node = html("div.timelines", {},
+    this.node = html(
+      "div.timelines",
+      {},
       this.strategyChoices(),
       hasSms && kernelLegend(this.kernels, (only) => this.change({ only })),
       streams.length > 0 && activityLegend(streams),
-      html("div.ruler", {}, this.controls(),
-        html("div.lanes", {}, html("span"), this.axis.node, html("div.scale", {}, this.busyScale))),
+      html(
+        "div.ruler",
+        {},
+        this.controls(),
+        html("div.lanes", {}, html("span"), this.axis.node, html("div.scale", {}, this.busyScale)),
+      ),
       this.panels.map((panel) => panel.node),
       this.help(streams.length > 0),
-      hasSms && lazyFold("Busy time per SM, as a table", () => this.busyTable()));
+      hasSms && lazyFold("Busy time per SM, as a table", () => this.busyTable()),
+    );
 
     // Only what is near the window is painted, as a page may have hundreds of pictures.
-    new IntersectionObserver((entries) => this.change({ near: entries.at(-1).isIntersecting }),
-      { rootMargin: "600px" }).observe(this.node);
+    new IntersectionObserver((entries) => this.change({ near: entries.at(-1).isIntersecting }), {
+      rootMargin: "600px",
+    }).observe(this.node);
     new ResizeObserver(() => this.refresh()).observe(this.axis.node);
     addEventListener("themechange", () => this.refresh());
   }
@@ -46,7 +61,8 @@ class Timelines {
   smKind(trace) {
     const places = new Map(this.kernels.map((name, place) => [name, place]));
     const series = trace.kernels.map((name) => places.get(name));
-    const fitting = () => clamp(Math.floor(280 / this.smIds.length / (this.shown.length > 3 ? 2 : 1)), 1, 12);
+    const fitting = () =>
+      clamp(Math.floor(280 / this.smIds.length / (this.shown.length > 3 ? 2 : 1)), 1, 12);
     return {
       noun: "SM",
       ids: this.smIds,
@@ -67,16 +83,19 @@ class Timelines {
       colour: activityColour,
       colourCount: activities.length,
       seriesOf: (activity) => activity,
-      rowHeight: () => Math.max(this.rowHeight ?? 1, Math.min(18, Math.floor(280 / streams.tracks.length))),
+      rowHeight: () =>
+        Math.max(this.rowHeight ?? 1, Math.min(18, Math.floor(280 / streams.tracks.length))),
       only: () => null,
     };
   }
 
   build(panel) {
     const { row, trace } = panel;
-    const view = (chart, kind) => chart.count > 0 && new TrackView(row.strategy, chart, kind, this);
-    panel.views = [view(trace.streams, this.streamKind(trace)), view(trace.sms, this.smKind(trace))]
-      .filter(Boolean);
+    const view = (chart, kind) => chart.count > 0 && new TrackView(panel, chart, kind, this);
+    panel.views = [
+      view(trace.streams, this.streamKind(trace)),
+      view(trace.sms, this.smKind(trace)),
+    ].filter(Boolean);
     const overhead = row.trace_overhead_pct;
     const facts = [
       `${micros(endOf(trace) / 1000)} µs traced`,
@@ -85,14 +104,24 @@ class Timelines {
       overhead != null && `tracing ${overhead < 0 ? "−" : "+"}${number(Math.abs(overhead), 1)}%`,
     ];
     panel.cut = html("span.cut", { hidden: true }, "continues →");
-    const fit = button("Fit", () => this.axis.show(0, withMargin(endOf(trace))),
-      { "aria-label": `Fit the axis to ${row.strategy}` });
-    panel.node = html("figure.panel", {},
-      html("figcaption", {}, html("b", {}, row.strategy),
-        html("span.muted", {}, facts.filter(Boolean).join(" · ")), panel.cut, fit),
+    const fit = button("Fit", () => this.axis.show(0, withMargin(endOf(trace))), {
+      "aria-label": `Fit the axis to ${row.strategy}`,
+    });
+    panel.node = html(
+      "figure.panel",
+      {},
+      html(
+        "figcaption",
+        {},
+        html("b", {}, row.strategy),
+        html("span.muted", {}, facts.filter(Boolean).join(" · ")),
+        panel.cut,
+        fit,
+      ),
       aggregationNotice(trace.streams, "copies and launches"),
       aggregationNotice(trace.sms, "stretches of kernels"),
-      panel.views.map((one) => one.node));
+      panel.views.map((one) => one.node),
+    );
   }
 
   get shown() {
@@ -106,34 +135,73 @@ class Timelines {
         panel.node.hidden = !panel.shown;
         this.fitAll();
       };
-      return html("label", {}, html("input", { type: "checkbox", checked: true, onchange }), panel.row.strategy);
+      return html(
+        "label",
+        {},
+        html("input", { type: "checkbox", checked: true, onchange }),
+        panel.row.strategy,
+      );
     };
-    return this.panels.length > 1 &&
-      html("div.choices", { role: "group", "aria-label": "Strategies shown" }, this.panels.map(choice));
+    return (
+      this.panels.length > 1 &&
+      html(
+        "div.choices",
+        { role: "group", "aria-label": "Strategies shown" },
+        this.panels.map(choice),
+      )
+    );
   }
 
   controls() {
     const { axis } = this;
-    const icon = (text, label, action) => button(text, action, { "aria-label": label, title: label });
-    return html("div.controls", {},
-      html("div.joined", {},
-        icon("+", "Zoom in", () => axis.step(2)), icon("−", "Zoom out", () => axis.step(1 / 2)),
-        icon("←", "Earlier", () => axis.pan(-0.2)), icon("→", "Later", () => axis.pan(0.2))),
-      html("div.joined", {},
+    const icon = (text, label, action) =>
+      button(text, action, { "aria-label": label, title: label });
+    return html(
+      "div.controls",
+      {},
+      html(
+        "div.joined",
+        {},
+        icon("+", "Zoom in", () => axis.step(2)),
+        icon("−", "Zoom out", () => axis.step(1 / 2)),
+        icon("←", "Earlier", () => axis.pan(-0.2)),
+        icon("→", "Later", () => axis.pan(0.2)),
+      ),
+      html(
+        "div.joined",
+        {},
         button("Fit all", () => this.fitAll()),
-        this.panels.length > 1 && button("Fit fastest", () => this.fitFastest())),
-      menu("Rows", rowHeights.map((height) => (height ? `${height} px` : "auto")),
-        (place) => this.change({ rowHeight: rowHeights[place] })));
+        this.panels.length > 1 && button("Fit fastest", () => this.fitFastest()),
+      ),
+      menu(
+        "Rows",
+        rowHeights.map((height) => (height ? `${height} px` : "auto")),
+        (place) => this.change({ rowHeight: rowHeights[place] }),
+      ),
+    );
   }
 
   help(hasSteps) {
     const keys = (...names) => names.map((name) => html("kbd", {}, name));
-    return html("p.help", {},
-      `Times are from a separate, traced run, and count from ${hasSteps ? "its" : "its first block’s"} start. `,
-      "A pixel that is only partly busy is paler. Drag to pan; double-click or ", keys("Ctrl"),
-      " + wheel to zoom. On a focused timeline, ", keys("+", "−"), " zoom, ", keys("0"), " fits, ",
-      keys("←", "→"), " pan, ", keys("↑", "↓"), " choose a row, and ", keys("n", "p"),
-      " its next and previous stretch.");
+    return html(
+      "p.help",
+      {},
+      "Times are from a separate, traced run, and count from ",
+      hasSteps ? "its start. " : "its first block’s start. ",
+      "A pixel that is only partly busy is paler. Drag to pan; double-click or ",
+      keys("Ctrl"),
+      " + wheel to zoom. On a focused timeline, ",
+      keys("+", "−"),
+      " zoom, ",
+      keys("0"),
+      " fits, ",
+      keys("←", "→"),
+      " pan, ",
+      keys("↑", "↓"),
+      " choose a row, and ",
+      keys("n", "p"),
+      " its next and previous stretch.",
+    );
   }
 
   busyTable() {
@@ -173,20 +241,34 @@ class Timelines {
     views.forEach((view) => view.resize());
     views.forEach((view) => view.paint(mostBusyNs));
     for (const { cut, trace } of this.panels) cut.hidden = endOf(trace) <= this.axis.to;
-    replace(this.busyScale, html("b", {}, "Busy"), ` ≤\u00a0${number(mostBusyNs / 1000, mostBusyNs < 1e4 ? 2 : 0)}\u00a0µs`);
+    replace(
+      this.busyScale,
+      html("b", {}, "Busy"),
+      ` ≤\u00a0${number(mostBusyNs / 1000, mostBusyNs < 1e4 ? 2 : 0)}\u00a0µs`,
+    );
     this.axis.draw();
   }
 }
 
 /** Nothing if none of the heat's rows has a stored trace. */
 function timelinesOf(heat, traces) {
-  const runs = heat.rows.filter((row) => row.trace != null).map((row) => ({ row, trace: traces[row.trace] }));
+  const runs = heat.rows
+    .filter((row) => row.trace != null)
+    .map((row) => ({ row, trace: traces[row.trace] }));
   if (runs.length === 0) return null;
   const [drawn, leftOut] = [runs.filter(({ trace }) => trace), runs.filter(({ trace }) => !trace)];
-  return html("div.card", {},
+  return html(
+    "div.card",
+    {},
     html("h4", {}, "Timelines", html("span.muted", {}, ` ${heatName(heat)}`)),
-    leftOut.length > 0 && html("p.notice", {}, html("b", {}, "Not drawn: "),
-      `${listed(leftOut.map(({ row }) => row.strategy))}. This run has more traces, or larger ` +
-      "ones, than a page holds. Record this mix by itself to see them."),
-    drawn.length > 0 && new Timelines(drawn).node);
+    leftOut.length > 0 &&
+      html(
+        "p.notice",
+        {},
+        html("b", {}, "Not drawn: "),
+        `${listed(leftOut.map(({ row }) => row.strategy))}. This run has more traces, or larger ` +
+          "ones, than a page holds. Record this mix by itself to see them.",
+      ),
+    drawn.length > 0 && new Timelines(drawn).node,
+  );
 }

@@ -4,7 +4,11 @@ const tooltip = document.getElementById("tooltip");
 
 /** Beside the point `x`, `y` of the window, and within the window. */
 function showTooltip(x, y, title, lines) {
-  replace(tooltip, html("strong", {}, title), lines.map((line) => html("div", {}, line)));
+  replace(
+    tooltip,
+    html("strong", {}, title),
+    lines.map((line) => html("div", {}, line)),
+  );
   tooltip.hidden = false;
   const { clientWidth, clientHeight } = document.documentElement;
   const [width, height] = [tooltip.offsetWidth, tooltip.offsetHeight];
@@ -17,4 +21,5 @@ function hideTooltip() {
 }
 
 addEventListener("keydown", (event) => event.key === "Escape" && hideTooltip());
+addEventListener("pointerdown", hideTooltip);
 addEventListener("wheel", hideTooltip, { passive: true });

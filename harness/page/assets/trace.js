@@ -1,17 +1,26 @@
-// The traces of timeline_data.cpp, ready to draw. A chart has tracks, one for each SM or stream that
+// The traces of timeline_data.cpp, ready to draw. A chart has a track for each SM or stream that
 // worked, and a track has marks in the order of their starts. A mark's series is its kernel, or on
 // a stream its activity.
 
 /** In the order of the enum Activity, and then a state that only the page has. */
-const activities = ["kernel", "upload", "download", "copy within the GPU", "library call",
-  "waiting for the link (modelled)"];
+const activities = [
+  "kernel",
+  "upload",
+  "download",
+  "copy within the GPU",
+  "library call",
+  "waiting for the link (modelled)",
+];
 const waiting = activities.length - 1;
 const hasModelledStart = (activity) => activity === 1 || activity === 2;
+
+const endOf = (trace) => Math.max(trace.sms.end_ns, trace.streams.end_ns);
 
 function decodeTrack({ marks }, sliceNs, seriesOf) {
   const count = marks.length / 3;
   const track = {
     count,
+    sliced: sliceNs > 0,
     starts: new Float64Array(count),
     ends: new Float64Array(count),
     shares: new Float32Array(count),
@@ -33,7 +42,8 @@ function decodeTracks(chart, ids, seriesOf) {
   let done = 0;
   for (const stored of chart.tracks) {
     const track = decodeTrack(stored, chart.slice_ns, seriesOf);
-    track.steps = chart.steps.slice(done, (done += track.count))
+    track.steps = chart.steps
+      .slice(done, (done += track.count))
       .map(([name, tasks, readyNs]) => ({ name, tasks, readyNs }));
     tracks.set(stored.id, track);
   }

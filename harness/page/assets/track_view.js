@@ -2,11 +2,13 @@
 
 class TrackView {
   /**
-   * `kind` has what differs between SMs and streams: {noun, ids, names, colour(series), colourCount,
-   * seriesOf(stored), rowHeight(), only()}. `timelines` has the axis and `fitAll`.
+   * `kind` has what differs between SMs and streams: see `smKind` and `streamKind` of
+   * `timelines`, which also has the axis.
    */
-  constructor(strategy, chart, kind, timelines) {
+  constructor({ row, trace }, chart, kind, timelines) {
+    const { strategy } = row;
     Object.assign(this, { strategy, chart, kind, timelines, axis: timelines.axis });
+    this.endNs = endOf(trace);
     this.busyNs = busyTimes(chart, kind.ids);
     this.cursor = { row: -1, mark: -1 };
     this.canvas = html("canvas");
@@ -18,18 +20,24 @@ class TrackView {
     });
     this.marker = html("i.marker", { hidden: true });
     this.ended = html("i.ended");
-    this.plot = html("div.plot", {
-      tabindex: 0,
-      role: "application",
-      "aria-label": `Timeline of ${strategy}, a row for each ${kind.noun}. Use the arrow keys.`,
-      onkeydown: (event) => this.press(event),
-      onblur: () => this.leave(),
-      onpointerleave: () => this.leave(),
-      onpointerdown: (event) => this.grab(event),
-      onpointermove: (event) => this.move(event),
-      onpointerup: (event) => this.hover(event),
-      ondblclick: (event) => this.axis.zoom(event.shiftKey ? 1 / 2 : 2, this.shareAt(event)),
-    }, this.ended, this.canvas, this.marker);
+    this.plot = html(
+      "div.plot",
+      {
+        tabindex: 0,
+        role: "application",
+        "aria-label": `Timeline of ${strategy}, a row for each ${kind.noun}. Use the arrow keys.`,
+        onkeydown: (event) => this.press(event),
+        onblur: () => this.leave(),
+        onpointerleave: (event) => event.pointerType !== "touch" && this.leave(),
+        onpointerdown: (event) => this.grab(event),
+        onpointermove: (event) => this.move(event),
+        onpointerup: (event) => this.hover(event),
+        ondblclick: (event) => this.axis.zoom(event.shiftKey ? 1 / 2 : 2, this.shareAt(event)),
+      },
+      this.ended,
+      this.canvas,
+      this.marker,
+    );
     this.plot.addEventListener("wheel", (event) => this.turn(event), { passive: false });
     const known = kind.ids.filter((id) => id !== null);
     const ends = kind.ids.length > 1 ? [known[0], kind.ids.at(-1) ?? "?"] : known;
@@ -54,7 +62,7 @@ class TrackView {
     paintTracks(this.canvas, this.tracks, view);
     if (this.chart.steps.length > 0) paintSteps(this.canvas, this.tracks, view);
     paintBusyTimes(this.busyCanvas, this.busyNs, mostBusyNs, view.rowHeight);
-    this.ended.style.left = `${clamp(100 * this.axis.shareOf(this.chart.end_ns), 0, 100)}%`;
+    this.ended.style.left = `${clamp(100 * this.axis.shareOf(this.endNs), 0, 100)}%`;
   }
 
   shareAt(event) {
@@ -140,7 +148,11 @@ class TrackView {
       axis.show(start - axis.span / 2, axis.span);
     }
     const box = this.plot.getBoundingClientRect();
-    this.describe(row, mark < 0 ? null : [mark], box.left + box.width * Math.max(0, axis.shareOf(start)));
+    this.describe(
+      row,
+      mark < 0 ? null : [mark],
+      box.left + box.width * Math.max(0, axis.shareOf(start)),
+    );
   }
 
   markText(track, mark) {
@@ -152,11 +164,15 @@ class TrackView {
     return [
       swatch(colour(series)),
       names[series],
-      step && ` ${step.name}${step.tasks > 1 ? ` and ${counted(step.tasks - 1, "more task")}` : ""}`,
-      html("small", {},
+      step &&
+        ` ${step.name}${step.tasks > 1 ? ` and ${counted(step.tasks - 1, "more task")}` : ""}`,
+      html(
+        "small",
+        {},
         modelled && `ready at ${duration(step.readyNs)}; `,
         `${duration(start)}${modelled ? " (modelled)" : ""} to ${duration(end)}: `,
-        this.chart.slice_ns ? share : duration(end - start)),
+        this.chart.slice_ns ? share : duration(end - start),
+      ),
     ];
   }
 
@@ -166,8 +182,8 @@ class TrackView {
     const track = this.tracks[row];
     const lines = (marks ?? []).slice(0, mostSharing).map((mark) => this.markText(track, mark));
     if (marks?.length > mostSharing) lines.push(`and ${number(marks.length - mostSharing)} more`);
-    if (marks?.length === 0) lines.push(`${ns > this.chart.end_ns ? "Done" : "Idle"} at ${duration(ns)}`);
-    const busy = `Busy for ${duration(this.busyNs[row])} of ${duration(this.chart.end_ns)}`;
+    if (marks?.length === 0) lines.push(`${ns > this.endNs ? "Done" : "Idle"} at ${duration(ns)}`);
+    const busy = `Busy for ${duration(this.busyNs[row])} of ${duration(this.endNs)}`;
     lines.push(html("small", {}, track ? busy : "It never worked"));
 
     const times = marks?.length ? [track.starts[marks[0]], track.ends[marks[0]]] : [0, Infinity];
