@@ -41,11 +41,11 @@ target_link_libraries(fatkernel_gpu PUBLIC fatkernel_fuse fatkernel::dispatch PR
 
 add_library(fatkernel_measure STATIC
   measure/across_devices.cpp measure/comparison.cpp measure/contest.cpp measure/frames.cpp
-  measure/halves.cpp measure/own_kernels.cpp measure/reference_check.cpp measure/run_context.cpp
-  measure/sampling.cpp measure/step_clock.cpp measure/suspect_outputs.cpp measure/timer.cpp measure/tracer.cpp
-  measure/tuner.cpp measure/verifier.cpp measure/watchdog.cpp)
+  measure/halves.cpp measure/limits.cpp measure/own_kernels.cpp measure/reference_check.cpp
+  measure/run_context.cpp measure/sampling.cpp measure/step_clock.cpp measure/suspect_outputs.cpp
+  measure/timer.cpp measure/tracer.cpp measure/tuner.cpp measure/verifier.cpp measure/watchdog.cpp)
 target_link_libraries(fatkernel_measure
-  PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fmt::fmt CUDA::nvtx3)
+  PUBLIC fatkernel_plan fatkernel_gpu PRIVATE fatkernel_diagnose fmt::fmt CUDA::nvtx3)
 
 add_subdirectory(diagnose)
 

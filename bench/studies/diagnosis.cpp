@@ -114,6 +114,13 @@ void hungry_member(MixBuilder& builder, const DeviceSpec& /*device*/, bool /*rem
   builder.bias_add(16 * mebi);
 }
 
+void wide_member(MixBuilder& builder, const DeviceSpec& device, bool /*remedied*/) {
+  for (const unsigned threads : {1024, 64}) {
+    builder.spin(threads == 1024 ? 1 : 3 * device.sm_count * device.blocks_per_sm, 10us);
+    std::get<KernelLaunch>(builder.mix.tasks.back().work).block = {threads};
+  }
+}
+
 /// Eight passes over two arrays that are larger than L2.
 void many_passes(MixBuilder& builder, const DeviceSpec& /*device*/, bool remedied) {
   const Range x = builder.input("x", 16 * mebi);
@@ -148,6 +155,7 @@ std::vector<Case> cases() {
       {"long_task_last", "long-tail", "start it first", long_task_last, plan_fat},
       {"one_block_each", "few-blocks", "more, shorter blocks", one_block_each, plan_serial},
       {"hungry_member", "register-tax", "launch it apart", hungry_member, plan_fat, plan_streams},
+      {"wide_member", "width-tax", "launch it apart", wide_member, plan_fat, plan_streams},
       {"many_passes", "memory-bandwidth", "tiles that stay in L2", many_passes, plan_serial},
       {"upload_first", "copies", "keep the input on the GPU", upload_first, plan_serial},
   };

@@ -8,221 +8,200 @@ namespace {
 // docs/diagnosis.md states these thresholds.
 constexpr double saturated_bus_share = 0.65;
 constexpr double saturated_arithmetic_share = 0.5;
-constexpr double useful_thread_share = 0.55;  // With more, other kernels would gain little room.
-constexpr double crowded_load = 0.75;         // Blocks that come and go leave the rest unseen.
-constexpr double half_load = 0.5;
-constexpr double taxed_occupancy_ratio = 2;
+constexpr double crowded_load = 0.75;  // Blocks that come and go leave the rest unseen.
+constexpr double roomy_load = 0.5;
+constexpr std::size_t taxed_occupancy_ratio = 2;
 constexpr double taxed_slowdown = 1.15;
 constexpr double stalled_slowdown = 5;
-constexpr double brief_launches = 2;  // In times of an empty launch.
+constexpr double kept_out_sm_share = 0.25;
 constexpr std::size_t most_kernels_at_once = 128;
 
-/// The state of the plan at one moment.
-class Scene {
+class Rules {
  public:
-  Scene(const RunFacts& facts, const Schedule& schedule, const Moment& moment)
-      : facts_(facts), schedule_(schedule), moment_(moment), task_(moment.largest) {
-    for (TaskId id = 0; id < facts.tasks.size(); ++id) note_task(id);
-    for (StepId id = 0; id < facts.steps.size(); ++id) note_step(id);
-    // Had it not waited, all the work after the longest running task would still end before it.
-    if (running_until_us_ - moment.us > schedule.end_us - running_until_us_) {
-      waiting_ = held_ = std::nullopt;
-      awaits_input_ = false;
-    }
-  }
+  Rules(const RunFacts& facts, const Schedule& schedule, const Moment& moment, const Progress& now)
+      : facts_(facts),
+        schedule_(schedule),
+        moment_(moment),
+        now_(now),
+        next_(now.waiting ? now.waiting : now.held),
+        task_(running_task()) {}
 
   [[nodiscard]] Blame blame() const {
-    if (running_ > 0) {
-      if (backlog_ && is_taxed() && is_slowed()) return because(Cause::register_tax);
-      if (moment_.bus_share >= saturated_bus_share) return because(Cause::memory_bandwidth);
-      const std::optional<Cause> cause = why_full();
-      if (cause != Cause::fills_gpu && moment_.arithmetic_share >= saturated_arithmetic_share) {
-        return because(Cause::arithmetic);
-      }
-      if (cause) return because(*cause);
+    if (task_) {
+      if (const std::optional<Blame> found = blame_hardware(*task_)) return *found;
     }
-    if (copying_) return {Cause::copies};
-    if (unseen_) return {Cause::unclear};
-    if (running_ == 0) return {Cause::launch_bound};
-    if (waiting_) return because(why_waiting(*waiting_));
-    if (held_) return because(is_brief() ? Cause::launch_bound : Cause::stream_order);
-    if (awaits_input_) return because(Cause::dependency_chain);
-    if (!task_ || has_turns_left_ || is_stalled()) return because(Cause::unclear);
-    if (2 * moment_.sms.size() < facts_.device.sm_count) return because(Cause::long_tail);
-    return because(moment_.mean.greatest() < half_load ? Cause::few_blocks : Cause::unclear);
+    if (now_.copying) return {Cause::copies};
+    if (now_.unseen) return {Cause::unclear};
+    if (now_.running == 0) return {Cause::launch_bound};
+    if (const std::optional<Cause> cause = why_work_waits()) return {*cause, task_, next_};
+    if (!now_.outlasting || now_.has_turns_left) return {Cause::unclear};
+    return {why_it_lasts(*now_.outlasting), now_.outlasting};
   }
 
  private:
-  void note_task(TaskId id) {
-    if (!facts_.tasks[id].is_kernel()) return;
-    const Span& task = schedule_.tasks[id];
-    const StepId step = schedule_.step_of[id];
-    if (task.start_us <= moment_.us) {
-      if (task.last_start_us > moment_.us) return;
-      running_until_us_ = std::max(running_until_us_, task.end_us);
-    } else if (moment_.us < task.ready_us) {
-      awaits_input_ = true;
-    } else if (!held_ && moment_.us < schedule_.steps[step].ready_us) {
-      held_ = step;
-    }
+  /// Between two blocks of a launch with many, it is the task whose block comes next.
+  [[nodiscard]] std::optional<TaskId> running_task() const {
+    if (moment_.largest || !now_.backlog) return moment_.largest;
+    return *std::ranges::find_if(facts_.steps[*now_.backlog].tasks, [&](TaskId task) {
+      return schedule_.tasks[task].last_start_us >= moment_.us;
+    });
   }
 
-  void note_step(StepId id) {
-    const KnownStep& step = facts_.steps[id];
-    const Span& span = schedule_.steps[id];
-    const bool runs = span.runs_at(moment_.us);
-    if (!step.is_launch()) {
-      const bool is_copy = facts_.tasks[step.tasks.front()].what == "copy";
-      (is_copy && span.seen ? copying_ : unseen_) |= runs;
-      return;
-    }
-    running_ += runs ? 1 : 0;
-    if (span.start_us <= moment_.us) latest_start_us_ = std::max(latest_start_us_, span.start_us);
-    if (moment_.us >= span.last_start_us || (!runs && moment_.us < span.ready_us)) return;
-
-    // It has blocks that could have started, and have not.
-    if (runs && step.loops) {
-      // The trace shows no block between its turns, so a full GPU may seem far from full.
-      if (moment_.mean.greatest() >= (awaits_input_ ? half_load : half_load / 2)) backlog_ = id;
-      has_turns_left_ = true;
-    } else if (runs && span.blocks > step.sms * step.footprint.occupancy) {
-      // A small partition may be full while most of the GPU has room.
-      if (2 * step.sms >= facts_.device.sm_count) backlog_ = id;
-    } else if (!waiting_ || span.ready_us < schedule_.steps[*waiting_].ready_us) {
-      waiting_ = id;
-    }
+  [[nodiscard]] const Footprint& launch_of(TaskId task) const {
+    return facts_.steps[schedule_.step_of[task]].footprint;
   }
-
-  [[nodiscard]] std::optional<StepId> next() const { return waiting_ ? waiting_ : held_; }
-
-  [[nodiscard]] Blame because(Cause cause) const {
-    if (task_ || !backlog_) return {cause, task_, next()};
-    // Between two blocks, the launch's task that was last to start.
-    const std::vector<TaskId>& tasks = facts_.steps[*backlog_].tasks;
-    const auto later = std::ranges::find_if(
-        tasks, [&](TaskId task) { return schedule_.tasks[task].last_start_us >= moment_.us; });
-    return {cause, *later, next()};
-  }
-
   [[nodiscard]] Load block_of(StepId step) const {
     return load_of(facts_.steps[step].footprint, facts_.device);
   }
-
-  [[nodiscard]] double brief_us() const { return brief_launches * facts_.device.launch_us; }
-
-  [[nodiscard]] bool is_brief() const {
-    return !task_ || schedule_.steps[schedule_.step_of[*task_]].length_us() < brief_us();
-  }
-
   [[nodiscard]] bool has_idle_sms(StepId step) const {
     return moment_.sms.size() < facts_.steps[step].sms;
   }
-
-  /// Whether the running task has far fewer blocks on an SM for another member's registers.
-  [[nodiscard]] bool is_taxed() const {
-    if (!task_) return false;
-    const Footprint& own = facts_.tasks[*task_].alone;
-    const Footprint& fused = facts_.steps[schedule_.step_of[*task_]].footprint;
-    const std::size_t fit =
-        occupancy(facts_.device, fused.registers, own.threads, own.shared_bytes);
-    return static_cast<double>(own.occupancy) >= taxed_occupancy_ratio * static_cast<double>(fit);
+  [[nodiscard]] bool is_brief(const Span& span) const {
+    return span.length_us() < brief_us(facts_.device);
   }
 
-  /// Whether something else than its own work makes the running task last.
-  [[nodiscard]] bool is_stalled() const {
-    return task_ && schedule_.tasks[*task_].length_us() >
-                        (stalled_slowdown * facts_.tasks[*task_].alone_us) + brief_us();
+  [[nodiscard]] std::optional<Blame> blame_hardware(TaskId task) const {
+    const std::optional<Blame> tax = tax_on(task);
+    const bool is_timed = is_many_waves(facts_, schedule_, task);
+    const bool is_slowed =
+        schedule_.tasks[task].length_us() >= taxed_slowdown * facts_.tasks[task].alone_us;
+    if (tax && is_timed && is_slowed) return tax;
+    if (moment_.bus_share >= saturated_bus_share) return Blame{Cause::memory_bandwidth, task};
+    for (const std::optional<StepId>& step : {now_.waiting, now_.backlog}) {
+      const std::optional<TaskId> keeper = step ? keeps_out(*step) : std::nullopt;
+      if (keeper) return Blame{Cause::carve_out, keeper, step};
+    }
+    const std::optional<Blame> full = blame_room(task);
+    if (moment_.arithmetic_share >= saturated_arithmetic_share) {
+      return full && full->cause == Cause::fills_gpu ? full : Blame{Cause::arithmetic, task};
+    }
+    return tax && !is_timed ? tax : full;
   }
 
-  [[nodiscard]] bool is_slowed() const {
-    return task_ && is_many_waves(facts_, schedule_, *task_) &&
-           schedule_.tasks[*task_].length_us() >= taxed_slowdown * facts_.tasks[*task_].alone_us;
+  /// Why far fewer of a task's blocks fit on an SM than when it is launched alone, if they do.
+  [[nodiscard]] std::optional<Blame> tax_on(TaskId task) const {
+    if (!now_.backlog) return std::nullopt;
+    const Footprint& own = facts_.tasks[task].alone;
+    const auto cuts = [&](int registers, std::size_t threads) {
+      return taxed_occupancy_ratio *
+                 occupancy(facts_.device, registers, threads, own.shared_bytes) <=
+             own.occupancy;
+    };
+    const Footprint& fused = launch_of(task);
+    if (cuts(own.registers, fused.threads)) return Blame{Cause::width_tax, task};
+    if (cuts(fused.registers, own.threads)) return Blame{Cause::register_tax, task};
+    return std::nullopt;
   }
 
-  [[nodiscard]] std::optional<Cause> why_full() const {
-    Load load = moment_.mean;
-    if (backlog_) {
-      if (task_ && is_taxed() && !is_many_waves(facts_, schedule_, *task_)) {
-        return Cause::register_tax;
+  /// A task with other needs of shared memory, whose SMs have room for the launch and get none of
+  /// it.
+  [[nodiscard]] std::optional<TaskId> keeps_out(StepId step) const {
+    const Span& span = schedule_.steps[step];
+    const bool ruled_out = facts_.carve_out.settled && !facts_.carve_out.helped();
+    if (ruled_out || facts_.steps[step].sms < facts_.device.sm_count ||
+        moment_.us - span.ready_us < brief_us(facts_.device) ||
+        (moment_.us < span.start_us && has_idle_sms(step))) {
+      return std::nullopt;
+    }
+    const Footprint& own = facts_.steps[step].footprint;
+    std::optional<TaskId> keeper;
+    double sms = 0;
+    for (const BusySm& sm : moment_.sms) {
+      const Footprint& other = launch_of(sm.task);
+      const bool differs =
+          other.shared_bytes != own.shared_bytes || other.occupancy != own.occupancy;
+      if (differs && !sm.is_shared && sm.has_room(block_of(step)) &&
+          schedule_.steps[schedule_.step_of[sm.task]].last_start_us <= moment_.us) {
+        keeper = sm.task;
+        ++sms;
       }
+    }
+    return sms >= kept_out_sm_share * static_cast<double>(facts_.device.sm_count) ? keeper
+                                                                                  : std::nullopt;
+  }
+
+  /// Nothing unless the SMs are full.
+  [[nodiscard]] std::optional<Blame> blame_room(TaskId task) const {
+    const std::optional<StepId> wanting = now_.backlog ? now_.backlog : next_;
+    Load load = moment_.mean;
+    if (now_.backlog) {
       // The SMs are as full as its blocks can make them, whatever the trace shows between blocks.
-      const StepId step = task_ ? schedule_.step_of[*task_] : *backlog_;
-      const bool has_waves = schedule_.steps[step].blocks > facts_.steps[step].sms;
-      const StepId filler = has_waves ? step : *backlog_;
+      const StepId own = schedule_.step_of[task];
+      const StepId filler =
+          schedule_.steps[own].blocks > facts_.steps[own].sms ? own : *now_.backlog;
       load = {};
       load.add(block_of(filler), static_cast<double>(facts_.steps[filler].footprint.occupancy));
     }
-    if (load.threads >= useful_thread_share && (backlog_ || load.threads >= crowded_load)) {
-      return Cause::fills_gpu;
+    if (load.threads >= (now_.backlog ? useful_thread_share : crowded_load)) {
+      return Blame{Cause::fills_gpu, task};
     }
-    if (backlog_) {
-      load.add(block_of(*backlog_));
-    } else if (const std::optional<StepId> step = next()) {
-      const bool fits = has_idle_sms(*step) || moment_.sms_with_room(block_of(*step)) > 0;
-      if (fits && load.greatest() < crowded_load) return std::nullopt;
-      load.add(block_of(*step));
-    } else {
+    if (!wanting) return std::nullopt;
+    const Load block = block_of(*wanting);
+    const auto has_room = [&](const BusySm& sm) { return sm.has_room(block); };
+    if (!now_.backlog && load.greatest() < crowded_load &&
+        (has_idle_sms(*wanting) || std::ranges::any_of(moment_.sms, has_room))) {
       return std::nullopt;
     }
-    if (load.greatest() == load.block_slots) return Cause::block_slots;
-    if (load.greatest() == load.shared_memory) return Cause::shared_memory;
-    return load.greatest() == load.threads ? Cause::fills_gpu : Cause::registers;
+    load.add(block);
+    if (load.greatest() == load.block_slots) return Blame{Cause::block_slots, task, wanting};
+    if (load.greatest() == load.shared_memory) return Blame{Cause::shared_memory, task, wanting};
+    return Blame{load.greatest() == load.threads ? Cause::fills_gpu : Cause::registers, task,
+                 wanting};
+  }
+
+  [[nodiscard]] std::optional<Cause> why_work_waits() const {
+    if (now_.waiting) return why_waiting(*now_.waiting);
+    if (now_.held) {
+      const bool is_long = task_ && !is_brief(schedule_.steps[schedule_.step_of[*task_]]);
+      return is_long ? Cause::stream_order : Cause::launch_bound;
+    }
+    if (now_.awaits_input) return Cause::dependency_chain;
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Cause why_it_lasts(TaskId task) const {
+    const Span& span = schedule_.tasks[task];
+    if (is_brief(span)) return Cause::brief_tail;
+    if (span.length_us() > stalled_slowdown * facts_.tasks[task].alone_us) return Cause::unclear;
+    if (2 * moment_.sms.size() < facts_.device.sm_count) return Cause::long_tail;
+    return moment_.mean.greatest() < roomy_load ? Cause::few_blocks : Cause::unclear;
   }
 
   /// There is room for this launch, and the plan lets it go.
   [[nodiscard]] Cause why_waiting(StepId step) const {
-    const double ready_us = schedule_.steps[step].ready_us;
+    const Span& span = schedule_.steps[step];
     const double input_us = schedule_.tasks[facts_.steps[step].tasks.front()].ready_us;
-    if (input_us > 0 && moment_.us - input_us < facts_.device.launch_us && awaits_input_) {
+    if (input_us > 0 && moment_.us - input_us < facts_.device.launch_us && now_.awaits_input) {
       return Cause::dependency_chain;
     }
-    const double since_us = std::max(latest_start_us_, ready_us);
-    if (moment_.us - since_us < brief_us() || !facts_.times.gated) return Cause::launch_bound;
-    if (running_ >= most_kernels_at_once) return Cause::hardware_queues;
-    if (task_ && !has_idle_sms(step)) {
-      const Footprint& resident = facts_.steps[schedule_.step_of[*task_]].footprint;
-      const Footprint& kept_out = facts_.steps[step].footprint;
-      const bool differ = resident.shared_bytes != kept_out.shared_bytes ||
-                          resident.occupancy != kept_out.occupancy;
-      if (differ && (!facts_.carve_out.settled || facts_.carve_out.helped())) {
-        return Cause::carve_out;
-      }
+    if (moment_.us - std::max(now_.latest_start_us, span.ready_us) < brief_us(facts_.device)) {
+      return Cause::launch_bound;
     }
-    const bool started = schedule_.steps[step].start_us <= moment_.us;
-    return !started && facts_.steps[step].lane >= facts_.hardware_queues ? Cause::hardware_queues
-                                                                         : Cause::unclear;
+    // Without the gate, the host may not have issued it yet.
+    if (!facts_.times.gated || span.start_us <= moment_.us) return Cause::unclear;
+    const bool shares_queue = facts_.steps[step].lane >= facts_.hardware_queues;
+    return shares_queue || now_.running >= most_kernels_at_once ? Cause::hardware_queues
+                                                                : Cause::unclear;
   }
 
   const RunFacts& facts_;
   const Schedule& schedule_;
   const Moment& moment_;
+  const Progress& now_;
+  std::optional<StepId> next_;
   std::optional<TaskId> task_;
-  std::size_t running_ = 0;  // Launches.
-  double latest_start_us_ = 0;
-  double running_until_us_ = 0;    // The last end of a task whose blocks have all started.
-  std::optional<StepId> backlog_;  // It runs, and has more blocks than fit at once.
-  std::optional<StepId> waiting_;  // The plan lets it go, and it has yet to get its SMs.
-  std::optional<StepId> held_;     // One of its tasks has its inputs, and the plan holds it back.
-  bool awaits_input_ = false;
-  bool has_turns_left_ = false;
-  bool copying_ = false;
-  bool unseen_ = false;
 };
 
 }  // namespace
 
-Blame find_blame(const RunFacts& facts, const Schedule& schedule, const Moment& moment) {
-  return Scene(facts, schedule, moment).blame();
+Blame find_blame(const RunFacts& facts, const Schedule& schedule, const Moment& moment,
+                 const Progress& progress) {
+  return Rules(facts, schedule, moment, progress).blame();
 }
 
 bool is_many_waves(const RunFacts& facts, const Schedule& schedule, TaskId task) {
   return schedule.tasks[task].blocks >=
          3 * facts.device.sm_count * facts.tasks[task].alone.occupancy;
-}
-
-TaskId hungriest_of(const RunFacts& facts, StepId step) {
-  return std::ranges::max(facts.steps[step].tasks, {},
-                          [&](TaskId task) { return facts.tasks[task].alone.registers; });
 }
 
 }  // namespace fatkernel

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "harness/diagnose/moments.hpp"
+#include "harness/diagnose/progress.hpp"
 
 namespace fatkernel {
 
@@ -21,7 +21,9 @@ enum class Cause : std::uint8_t {
   dependency_chain,
   long_tail,
   few_blocks,
+  brief_tail,  ///< The last blocks are too short to be worth splitting.
   register_tax,
+  width_tax,
   memory_bandwidth,
   copies,
   unclear,
@@ -30,16 +32,20 @@ enum class Cause : std::uint8_t {
 struct Blame {
   Cause cause;
   std::optional<TaskId> task{};     ///< The one that was running.
-  std::optional<StepId> waiting{};  ///< A launch that was not.
+  std::optional<StepId> waiting{};  ///< A launch with blocks that were not.
 };
 
-Blame find_blame(const RunFacts& facts, const Schedule& schedule, const Moment& moment);
+Blame find_blame(const RunFacts& facts, const Schedule& schedule, const Moment& moment,
+                 const Progress& progress);
 
 /// Whether the task alone is enough waves of blocks for its time alone to compare with its time in
 /// a fat launch.
 bool is_many_waves(const RunFacts& facts, const Schedule& schedule, TaskId task);
 
-/// The task of a launch that takes the most registers by itself.
-TaskId hungriest_of(const RunFacts& facts, StepId step);
+/// Twice the time of an empty launch.
+inline double brief_us(const DeviceSpec& device) { return 2 * device.launch_us; }
+
+/// With this share of its threads in use, an SM counts as full if blocks are waiting.
+inline constexpr double useful_thread_share = 0.55;
 
 }  // namespace fatkernel

@@ -15,8 +15,7 @@ namespace {
 // docs/diagnosis.md states these thresholds.
 constexpr std::size_t most_findings = 3;
 constexpr double least_pct = 20;
-constexpr double slow_host_ratio = 1.5;
-constexpr double near_floor_launches = 2;
+constexpr double slow_host_ratio = 1.2;
 constexpr double most_overhead_pct = 50;
 
 struct Sighting {
@@ -31,6 +30,7 @@ Charge sum_up(const RunFacts& facts, const std::vector<Sighting>& sightings, dou
   std::map<std::string_view, std::vector<Blame>> by_kernel;
   for (const auto& [blame, moment] : sightings) {
     charge.busy_sms += static_cast<double>(moment->sms.size()) / count;
+    charge.load.add(moment->mean, 1 / count);
     charge.bus_share += moment->bus_share / count;
     charge.arithmetic_share += moment->arithmetic_share / count;
     if (blame.task) by_kernel[facts.tasks[*blame.task].what].push_back(blame);
@@ -86,9 +86,10 @@ std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule
   const std::vector<Moment> moments = sample_moments(facts, schedule);
   std::map<Cause, std::vector<Sighting>> sightings;
   LateLanes late_lanes(facts, schedule);
-  for (const Moment& moment : moments) {
-    const Blame blame = find_blame(facts, schedule, moment);
-    if (!late_lanes.explain(blame)) sightings[blame.cause].push_back({blame, &moment});
+  const std::vector<Progress> progress = find_progress(facts, schedule, moments);
+  for (std::size_t i = 0; i < moments.size(); ++i) {
+    const Blame blame = find_blame(facts, schedule, moments[i], progress[i]);
+    if (!late_lanes.explain(blame)) sightings[blame.cause].push_back({blame, &moments[i]});
   }
   // The events also see the time before the first block and after the last. One launch's worth of
   // that is beyond saving.
@@ -113,32 +114,42 @@ std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule
 }
 
 std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace) {
-  if (facts.times.gpu_us.median < near_floor_launches * facts.device.launch_us) {
+  if (facts.times.gpu_us.median < brief_us(facts.device)) {
     return {describe_near_floor(facts)};
+  }
+  if (std::ranges::all_of(facts.tasks, &KnownTask::is_copy)) {
+    return {describe_copies("It has nothing but copies.")};
   }
   if (trace.tasks.empty()) {
     return {unclear_because("It has only copies, fills and library calls, which leave no trace.")};
   }
   const Schedule schedule(facts, trace);
   if (schedule.end_us <= 0) return {unclear_because("No block lasted a step of the GPU's clock.")};
+  std::vector<Charge> charges = find_charges(facts, schedule);
+  std::erase_if(charges, [](const Charge& charge) { return charge.pct < least_pct; });
+
   // Events around each copy cost a few microseconds, which hides nothing about the kernels.
   if (facts.trace_overhead_pct > most_overhead_pct && trace.timeline.empty()) {
-    return {unclear_because(
-        fmt::format("Tracing made the run {:.0f}% longer, so the trace shows a different run.",
-                    facts.trace_overhead_pct))};
+    // Tracing weighs most on tiny blocks, and changes neither their size nor their number.
+    std::erase_if(charges, [](const Charge& c) { return c.typical.cause != Cause::block_slots; });
+    if (charges.empty()) {
+      return {unclear_because(
+          fmt::format("Tracing made the run {:.0f}% longer, so the trace shows a different run.",
+                      facts.trace_overhead_pct))};
+    }
+  }
+  if (charges.empty()) {
+    return {unclear_because(fmt::format("No one cause takes {}% of the run.", least_pct))};
   }
   std::vector<Finding> findings;
-  for (const Charge& charge : find_charges(facts, schedule)) {
-    // Beside a greater, known cause, "unclear" would tell nothing.
-    if (charge.pct < least_pct || (charge.typical.cause == Cause::unclear && !findings.empty())) {
-      continue;
-    }
+  for (const Charge& charge : charges) {
+    // Beside a cause that has a remedy, these two would tell nothing.
+    const Cause cause = charge.typical.cause;
+    if (cause == Cause::unclear && !findings.empty()) continue;
+    if (cause == Cause::brief_tail && (!findings.empty() || &charge != &charges.back())) continue;
     Finding finding = describe(facts, schedule, charge);
     if (std::ranges::count(findings, finding.cause, &Finding::cause) > 0) continue;
     findings.push_back(std::move(finding));
-  }
-  if (findings.empty()) {
-    return {unclear_because(fmt::format("No one cause takes {}% of the run.", least_pct))};
   }
   return findings;
 }

@@ -11,6 +11,7 @@ struct Charge {
   Blame typical;
   double pct = 0;       ///< Of the run's time.
   double busy_sms = 0;  ///< The mean over those moments, as are the next.
+  Load load{};
   double bus_share = 0;
   double arithmetic_share = 0;
 };
@@ -23,6 +24,7 @@ Finding describe_slow_host(const RunFacts& facts);
 /// The run takes little more than an empty launch.
 Finding describe_near_floor(const RunFacts& facts);
 
+Finding describe_copies(const std::string& evidence);
 Finding unclear_because(const std::string& evidence);
 
 }  // namespace fatkernel

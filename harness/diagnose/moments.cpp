@@ -26,14 +26,19 @@ void add_blocks(std::span<Moment> moments, const RunFacts& facts, const Schedule
   std::vector<double> room(moments.size());  // That one task takes.
   for (TaskId task = 0; task < facts.tasks.size(); ++task) {
     if (schedule.traced[task] == nullptr) continue;
-    const Load load = load_of(facts.steps[schedule.step_of[task]].footprint, facts.device);
+    const StepId step = schedule.step_of[task];
+    const Load load = load_of(facts.steps[step].footprint, facts.device);
     const Span& span = schedule.tasks[task];
     const std::span<Moment> during = between(moments, span.start_us, span.end_us);
     for (const Interval& block : schedule.traced[task]->blocks) {
       for (Moment& moment :
            between(during, schedule.us_of(block.start_ns), schedule.us_of(block.end_ns))) {
         if (block.sm >= moment.sms.size()) moment.sms.resize(block.sm + 1);
-        moment.sms[block.sm].add(load);
+        BusySm& sm = moment.sms[block.sm];
+        sm.is_shared =
+            sm.is_shared || (sm.load.block_slots > 0 && schedule.step_of[sm.task] != step);
+        sm.task = task;
+        sm.load.add(load);
         room[&moment - moments.data()] += load.greatest();
       }
     }
@@ -47,9 +52,9 @@ void add_blocks(std::span<Moment> moments, const RunFacts& facts, const Schedule
     }
   }
   for (Moment& moment : moments) {
-    std::erase_if(moment.sms, [](const Load& sm) { return sm.block_slots == 0; });
-    for (const Load& sm : moment.sms) {
-      moment.mean.add(sm, 1 / static_cast<double>(facts.device.sm_count));
+    std::erase_if(moment.sms, [](const BusySm& sm) { return sm.load.block_slots == 0; });
+    for (const BusySm& sm : moment.sms) {
+      moment.mean.add(sm.load, 1 / static_cast<double>(facts.device.sm_count));
     }
   }
 }
@@ -105,11 +110,10 @@ Load load_of(const Footprint& footprint, const DeviceSpec& device) {
           share(footprint.shared_bytes + device.reserved_shared_bytes, device.shared_bytes_per_sm)};
 }
 
-std::size_t Moment::sms_with_room(const Load& block) const {
-  return std::ranges::count_if(sms, [&](Load sm) {
-    sm.add(block);
-    return sm.greatest() <= 1 + 1e-9;
-  });
+bool BusySm::has_room(const Load& block) const {
+  Load with = load;
+  with.add(block);
+  return with.greatest() <= 1 + 1e-9;
 }
 
 std::vector<Moment> sample_moments(const RunFacts& facts, const Schedule& schedule) {

@@ -23,18 +23,23 @@ struct Load {
 /// What one block takes.
 Load load_of(const Footprint& footprint, const DeviceSpec& device);
 
+struct BusySm {
+  Load load{};
+  TaskId task = 0;         ///< One of those on it.
+  bool is_shared = false;  ///< Between launches.
+
+  [[nodiscard]] bool has_room(const Load& block) const;
+};
+
 struct Moment {
   double us = 0;
-  std::vector<Load> sms{};  ///< Those that are busy.
-  Load mean{};              ///< Over all the device's SMs.
+  std::vector<BusySm> sms{};
+  Load mean{};  ///< Over all the device's SMs.
   /// The task whose blocks take the most room. Nothing if no block runs.
   std::optional<TaskId> largest{};
   // Shares of the device's peaks, around this moment.
   double bus_share = 0;
   double arithmetic_share = 0;
-
-  /// The busy SMs that have room for one more such block.
-  [[nodiscard]] std::size_t sms_with_room(const Load& block) const;
 };
 
 /// Requires a schedule that has a length.

@@ -25,9 +25,7 @@ std::vector<double> model_bus_bytes(const Mix& mix, const Plan& plan, const Devi
       use->second = before_bytes;
       if (cached || mix.buffers[range.buffer].space != Space::device) continue;
       crossed_bytes += static_cast<double>(mix.bytes(range));
-      // Unless the task declares what it moves, its outputs may only seem to be read.
-      bus_bytes[id] +=
-          static_cast<double>(task.demand ? mix.bytes_moved(operand) : mix.bytes(range));
+      bus_bytes[id] += static_cast<double>(mix.bytes_moved(operand));
     }
     if (task.demand) bus_bytes[id] = std::min(bus_bytes[id], task.demand->bytes);
   };

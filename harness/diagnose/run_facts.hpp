@@ -20,6 +20,7 @@ struct KnownTask {
   double flops = 0;      ///< 0 unless it declares them.
 
   [[nodiscard]] bool is_kernel() const { return alone.threads > 0; }
+  [[nodiscard]] bool is_copy() const { return !is_kernel() && what == "copy"; }
 };
 
 struct KnownStep {

@@ -28,6 +28,7 @@ const std::map<std::string, std::pair<std::string, Basis>>& known_causes() {
       {"long_task_last", {"long-tail", Basis::measured}},
       {"one_block_each", {"few-blocks", Basis::measured}},
       {"hungry_member", {"register-tax", Basis::measured}},
+      {"wide_member", {"width-tax", Basis::measured}},
       {"many_passes", {"memory-bandwidth", Basis::modelled}},
       {"upload_first", {"copies", Basis::measured}}};
   return causes;

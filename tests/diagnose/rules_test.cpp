@@ -11,7 +11,10 @@ namespace fatkernel::test {
 namespace {
 
 using namespace std::chrono_literals;
+using bench::Tile;
+using testing::Contains;
 using testing::ElementsAre;
+using testing::Field;
 using testing::HasSubstr;
 
 constexpr std::size_t mebi = std::size_t{1} << 20;
@@ -99,6 +102,67 @@ TEST_F(Diagnosis, FewThreadsFillTheGpuIfTheirArithmeticIsNearThePeak) {
   EXPECT_EQ(finding.cause, "fills-gpu");
   EXPECT_EQ(finding.basis, Basis::modelled);
   EXPECT_THAT(finding.evidence, HasSubstr("comes to 80% of the peak"));
+}
+
+TEST_F(Diagnosis, AShortageNamesTheKernelThatTakesMore) {
+  builder.spin(device.sm_count, 100us);
+  builder.sgemm(Tile::small, 64);
+  launch(1).dynamic_shared_bytes =
+      device.shared_bytes_per_sm - costs.traits("sgemm_small").static_shared_bytes - 1024;
+  ran(0, 100);
+  ran(101, 201);
+  const std::vector<Finding> findings = diagnose(facts_of(plan_streams(problem()).front()), trace);
+  EXPECT_THAT(findings,
+              Contains(Field(&Finding::remedy, "Give sgemm_small less shared memory a block.")));
+}
+
+TEST_F(Diagnosis, ACarveOutIsSuspectedWhenALaunchIsConfinedToTheOtherSms) {
+  builder.spin(100, 100us);
+  builder.spin(1024, 25us, 16384);
+  ran(0, 100);
+  ran(0, 25);
+  for (std::size_t i = 0; i < 1024; ++i) {  // Eight at a time on each of the last 32 SMs.
+    trace.tasks[1].blocks[i] = {0, 100 + (i % 32), i / 256 * 50'000, ((i / 256) + 1) * 50'000};
+  }
+  row = timed_row("m", "s", 203);
+  EXPECT_TRUE(suspects_carve_out(diagnose(facts_of(plan_streams(problem()).front()), trace)));
+}
+
+TEST_F(Diagnosis, ATailOfBlocksThatShareSmsSaysSoIfTheyAreSlowerThanAlone) {
+  builder.spin(16, 50us);
+  ran(0, 90);
+  for (Interval& block : trace.tasks[0].blocks) block.sm /= 2;
+  EXPECT_EQ(first_in_serial().title, "A long tail");
+  timings[0] = {50, 50};
+  EXPECT_THAT(first_in_serial().evidence,
+              HasSubstr("They stand on 8 SMs, and alone it takes 50.0"));
+}
+
+TEST_F(Diagnosis, BriefBlocksAreNotToldToSplit) {
+  builder.spin(4, 4us);
+  ran(0, 4);
+  EXPECT_EQ(first_in_serial().cause, "none");
+}
+
+TEST_F(Diagnosis, LaunchesOnOneChainAreNotToldToFuse) {
+  Range end = builder.triad(64);
+  for (int i = 1; i < 10; ++i) end = builder.triad(end);
+  for (int i = 0; i < 10; ++i) ran(3 * i, (3 * i) + 1);
+  EXPECT_THAT(first_in_serial().remedy, HasSubstr("programmatic dependent launch"));
+}
+
+TEST_F(Diagnosis, ACopyCountsOnlyIfNoKernelOutlastsIt) {
+  builder.spin(4, 100us);
+  builder.copy(builder.input("from", 64, Space::pinned), builder.output("to", 64));
+  ran(0, 100);
+  timings.emplace_back();
+  const auto first_with_copy_until = [&](std::uint64_t end_ns) {
+    trace.timeline = {{.name = "spin", .end_ns = 100'000},
+                      {.name = "copy", .activity = Activity::upload, .lane = 1, .end_ns = end_ns}};
+    return diagnose(facts_of(plan_streams(problem()).front()), trace).front().cause;
+  };
+  EXPECT_EQ(first_with_copy_until(90'000), "long-tail");
+  EXPECT_EQ(first_with_copy_until(110'000), "copies");
 }
 
 TEST_F(Diagnosis, ATraceThatDistortsTheRunIsNotRead) {
