@@ -7,7 +7,6 @@ namespace {
 
 // docs/diagnosis.md states these thresholds.
 constexpr double saturated_bus_share = 0.65;
-constexpr double saturated_arithmetic_share = 0.5;
 constexpr double crowded_load = 0.75;  // Blocks that come and go leave the rest unseen.
 constexpr double roomy_load = 0.5;
 constexpr std::size_t taxed_occupancy_ratio = 2;

@@ -47,5 +47,7 @@ inline double brief_us(const DeviceSpec& device) { return 2 * device.launch_us; 
 
 /// With this share of its threads in use, an SM counts as full if blocks are waiting.
 inline constexpr double useful_thread_share = 0.55;
+/// And so it does with this share of its peak arithmetic.
+inline constexpr double saturated_arithmetic_share = 0.5;
 
 }  // namespace fatkernel

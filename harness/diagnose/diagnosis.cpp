@@ -15,6 +15,7 @@ namespace {
 // docs/diagnosis.md states these thresholds.
 constexpr std::size_t most_findings = 3;
 constexpr double least_pct = 20;
+constexpr double least_carve_out_pct = 5;  // A trial settles it, and its effects may be far longer.
 constexpr double slow_host_ratio = 1.2;
 constexpr double most_overhead_pct = 50;
 
@@ -48,7 +49,12 @@ Charge sum_up(const RunFacts& facts, const std::vector<Sighting>& sightings, dou
 /// empty are the wait's effect, and are not charged to another cause.
 class LateLanes {
  public:
-  LateLanes(const RunFacts& facts, const Schedule& schedule) : facts_(facts), schedule_(schedule) {}
+  LateLanes(const RunFacts& facts, const Schedule& schedule, double moment_us)
+      : facts_(facts), schedule_(schedule) {
+    const CarveOutTrial& trial = facts.carve_out;
+    if (trial.helped())
+      saved_moments_ = (trial.before_us.median - trial.after_us.median) / moment_us;
+  }
 
   /// Takes the moments in order.
   bool explain(const Blame& blame) {
@@ -57,35 +63,41 @@ class LateLanes {
       Wait& wait = waits_[facts_.steps[*blame.waiting].lane];
       const bool had_room = is(Cause::carve_out, Cause::hardware_queues);
       wait.had_room = wait.had_room || had_room;
-      if (had_room || is(Cause::block_slots, Cause::registers, Cause::shared_memory))
+      if (had_room ||
+          is(Cause::block_slots, Cause::registers, Cause::shared_memory, Cause::stream_order)) {
         ++wait.moments;
+      }
+      if (is(Cause::carve_out)) --saved_moments_;
     }
     if (!blame.task) return false;
     Wait& wait = waits_[facts_.steps[schedule_.step_of[*blame.task]].lane];
     // After a wait for room, a tail is still worth a word: that launch could have gone first.
     const bool follows = is(Cause::few_blocks, Cause::unclear) ||
                          (wait.had_room && is(Cause::long_tail, Cause::dependency_chain));
-    if (!follows || wait.moments == 0) return false;
+    if (!follows || (wait.moments <= 0 && (!wait.had_room || saved_moments_ <= 0))) return false;
     --wait.moments;
+    if (wait.had_room) --saved_moments_;
     return true;
   }
 
  private:
   struct Wait {
-    std::size_t moments = 0;
+    int moments = 0;
     bool had_room = false;
   };
 
   const RunFacts& facts_;
   const Schedule& schedule_;
   std::map<std::size_t, Wait> waits_;
+  double saved_moments_ = 0;  // What one carve-out saved in its trial, less what it has explained.
 };
 
 /// Shares the run's time out among the causes. The greatest comes first.
 std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule) {
   const std::vector<Moment> moments = sample_moments(facts, schedule);
   std::map<Cause, std::vector<Sighting>> sightings;
-  LateLanes late_lanes(facts, schedule);
+  const double moment_us = schedule.end_us / static_cast<double>(moments.size());
+  LateLanes late_lanes(facts, schedule, moment_us);
   const std::vector<Progress> progress = find_progress(facts, schedule, moments);
   for (std::size_t i = 0; i < moments.size(); ++i) {
     const Blame blame = find_blame(facts, schedule, moments[i], progress[i]);
@@ -96,7 +108,6 @@ std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule
   const double traced_us = facts.times.gpu_us.median * (1 + (facts.trace_overhead_pct / 100));
   const double total_us = std::max(traced_us, schedule.end_us);
   const double outside_us = std::max(total_us - schedule.end_us - facts.device.launch_us, 0.0);
-  const double moment_us = schedule.end_us / static_cast<double>(moments.size());
 
   std::vector<Charge> charges;
   charges.reserve(sightings.size() + 1);
@@ -126,7 +137,10 @@ std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace
   const Schedule schedule(facts, trace);
   if (schedule.end_us <= 0) return {unclear_because("No block lasted a step of the GPU's clock.")};
   std::vector<Charge> charges = find_charges(facts, schedule);
-  std::erase_if(charges, [](const Charge& charge) { return charge.pct < least_pct; });
+  std::erase_if(charges, [](const Charge& charge) {
+    return charge.pct <
+           (charge.typical.cause == Cause::carve_out ? least_carve_out_pct : least_pct);
+  });
 
   // Events around each copy cost a few microseconds, which hides nothing about the kernels.
   if (facts.trace_overhead_pct > most_overhead_pct && trace.timeline.empty()) {

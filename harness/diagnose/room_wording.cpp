@@ -50,15 +50,19 @@ Finding fills_gpu(const Case& at) {
       fmt::format("{} {} are busy, mostly with {}, and {:.0f}% of all threads are in use.", at.when,
                   at.busy, kernel, 100 * at.charge.load.threads),
       fmt::format("Overlap has little to add. Give {} less to do, or make it faster.", kernel)};
-  if (at.charge.typical.cause == Cause::arithmetic) {
+  const bool seems_roomy = at.charge.load.threads < useful_thread_share;
+  if (at.charge.typical.cause == Cause::arithmetic ||
+      (seems_roomy && at.charge.arithmetic_share >= saturated_arithmetic_share)) {
     finding.basis = Basis::modelled;
     finding.evidence = fmt::format("{} arithmetic, mostly of {}, comes to {:.0f}% of the peak.",
                                    at.when, kernel, 100 * at.charge.arithmetic_share);
-  } else if (at.charge.load.threads < useful_thread_share) {
+  } else if (seems_roomy) {
     finding.basis = Basis::modelled;
-    finding.evidence += " Blocks are waiting, so the rest goes to starting and ending them.";
-    finding.remedy =
-        fmt::format("Give each block of {} more to do, so that fewer are needed.", kernel);
+    finding.evidence += " Blocks wait, so the other threads are taken by ones that start or end.";
+    if (timing_of(at.traced()).block_us < at.facts.device.launch_us) {
+      finding.remedy =
+          fmt::format("Give each block of {} more to do, so that fewer are needed.", kernel);
+    }
   }
   const std::size_t wave = at.step.sms * at.step.footprint.occupancy;
   if (at.traced().blocks.size() < wave) return finding;

@@ -128,6 +128,20 @@ TEST_F(Diagnosis, ACarveOutIsSuspectedWhenALaunchIsConfinedToTheOtherSms) {
   EXPECT_TRUE(suspects_carve_out(diagnose(facts_of(plan_streams(problem()).front()), trace)));
 }
 
+TEST_F(Diagnosis, ATailIsTheCarveOutsEffectAsFarAsItsTrialShows) {
+  builder.spin(device.sm_count, 50us);
+  builder.spin(12, 50us, 16384);
+  ran(0, 50);
+  ran(50, 400);
+
+  RunFacts facts = facts_of(plan_streams(problem()).front());
+  ASSERT_TRUE(suspects_carve_out(diagnose(facts, trace)));
+  facts.carve_out = {true, 64, {403}, {55}};
+  EXPECT_THAT(diagnose(facts, trace), ElementsAre(Field(&Finding::cause, "carve-out")));
+  facts.carve_out.after_us = {353};
+  EXPECT_EQ(diagnose(facts, trace).size(), 2U);
+}
+
 TEST_F(Diagnosis, ATailOfBlocksThatShareSmsSaysSoIfTheyAreSlowerThanAlone) {
   builder.spin(16, 50us);
   ran(0, 90);
