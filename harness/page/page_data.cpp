@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/model/errors.hpp"
 #include "harness/page/script_json.hpp"
 #include "harness/page/timeline_data.hpp"
 #include "harness/report/json_file.hpp"
@@ -143,6 +144,7 @@ Json plan_data(const fs::path& path) {
   return parse_file(path, [&](const std::string& text) -> Json {
     const Json json = Json::parse(text);
     const Json candidates = json.value("candidates", Json::array());
+    if (!candidates.is_array()) throw InputError("candidates is not a list");
     return {{"as_graph", saved.plan.as_graph},
             {"step_count", saved.plan.steps.size()},
             {"steps", list_of(first_of(json.at("steps"), most_plan_lines), step_data)},

@@ -12,8 +12,8 @@ namespace fatkernel {
 
 struct TimelineLimits {
   std::size_t traces = 250;
-  std::size_t bytes_each = 4'000'000;  ///< So that zooming stays smooth.
-  std::size_t bytes_in_all = 12'000'000;
+  std::size_t bytes_each = 4'000'000;    ///< So that zooming stays smooth.
+  std::size_t bytes_in_all = 8'000'000;  ///< So that the page opens quickly.
 };
 
 /// The JSON of each of `count` traces, which `read` may be asked for twice. Small ones stay exact,

@@ -56,6 +56,7 @@ def test_the_recorded_run_is_shown_whole_and_equals_its_files(visit, recorded):
         assert number(summary["GPU timeµs"]) == near(best["gpu_us"])
         assert number(summary["Gainover serial"]) == near(best["speedup"])
 
+    page.wait_for_function("() => !document.querySelector('.study > details > summary:only-child')")
     studies = {
         name: rows_of(page.locator(f'[aria-label="The study {name}"] table'))
         for name in context["table_rows"].keys() - {"mixes", "sweeps"}
@@ -136,7 +137,8 @@ def test_a_sweep_of_two_parameters_has_a_chart_for_each_value_of_the_first(
     page.get_by_label("Show").select_option("Wall time, µs")
     chart.locator(".band").last.hover()
     assert tooltip(page) == "mine views=2 n=100\nserial: 1,005.0 µs\nfat: 55.00 µs"
-    assert len(rows_of(page.locator("#sweeps table").first)) == 12
+    page.get_by_text("6 points, as a table").click()
+    assert len(rows_of(page.locator('[aria-label="Sweep of mine"] table'))) == 12
 
 
 def test_a_study_shows_its_own_columns_of_text_and_numbers(visit, write_report, folder):

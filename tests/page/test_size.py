@@ -7,8 +7,6 @@ from folders import scattered_blocks
 from page_figures import settle
 from reading import IDLE, number, pixels, plot_of, rows_of
 
-MOST_BYTES = 20_000_000
-
 
 def timed_visit(what, visit, report):
     """From a new tab until the pixels of the first timeline have been read back."""
@@ -25,7 +23,7 @@ def test_a_million_stretches_are_aggregated_and_busy_times_stay_exact(visit, wri
     row = folder.add_row("million", "fat", 16_000)
     folder.add_trace(row, [f"k{i}" for i in range(8)], blocks, sm_count=132, raw=True)
     report = write_report(folder.write())
-    assert report.stat().st_size < MOST_BYTES
+    assert report.stat().st_size < 20_000_000
     page = timed_visit("One trace", visit, report)
     notice = page.locator(".panel .notice").inner_text()
     assert notice.startswith("Aggregated: 1,000,000 stretches of kernels are shown as ")
@@ -41,24 +39,22 @@ def test_a_million_stretches_are_aggregated_and_busy_times_stay_exact(visit, wri
     assert [round(1000 * number(row["fatµs"])) for row in rows] == busy_ns
 
 
-def test_a_million_stretches_in_seven_traces_stay_exact(visit, write_report, folder):
+def test_a_million_stretches_in_seven_traces_share_the_room(visit, write_report, folder):
     blocks = list(scattered_blocks(143_000, kernels=8))
     for index in range(7):
         row = folder.add_row("million", f"s{index}", 2300)
         folder.add_trace(row, [f"k{i}" for i in range(8)], blocks, sm_count=132)
     report = write_report(folder.write())
-    assert report.stat().st_size < MOST_BYTES
-    assert timed_visit("Seven traces", visit, report).locator(".notice").count() == 0
+    assert report.stat().st_size < 8_500_000  # Exact, they would take 11 MB.
+    page = timed_visit("Seven traces", visit, report)
+    assert page.locator(".notice", has_text="Aggregated: 143,000").count() == 7
 
 
-def test_many_traces_share_the_room_and_those_left_out_are_named(visit, write_report, folder):
-    large = list(scattered_blocks(300_000, kernels=2))  # Five of them would take 17 MB.
+def test_traces_past_the_limit_are_named(visit, write_report, folder):
     for index in range(260):
         row = folder.add_row(f"m{index // 10}", f"s{index % 10}", 130)
-        folder.add_trace(row, ["a", "b"], large if index < 5 else large[:10], sm_count=132)
-    report = write_report(folder.write())
-    assert report.stat().st_size < 13_000_000
-    page = visit(report)
-    assert page.locator(".notice", has_text="Aggregated: 300,000").count() == 5
+        folder.add_trace(row, ["a", "b"], scattered_blocks(4, kernels=2))
+    page = visit(write_report(folder.write()))
+    assert page.locator(".notice").count() == 0
     page.locator("#mix-25 summary").click()
     assert page.locator("#mix-25 .notice").inner_text().startswith("Not drawn: s0, s1, ")

@@ -43,12 +43,16 @@ function fold(summary, contents, open = false) {
   return html("details", { open }, html("summary", {}, summary), contents);
 }
 
-/** For contents that may be large. They are built when it first opens. */
-function lazyFold(summary, build, open = false) {
+/**
+ * For contents that may be large. They are built when it first opens or, if `searchable`, once the
+ * browser has time, so that its search finds them.
+ */
+function lazyFold(summary, build, { open = false, searchable = false } = {}) {
   const details = fold(summary, null, open);
-  const complete = () => fill(details, {}, [build()]);
+  const complete = () => details.children.length === 1 && fill(details, {}, [build()]);
   if (open) complete();
-  else details.addEventListener("toggle", complete, { once: true });
+  details.addEventListener("toggle", complete);
+  if (searchable) globalThis.requestIdleCallback?.(complete);
   return details;
 }
 

@@ -54,7 +54,7 @@ function mixesSection({ mixes, traces }) {
     return html(
       "article.mix",
       { id: mix.id },
-      lazyFold(title, () => mixBody(mix, traces), place < mostOpenMixes),
+      lazyFold(title, () => mixBody(mix, traces), { open: place < mostOpenMixes }),
     );
   };
   return (

@@ -8,12 +8,16 @@ function studiesSection({ studies, traces }) {
       cautions(heats)[0],
     ];
     const unranked = heats.map((heat) => ({ ...heat, winners: [] })); // Variants may not be rivals.
-    const body = [
+    const body = () => [
       html("div.card.flush", {}, studyTable(`The study ${name}`, unranked)),
       heats.map((heat) => timelinesOf(heat, traces)),
     ];
     const open = studies.length === 1 || itemsOf(heats).some(({ row }) => row.trace != null);
-    return html("article.study", { id: `study-${place}` }, fold(title, body, open));
+    return html(
+      "article.study",
+      { id: `study-${place}` },
+      lazyFold(title, body, { open, searchable: true }),
+    );
   };
   return (
     studies.length > 0 &&

@@ -35,13 +35,13 @@ function sweepsSection({ sweeps }) {
     html(
       "div.card",
       {},
-      fold(
+      lazyFold(
         [
           html("b", {}, mix),
           html("span.muted", {}, ` ${counted(heats.length, "point")}, as a table`),
         ],
-        studyTable(`Sweep of ${mix}`, heats),
-        byMix.size === 1,
+        () => studyTable(`Sweep of ${mix}`, heats),
+        { open: byMix.size === 1, searchable: true },
       ),
     );
   return section(
