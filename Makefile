@@ -35,6 +35,10 @@ record: configure
 	@cmake --build "$(BUILD_DIR)" --parallel $(JOBS) \
 	  --target fatkernel-bench fatkernel-cli planning-bench graphs-bench
 	"$(BUILD_DIR)/fatkernel-bench" --cache both --out "$(RESULTS_DIR)"
+	rm -rf "$(BUILD_DIR)/diagnosis"
+	"$(BUILD_DIR)/fatkernel-bench" --benchmark_filter=study/diagnosis --raw-traces \
+	  --out "$(BUILD_DIR)/diagnosis"
+	tar -cJf "$(BUILD_DIR)/diagnosis.tar.xz" -C "$(BUILD_DIR)/diagnosis" .
 	"$(BUILD_DIR)/planning-bench" >"$(RESULTS_DIR)/.planning.part"
 	@mv "$(RESULTS_DIR)/.planning.part" "$(RESULTS_DIR)/planning.csv"
 	"$(BUILD_DIR)/graphs-bench" >"$(RESULTS_DIR)/.graphs.part"
