@@ -18,7 +18,8 @@ std::string thread_share(const Case& at) {
 
 struct Shortage {
   std::string evidence;
-  std::string hungrier;  // Of the running and the waiting launch.
+  std::string hungrier;   // Of the running and the waiting launch.
+  const KnownStep* step;  // That launch.
 };
 
 Shortage describe_shortage(const Case& at, double Load::* resource,
@@ -32,13 +33,13 @@ Shortage describe_shortage(const Case& at, double Load::* resource,
     const std::string name = launch_name(at.facts, waiting, at.facts.tasks[waiting.tasks[0]].what);
     return {fmt::format("{} {} waits for room. At {}, its blocks do not fit beside those of {}.",
                         at.when, name, amount(waiting.footprint), running),
-            name};
+            name, &waiting};
   }
   return {fmt::format("{} blocks wait for room. At {}, an SM holds {} of {}, which is {}.", at.when,
                       amount(at.step.footprint),
                       counted(at.step.footprint.occupancy, "block", "blocks"), running,
                       thread_share(at)),
-          running};
+          running, &at.step};
 }
 
 }  // namespace
@@ -96,11 +97,22 @@ Finding full_shared_memory(const Case& at) {
   const Shortage shortage = describe_shortage(at, &Load::shared_memory, [](const Footprint& block) {
     return fmt::format("{} bytes a block", block.shared_bytes);
   });
-  return {"shared-memory", "Shared memory is full", Basis::modelled, shortage.evidence,
-          fmt::format("Give {} less shared memory a block.{}", shortage.hungrier,
-                      at.step.tasks.size() > 1
-                          ? " A fat kernel takes its largest member's, so launch that one apart."
-                          : "")};
+  Finding finding{"shared-memory", "Shared memory is full", Basis::modelled, shortage.evidence,
+                  fmt::format("Give {} less shared memory a block.", shortage.hungrier)};
+  const KnownStep& step = *shortage.step;
+  std::size_t needed_bytes = 0;
+  for (const TaskId task : step.tasks) {
+    needed_bytes = std::max(needed_bytes, at.facts.tasks[task].alone.shared_bytes);
+  }
+  constexpr std::size_t fusing_bytes = 1024;  // More than fusing ever adds.
+  if (step.footprint.shared_bytes > needed_bytes + fusing_bytes) {
+    finding.remedy =
+        "The plan pads those blocks to spread them over the SMs. To try it without, "
+        "take min_shared_bytes out of its file and run that with --plan.";
+  } else if (step.tasks.size() > 1) {
+    finding.remedy += " A fat kernel takes its largest member's, so launch that one apart.";
+  }
+  return finding;
 }
 
 Finding carve_out(const Case& at) {

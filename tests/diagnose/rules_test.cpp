@@ -116,6 +116,15 @@ TEST_F(Diagnosis, AShortageNamesTheKernelThatTakesMore) {
               Contains(Field(&Finding::remedy, "Give sgemm_small less shared memory a block.")));
 }
 
+TEST_F(Diagnosis, SharedMemoryThatThePlanPadsIsNotBlamedOnTheKernel) {
+  for (int i = 0; i < 2; ++i) builder.spin(device.sm_count, 100us);
+  ran(0, 100);
+  ran(101, 201);
+  Plan plan = plan_streams(problem()).front();
+  for (Step& step : plan.steps) step.min_shared_bytes = bench::over_half_an_sm(device);
+  EXPECT_THAT(diagnose(facts_of(plan), trace).front().remedy, HasSubstr("The plan pads"));
+}
+
 TEST_F(Diagnosis, ACarveOutIsSuspectedWhenALaunchIsConfinedToTheOtherSms) {
   builder.spin(100, 100us);
   builder.spin(1024, 25us, 16384);
