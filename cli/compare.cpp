@@ -27,7 +27,7 @@ ExitCode execute(const CompareCommand& command) {
   const ExitCode code = exit_code_of(changes, command.rules);
   if (code != ExitCode::bad_input) return code;
   std::fflush(stdout);
-  throw InputError("no row has comparable times in both runs");
+  throw InputError("no row has times in both runs");
 }
 
 }  // namespace fatkernel::cli

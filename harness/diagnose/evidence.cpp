@@ -69,13 +69,16 @@ Finding dependency_chain(const Case& at) {
     times_us[at.facts.tasks[last].what] += at.schedule.tasks[last].length_us();
     tasks = &at.facts.tasks[last].needs;
   }
+  const std::string slowest = greatest_of(times_us);
+  const bool is_kernel = std::ranges::find(at.facts.tasks, slowest, &KnownTask::what)->is_kernel();
   return {
       "dependency-chain", "The dependency chain sets the time", Basis::measured,
       fmt::format("{} the tasks that have not started wait for an input, while {} are busy. The "
                   "chain that ends last has {}, and spends the most time in {}.",
-                  at.when, at.busy, counted(depth, "task", "tasks"), greatest_of(times_us)),
-      "Drop edges that only a reused buffer makes, merge the chain's kernels, or give each "
-      "more blocks."};
+                  at.when, at.busy, counted(depth, "task", "tasks"), slowest),
+      fmt::format("Drop edges that only a reused buffer makes, {}.",
+                  is_kernel ? "merge the chain's kernels, or give each more blocks"
+                            : "or take that work out of the chain")};
 }
 
 std::string blocks_of(const Case& at) {
@@ -91,7 +94,7 @@ Finding long_tail(const Case& at) {
       "long-tail", "A long tail", Basis::measured,
       fmt::format(
           "{} only {} are busy, and little is left for the others. {} starts at {} us, with {}.",
-          at.when, at.busy, at.traced().name, three_digits(span.start_us), blocks_of(at)),
+          at.when, at.busy, at.name(), three_digits(span.start_us), blocks_of(at)),
       fmt::format("{} into more, shorter blocks.",
                   could_go_first ? "Start it first, or split it" : "Split it")};
 
@@ -146,7 +149,7 @@ Finding describe(const RunFacts& facts, const Schedule& schedule, const Charge& 
       return {"stream-order", "Independent tasks wait their turn", Basis::measured,
               fmt::format("{} a task has its inputs but must wait its turn, as {} does behind {}, "
                           "while {} are busy.",
-                          at.when, at.waiter(), at.traced().name, at.busy),
+                          at.when, at.waiter(), at.name(), at.busy),
               "Put independent tasks on streams or graph branches of their own, or fuse them."};
     case Cause::dependency_chain:
       return dependency_chain(at);
@@ -154,14 +157,14 @@ Finding describe(const RunFacts& facts, const Schedule& schedule, const Charge& 
       return long_tail(at);
     case Cause::few_blocks:
       return {"few-blocks", "Too few blocks to fill the GPU", Basis::measured,
-              fmt::format("{} {} are busy, and have room for more. {} has {}.", at.when, at.busy,
-                          at.traced().name, blocks_of(at)),
+              fmt::format("{} {} are busy, but the GPU is only {:.0f}% full. {} has {}.", at.when,
+                          at.busy, 100 * at.charge.load.greatest(), at.name(), blocks_of(at)),
               "Split it into more, shorter blocks, or run other work beside it."};
     case Cause::brief_tail:
-      return near_floor(fmt::format(
-          "{} it waits for its last blocks, such as {}'s {}. An empty "
-          "launch takes {} us.",
-          at.when, at.traced().name, blocks_of(at), three_digits(facts.device.launch_us)));
+      return near_floor(
+          fmt::format("{} it waits for its last blocks, such as {}'s {}. An empty "
+                      "launch takes {} us.",
+                      at.when, at.name(), blocks_of(at), three_digits(facts.device.launch_us)));
     case Cause::register_tax:
     case Cause::width_tax:
       return fusion_tax(at);

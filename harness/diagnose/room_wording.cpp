@@ -59,7 +59,8 @@ Finding fills_gpu(const Case& at) {
                                    at.when, kernel, 100 * at.charge.arithmetic_share);
   } else if (seems_roomy) {
     finding.basis = Basis::modelled;
-    finding.evidence += " Blocks wait, so the other threads are taken by ones that start or end.";
+    finding.evidence +=
+        " Yet blocks wait, so the other room is held by blocks that are starting or ending.";
     if (timing_of(at.traced()).block_us < at.facts.device.launch_us) {
       finding.remedy =
           fmt::format("Give each block of {} more to do, so that fewer are needed.", kernel);
@@ -68,7 +69,7 @@ Finding fills_gpu(const Case& at) {
   const std::size_t wave = at.step.sms * at.step.footprint.occupancy;
   if (at.traced().blocks.size() < wave) return finding;
   finding.title = "One kernel already fills the GPU";
-  finding.evidence += fmt::format(" {} has {} blocks, and {} fit at once.", at.traced().name,
+  finding.evidence += fmt::format(" {} has {} blocks, and {} fit at once.", at.name(),
                                   at.traced().blocks.size(), wave);
   return finding;
 }
@@ -122,7 +123,7 @@ Finding carve_out(const Case& at) {
       fmt::format(
           "{} {} would fit beside {} and is kept off its SMs: an SM changes its split of L1 "
           "and shared memory only when it is empty.",
-          at.when, at.waiter(), at.traced().name),
+          at.when, at.waiter(), at.name()),
       "Give both kernels one cudaFuncAttributePreferredSharedMemoryCarveout."};
   if (!trial.settled) return finding;
   finding.basis = Basis::measured;

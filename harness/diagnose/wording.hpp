@@ -37,12 +37,20 @@ struct Case {
   /// Only for a kernel.
   [[nodiscard]] const TracedTask& traced() const { return *schedule.traced[id]; }
 
+  /// With its kernel, by which timelines know it, unless the task's own name says that.
+  [[nodiscard]] std::string name_of(TaskId kernel_task) const {
+    const std::string& own = schedule.traced[kernel_task]->name;
+    const std::string& kernel = facts.tasks[kernel_task].what;
+    return kernel.starts_with(own.substr(0, own.find('['))) ? own : own + " (" + kernel + ")";
+  }
+  [[nodiscard]] std::string name() const { return name_of(id); }
+
   /// The name of the waiting launch's task that was first to have its inputs.
   [[nodiscard]] std::string waiter() const {
     if (!charge.typical.waiting) return "other work";
     const auto ready_us = [&](TaskId other) { return schedule.tasks[other].ready_us; };
     const std::vector<TaskId>& tasks = facts.steps[*charge.typical.waiting].tasks;
-    return schedule.traced[std::ranges::min(tasks, {}, ready_us)]->name;
+    return name_of(std::ranges::min(tasks, {}, ready_us));
   }
 };
 

@@ -38,6 +38,7 @@ void classify(Change& change, const ChangeRules& rules) {
   using enum ChangeKind;
   const std::optional<Row>& before = change.before;
   const std::optional<Row>& after = change.after;
+  change.by_wall_time = rules.by_wall_time;
   if (!after) {
     change.kind = vanished;
   } else if (after->status == Status::wrong) {
@@ -48,11 +49,10 @@ void classify(Change& change, const ChangeRules& rules) {
     change.kind = after->times ? recovered : untimed;
   } else if (!after->times) {
     change.kind = skipped;
-  } else if (!rules.by_wall_time && before->times->gated != after->times->gated) {
-    change.kind = incomparable;
   } else {
-    const Summary old_us = time_of(*before, rules);
-    const Summary new_us = time_of(*after, rules);
+    if (before->times->gated != after->times->gated) change.by_wall_time = true;
+    const Summary old_us = time_of(*before, change.by_wall_time);
+    const Summary new_us = time_of(*after, change.by_wall_time);
     const double pct = 100 * (new_us.median - old_us.median) / old_us.median;
     constexpr double rounding_pct = 1e-9;  // So that 20 to 21 is not past 5%.
     change.slower_pct = pct;
@@ -89,9 +89,9 @@ std::string describe(const DeviceSpec& gpu) {
 
 bool Change::is_lost() const { return before && before->times && !slower_pct; }
 
-Summary time_of(const Row& row, const ChangeRules& rules) {
+Summary time_of(const Row& row, bool by_wall_time) {
   const Times& times = row.times.value();
-  if (!rules.by_wall_time) return times.gpu_us;
+  if (!by_wall_time) return times.gpu_us;
   // No noise is stored for wall time, so it is taken to be the same share as the GPU time's.
   return {.median = times.wall_us,
           .noise = times.gpu_us.noise * times.wall_us / times.gpu_us.median};

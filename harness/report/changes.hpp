@@ -31,7 +31,6 @@ enum class ChangeKind : std::uint8_t {
   faster,
   slower,  ///< Beyond the noise, but not past the threshold.
   vanished,
-  incomparable,  ///< One GPU time is gated and the other is not.
   skipped,
   regressed,
   wrong,
@@ -43,14 +42,16 @@ struct Change {
   std::optional<Row> after;
   ChangeKind kind = ChangeKind::tie;
   std::optional<double> slower_pct{};  ///< Present if and only if two times were compared.
+  /// If the rules say so, or only one of the two is gated, so that their GPU times differ in kind.
+  bool by_wall_time = false;
 
   [[nodiscard]] const Row& row() const { return after ? *after : *before; }
   /// Whether the old run's time has nothing to be compared with.
   [[nodiscard]] bool is_lost() const;
 };
 
-/// The time that the rules compare. Requires a row that has times.
-Summary time_of(const Row& row, const ChangeRules& rules);
+/// Requires a row that has times.
+Summary time_of(const Row& row, bool by_wall_time);
 
 /// One for each row of either run that the rules pick, and for each wrong one of `after`. Throws
 /// InputError if the rules name what neither run has, or if the runs share none of those rows.

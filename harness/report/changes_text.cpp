@@ -19,7 +19,7 @@ struct Wording {
 };
 
 // In the order of ChangeKind.
-constexpr std::array<Wording, 11> wordings = {{
+constexpr std::array<Wording, 10> wordings = {{
     {"Within the noise, but worth a look", "within the noise"},
     {"Timed in neither run", "timed in neither run"},
     {"Only in the new run", "added"},
@@ -27,7 +27,6 @@ constexpr std::array<Wording, 11> wordings = {{
     {"Faster", "faster"},
     {"Slower, but within the threshold", "slower within the threshold"},
     {"Only in the old run", "vanished"},
-    {"Not comparable, since an ungated time includes waiting for launches", "not comparable"},
     {"Timed before, and now skipped", "newly skipped"},
     {"Slower past the threshold", "regressed"},
     {"Wrong output", "wrong"},
@@ -35,9 +34,10 @@ constexpr std::array<Wording, 11> wordings = {{
 
 using Group = std::vector<const Change*>;
 
-std::string time_cell(const std::optional<Row>& row, const ChangeRules& rules) {
+std::string time_cell(const std::optional<Row>& row, bool by_wall_time) {
   if (!row) return "";
-  return row->times ? fmt::format("{:.2f}", time_of(*row, rules).median) : name_of(row->status);
+  return row->times ? fmt::format("{:.2f}", time_of(*row, by_wall_time).median)
+                    : name_of(row->status);
 }
 
 /// What there is to say besides the time.
@@ -48,8 +48,9 @@ std::string details(const Change& change, const ChangeRules& rules) {
   const Row& after = change.row();
   std::vector<std::string> parts;
   if (change.kind == ChangeKind::tie && change.slower_pct > rules.threshold_pct) {
-    parts.emplace_back("past the threshold, but too close to call");
+    parts.emplace_back("past the threshold, but too close to call: within the noise or 0.5 us");
   }
+  if (change.by_wall_time && !rules.by_wall_time) parts.emplace_back("these are wall times");
   const auto check = [&](const char* column, const std::string& was, const std::string& is) {
     if (was == is || was.empty() || is.empty()) return;
     parts.push_back(fmt::format("{}: {} -> {}", column, was, is));
@@ -72,7 +73,8 @@ std::string table_of_times(Group group, const ChangeRules& rules) {
   std::vector<Line> lines = {{"  table", "mix", "strategy", "old_us", "new_us", "change", ""}};
   for (const Change* change : group) {
     lines.push_back({"  " + change->table, heat_name({change->row()}), change->row().strategy,
-                     time_cell(change->before, rules), time_cell(change->after, rules),
+                     time_cell(change->before, change->by_wall_time),
+                     time_cell(change->after, change->by_wall_time),
                      change->slower_pct ? fmt::format("{:+.1f}%", *change->slower_pct) : "",
                      details(*change, rules)});
   }

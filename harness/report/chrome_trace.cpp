@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/report/json_file.hpp"
 #include "harness/report/text.hpp"
 
 namespace fatkernel {
@@ -22,12 +23,7 @@ template <class Value>
 using LeastFirst = std::priority_queue<Value, std::vector<Value>, std::greater<>>;
 
 std::string json_string(std::string_view text) {
-  std::string literal = "\"";
-  for (const char c : printable(text)) {
-    if (c == '"' || c == '\\') literal += '\\';
-    literal += c;
-  }
-  return literal + '"';
+  return dump_json(nlohmann::json(printable(text)));
 }
 
 std::size_t digits_of(std::size_t number) { return std::to_string(number).size(); }

@@ -65,9 +65,7 @@ void parse_findings(const std::string& text, Tables& tables) {
       key[field.key()] = entry.at(field.key()).get<std::string>();
     }
     const auto row = rows_by_key.find(dump_json(key));
-    if (row == rows_by_key.end()) {
-      throw InputError(fmt::format("no table has the row {}", dump_json(key)));
-    }
+    if (row == rows_by_key.end() || !row->second->times) continue;
     for (const Json& finding : entry.at("findings")) {
       row->second->findings.push_back(parse_finding(finding));
     }

@@ -9,7 +9,7 @@ namespace fatkernel {
 
 std::string format_findings(const Tables& tables);
 
-/// Gives each row its findings. Throws InputError for those of a row that is not there.
+/// Gives each row its findings. Those of a row that was renamed or lost its time are left out.
 void parse_findings(const std::string& text, Tables& tables);
 
 }  // namespace fatkernel

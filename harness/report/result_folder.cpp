@@ -147,6 +147,7 @@ void require_writable_results(const fs::path& folder, const std::set<std::string
 
 void require_writable_beside(const fs::path& folder, const Results& results,
                              const fs::path& output) {
+  if (output == "-") throw InputError("-o: this cannot go to standard output; name a file");
   std::set<std::string> names = results.attached;
   // `make record` adds the last two.
   names.insert({context_file, findings_file, "graphs.csv", "planning.csv"});
@@ -182,6 +183,10 @@ void write_results(const fs::path& folder, const Results& results, std::vector<F
 }
 
 Results read_results(const fs::path& folder) {
+  if (std::error_code ignored; fs::is_regular_file(folder, ignored)) {
+    throw InputError(
+        fmt::format("{} is a file; give the folder that --out wrote", folder.string()));
+  }
   Contents contents = parse_file(folder / context_file, parse_context);
   Results results = std::move(contents.results);
   for (const auto& table : contents.tables) {

@@ -132,7 +132,8 @@ std::vector<std::string> describe_findings(const Heat& heat) {
     if (!groups.empty() && !findings.empty()) findings = findings.first(1);
     for (const Finding& finding : findings) {
       auto group = std::ranges::find_if(groups, [&](const Group& known) {
-        return known.finding->title == finding.title && known.finding->basis == finding.basis;
+        return known.finding->title == finding.title && known.finding->remedy == finding.remedy &&
+               known.finding->basis == finding.basis;
       });
       if (group == groups.end()) group = groups.insert(group, {&finding, {}});
       group->strategies.push_back(finisher.strategy);

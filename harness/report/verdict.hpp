@@ -24,7 +24,7 @@ std::vector<std::string> winners(const Heat& heat);
 std::string verdict(const Heat& heat);
 
 /// Lines that say what limits each strategy, and all that limits the fastest. Strategies with one
-/// cause share the evidence and the remedy of the fastest among them.
+/// cause and remedy share the evidence of the fastest among them.
 std::vector<std::string> describe_findings(const Heat& heat);
 
 /// Three significant digits, or all the digits before the point.

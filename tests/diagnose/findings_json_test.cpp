@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/model/errors.hpp"
 #include "tests/support/rows.hpp"
 
 namespace fatkernel::test {
@@ -23,12 +22,14 @@ TEST(FindingsJson, GoBackToTheirOwnRowsWhateverTheNames) {
   EXPECT_THAT(read["study"][0].findings, testing::IsEmpty());
 }
 
-TEST(FindingsJson, ThoseOfARowThatIsGoneAreAnError) {
+TEST(FindingsJson, ARowThatWasRenamedOrLostItsTimeGetsNone) {
   Row row = timed_row("m", "fat", 5);
   row.findings = {{"unclear", "Unclear"}};
-  Tables others = {{"mixes", {timed_row("m", "graph", 5)}}};
-  EXPECT_THAT([&] { parse_findings(format_findings({{"mixes", {row}}}), others); },
-              testing::ThrowsMessage<InputError>(testing::HasSubstr("\"strategy\":\"fat\"")));
+  for (const Row& edited : {timed_row("n", "fat", 5), untimed_row("m", "fat", Status::wrong, "")}) {
+    Tables read = {{"mixes", {edited}}};
+    parse_findings(format_findings({{"mixes", {row}}}), read);
+    EXPECT_THAT(read["mixes"][0].findings, testing::IsEmpty());
+  }
 }
 
 }  // namespace

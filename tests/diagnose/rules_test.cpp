@@ -161,6 +161,13 @@ TEST_F(Diagnosis, ATailOfBlocksThatShareSmsSaysSoIfTheyAreSlowerThanAlone) {
               HasSubstr("They stand on 8 SMs, and alone it takes 50.0"));
 }
 
+TEST_F(Diagnosis, ATaskIsNamedWithItsKernelIfThatDiffers) {
+  builder.spin(4, 100us);
+  builder.mix.tasks[0].name = "blur[2]";
+  ran(0, 100);
+  EXPECT_THAT(first_in_serial().evidence, HasSubstr("blur[2] (spin) starts at"));
+}
+
 TEST_F(Diagnosis, BriefBlocksAreNotToldToSplit) {
   builder.spin(4, 4us);
   ran(0, 4);

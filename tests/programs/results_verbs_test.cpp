@@ -109,10 +109,12 @@ TEST_F(ResultsVerbs, CompareRefusesToCheckNothing) {
   expect_refusal("compare old", "NEW is required");
   record("new", 100);
   write_files(
-      {{scratch.path() / "new/mixes.csv", replaced(read("old/mixes.csv"), "gated", "ungated")}});
+      {{scratch.path() / "new/mixes.csv", replaced(read("old/mixes.csv"), ",ok,", ",skipped,")}});
   const Outcome outcome = run("compare old new");
   EXPECT_EQ(outcome.exit_code, 2);
-  EXPECT_THAT(outcome.out, HasSubstr("Nothing was compared: 2 not comparable"));
+  EXPECT_THAT(outcome.out, HasSubstr("Nothing was compared: 2 newly skipped"));
+  expect_refusal("report old/mixes.csv", "is a file; give the folder that --out wrote");
+  expect_refusal("trace old -o -", "standard output");
 }
 
 TEST_F(ResultsVerbs, AMissingTruncatedOrNewerFileIsNamedByEachVerbThatReadsIt) {

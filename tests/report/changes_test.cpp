@@ -44,8 +44,14 @@ TEST(Changes, WallTimeCanBeChosenAndDoesNotDependOnTheGate) {
   EXPECT_EQ(judge(taking(100), ungated(after), {.by_wall_time = true}), std::pair(regressed, 1));
 }
 
+TEST(Changes, ARowThatIsGatedInOnlyOneRunIsJudgedByItsWallTime) {
+  EXPECT_EQ(judge(taking(8), ungated(taking(800))), std::pair(regressed, 1));
+  Row as_long = ungated(taking(107));
+  as_long.times.value().wall_us = 107;
+  EXPECT_EQ(judge(taking(100), as_long), std::pair(tie, 0));
+}
+
 TEST(Changes, ACheckThatComparedNoTimesDoesNotPass) {
-  EXPECT_EQ(judge(taking(100), ungated(taking(100))), std::pair(incomparable, 2));
   EXPECT_EQ(judge(taking(100), that_is(Status::skipped)), std::pair(skipped, 2));
   EXPECT_EQ(judge(that_is(Status::wrong), taking(100)), std::pair(recovered, 2));
   EXPECT_EQ(judge(that_is(Status::skipped), that_is(Status::skipped)), std::pair(untimed, 2));
@@ -74,8 +80,7 @@ TEST(Changes, AWrongOutputFailsEvenIfItIsOldOrNewOrNotPicked) {
 
 TEST(Changes, LosingATimeFailsOnlyIfStrict) {
   const Row kept = timed_row("b", "fat", 10);
-  for (const Tables& after : {mixes({kept}), mixes({kept, that_is(Status::skipped)}),
-                              mixes({kept, ungated(taking(10))})}) {
+  for (const Tables& after : {mixes({kept}), mixes({kept, that_is(Status::skipped)})}) {
     const std::vector<Change> changes = find_changes(mixes({kept, taking(10)}), after, {});
     EXPECT_EQ(exit_code_of(changes, {}), ExitCode::success);
     EXPECT_EQ(exit_code_of(changes, {.strict = true}), ExitCode::wrong_result);
