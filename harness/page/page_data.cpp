@@ -16,6 +16,7 @@
 #include "harness/report/json_file.hpp"
 #include "harness/report/plan_json.hpp"
 #include "harness/report/result_folder.hpp"
+#include "harness/report/stored_trace.hpp"
 #include "harness/report/sweep_verdict.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/verdict.hpp"
@@ -203,12 +204,10 @@ class Describer {
     // A file's name does not say which table it is for, and a study may run a mix's namesake.
     const std::string stem = stem_of(row);
     if (!claimed_.insert(stem).second) return json;
-    const auto has = [&](const std::string& path) { return results_.attached.contains(path); };
-    if (const std::string plan = "plans/" + stem + ".json"; has(plan)) {
+    if (const std::string plan = "plans/" + stem + ".json"; results_.attached.contains(plan)) {
       json["plan_file"] = plan_data(folder_ / plan);
     }
-    const std::string trace = "traces/" + stem;
-    if (has(trace + ".json") || has(trace + ".blocks.json") || has(trace + ".steps.json")) {
+    if (has_trace(results_, row)) {
       json["trace"] = traced_.size();
       traced_.push_back(row);
     }

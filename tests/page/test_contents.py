@@ -17,6 +17,7 @@ HOSTILE = [
     "{{scripts}}{{data}}",
     "a, \"b\" 'c' &amp; ${d}",
     "x" * 100,
+    "blur 2x, 3 us",
 ]
 
 
@@ -85,7 +86,7 @@ def test_findings_have_their_basis_evidence_and_remedy(visit, pair):
     (summary,) = rows_of(page.locator("#verdict table"))
     assert summary["The winner is limited by"] == "A long tail measured +1"
     assert page.locator(".mix .finding:visible").all_text_contents() == [
-        "A long tail measuredOne block runs 8\u00a0µs alone.Remedy: Split it.",
+        "A long tail measuredOne block runs 8 us alone.Remedy: Split it.",
         "Registers modelledTwo blocks fit.",
     ]
     page.get_by_role("button", name="Open all").click()
@@ -146,7 +147,48 @@ def test_a_study_shows_its_own_columns_of_text_and_numbers(visit, write_report, 
     page = visit(write_report(folder.write()))
     assert sections(page) == ["Verdict", "Studies", "Context"]
     (row,) = rows_of(page.locator(".study table"))
-    assert (row["found"], row["gain"], row["Note"]) == ("tail", "1.500", "as expected")
+    assert (row["found"], row["gain"]) == ("tail", "1.500")
+    assert "floor" not in page.locator(".study").inner_text().lower()
+
+
+def test_a_study_lists_its_notes_below_and_labels_its_floor(visit, write_report, folder):
+    for mix, size, strategy, note in [
+        ("a", 1, "x", "common"),
+        ("a", 2, "x", "common"),
+        ("b", 1, "x", "common"),
+        ("b", 2, "x", "rare"),
+        ("b", 2, "y", ""),
+    ]:
+        folder.add_row(mix, strategy, 5, "traps", params=f"n={size}", note=note, floor_us=3)
+    study = visit(write_report(folder.write())).locator(".study")
+    notes = study.locator(".notes li").all_inner_texts()
+    assert notes == ["a and b n=1: common", "b n=2 under x: rare"]
+    assert study.locator("th.bar small").inner_text() == "dashed: floor"
+    assert rows_of(study.locator("table"))[0]["Floormodelled, µs"] == "3.00"
+
+
+def test_an_ungated_base_is_left_out_of_the_gains_or_else_marked(visit, write_report, folder):
+    for mix, timing, serial_us in [("a", "gated", 20), ("b", "gated", 30), ("c", "ungated", 900)]:
+        folder.add_row(mix, "serial", serial_us, timing=timing)
+        folder.add_row(mix, "graph", 15, timing="ungated")
+        folder.add_row(mix, "fat", 10)
+    page = visit(write_report(folder.write()))
+    assert page.locator(".tile > *").all_inner_texts()[:4] == [
+        "2.00× to 3.00×",
+        "the winner’s gain over serial, without 1 mix where serial is ungated",
+        "1.50×",
+        "the winner’s gain over graph, whose time is ungated",
+    ]
+
+
+def test_the_mixes_explain_their_terms_and_promise_only_findings_that_exist(
+    visit, pair, write_report, folder
+):
+    introduction = visit(pair).locator("#mixes > p")
+    assert introduction.locator("dfn").all_inner_texts() == ["behind the gate", "ungated", "floor"]
+    assert "findings" in introduction.inner_text()
+    folder.add_row("bare", "fat", 5)
+    assert "findings" not in visit(write_report(folder.write())).locator("#mixes").inner_text()
 
 
 def test_a_mix_with_no_verified_row_has_no_winner(visit, write_report, folder):
@@ -171,6 +213,7 @@ def test_names_stay_text_everywhere(visit, write_report, folder):
     assert page.locator(".mix h3").all_text_contents() == HOSTILE
     assert page.locator(".kernels").first.locator("button").all_text_contents()[:-1] == HOSTILE
     assert page.locator(".plan li").all_text_contents() == HOSTILE
+    assert page.locator(".mix .finding p:first-of-type").all_text_contents() == HOSTILE
     assert [row[row["Mix"]] for row in rows_of(page.locator(".study table"))] == HOSTILE
     assert HOSTILE[1] in page.title()
     plot = page.locator(".plot").nth(3)

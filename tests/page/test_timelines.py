@@ -1,6 +1,8 @@
 """What the timelines show, and how they are explored. `folders.pair` describes its traces."""
 
 import pytest
+from folders import RECORDED, read_table
+from page_figures import settle
 from reading import IDLE, axis_us, colour, pixels, plot_of, point_at, rows_of, tooltip
 
 WHOLE_US = 40.8  # Serial's trace and a margin.
@@ -111,6 +113,65 @@ def test_the_keyboard_zooms_pans_and_reads_details(visit, pair):
     assert page.locator("#tooltip").is_hidden()
 
 
+def test_the_keyboard_keeps_its_selection_in_view(visit, write_report, folder):
+    blocks = [(0, sm, 0, 100) for sm in range(132)]
+    folder.add_trace(folder.add_row("tall", "fat", 5), ["k"], blocks, sm_count=132)
+    page = visit(write_report(folder.write()))
+    page.set_viewport_size({"width": 1280, "height": 300})
+    page.get_by_label("Rows").select_option("8 px")
+    plot_of(page, "fat").focus()
+    for key, sm in [("ArrowDown", 44), ("ArrowUp", 0)]:
+        for _ in range(45):
+            page.keyboard.press(key)
+        settle(page)
+        assert tooltip(page).startswith(f"fat, SM {sm}\n")
+        ruler, marker, tip = (
+            page.locator(part).bounding_box() for part in (".ruler", ".marker", "#tooltip")
+        )
+        assert ruler["y"] + ruler["height"] <= marker["y"]
+        assert all(0 <= box["y"] <= 300 - box["height"] for box in (marker, tip))
+    page.keyboard.press("PageDown")
+    page.locator("#tooltip").wait_for(state="hidden")
+
+
+def test_printing_paints_the_timelines_that_were_never_in_view(visit, write_report, folder):
+    for index in range(8):
+        folder.add_trace(folder.add_row(f"m{index}", "fat", 5), ["k"], [(0, 0, 0, 100)])
+    page = visit(write_report(folder.write()))
+    plot = page.locator(".plot").last
+    assert pixels(plot, 0, 4, 0, 0.9) == {IDLE}
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert pixels(plot, 0, 4, 0, 0.9) == {kernel_colour(page, "k")}
+
+
+def test_a_caption_says_how_much_of_a_run_is_not_drawn(visit, write_report, folder):
+    for strategy, gpu_us, span_ns in [("streams", 400, 80_000), ("fat", 100, 105_000)]:
+        row = folder.add_row("swarm", strategy, gpu_us, trace_overhead_pct=10)
+        folder.add_trace(row, ["k"], [(0, 0, 0, span_ns)])
+    page = visit(write_report(folder.write()))
+    assert page.locator("figcaption .muted").all_inner_texts() == [
+        "GPU time 400.0 µs · tracing +10.0% · blocks span 80.00 µs · SMs 75% idle"
+        " · about 360 µs more lie before the first block or after the last",
+        "GPU time 100.0 µs · tracing +10.0% · blocks span 105.0 µs · SMs 75% idle",
+    ]
+    page.get_by_role("button", name="Fit fastest").click()
+    assert axis_us(page) == (0, 107.1)
+
+
+def test_work_with_no_trace_is_not_called_idle(visit, write_report, folder):
+    calls = (row for row in read_table(RECORDED, "cublas_streams") if row["sm_idle_pct"])
+    row = folder.add_row("calls", "graph", 11, note=next(calls)["note"])
+    folder.add_trace(row, ["k"], [(0, 0, 0, 2000), (0, 0, 8000, 10_000)])
+    page = visit(write_report(folder.write()))
+    assert page.locator(".timelines .notice").inner_text().startswith("Some work has no trace")
+    assert "SMs 90% idle or untraced" in page.locator("figcaption").inner_text()
+    assert page.locator(".kernels > span").inner_text() == "idle or untraced"
+    point_at(plot_of(page, "graph"), 0, 4, 0.5)
+    assert "No traced block at" in tooltip(page)
+    point_at(plot_of(page, "graph"), 3, 4, 0.5)
+    assert "It ran no traced block" in tooltip(page)
+
+
 def test_ids_with_gaps_still_give_a_row_for_each_sm(visit, write_report, folder):
     blocks = [(0, 2, 0, 100), (0, 40, 0, 100)]
     folder.add_trace(folder.add_row("gaps", "fat", 5), ["k"], blocks, sm_count=3)
@@ -136,7 +197,7 @@ def test_one_of_200_kernels_can_be_singled_out(visit, write_report, folder):
 
 
 def test_copies_have_lanes_on_the_axis_of_the_sms(visit, write_report, folder):
-    row = folder.add_row("copies", "streams", 11)
+    row = folder.add_row("copies", "streams", 11, sm_idle_pct=75, sm_imbalance_pct=75, tail_us=0)
     steps = [
         ["in[0]", 1, "upload", 0, 0, 0, 3000],
         ["work", 1, "kernel", 0, 4000, 4000, 6000],
@@ -147,6 +208,8 @@ def test_copies_have_lanes_on_the_axis_of_the_sms(visit, write_report, folder):
     folder.add_trace(row, ["k"], [(0, 0, 0, 2000)])
     page = visit(write_report(folder.write()))
     assert "starts of uploads and downloads are modelled" in page.locator(".mix").inner_text()
+    assert "span 10.00 µs · SMs 95% idle" in page.locator("figcaption").inner_text()
+    assert rows_of(page.locator(".mix table"))[0]["SMs idlefirst to last block"] == "75%"
     lanes, sms = plot_of(page, "streams", "stream"), plot_of(page, "streams")
     for lane, start, activity in [(0, 0.1, 1), (0, 0.45, 0), (0, 0.8, 2), (1, 0.1, 5), (1, 0.4, 1)]:
         assert pixels(lanes, lane, 2, start, start + 0.1) == {

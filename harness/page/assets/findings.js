@@ -12,8 +12,8 @@ function findingCard(finding) {
     isNeutral(finding) ? "li.finding.neutral" : "li.finding",
     {},
     html("strong", {}, findingTitle(finding)),
-    finding.evidence !== "" && html("p", {}, typeset(finding.evidence)),
-    finding.remedy !== "" && html("p", {}, html("b", {}, "Remedy: "), typeset(finding.remedy)),
+    finding.evidence !== "" && html("p", {}, finding.evidence),
+    finding.remedy !== "" && html("p", {}, html("b", {}, "Remedy: "), finding.remedy),
   );
 }
 

@@ -20,23 +20,9 @@ const duration = (ns) => `${number(ns / 1000, 3, 0)} µs`;
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 const listed = (names) => new Intl.ListFormat("en-GB").format(names);
 
-/** A sentence that was written for a terminal. */
-function typeset(text) {
-  return text.replace(/(\d) us\b/g, "$1\u00a0µs").replace(/( [\d.]+)x(?=[ ,;.]|$)/g, "$1×");
-}
-
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 const greatest = (values) => values.reduce((most, value) => Math.max(most, value ?? 0), 0);
 const distinct = (values) => [...new Set(values)];
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(keyOf(item))) groups.set(keyOf(item), []);
-    groups.get(keyOf(item)).push(item);
-  }
-  return groups;
-}
 
 /** Round values from `from` to `to`, at most about `count` of them. */
 function roundTicks(from, to, count) {

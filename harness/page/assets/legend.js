@@ -10,7 +10,7 @@ function swatch(colour) {
 }
 
 /** `onchange` gets the kernel that is singled out, or null. It is one stop for the Tab key. */
-function kernelLegend(names, onchange) {
+function kernelLegend(names, greyText, onchange) {
   let only = null;
   const choose = (series) => {
     only = only === series ? null : series;
@@ -39,7 +39,7 @@ function kernelLegend(names, onchange) {
       { role: "toolbar", "aria-label": "Kernels" },
       buttons,
       shared,
-      html("span", {}, html("i.swatch.idle"), "idle"),
+      html("span", {}, html("i.swatch.idle"), greyText),
     ),
     names.length > kernelColourCount &&
       html(

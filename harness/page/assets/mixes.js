@@ -4,7 +4,7 @@ const mostOpenMixes = 24;
 
 /** Each mix's warm heat, or its only one, and its `others`. */
 function mixesOf(heats) {
-  const groups = groupBy(heats, (heat) => JSON.stringify([heat.mix, heat.params]));
+  const groups = Map.groupBy(heats, (heat) => JSON.stringify([heat.mix, heat.params]));
   return [...groups.values()].map((group, place) => {
     const heat = group.find((one) => one.cache === "warm") ?? group[0];
     return { id: `mix-${place}`, heat, others: group.filter((one) => one !== heat) };
@@ -23,11 +23,11 @@ function mixBody({ heat, others }, traces) {
   const timelines = [heat, ...others].map((one) => timelinesOf(one, traces)).filter(Boolean);
   const cold = (other) =>
     fold(
-      [html("b", {}, "Cold cache: "), typeset(other.verdict)],
+      [html("b", {}, "Cold cache: "), other.verdict],
       [strategyTable(other), plansOf(other)],
     );
   return [
-    html("p.verdict", {}, typeset(heat.verdict)),
+    html("p.verdict", {}, heat.verdict),
     html(
       "div.card",
       {},
@@ -45,6 +45,26 @@ function mixBody({ heat, others }, traces) {
   ];
 }
 
+function mixesIntroduction(mixes) {
+  const items = itemsOf(mixes.flatMap(({ heat, others }) => [heat, ...others]));
+  const hasFindings = items.some(({ row }) => row.findings.length > 0);
+  const term = (text) => html("dfn", {}, text);
+  return html(
+    "p.muted",
+    {},
+    "GPU time is measured ",
+    term("behind the gate"),
+    ": the GPU is held until the host has queued all the work, so the host’s cost of launching " +
+      "is left out. Where that fails, a row is ",
+    term("ungated"),
+    " and its time may include that cost. The ",
+    term("floor"),
+    " is a modelled lower bound, from the GPU’s peak rates and the longest chain of tasks. A bar " +
+      "is the median GPU time, its whisker the spread, and the dashed line the floor. ",
+    `A strategy’s name opens ${hasFindings ? "its findings" : "more figures"}.`,
+  );
+}
+
 function mixesSection({ mixes, traces }) {
   const part = (mix, place) => {
     const title = [
@@ -57,18 +77,5 @@ function mixesSection({ mixes, traces }) {
       lazyFold(title, () => mixBody(mix, traces), { open: place < mostOpenMixes }),
     );
   };
-  return (
-    mixes.length > 0 &&
-    section(
-      "mixes",
-      "Mixes",
-      html(
-        "p.muted",
-        {},
-        "A bar is the median GPU time, its whisker the spread, and the dashed line the modelled " +
-          "floor. A strategy’s name opens its findings.",
-      ),
-      mixes.map(part),
-    )
-  );
+  return mixes.length > 0 && section("mixes", "Mixes", mixesIntroduction(mixes), mixes.map(part));
 }

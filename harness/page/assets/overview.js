@@ -8,7 +8,7 @@ function headline(heats) {
     const verb = winners.length > 1 ? "tie at" : rows.length > 1 ? "wins at" : "takes";
     return `${listed(winners)} ${verb} ${micros(bestRow(heats[0]).gpu_us)} µs on ${mix}`;
   }
-  const tally = groupBy(
+  const tally = Map.groupBy(
     decided.flatMap((heat) => heat.winners),
     (name) => name,
   );
@@ -22,9 +22,17 @@ function tiles(heats, rows) {
   const tile = (value, label) =>
     html("div.tile", {}, html("b", {}, value), html("span", {}, label));
   const gainTile = (base) => {
-    const gains = heats.map((heat) => gainOver(heat, base)).filter((gain) => gain != null);
+    const all = heats.filter((heat) => gainOver(heat, base) != null);
+    if (all.length === 0) return null;
+    // An ungated time may be mostly the host's, which would inflate the gain.
+    const gated = all.filter((heat) => verifiedRow(heat, base).gated);
+    const gains = (gated.length > 0 ? gated : all).map((heat) => gainOver(heat, base));
     const range = distinct([Math.min(...gains), Math.max(...gains)].map(ratio)).join(" to ");
-    return gains.length > 0 && tile(range, `the winner’s gain over ${base}`);
+    const label = `the winner’s gain over ${base}`;
+    if (gated.length === all.length) return tile(range, label);
+    if (gated.length === 0) return tile(range, `${label}, whose time is ungated`);
+    const leftOut = counted(all.length - gated.length, "mix", "mixes");
+    return tile(range, `${label}, without ${leftOut} where ${base} is ungated`);
   };
   const verified = rows.filter((row) => row.status === "ok").length;
   return html(
@@ -36,8 +44,12 @@ function tiles(heats, rows) {
   );
 }
 
+function verifiedRow(heat, strategy) {
+  return heat.rows.find((row) => row.strategy === strategy && row.status === "ok");
+}
+
 function gainOver(heat, strategy) {
-  const base = heat.rows.find((row) => row.strategy === strategy && row.status === "ok");
+  const base = verifiedRow(heat, strategy);
   if (!base) return null;
   return (
     (strategy === "serial" ? bestRow(heat).speedup : null) ?? base.gpu_us / bestRow(heat).gpu_us

@@ -76,7 +76,7 @@ function planCard(heat, row) {
       html(
         "ul.explanation",
         {},
-        lines.map((line) => html("li", {}, typeset(line))),
+        lines.map((line) => html("li", {}, line)),
       ),
       file && fold(counted(file.step_count, "step"), stepTable(file), file.step_count <= 6),
       file?.candidate_count > 0 &&

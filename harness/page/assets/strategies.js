@@ -31,10 +31,14 @@ const strategyColumn = {
   ],
 };
 
-const gpuTimeColumns = [
-  numberColumn("GPU time", "µs", ({ row }) => micros(row.gpu_us), "The median between two events"),
-  { title: html("span.unseen", {}, "GPU time as a bar"), kind: "bar", cell: timeBar },
-];
+function gpuTimeColumns(items) {
+  const title = html("span.unseen", {}, "GPU time as a bar");
+  const unit = items.some(({ row }) => row.floor_us != null) && "dashed: floor";
+  return [
+    numberColumn("GPU time", "µs", ({ row }) => micros(row.gpu_us), "Median between two events"),
+    { title, unit, kind: "bar", cell: timeBar },
+  ];
+}
 
 const otherTimeColumns = [
   numberColumn(
@@ -44,6 +48,7 @@ const otherTimeColumns = [
   ),
   numberColumn("Wall time", "µs", ({ row }) => micros(row.wall_us), "Host time until it is done"),
   numberColumn("Speed-up", "over serial", ({ row }) => ratio(row.speedup)),
+  numberColumn("Floor", "modelled, µs", ({ row }) => micros(row.floor_us), "A lower bound"),
 ];
 
 const limitColumn = { title: "Limited by", kind: "prose", cell: ({ row }) => limitOf(row) };
@@ -86,15 +91,15 @@ function rowTable(label, columns, items, isOpen = () => false) {
   });
 }
 
-function notesOf(heat) {
-  const notes = groupBy(
-    heat.rows.filter((row) => row.note),
-    (row) => row.note,
+/** `namesOf` names the items that share a note. */
+function notesOf(items, namesOf) {
+  const notes = Map.groupBy(
+    items.filter(({ row }) => row.note),
+    ({ row }) => row.note,
   );
-  const item = ([note, rows]) =>
-    html("li", {}, html("b", {}, listed(rows.map((row) => row.strategy))), ": ", note);
+  const item = ([note, noted]) => html("li", {}, html("b", {}, listed(namesOf(noted))), ": ", note);
   const ungated =
-    heat.rows.some((row) => row.gated === false) &&
+    items.some(({ row }) => row.gated === false) &&
     html(
       "li",
       {},
@@ -107,23 +112,24 @@ function notesOf(heat) {
 
 /** One mix in one cache state. */
 function strategyTable(heat) {
+  const items = itemsOf([heat]);
   const columns = [
     strategyColumn,
-    ...gpuTimeColumns,
+    ...gpuTimeColumns(items),
     ...otherTimeColumns,
-    numberColumn("Floor", "modelled, µs", ({ row }) => micros(row.floor_us), "A lower bound"),
-    numberColumn("SMs idle", "traced", ({ row }) => percent(row.idle_pct)),
+    numberColumn("SMs idle", "first to last block", ({ row }) => percent(row.idle_pct)),
     limitColumn,
   ];
   const isOpen = ({ row }) => row === bestRow(heat) && row.findings.length > 0;
   const label = `Strategies of ${heatName(heat)}`;
-  return [rowTable(label, columns, itemsOf([heat]), isOpen), notesOf(heat)];
+  const strategies = (noted) => noted.map(({ row }) => row.strategy);
+  return [rowTable(label, columns, items, isOpen), notesOf(items, strategies)];
 }
 
 /** The columns that only some tables have: first those of text, then those of numbers. */
 function ownColumns(items) {
   const pairs = items.flatMap(({ row }) => [...row.labels, ...row.extras]);
-  const columns = [...groupBy(pairs, ([name]) => name)].map(([name, own]) => {
+  const columns = [...Map.groupBy(pairs, ([name]) => name)].map(([name, own]) => {
     const decimals = own.every(([, value]) => Number.isInteger(value)) ? 0 : 3;
     const cell = ({ row }) => {
       const value = [...row.labels, ...row.extras].find((pair) => pair[0] === name)?.[1];
@@ -139,6 +145,18 @@ function ownColumns(items) {
   );
 }
 
+/** Names `some` of `all` the items. A mix or a heat stands for its rows if all are among them. */
+function briefNames(some, all) {
+  const chosen = new Set(some);
+  const others = all.filter((item) => !chosen.has(item));
+  const partial = new Set(others.flatMap(({ heat }) => [heat, heat.mix]));
+  const name = ({ heat, row }) => {
+    if (partial.has(heat)) return `${heatName(heat)} under ${row.strategy}`;
+    return partial.has(heat.mix) ? heatName(heat) : heat.mix;
+  };
+  return distinct(some.map(name));
+}
+
 /** The heats of a sweep or a study. */
 function studyTable(label, heats) {
   const items = itemsOf(heats);
@@ -149,11 +167,10 @@ function studyTable(label, heats) {
     { title: "Mix", cell: heatCell },
     strategyColumn,
     ...texts,
-    ...gpuTimeColumns,
+    ...gpuTimeColumns(items),
     ...numbers,
     ...otherTimeColumns,
     limitColumn,
-    { title: "Note", kind: "prose", cell: ({ row }) => row.note },
   ];
-  return rowTable(label, columns, items);
+  return [rowTable(label, columns, items), notesOf(items, (noted) => briefNames(noted, items))];
 }

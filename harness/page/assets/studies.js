@@ -27,7 +27,8 @@ function studiesSection({ studies, traces }) {
       html(
         "p.muted",
         {},
-        "Bars compare the rows of one mix. A study’s own columns are named as in its CSV file.",
+        "Bars compare the rows of one mix, and a dashed line is the floor, a modelled lower " +
+          "bound. A study’s own columns are named as in its CSV file.",
       ),
       studies.map(part),
     )

@@ -4,7 +4,7 @@ const sweepMetrics = [
   { key: "gpu_us", title: "GPU time, µs", text: (us) => `${micros(us)} µs` },
   { key: "wall_us", title: "Wall time, µs", text: (us) => `${micros(us)} µs` },
   { key: "speedup", title: "Speed-up over serial", text: ratio },
-  { key: "idle_pct", title: "SMs idle, %", text: percent },
+  { key: "idle_pct", title: "SMs idle from first to last block, %", text: percent },
 ];
 
 function sweepsSection({ sweeps }) {
@@ -30,7 +30,7 @@ function sweepsSection({ sweeps }) {
   const cards = sweeps.series.map(card);
   const draw = (place) => drawers.forEach((drawer) => drawer(sweepMetrics[place]));
   draw(0);
-  const byMix = groupBy(sweeps.heats, (heat) => heat.mix);
+  const byMix = Map.groupBy(sweeps.heats, (heat) => heat.mix);
   const tableOf = ([mix, heats]) =>
     html(
       "div.card",

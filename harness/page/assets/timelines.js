@@ -2,6 +2,7 @@
 
 const rowHeights = [null, 1, 2, 4, 8]; // The first leaves it to the number of rows.
 const withMargin = (ns) => 1.02 * ns;
+const usualUndrawn = { us: 6, share: 0.2 }; // Every run takes a few microseconds to start and end.
 
 function aggregationNotice(chart, what) {
   return (
@@ -18,6 +19,54 @@ function aggregationNotice(chart, what) {
   );
 }
 
+/** The harness says so in the note, as a trace holds nothing of such work. */
+const hasUntracedWork = (row) => row.note.includes("no block trace");
+
+function untracedNotice(runs) {
+  return (
+    runs.some(({ row }) => hasUntracedWork(row)) &&
+    html(
+      "p.notice",
+      {},
+      html("b", {}, "Some work has no trace: "),
+      "library calls, fills, and a captured graph’s copies and the kernels that it keeps as " +
+        "given. An SM may be running those where it is grey, and before or after what is drawn.",
+    )
+  );
+}
+
+/** Over all that is drawn. A row's `idle_pct` leaves out copies before and after the blocks. */
+function idleText({ row, trace }) {
+  if (trace.sms.end_ns === 0) return null;
+  const busyNs = trace.sms.tracks.reduce((sum, track) => sum + track.busy_ns, 0);
+  const share = percent(100 * (1 - busyNs / (trace.sm_count * endOf(trace))));
+  return hasUntracedWork(row) ? `SMs ${share} idle or untraced` : `SMs ${share} idle`;
+}
+
+/** A timeline that is far shorter than its run would make the strategy look fast. */
+function undrawnText({ row, trace }) {
+  const isWhole = trace.streams.count > 0; // Rows of streams count from the run's start.
+  if (isWhole || row.gpu_us == null || row.trace_overhead_pct == null) return null;
+  const tracedUs = row.gpu_us * (1 + row.trace_overhead_pct / 100);
+  const undrawnUs = tracedUs - endOf(trace) / 1000;
+  if (undrawnUs < Math.max(usualUndrawn.us, usualUndrawn.share * tracedUs)) return null;
+  return `about ${number(undrawnUs)} µs more lie before the first block or after the last`;
+}
+
+function captionOf(run) {
+  const { row, trace } = run;
+  const overhead = row.trace_overhead_pct;
+  const drawn = trace.streams.count > 0 ? "copies and blocks" : "blocks";
+  const facts = [
+    row.gpu_us != null && `GPU time ${micros(row.gpu_us)} µs`,
+    overhead != null && `tracing ${overhead < 0 ? "−" : "+"}${number(Math.abs(overhead), 1)}%`,
+    `${drawn} span ${micros(endOf(trace) / 1000)} µs`,
+    idleText(run),
+  ];
+  const undrawn = undrawnText(run);
+  return [facts.filter(Boolean).join(" · "), undrawn && [" · ", html("em", {}, undrawn)]];
+}
+
 class Timelines {
   /** `runs` are {row, trace}. */
   constructor(runs) {
@@ -32,12 +81,14 @@ class Timelines {
 
     const streams = traces.map((trace) => trace.streams).filter((chart) => chart.count > 0);
     const hasSms = traces.some((trace) => trace.sms.count > 0);
+    const grey = runs.some(({ row }) => hasUntracedWork(row)) ? "idle or untraced" : "idle";
     this.busyScale = html("span");
     this.node = html(
       "div.timelines",
       {},
+      hasSms && untracedNotice(runs),
       this.strategyChoices(),
-      hasSms && kernelLegend(this.kernels, (only) => this.change({ only })),
+      hasSms && kernelLegend(this.kernels, grey, (only) => this.change({ only })),
       streams.length > 0 && activityLegend(streams),
       html(
         "div.ruler",
@@ -56,15 +107,17 @@ class Timelines {
     }).observe(this.node);
     new ResizeObserver(() => this.refresh()).observe(this.axis.node);
     addEventListener("themechange", () => this.refresh());
+    addEventListener("beforeprint", () => this.paint());
   }
 
-  smKind(trace) {
+  smKind({ row, trace }) {
     const places = new Map(this.kernels.map((name, place) => [name, place]));
     const series = trace.kernels.map((name) => places.get(name));
     const fitting = () =>
       clamp(Math.floor(280 / this.smIds.length / (this.shown.length > 3 ? 2 : 1)), 1, 12);
     return {
       noun: "SM",
+      incomplete: hasUntracedWork(row),
       ids: this.smIds,
       names: this.kernels,
       colour: kernelColour,
@@ -78,6 +131,7 @@ class Timelines {
   streamKind({ streams }) {
     return {
       noun: "stream",
+      incomplete: false,
       ids: streams.tracks.map((track) => track.id),
       names: activities,
       colour: activityColour,
@@ -94,15 +148,8 @@ class Timelines {
     const view = (chart, kind) => chart.count > 0 && new TrackView(panel, chart, kind, this);
     panel.views = [
       view(trace.streams, this.streamKind(trace)),
-      view(trace.sms, this.smKind(trace)),
+      view(trace.sms, this.smKind(panel)),
     ].filter(Boolean);
-    const overhead = row.trace_overhead_pct;
-    const facts = [
-      `${micros(endOf(trace) / 1000)} µs traced`,
-      row.idle_pct != null && `SMs ${percent(row.idle_pct)} idle`,
-      row.gpu_us != null && `GPU time ${micros(row.gpu_us)} µs`,
-      overhead != null && `tracing ${overhead < 0 ? "−" : "+"}${number(Math.abs(overhead), 1)}%`,
-    ];
     panel.cut = html("span.cut", { hidden: true }, "continues →");
     const fit = button("Fit", () => this.axis.show(0, withMargin(endOf(trace))), {
       "aria-label": `Fit the axis to ${row.strategy}`,
@@ -114,7 +161,7 @@ class Timelines {
         "figcaption",
         {},
         html("b", {}, row.strategy),
-        html("span.muted", {}, facts.filter(Boolean).join(" · ")),
+        html("span.muted", {}, captionOf(panel)),
         panel.cut,
         fit,
       ),
@@ -219,7 +266,9 @@ class Timelines {
   }
 
   fitFastest() {
-    this.axis.show(0, withMargin(Math.min(...this.shown.map(({ trace }) => endOf(trace)))));
+    const time = ({ row }) => row.gpu_us ?? Number.MAX_VALUE;
+    const [fastest] = this.shown.sort((a, b) => time(a) - time(b));
+    if (fastest) this.axis.show(0, withMargin(endOf(fastest.trace)));
   }
 
   change(settings) {

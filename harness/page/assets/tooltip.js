@@ -1,6 +1,7 @@
 // The page's one tooltip. It is a live region, so screen readers speak it.
 
 const tooltip = document.getElementById("tooltip");
+let tooltipScrollY = 0;
 
 /** Beside the point `x`, `y` of the window, and within the window. */
 function showTooltip(x, y, title, lines) {
@@ -13,7 +14,9 @@ function showTooltip(x, y, title, lines) {
   const { clientWidth, clientHeight } = document.documentElement;
   const [width, height] = [tooltip.offsetWidth, tooltip.offsetHeight];
   tooltip.style.left = `${clamp(x + 14, 4, clientWidth - width - 4)}px`;
-  tooltip.style.top = `${Math.max(4, y + height + 20 > clientHeight ? y - height - 12 : y + 14)}px`;
+  const top = y + height + 20 > clientHeight ? y - height - 12 : y + 14;
+  tooltip.style.top = `${clamp(top, 4, clientHeight - height - 4)}px`;
+  tooltipScrollY = scrollY;
 }
 
 function hideTooltip() {
@@ -23,3 +26,5 @@ function hideTooltip() {
 addEventListener("keydown", (event) => event.key === "Escape" && hideTooltip());
 addEventListener("pointerdown", hideTooltip);
 addEventListener("wheel", hideTooltip, { passive: true });
+// The event of a scroll that brought the selection into view comes after its tooltip is shown.
+addEventListener("scroll", () => scrollY !== tooltipScrollY && hideTooltip(), { passive: true });

@@ -147,12 +147,10 @@ class TrackView {
     if (mark >= 0 && (start > axis.to || track.ends[mark] < axis.from)) {
       axis.show(start - axis.span / 2, axis.span);
     }
-    const box = this.plot.getBoundingClientRect();
-    this.describe(
-      row,
-      mark < 0 ? null : [mark],
-      box.left + box.width * Math.max(0, axis.shareOf(start)),
-    );
+    const marks = mark < 0 ? null : [mark];
+    this.outline(row, marks);
+    this.marker.scrollIntoView({ block: "nearest" });
+    this.describe(row, marks, this.marker.getBoundingClientRect().left);
   }
 
   markText(track, mark) {
@@ -176,21 +174,35 @@ class TrackView {
     ];
   }
 
-  /** Outlines the first of `marks`, or else the row, and tells of them. */
-  describe(row, marks, x, ns) {
-    const { noun, ids } = this.kind;
+  /** The first of `marks`, or else the row. */
+  outline(row, marks) {
     const track = this.tracks[row];
-    const lines = (marks ?? []).slice(0, mostSharing).map((mark) => this.markText(track, mark));
-    if (marks?.length > mostSharing) lines.push(`and ${number(marks.length - mostSharing)} more`);
-    if (marks?.length === 0) lines.push(`${ns > this.endNs ? "Done" : "Idle"} at ${duration(ns)}`);
-    const busy = `Busy for ${duration(this.busyNs[row])} of ${duration(this.endNs)}`;
-    lines.push(html("small", {}, track ? busy : "It never worked"));
-
     const times = marks?.length ? [track.starts[marks[0]], track.ends[marks[0]]] : [0, Infinity];
     const [left, right] = times.map((time) => clamp(100 * this.axis.shareOf(time), 0, 100));
-    const [top, height] = [(100 * row) / ids.length, 100 / ids.length];
+    const height = 100 / this.kind.ids.length;
+    const top = row * height;
     this.marker.style.inset = `${top}% ${100 - right}% ${100 - top - height}% ${left}%`;
     this.marker.hidden = false;
+  }
+
+  /** Outlines `marks` and tells of them. An empty list tells of the gap at `ns`. */
+  describe(row, marks, x, ns) {
+    const { noun, ids, incomplete } = this.kind;
+    const lines = (marks ?? [])
+      .slice(0, mostSharing)
+      .map((mark) => this.markText(this.tracks[row], mark));
+    if (marks?.length > mostSharing) lines.push(`and ${number(marks.length - mostSharing)} more`);
+    if (marks?.length === 0) {
+      const gap = incomplete ? "No traced block" : "Idle";
+      lines.push(`${ns > this.endNs ? "Past the trace’s end" : gap} at ${duration(ns)}`);
+    }
+    const [busy, never] = incomplete
+      ? ["Traced blocks", "It ran no traced block"]
+      : ["Busy", "It never worked"];
+    const total = `${busy} for ${duration(this.busyNs[row])} of ${duration(this.endNs)}`;
+    lines.push(html("small", {}, this.tracks[row] ? total : never));
+
+    this.outline(row, marks);
     const title = `${this.strategy}, ${noun} ${ids[row] ?? "of unknown id"}`;
     showTooltip(x, this.marker.getBoundingClientRect().bottom, title, lines);
   }
