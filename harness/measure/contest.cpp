@@ -186,8 +186,12 @@ void Contest::trace(const Finalist& finalist, Timer& timer, Measurement& measure
                     all_held && used.size() > 1 ? " and disjoint" : "");
   }
   row.sm = sm_metrics(traced.trace);
-  if (row.sm && std::ranges::any_of(memory_.mix().tasks, &Task::is_library_call)) {
-    row.add_note("a library call has no block trace, so the SM figures leave it out");
+  const std::vector<Task>& tasks = memory_.mix().tasks;
+  const auto unseen = std::ranges::find_if(
+      tasks, [](const Task& task) { return task.launch() == nullptr && !task.is_copy(); });
+  if (row.sm && unseen != tasks.end()) {
+    row.add_note(fmt::format("a {} has no block trace, so the SM figures leave it out",
+                             unseen->is_library_call() ? "library call" : "fill"));
   }
   row.trace_overhead_pct = traced.overhead_pct;
   measurement.trace = std::move(traced.trace);

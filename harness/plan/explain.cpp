@@ -212,10 +212,14 @@ class Explainer {
   [[nodiscard]] std::string layout() const {
     std::set<std::size_t> lanes;
     for (const Step& step : plan_.steps) lanes.insert(step.lane);
-    std::vector<std::string> parts = {
-        fmt::format("{} on {}", counted(plan_.steps.size(), "launch", "launches"),
-                    plan_.as_graph ? counted(lanes.size(), "branch", "branches") + " of a graph"
-                                   : counted(lanes.size(), "stream", "streams"))};
+    const bool only_launches = std::ranges::all_of(
+        plan_.steps, [&](const Step& step) { return step.is_kernel(survey_.problem.mix); });
+    const std::size_t steps = plan_.steps.size();
+    std::vector<std::string> parts = {fmt::format(
+        "{} on {}",
+        only_launches ? counted(steps, "launch", "launches") : counted(steps, "step", "steps"),
+        plan_.as_graph ? counted(lanes.size(), "branch", "branches") + " of a graph"
+                       : counted(lanes.size(), "stream", "streams"))};
     const auto mention = [&](const char* what, auto applies) {
       const auto count = std::ranges::count_if(plan_.steps, applies);
       if (count > 0) parts.push_back(fmt::format("{} {}", count, what));

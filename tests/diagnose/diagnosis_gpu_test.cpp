@@ -33,6 +33,19 @@ TEST_F(DiagnosisGpu, KnownAnswerEachCauseIsFoundAndItsRemedyRemovesIt) {
   }
 }
 
+TEST_F(DiagnosisGpu, AFillIsSaidToLeaveNoTrace) {
+  bench::MixBuilder builder;
+  builder.add(
+      {"clear", Fill{}, {{builder.output("cleared", std::size_t{1} << 27), Access::write}}});
+  builder.triad(4096);
+  const Row row =
+      compare("mix", builder.mix, strategies_named({"serial"}), bench::builtin_fuser(), device, {})
+          .at(0)
+          .row;
+  EXPECT_THAT(row.note, testing::HasSubstr("a fill has no block trace"));
+  EXPECT_EQ(row.limit, "unclear");
+}
+
 TEST_F(DiagnosisGpu, EveryStrategyOfAMixGetsFindings) {
   bench::MixBuilder builder;
   bench::add_swarm(builder, 6);

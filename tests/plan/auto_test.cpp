@@ -189,7 +189,7 @@ TEST_F(Planner, SaysWhyEachTaskWasLeftOut) {
                            "Left out 1 library call: only kernels can be fused.",
                            "Left out 1 bias_add: it cannot be fused with triad: triad is refused.",
                            "Left out 1 bias_add: no other kernel is at the same level.",
-                           "4 launches on 1 stream."));
+                           "4 steps on 1 stream."));
 }
 
 TEST_F(Planner, TheCheckerNamesTheStepAndTheCause) {
