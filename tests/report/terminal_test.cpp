@@ -111,8 +111,9 @@ TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {
       {{"mixes",
         {timed_row("m", "serial", 15), untimed_row("m", "fat", Status::wrong, "x[3] is 1")}},
        {"sweeps", {point, rival}}});
-  EXPECT_THAT(text, testing::StartsWith("sweeps (gpu_us)   fat  graph  fastest\n"
-                                        "count tasks=2    5.00  5.00*  fat = graph (long-tail)\n\n"));
+  EXPECT_THAT(text,
+              testing::StartsWith("sweeps (gpu_us)   fat  graph  fastest\n"
+                                  "count tasks=2    5.00  5.00*  fat = graph (long-tail)\n\n"));
   EXPECT_THAT(text,
               testing::ContainsRegex(
                   "\nm +serial +15.0 +14.0-17.0 +1.50 +22.0 +4.00 +2 +40 +30 +2.50 +-0.2 +a plan\n"
