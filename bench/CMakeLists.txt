@@ -1,14 +1,7 @@
-set(studies
-  collect_results copy_kind copy_order ct_pipeline cublas_streams diagnosis dispatch frames
-  host_waits launch_costs multi_gpu peers random stream_count timing_traps workloads)
-list(TRANSFORM studies REPLACE ".+" "studies/\\0.cpp")
-
 # Everything but main, so that the tests can link it.
-add_library(fatkernel_bench STATIC
-  break_even.cpp builtin_fuser.cu cores.cpp cublas.cpp declared_costs.cu experiment.cpp fixture.cpp
-  mix_builder.cpp mixes.cpp openmp_load.cpp options.cpp random_mix.cpp requests.cpp robot.cpp
-  robot_fuser.cu robot_tasks.cu runner.cpp selection.cpp study.cpp study_tasks.cu sweeps.cpp
-  tasks.cu unloaded_fuser.cu ${studies})
+add_library(fatkernel_bench STATIC)
+fatkernel_sources(fatkernel_bench *.cpp *.cu studies/*.cpp EXCEPT main.cpp)
+target_compile_options(fatkernel_bench PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
 # CLI11 takes several times as long to optimise as to compile, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The waits are timed beside this work, so it is optimised in every build.
@@ -20,9 +13,16 @@ target_link_libraries(fatkernel_bench
 add_executable(fatkernel-bench main.cpp)
 target_link_libraries(fatkernel-bench PRIVATE fatkernel_bench)
 
-add_executable(planning-bench planning_main.cpp)
+if(NOT FATKERNEL_BUILD_EXTRAS)
+  return()
+endif()
+
+add_executable(planning-bench)
+fatkernel_sources(planning-bench planning/*.cpp)
+target_compile_options(planning-bench PRIVATE -O0)
 target_link_libraries(planning-bench PRIVATE fatkernel_bench)
 
-add_executable(graphs-bench graph_row.cpp graph_trial.cpp graph_verifier.cpp graphs_main.cpp)
-set_source_files_properties(graphs_main.cpp PROPERTIES COMPILE_OPTIONS -O0) # For CLI11.
+add_executable(graphs-bench)
+fatkernel_sources(graphs-bench graphs/*.cpp)
+set_source_files_properties(graphs/main.cpp PROPERTIES COMPILE_OPTIONS -O0) # For CLI11.
 target_link_libraries(graphs-bench PRIVATE graph_programs fatkernel_frontend CLI11::CLI11)

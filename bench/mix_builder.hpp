@@ -10,6 +10,8 @@
 
 namespace fatkernel::bench {
 
+inline constexpr std::size_t mebi = std::size_t{1} << 20;
+
 /// So much shared memory that a block has its SM to itself.
 inline std::size_t over_half_an_sm(const DeviceSpec& device) {
   return (device.shared_bytes_per_sm / 2) + 1024;

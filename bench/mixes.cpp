@@ -5,7 +5,6 @@
 namespace fatkernel::bench {
 namespace {
 
-constexpr std::size_t mebi = std::size_t{1} << 20;
 constexpr std::size_t small_size = 16384;
 constexpr std::size_t view_size = std::size_t{688} * 384;  // Sensors by slices.
 

@@ -1,7 +1,9 @@
 # The header-only library. The workloads beside it are headers too, included by their path.
 add_library(fatkernel_dispatch INTERFACE)
 add_library(fatkernel::dispatch ALIAS fatkernel_dispatch)
-target_include_directories(fatkernel_dispatch INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+set_property(TARGET fatkernel_dispatch PROPERTY EXPORT_NAME dispatch)
+target_include_directories(fatkernel_dispatch INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(fatkernel_dispatch INTERFACE CUDA::cudart_static)
 target_compile_features(fatkernel_dispatch INTERFACE cxx_std_20)
 if(CMAKE_VERSION VERSION_LESS 3.25.2)

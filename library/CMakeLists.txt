@@ -1,9 +1,20 @@
 # fatkernel::fatkernel: optimize and compare for CUDA graphs. Its header needs only C++17.
-add_library(fatkernel_library STATIC
-  compare.cpp graph_contest.cpp graph_reader.cpp imported_graph.cpp kernel_nodes.cpp lifetime.cpp
-  node_replicas.cpp optimize.cpp)
+add_library(fatkernel_library STATIC)
 add_library(fatkernel::fatkernel ALIAS fatkernel_library)
-set_target_properties(fatkernel_library PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_include_directories(fatkernel_library PUBLIC include ../kernels/include)
+fatkernel_sources(fatkernel_library *.cpp)
+set_target_properties(fatkernel_library PROPERTIES
+  EXPORT_NAME fatkernel OUTPUT_NAME fatkernel POSITION_INDEPENDENT_CODE ON)
+target_compile_options(fatkernel_library PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_compile_features(fatkernel_library INTERFACE cxx_std_17)
+target_include_directories(fatkernel_library PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>)
+
+# The archive holds the rooms that it uses, so that none of them is installed.
+foreach(room IN ITEMS diagnose find fuse gpu graph measure model names plan report store)
+  target_sources(fatkernel_library PRIVATE $<TARGET_OBJECTS:fatkernel_${room}>)
+endforeach()
 target_link_libraries(fatkernel_library
-  PUBLIC CUDA::cudart_static PRIVATE fatkernel_graph fatkernel_measure fmt::fmt)
+  PUBLIC CUDA::cudart_static
+  PRIVATE $<BUILD_INTERFACE:fatkernel_graph> $<BUILD_INTERFACE:fatkernel_measure>
+          fmt::fmt fatkernel::nvJitLink)

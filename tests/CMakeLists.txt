@@ -4,50 +4,46 @@ include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>) # The tests build faster, and run fast enough.
 
-add_library(test_support STATIC support/planning.cpp support/random_mix.cpp support/scratch_folder.cpp)
+add_library(test_support STATIC)
+fatkernel_sources(test_support support/*.cpp)
 target_link_libraries(test_support PUBLIC fatkernel_bench fatkernel_verbs
   GTest::gmock GTest::gtest_main)
 target_compile_definitions(test_support PUBLIC
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 
-add_executable(host_tests
-  bench/experiments_test.cpp bench/fixture_test.cpp bench/options_test.cpp bench/robot_test.cpp
-  bench/studies_test.cpp cli/inspection_test.cpp cli/params_test.cpp export/export_test.cpp
-  export/text_test.cpp frontend/console_test.cpp frontend/exit_code_test.cpp fuse/facts_test.cpp
-  fuse/program_test.cpp fuse/ptx_test.cpp fuse/reach_test.cpp graph/edges_test.cpp
-  graph/graph_mix_test.cpp graph/graph_plans_test.cpp
-  kernels/completion_test.cpp kernels/queue_test.cpp
-  kernels/table_test.cpp load/build_cache_test.cpp load/cpp_name_test.cpp load/data_file_test.cpp
-  load/expression_test.cpp load/mix_file_errors_test.cpp load/mix_file_test.cpp
-  load/nearest_test.cpp load/nvcc_flags_test.cpp load/nvcc_test.cpp load/signature_test.cpp
-  load/sources_test.cpp load/starter_test.cpp measure/reference_check_test.cpp
-  measure/sampling_test.cpp measure/tuner_test.cpp measure/watchdog_test.cpp model/copies_test.cpp
-  model/dependencies_test.cpp model/element_test.cpp model/floor_test.cpp model/mix_test.cpp
-  model/partitions_test.cpp model/shares_test.cpp model/statistics_test.cpp model/trace_test.cpp
-  plan/auto_test.cpp plan/copies_test.cpp plan/properties_test.cpp plan/strategies_test.cpp
-  programs/own_kernels_test.cpp programs/results_verbs_test.cpp report/changes_test.cpp
-  report/chrome_trace_test.cpp report/csv_test.cpp report/plan_json_test.cpp
-  report/result_folder_test.cpp report/stored_trace_test.cpp report/sweep_verdict_test.cpp
-  report/terminal_test.cpp report/text_test.cpp store/disk_cache_test.cpp
-  programs/without_gpu_test.cpp pointers.ptx)
-target_link_libraries(host_tests PRIVATE test_support fatkernel_graph nlohmann_json::nlohmann_json)
+# A folder's tests are compiled together. Those named *_gpu_test report themselves skipped where
+# there is no GPU.
+add_executable(host_tests pointers.ptx)
+add_executable(gpu_tests support/test_kernels.cu)
+add_executable(program_gpu_tests)
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp */*_test.cu)
+foreach(test IN LISTS tests)
+  cmake_path(GET test PARENT_PATH folder)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    continue()
+  elseif(test MATCHES "^programs/.*_gpu_test")
+    fatkernel_sources(program_gpu_tests ${test})
+  elseif(test MATCHES "_gpu_test")
+    fatkernel_sources(gpu_tests ${test})
+  else()
+    fatkernel_sources(host_tests ${test})
+    set_property(SOURCE ${test} PROPERTY UNITY_GROUP ${folder})
+  endif()
+endforeach()
+set_property(TARGET host_tests PROPERTY UNITY_BUILD_MODE GROUP)
+
+target_link_libraries(host_tests PRIVATE
+  test_support fatkernel_diagnose fatkernel_graph fatkernel_page nlohmann_json::nlohmann_json)
+target_link_libraries(gpu_tests PRIVATE test_support)
+target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
+
 add_custom_command(OUTPUT pointers.ptx DEPENDS corpus/pointers.cu VERBATIM
   COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -ptx -arch=sm_90
           ${CMAKE_CURRENT_SOURCE_DIR}/corpus/pointers.cu -o pointers.ptx)
-
-# Each of these reports itself skipped where there is no GPU.
-add_executable(gpu_tests
-  gpu/executor_gpu_test.cpp gpu/ptx_fuser_gpu_test.cpp
-  kernels/completion_gpu_test.cpp kernels/fat_kernel_gpu_test.cu kernels/persistent_kernel_gpu_test.cu
-  kernels/robot_gpu_test.cpp kernels/workloads_gpu_test.cpp
-  measure/across_devices_gpu_test.cpp measure/comparison_gpu_test.cpp measure/copies_gpu_test.cpp
-  measure/timer_gpu_test.cpp measure/tracer_gpu_test.cpp measure/verifier_gpu_test.cpp
-  support/test_kernels.cu)
-target_link_libraries(gpu_tests PRIVATE test_support)
-
-add_executable(program_gpu_tests
-  programs/own_kernels_gpu_test.cpp programs/studies_gpu_test.cpp programs/with_gpu_test.cpp)
-target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
+# The raw traces of the diagnosis study. `make record` leaves a new copy in build/diagnosis.tar.xz.
+set(recording ${CMAKE_CURRENT_SOURCE_DIR}/diagnose/recorded_h100.tar.xz)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recording})
+file(ARCHIVE_EXTRACT INPUT ${recording} DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/diagnose/recorded)
 
 add_dependencies(host_tests fatkernel-bench fatkernel-cli graphs-bench three_lines)
 add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
@@ -59,7 +55,5 @@ foreach(program IN ITEMS gpu_tests program_gpu_tests)
     PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
 endforeach()
 
-add_subdirectory(diagnose)
 add_subdirectory(find)
 add_subdirectory(library)
-add_subdirectory(page)

@@ -8,12 +8,12 @@ namespace fatkernel::bench {
 namespace {
 
 constexpr std::size_t results = 200;
-constexpr std::size_t size = 4096;  // One block, so that the sum has one order.
+constexpr std::size_t dot_size = 4096;  // One block, so that the sum has one order.
 
 /// All the kernels, and then the copy of each one's result.
 void add_dots(MixBuilder& builder, const DeviceSpec& /*device*/) {
-  const Range a = builder.input("a", results * size);
-  const Range b = builder.input("b", size);
+  const Range a = builder.input("a", results * dot_size);
+  const Range b = builder.input("b", dot_size);
   const Range totals = builder.output("totals", results);
   builder.mix.buffers[totals.buffer].init = {Init::Kind::constant, 0};
   const Range host = builder.output("host", results, Space::pinned);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t chunks = 4;
 // On an H100 the kernel then takes about as long as its upload from 256 KiB on, and longer below.
-constexpr unsigned rounds = 2048;
+constexpr unsigned kernel_rounds = 2048;
 
 /// Each chunk is uploaded and worked on. A kernel reads mapped memory in place, with no copy.
 void add_chunks(MixBuilder& builder, Space space, std::size_t size) {
@@ -23,7 +23,7 @@ void add_chunks(MixBuilder& builder, Space space, std::size_t size) {
   const Range out = builder.output("out", chunks * size);
   for (std::size_t i = 0; i < chunks; ++i) {
     if (space != Space::mapped) builder.copy(host.part(i, chunks), in.part(i, chunks));
-    builder.add(iterate_task(fmt::format("iterate[{}]", i), rounds, in.part(i, chunks),
+    builder.add(iterate_task(fmt::format("iterate[{}]", i), kernel_rounds, in.part(i, chunks),
                              out.part(i, chunks)));
   }
 }
@@ -60,8 +60,8 @@ Plan copy_first(const Problem& /*problem*/) {
 }
 
 /// Every point runs on one stream and on two. One that has copies also runs `third`.
-Experiment point(const char* mix, std::size_t bytes, BuildMix build,
-                 std::optional<Strategy> third) {
+Experiment copy_point(const char* mix, std::size_t bytes, BuildMix build,
+                      std::optional<Strategy> third) {
   std::vector variants = {Strategy{baseline_strategy, plan_serial},
                           streams_up_to("two_streams", 2)};
   if (third) variants.push_back(*third);
@@ -88,7 +88,7 @@ std::vector<Experiment> copy_kind_study() {
       const auto build = [=](MixBuilder& builder, const DeviceSpec& device) {
         add_lone_copy(builder, device, copy, bytes / sizeof(float));
       };
-      study.push_back(point(copy.mix, bytes, build, one_plan("copy_first", copy_first)));
+      study.push_back(copy_point(copy.mix, bytes, build, one_plan("copy_first", copy_first)));
     }
   }
   for (const auto& [mix, space] : {std::pair("pageable_chunks", Space::pageable),
@@ -101,7 +101,7 @@ std::vector<Experiment> copy_kind_study() {
       };
       std::optional<Strategy> third;
       if (space != Space::mapped) third = one_plan("copy_stream", copies_beside_kernels);
-      study.emplace_back(point(mix, bytes, build, third)).sum_up = note_break_even;
+      study.emplace_back(copy_point(mix, bytes, build, third)).sum_up = note_break_even;
     }
   }
   return study;

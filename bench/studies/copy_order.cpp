@@ -13,7 +13,7 @@ namespace {
 
 constexpr int side = 2048;
 constexpr std::size_t matrix = std::size_t{side} * side;
-constexpr std::size_t pieces = 32;  // Of 512 KiB. In one step they make one copy.
+constexpr std::size_t pieces_per_input = 32;  // Of 512 KiB. In one step they make one copy.
 
 /// Where the kernel's one-word parameter comes from.
 enum class Parameter : std::uint8_t { resident, copied, mapped };
@@ -25,8 +25,8 @@ void add_jobs(MixBuilder& builder, std::size_t jobs, Parameter parameter) {
     const auto name = [&](const char* what) { return fmt::format("{}[{}]", what, job); };
     const Range host_a = builder.input(name("host_a"), matrix, Space::pinned);
     const Range a = builder.output(name("a"), matrix);
-    for (std::size_t i = 0; i < pieces; ++i)
-      builder.copy(host_a.part(i, pieces), a.part(i, pieces));
+    for (std::size_t i = 0; i < pieces_per_input; ++i)
+      builder.copy(host_a.part(i, pieces_per_input), a.part(i, pieces_per_input));
     Range alpha = builder.input(name("alpha"), 1,
                                 parameter == Parameter::resident ? Space::device : Space::mapped);
     if (parameter == Parameter::copied) {
@@ -46,10 +46,10 @@ struct Issuer {
   void issue(std::size_t job, std::size_t first, std::size_t count = 1) {
     steps.push_back({.tasks = task_run((job * tasks_per_job) + first, count), .lane = job});
   }
-  void copy(std::size_t job) { issue(job, 0, pieces); }
+  void copy(std::size_t job) { issue(job, 0, pieces_per_input); }
   /// With the parameter's copy just before it, if there is one.
   void kernel(std::size_t job) {
-    for (std::size_t task = pieces; task < tasks_per_job; ++task) issue(job, task);
+    for (std::size_t task = pieces_per_input; task < tasks_per_job; ++task) issue(job, task);
   }
   void all_kernels() {
     for (std::size_t job = 0; job < jobs; ++job) kernel(job);
@@ -75,19 +75,19 @@ void copies_first(Issuer& issuer) {
 
 void small_copies(Issuer& issuer) {
   for (std::size_t job = 0; job < issuer.jobs; ++job) {
-    for (std::size_t piece = 0; piece < pieces; ++piece) issuer.issue(job, piece);
+    for (std::size_t piece = 0; piece < pieces_per_input; ++piece) issuer.issue(job, piece);
   }
   issuer.all_kernels();
 }
 
 void small_copies_dealt(Issuer& issuer) {
-  for (std::size_t piece = 0; piece < pieces; ++piece) {
+  for (std::size_t piece = 0; piece < pieces_per_input; ++piece) {
     for (std::size_t job = 0; job < issuer.jobs; ++job) issuer.issue(job, piece);
   }
   issuer.all_kernels();
 }
 
-void configure(Settings& settings) {
+void configure_copy_order(Settings& settings) {
   settings.traced = false;
   settings.halves_of = own_plan;
   settings.stopping.max_seconds *= 5;  // A round of samples takes up to 0.1 s.
@@ -109,7 +109,7 @@ std::vector<Experiment> copy_order_study() {
       study.push_back(study_point(
           "copy_order", "sgemms", fmt::format("streams={}", jobs),
           [=](MixBuilder& builder, const DeviceSpec&) { add_jobs(builder, jobs, parameter); },
-          std::move(variants), configure));
+          std::move(variants), configure_copy_order));
     };
     const char* const first = "all copies, then all kernels";
     const char* const turns = "copy and kernel in turn";

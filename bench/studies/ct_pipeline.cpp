@@ -15,12 +15,12 @@ namespace {
 
 constexpr std::size_t views = 200;
 constexpr unsigned width = 688;
-constexpr std::size_t view_size = std::size_t{width} * 384;
+constexpr std::size_t projection_size = std::size_t{width} * 384;
 
 /// The tasks stand stage by stage: all uploads, all kernels, and perhaps all downloads.
 void add_scan(MixBuilder& builder, bool copy_back) {
-  const Range scan = builder.input("scan", views * view_size, Space::pinned);
-  const Range bias = builder.input("bias", view_size);
+  const Range scan = builder.input("scan", views * projection_size, Space::pinned);
+  const Range bias = builder.input("bias", projection_size);
   const Range in = builder.output("in", scan.size);
   const Range out = builder.output("out", scan.size);
   for (std::size_t i = 0; i < views; ++i) builder.copy(scan.part(i, views), in.part(i, views));
@@ -96,7 +96,7 @@ void add_figures(const Rig& /*rig*/, std::span<const Subject> subjects) {
   }
 }
 
-void configure(Settings& settings) {
+void configure_ct_pipeline(Settings& settings) {
   settings.halves_of = in_one_batch;
   settings.follow_up = add_figures;
   settings.stopping.max_seconds *= 10;  // A round of samples takes up to 0.25 s.
@@ -116,7 +116,7 @@ std::vector<Experiment> ct_pipeline_study() {
     Experiment& point = study.emplace_back(study_point(
         "ct_pipeline", copy_back ? "ct_round_trip" : "ct_upload", "",
         [=](MixBuilder& builder, const DeviceSpec&) { add_scan(builder, copy_back); }, variants,
-        configure));
+        configure_ct_pipeline));
     point.timelines = {baseline_strategy, "streams7", "fat"};
   }
   return study;

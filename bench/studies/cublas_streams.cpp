@@ -11,8 +11,8 @@
 namespace fatkernel::bench {
 namespace {
 
-constexpr TaskId sgemm = 0;
-constexpr TaskId bias_add = 1;
+constexpr TaskId sgemm_id = 0;
+constexpr TaskId bias_add_id = 1;
 
 void add_pair(MixBuilder& builder, int size) {
   builder.sgemm(Tile::large, size);  // For its buffers and its reference.
@@ -22,7 +22,8 @@ void add_pair(MixBuilder& builder, int size) {
 
 Strategy cublas_first(const char* name, bool as_graph) {
   return one_plan(name, [=](const Problem&) {
-    return Plan{"cuBLAS first", {{.tasks = {sgemm}}, {.tasks = {bias_add}, .lane = 1}}, as_graph};
+    return Plan{
+        "cuBLAS first", {{.tasks = {sgemm_id}}, {.tasks = {bias_add_id}, .lane = 1}}, as_graph};
   });
 }
 
@@ -30,13 +31,13 @@ Strategy cublas_first(const char* name, bool as_graph) {
 /// block of cuBLAS's. A carve-out on the bias add tests whether that is what keeps them apart.
 Strategy bias_first(const char* name, std::optional<std::uint8_t> carve_out_pct) {
   return one_plan(name, [=](const Problem&) {
-    return Plan{
-        carve_out_pct ? "the bias add first, with a carve-out" : "the bias add first",
-        {{.tasks = {bias_add}, .carve_out_pct = carve_out_pct}, {.tasks = {sgemm}, .lane = 1}}};
+    return Plan{carve_out_pct ? "the bias add first, with a carve-out" : "the bias add first",
+                {{.tasks = {bias_add_id}, .carve_out_pct = carve_out_pct},
+                 {.tasks = {sgemm_id}, .lane = 1}}};
   });
 }
 
-void configure(Settings& settings) {
+void configure_cublas_streams(Settings& settings) {
   settings.halves_of = own_plan;
   settings.stopping.max_seconds *= 2;
 }
@@ -54,7 +55,7 @@ std::vector<Experiment> cublas_streams_study() {
          bias_first("bias_first", std::nullopt),
          bias_first("bias_first_carved", 100),
          cublas_first("graph", true)},
-        configure));
+        configure_cublas_streams));
   }
   return study;
 }

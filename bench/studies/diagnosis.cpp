@@ -15,8 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t mebi = std::size_t{1} << 20;
-
 using Planner = decltype(Strategy::plan);
 
 struct Case {

@@ -12,7 +12,7 @@
 namespace fatkernel::bench {
 namespace {
 
-constexpr std::size_t size = std::size_t{2048} * 2048;
+constexpr std::size_t trap_size = std::size_t{2048} * 2048;
 
 void synchronize() { check(cudaDeviceSynchronize(), "waiting for the GPU"); }
 
@@ -66,14 +66,14 @@ class Clocks {
 
  private:
   void copy() const {
-    check(cudaMemcpy(to_, from_, size * sizeof(float), cudaMemcpyDefault), "copying");
+    check(cudaMemcpy(to_, from_, trap_size * sizeof(float), cudaMemcpyDefault), "copying");
   }
 
   void queue_between_events() const {
     record(start_, nullptr);
     kernel_(nullptr);
     record(middle_, nullptr);
-    queue_copy(from_, to_, size * sizeof(float), nullptr);
+    queue_copy(from_, to_, trap_size * sizeof(float), nullptr);
     record(stop_, nullptr);
   }
 
@@ -122,15 +122,15 @@ void read_clocks(const Rig& rig, std::span<const Subject> subjects) {
   }
 }
 
-Range add_iterate(MixBuilder& builder, unsigned rounds) {
-  const Range in = builder.input("in", size);
-  return builder.add(iterate_task("iterate", rounds, in, builder.output("out", size)));
+Range add_trap_kernel(MixBuilder& builder, unsigned rounds) {
+  const Range in = builder.input("in", trap_size);
+  return builder.add(iterate_task("iterate", rounds, in, builder.output("out", trap_size)));
 }
 
 void add_cublas_call(MixBuilder& builder, const DeviceSpec& /*device*/) {
   const Range c = builder.sgemm(Tile::large, 2048);
   builder.mix.tasks.back().work = cublas_sgemm({2048, 2048, 2048});
-  builder.copy(c, builder.output("copy", size, Space::pinned));
+  builder.copy(c, builder.output("copy", trap_size, Space::pinned));
 }
 
 }  // namespace
@@ -140,8 +140,8 @@ std::vector<Experiment> timing_traps_study() {
   for (const Space space : {Space::pinned, Space::device}) {
     for (unsigned rounds = 16; rounds <= 16384; rounds *= 4) {
       const auto add_tasks = [=](MixBuilder& builder, const DeviceSpec&) {
-        const Range out = add_iterate(builder, rounds);
-        builder.copy(out, builder.output("copy", size, space));
+        const Range out = add_trap_kernel(builder, rounds);
+        builder.copy(out, builder.output("copy", trap_size, space));
       };
       study.push_back(study_point("timing_traps",
                                   space == Space::device ? "copy_on_device" : "copy_to_host",

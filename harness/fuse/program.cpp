@@ -50,7 +50,9 @@ int register_limit(const ptx::KernelFacts& facts, int registers, const DeviceSpe
                   budget_for(registers));
 }
 
-struct Kernel {
+}  // namespace
+
+struct ProgramKernel {
   ModuleId module = 0;
   ptx::KernelFacts facts{};
   KernelResources resources{};
@@ -63,17 +65,20 @@ struct Kernel {
   [[nodiscard]] bool fusable() const { return facts.refusal.empty(); }
 };
 
-using Group = std::vector<const Kernel*>;
+namespace {
+
+using Group = std::vector<const ProgramKernel*>;
 
 std::vector<ptx::Body> bodies_of(const Group& group) {
   std::vector<ptx::Body> bodies;
-  for (const Kernel* kernel : group) bodies.push_back({&kernel->facts, kernel->module});
+  for (const ProgramKernel* kernel : group) bodies.push_back({&kernel->facts, kernel->module});
   return bodies;
 }
 
 int registers_of(const Group& group, bool looping) {
   int registers = looping ? fewest_looping_registers : 0;
-  for (const Kernel* kernel : group) registers = std::max(registers, kernel->spliced_registers);
+  for (const ProgramKernel* kernel : group)
+    registers = std::max(registers, kernel->spliced_registers);
   return budget_for(registers);
 }
 
@@ -83,7 +88,7 @@ struct PtxProgram::State {
   PtxKernels sources;
   DeviceSpec device;
   Assembler assembler;
-  std::map<std::string, Kernel> kernels{};
+  std::map<std::string, ProgramKernel> kernels{};
   std::map<ModuleId, Binary> homes{};
   std::map<std::tuple<Group, Variant, int>, Binary> splices{};
   double assembling_seconds = 0;
@@ -98,7 +103,7 @@ struct PtxProgram::State {
     return binaries.at(key);
   }
 
-  [[nodiscard]] const Kernel& named(const std::string& name) const {
+  [[nodiscard]] const ProgramKernel& named(const std::string& name) const {
     const auto found = kernels.find(name);
     if (found == kernels.end()) throw InputError("there is no kernel named " + name);
     return found->second;
@@ -122,13 +127,14 @@ struct PtxProgram::State {
   }
 
   /// The form in which a kernel runs alone. One that cannot be spliced can still be traced.
-  [[nodiscard]] Variant lone_variant(const Kernel& kernel, Prelude prelude, bool traced) const {
+  [[nodiscard]] Variant lone_variant(const ProgramKernel& kernel, Prelude prelude,
+                                     bool traced) const {
     return {.prelude = has_preludes() && kernel.fusable() && (traced || !prelude.empty()),
             .traced = traced,
             .coherent = prelude.wait_first && kernel.reads_through_cache};
   }
 
-  [[nodiscard]] std::vector<Variant> lone_variants(const Kernel& kernel) const {
+  [[nodiscard]] std::vector<Variant> lone_variants(const ProgramKernel& kernel) const {
     std::set<Variant> variants;
     for (const bool traced : {false, true}) {
       for (const bool waits : {false, has_preludes() && kernel.fusable()}) {
@@ -159,7 +165,7 @@ struct PtxProgram::State {
 
   [[nodiscard]] Binary build_splice(const Group& group, Variant variant, int max_registers) const {
     std::string target;  // The longest has the suffix of sm_90a.
-    for (const Kernel* kernel : group) target = std::max(target, target_of(kernel->module));
+    for (const ProgramKernel* kernel : group) target = std::max(target, target_of(kernel->module));
     const std::vector<ptx::Body> bodies = bodies_of(group);
     Binary binary{ptx::splice(bodies, variant, target, max_registers)};
     binary.code = assembler.link(binary.ptx, target, max_registers);
@@ -173,7 +179,7 @@ struct PtxProgram::State {
 
   /// Splices a kernel by itself, to learn that this works and what it costs. Asking the assembler
   /// about every group that the planner considers would take too long.
-  void try_out(Kernel& kernel) const {
+  void try_out(ProgramKernel& kernel) const {
     const auto registers_within = [&](int limit) {
       return build_splice({&kernel}, {.prelude = has_preludes()}, limit)
           .code.entries.at(ptx::spliced_entry)
@@ -201,7 +207,7 @@ struct PtxProgram::State {
                                    module.name, name, entry->parameter_bytes(),
                                    max_parameter_bytes));
     }
-    Kernel& kernel = kernels[name] = {place.module, ptx::examine(module, *entry)};
+    ProgramKernel& kernel = kernels[name] = {place.module, ptx::examine(module, *entry)};
     if (const int known = newest_ptx_version(); module.version > known) {
       kernel.facts.refuse(fmt::format("its PTX .version {}.{} is newer than {}.{}",
                                       module.version / 10, module.version % 10, known / 10,
@@ -220,13 +226,13 @@ PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
   state_ = std::make_unique<State>(std::move(kernels), std::move(device), std::move(assembler));
   State& state = *state_;
   for (const auto& [name, place] : state.sources.places) state.add_kernel(name, place);
-  std::vector<Kernel*> all;
+  std::vector<ProgramKernel*> all;
   all.reserve(state.kernels.size());
   for (auto& [name, kernel] : state.kernels) all.push_back(&kernel);
 
   std::vector<Binary> originals(state.sources.modules.size());
   in_parallel(originals.size(), [&](ModuleId id) {
-    if (std::ranges::count(all, id, &Kernel::module) > 0)
+    if (std::ranges::count(all, id, &ProgramKernel::module) > 0)
       originals[id] = state.build_home(id, false);
   });
   in_parallel(all.size(), [&](std::size_t i) {
@@ -238,7 +244,7 @@ PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
 PtxProgram::~PtxProgram() = default;
 
 KernelTraits PtxProgram::traits(const std::string& kernel) const {
-  const Kernel& found = state_->named(kernel);
+  const ProgramKernel& found = state_->named(kernel);
   const std::size_t own_bytes = found.resources.static_shared_bytes;
   return {.registers = found.resources.registers,
           .static_shared_bytes = own_bytes,
@@ -293,7 +299,7 @@ const Binary& PtxProgram::home(ModuleId module) const {
 }
 
 LaunchImage PtxProgram::alone(const BoundLaunch& task, Prelude prelude) const {
-  const Kernel& kernel = state_->named(task.launch->kernel);
+  const ProgramKernel& kernel = state_->named(task.launch->kernel);
   LaunchImage image = lone_image(kernel.facts, task, prelude,
                                  state_->lone_variant(kernel, prelude, task.records != nullptr));
   image.binary = &home(kernel.module);
@@ -312,8 +318,8 @@ LaunchImage PtxProgram::fused(std::span<const BoundLaunch> tasks, const Step& st
       // Beside a ticket or a loop, an empty prelude costs nothing that shows.
       .prelude = state_->has_preludes() && (queue || step.coarsening > 1 || !prelude.empty()),
       .traced = tasks.front().records != nullptr,
-      .coherent =
-          (queue || prelude.wait_first) && std::ranges::any_of(group, &Kernel::reads_through_cache),
+      .coherent = (queue || prelude.wait_first) &&
+                  std::ranges::any_of(group, &ProgramKernel::reads_through_cache),
       .coarse = step.coarsening > 1,
       .fetches_ahead = step.coarsening > 1 && step.prefetch && state_->has_preludes()};
   const int registers = registers_of(group, step.keeps_loop_state());

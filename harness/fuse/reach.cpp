@@ -17,7 +17,7 @@ using Sorts = std::uint8_t;
 constexpr Sorts number = 1;
 constexpr Sorts zero = 2;       // An argument that may be a null pointer.
 constexpr Sorts pointer = 4;    // An argument that is a known pointer, plus an offset.
-constexpr Sorts own = 8;        // An address in shared or local memory, or of a literal.
+constexpr Sorts unshared = 8;   // An address in shared or local memory, or of a literal.
 constexpr Sorts argument = 16;  // An address among the kernel's parameters.
 constexpr Sorts loaded = 32;    // 64 bits from memory, plus an offset.
 constexpr Sorts stranger = 64;  // Likewise from an argument that is unknown.
@@ -90,15 +90,15 @@ class Tracker {
   void find_names(const Function& function) {
     const std::set<std::string_view> fixed = set_once(function);
     for (const Variable* variable : kernel_.variables)
-      addresses_[{&function, variable->name}] = own;
+      addresses_[{&function, variable->name}] = unshared;
     for (const Variable& parameter : function.parameters) {
-      addresses_[{&function, parameter.name}] = function.is_entry ? argument : own;
+      addresses_[{&function, parameter.name}] = function.is_entry ? argument : unshared;
       if (function.is_entry) aliases_[parameter.name] = &parameter;
     }
     for (const Statement& statement : function.body) {
       const Variable& variable = statement.variable;
       if (statement.kind == Statement::Kind::declaration && variable.space != StateSpace::reg) {
-        addresses_[{&function, variable.name}] = own;
+        addresses_[{&function, variable.name}] = unshared;
       }
       for (const std::string_view name : destinations(statement)) {
         assigned_.insert({&function, name});
@@ -200,7 +200,7 @@ class Tracker {
   static Sorts sorts_of(const Statement& statement, std::span<const Sorts> in) {
     if (in.size() == 1 && statement.is("cvta")) {
       if (statement.has("param")) return in[0];
-      if (!statement.has("global")) return own;
+      if (!statement.has("global")) return unshared;
       return (in[0] & zero) != 0 ? (in[0] & ~zero) | pointer : in[0];
     }
     if (in.size() == 1 && statement.is("mov")) {
@@ -297,7 +297,7 @@ class Tracker {
 
   bool may_be_local(const Statement& access, const Tokens& address) {
     if (access.has("global") || access.has("shared")) return false;
-    return access.has("local") || (value_of(address).sorts & own) != 0;
+    return access.has("local") || (value_of(address).sorts & unshared) != 0;
   }
 
   [[nodiscard]] Value word_at(std::size_t offset) const {

@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "harness/load/cpp_name.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/names/cpp_name.hpp"
 
 namespace fatkernel {
 namespace {

@@ -27,15 +27,16 @@ constexpr std::string_view npy_magic = "\x93NUMPY";
 constexpr std::string_view npy_codes[] = {"i1", "i2", "i4", "i8", "u1", "u2",
                                           "u4", "u8", "f2", "V2", "f4", "f8"};
 
-[[noreturn]] void refuse(const fs::path& path, std::string_view cause) {
+[[noreturn]] void refuse_file(const fs::path& path, std::string_view cause) {
   throw InputError(fmt::format("cannot use {}: {}", path.string(), cause));
 }
 
 void read_exactly(const fs::path& path, std::size_t offset, char* into, std::size_t bytes) {
   std::ifstream stream(path, std::ios::binary);
-  if (!stream) refuse(path, std::generic_category().message(errno));
+  if (!stream) refuse_file(path, std::generic_category().message(errno));
   stream.seekg(static_cast<std::streamoff>(offset));
-  if (!stream.read(into, static_cast<std::streamsize>(bytes))) refuse(path, "it ends too early");
+  if (!stream.read(into, static_cast<std::streamsize>(bytes)))
+    refuse_file(path, "it ends too early");
 }
 
 bool is_named_as_text(const fs::path& path) {
@@ -53,7 +54,7 @@ class NpyHeader {
   }
 
   void require_type(ElementType wanted) const {
-    if (after("descr").starts_with('[')) refuse(path_, "it holds records, not plain numbers");
+    if (after("descr").starts_with('[')) refuse_file(path_, "it holds records, not plain numbers");
     std::string_view code = between("descr", '\'', '\'');
     if (!std::ranges::all_of(code, [](unsigned char c) { return std::isprint(c) != 0; })) damaged();
     const bool is_big_endian = code.starts_with('>');
@@ -62,19 +63,19 @@ class NpyHeader {
     if (code == "u2" && wanted == ElementType::bf16) code = "V2";
     const auto index = std::ranges::find(npy_codes, code) - std::begin(npy_codes);
     if (index != static_cast<int>(wanted)) {
-      refuse(path_,
-             fmt::format("its elements are of type {}, but {} is wanted",
-                         index < std::ssize(npy_codes) ? std::string(element_type_names[index])
-                                                       : in_quotes(code),
-                         name_of(wanted)));
+      refuse_file(path_,
+                  fmt::format("its elements are of type {}, but {} is wanted",
+                              index < std::ssize(npy_codes) ? std::string(element_type_names[index])
+                                                            : in_quotes(code),
+                              name_of(wanted)));
     }
-    if (is_big_endian && size_of(wanted) > 1) refuse(path_, "it is big-endian");
+    if (is_big_endian && size_of(wanted) > 1) refuse_file(path_, "it is big-endian");
   }
 
   void require_c_order() const {
     const std::string_view fortran = after("fortran_order");
     if (fortran.starts_with("True")) {
-      refuse(path_, "it is in Fortran order; save it with numpy.ascontiguousarray");
+      refuse_file(path_, "it is in Fortran order; save it with numpy.ascontiguousarray");
     }
     if (!fortran.starts_with("False")) damaged();
   }
@@ -91,7 +92,7 @@ class NpyHeader {
   }
 
  private:
-  [[noreturn]] void damaged() const { refuse(path_, "its .npy header is damaged"); }
+  [[noreturn]] void damaged() const { refuse_file(path_, "its .npy header is damaged"); }
 
   [[nodiscard]] std::string_view after(std::string_view key) const {
     const std::string label = fmt::format("'{}':", key);
@@ -114,25 +115,25 @@ class NpyHeader {
 /// `start` is the file's first bytes: the magic, two of version, the header's length, the header.
 DataFile inspect_npy(const fs::path& path, ElementType type, std::string_view start,
                      std::size_t file_bytes) {
-  if (start.size() < 12) refuse(path, "it ends inside its .npy header");
+  if (start.size() < 12) refuse_file(path, "it ends inside its .npy header");
   const int version = static_cast<unsigned char>(start[6]);
   if (version < 1 || version > 3) {
-    refuse(path, fmt::format("it is .npy version {}, and only 1 to 3 are known", version));
+    refuse_file(path, fmt::format("it is .npy version {}, and only 1 to 3 are known", version));
   }
   const std::size_t text_offset = version == 1 ? 10 : 12;
   std::size_t length = 0;
   std::memcpy(&length, &start[8], text_offset - 8);
   const std::size_t header_bytes = text_offset + length;
-  if (header_bytes > file_bytes) refuse(path, "it ends inside its .npy header");
-  if (header_bytes > start.size()) refuse(path, "its .npy header is too long");
+  if (header_bytes > file_bytes) refuse_file(path, "it ends inside its .npy header");
+  if (header_bytes > start.size()) refuse_file(path, "its .npy header is too long");
 
   const NpyHeader header(path, std::string(start.substr(text_offset, length)));
   header.require_type(type);
   header.require_c_order();
   const std::size_t data_bytes = header.data_bytes(type);
   if (data_bytes != file_bytes - header_bytes) {
-    refuse(path, fmt::format("its shape needs {}, but it holds {}", counted(data_bytes, "byte"),
-                             file_bytes - header_bytes));
+    refuse_file(path, fmt::format("its shape needs {}, but it holds {}",
+                                  counted(data_bytes, "byte"), file_bytes - header_bytes));
   }
   return {path, header_bytes, data_bytes};
 }
@@ -142,23 +143,24 @@ DataFile inspect_npy(const fs::path& path, ElementType type, std::string_view st
 DataFile inspect_data_file(const fs::path& path, ElementType type) {
   std::error_code error;
   const std::size_t file_bytes = fs::file_size(path, error);
-  if (error) refuse(path, error.message());
+  if (error) refuse_file(path, error.message());
   if (file_bytes > max_file_gib << 30) {
-    refuse(path, fmt::format("it is over the limit of {} GiB", max_file_gib));
+    refuse_file(path, fmt::format("it is over the limit of {} GiB", max_file_gib));
   }
   std::string start(std::min(file_bytes, max_header_bytes), '\0');
   read_exactly(path, 0, start.data(), start.size());
   if (start.starts_with(npy_magic)) return inspect_npy(path, type, start, file_bytes);
-  if (path.extension() == ".npy") refuse(path, "it does not start like a .npy file");
-  if (path.extension() == ".npz") refuse(path, "it is an archive; save one array with numpy.save");
+  if (path.extension() == ".npy") refuse_file(path, "it does not start like a .npy file");
+  if (path.extension() == ".npz")
+    refuse_file(path, "it is an archive; save one array with numpy.save");
   if (is_named_as_text(path)) {
-    refuse(path,
-           "numbers are not read from text; save them with numpy.save, or rename the file "
-           "to .bin if its bytes are the data");
+    refuse_file(path,
+                "numbers are not read from text; save them with numpy.save, or rename the file "
+                "to .bin if its bytes are the data");
   }
   if (file_bytes % size_of(type) != 0) {
-    refuse(path, fmt::format("its size of {} is not a whole number of {} elements",
-                             counted(file_bytes, "byte"), name_of(type)));
+    refuse_file(path, fmt::format("its size of {} is not a whole number of {} elements",
+                                  counted(file_bytes, "byte"), name_of(type)));
   }
   return {path, 0, file_bytes};
 }

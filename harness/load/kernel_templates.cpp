@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "harness/load/cpp_tokens.hpp"
+#include "harness/names/cpp_tokens.hpp"
 
 namespace fatkernel {
 namespace {

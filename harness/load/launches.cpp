@@ -59,7 +59,7 @@ std::size_t static_shared_bytes(const ptx::KernelFacts& facts) {
   return bytes;
 }
 
-std::string describe(const Extent& extent) {
+std::string extent_text(const Extent& extent) {
   return fmt::format("[{}, {}, {}]", extent.x, extent.y, extent.z);
 }
 
@@ -69,7 +69,7 @@ void check_shape(const KernelLaunch& launch, const KernelCall& call, const UsedK
   if (const std::optional<Extent>& required = kernel.facts.required_block;
       required && (block.x != required->x || block.y != required->y || block.z != required->z)) {
     fail(call.block[0].line(), "{} requires a block of {}, but this is {}", call.kernel,
-         describe(*required), describe(block));
+         extent_text(*required), extent_text(block));
   }
   if (block.volume() > kernel.facts.max_threads) {
     fail(call.block[0].line(), "the launch bounds of {} allow {} threads, but this block has {}",
@@ -80,7 +80,7 @@ void check_shape(const KernelLaunch& launch, const KernelCall& call, const UsedK
   const auto divides = [](unsigned part, unsigned whole) { return part > 0 && whole % part == 0; };
   if (!divides(cluster.x, grid.x) || !divides(cluster.y, grid.y) || !divides(cluster.z, grid.z)) {
     fail(call.grid[0].line(), "{} runs in clusters of {}, and the grid {} is no multiple of that",
-         call.kernel, describe(cluster), describe(grid));
+         call.kernel, extent_text(cluster), extent_text(grid));
   }
   const std::size_t limit = device.shared_bytes_per_sm - device.reserved_shared_bytes;
   if (launch.dynamic_shared_bytes + kernel.static_shared_bytes > limit) {

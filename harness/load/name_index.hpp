@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/load/cpp_name.hpp"
+#include "harness/names/cpp_name.hpp"
 
 namespace fatkernel {
 

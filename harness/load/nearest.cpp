@@ -11,7 +11,7 @@
 namespace fatkernel {
 namespace {
 
-constexpr std::size_t max_name_bytes = 256;
+constexpr std::size_t max_compared_bytes = 256;
 constexpr std::size_t max_compared_letters = 4'000'000;
 
 bool same_letter(char a, char b) {
@@ -42,7 +42,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string did_you_mean(std::string_view name, std::span<const std::string> known) {
-  if (name.size() > max_name_bytes) return "";
+  if (name.size() > max_compared_bytes) return "";
   const std::string* nearest = nullptr;
   std::size_t to_beat = (name.size() + 1) / 3 + 1;
   std::size_t compared = 0;

@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include "harness/load/cpp_name.hpp"
-#include "harness/load/cpp_tokens.hpp"
+#include "harness/names/cpp_name.hpp"
+#include "harness/names/cpp_tokens.hpp"
 
 namespace fatkernel {
 namespace {

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "harness/load/cpp_name.hpp"
 #include "harness/load/nvcc.hpp"
 #include "harness/load/nvcc_flags.hpp"
 #include "harness/load/sources.hpp"
+#include "harness/names/cpp_name.hpp"
 
 namespace fatkernel {
 

@@ -15,7 +15,7 @@ namespace fatkernel {
 namespace {
 
 namespace fs = std::filesystem;
-using Texts = std::vector<std::string>;
+using Lines = std::vector<std::string>;
 
 constexpr const char* opening =
     "# Sizes, shapes and arguments are placeholders: put in those of your program. Tasks mean "
@@ -33,7 +33,7 @@ std::string yaml_string(const std::string& text) {
   return yaml.c_str();
 }
 
-std::string yaml_list(Texts texts) {
+std::string yaml_list(Lines texts) {
   for (std::string& text : texts) text = yaml_string(text);
   return fmt::format("[{}]", fmt::join(texts, ", "));
 }
@@ -106,13 +106,13 @@ std::string list_kernels(const Sources& sources) {
   return text;
 }
 
-Texts unused_templates(const Sources& sources, const SourceRequest& request) {
-  std::set<Texts> seen;
+Lines unused_templates(const Sources& sources, const SourceRequest& request) {
+  std::set<Lines> seen;
   for (const SourceKernel& kernel : sources.kernels()) {
     const CppName name = demangle(kernel.place.entry);
     if (!name.template_arguments.empty()) seen.insert(name.path);
   }
-  Texts unused;
+  Lines unused;
   for (const std::vector<CppName>& of_file : SourceFiles(request).templates()) {
     for (const CppName& name : of_file) {
       if (!is_library_name(name) && seen.insert(name.path).second) unused.push_back(name.text());
@@ -147,7 +147,7 @@ std::string symbols_as_comments(const Sources& sources) {
 Starter make_starter(const SourceRequest& request, const fs::path& mix_file) {
   const Sources sources(request);
   for (const KernelName& name : request.wanted) require_kernel(sources, name);
-  const Texts templates = unused_templates(sources, request);
+  const Lines templates = unused_templates(sources, request);
   const std::string hint =
       templates.empty() ? ""
                         : fmt::format(
@@ -157,7 +157,7 @@ Starter make_starter(const SourceRequest& request, const fs::path& mix_file) {
 
   const fs::path from = fs::absolute(request.folder / ".");
   const fs::path to = fs::absolute(mix_file).parent_path();
-  Texts files;
+  Lines files;
   for (const fs::path& file : request.files) {
     const fs::path folder = fs::relative((from / file).parent_path(), to);
     files.push_back((folder / file.filename()).lexically_normal());

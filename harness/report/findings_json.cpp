@@ -12,7 +12,7 @@ using Json = nlohmann::json;
 
 constexpr int findings_format_version = 1;
 
-Json key_of(const std::string& table, const Row& row) {
+Json row_key_json(const std::string& table, const Row& row) {
   return {{"table", table},
           {"mix", row.mix},
           {"params", row.params},
@@ -37,7 +37,7 @@ std::string format_findings(const Tables& tables) {
   for (const auto& [table, rows] : tables) {
     for (const Row& row : rows) {
       if (row.findings.empty()) continue;
-      Json entry = key_of(table, row);
+      Json entry = row_key_json(table, row);
       for (const Finding& finding : row.findings) {
         entry["findings"].push_back({{"cause", finding.cause},
                                      {"title", finding.title},
@@ -56,9 +56,9 @@ void parse_findings(const std::string& text, Tables& tables) {
   require_format_version(json, findings_format_version);
   std::map<std::string, Row*> rows_by_key;
   for (auto& [table, rows] : tables) {
-    for (Row& row : rows) rows_by_key[dump_json(key_of(table, row))] = &row;
+    for (Row& row : rows) rows_by_key[dump_json(row_key_json(table, row))] = &row;
   }
-  const Json fields = key_of("", {});
+  const Json fields = row_key_json("", {});
   for (const Json& entry : json.at("rows")) {
     Json key;
     for (const auto& field : fields.items()) {

@@ -26,7 +26,7 @@ std::string file_of(const Row& row, const char* suffix) {
   return "traces/" + stem_of(row) + suffix;
 }
 
-std::uint64_t whole(const Json& json, const char* what, std::uint64_t most) {
+std::uint64_t trace_number(const Json& json, const char* what, std::uint64_t most) {
   if (json.is_number_unsigned() && json.get<std::uint64_t>() <= most) return json;
   throw InputError(
       fmt::format("{} is {:.40}, not a whole number from 0 to {}", what, dump_json(json), most));
@@ -57,7 +57,7 @@ void require_values(const Json& json, std::size_t count) {
 }
 
 std::size_t kernel_of(const Json& json, const Trace& trace) {
-  const std::size_t kernel = whole(json.at("kernel"), "kernel", max_count);
+  const std::size_t kernel = trace_number(json.at("kernel"), "kernel", max_count);
   if (kernel < trace.kernels.size()) return kernel;
   throw InputError(
       fmt::format("kernel is {}, but \"kernels\" lists {}", kernel, trace.kernels.size()));
@@ -69,7 +69,7 @@ class SmIds {
   explicit SmIds(std::size_t sm_count) : sm_count_(sm_count) {}
 
   std::size_t parse(const Json& json) {
-    const std::size_t sm = whole(json, "sm", max_sms);
+    const std::size_t sm = trace_number(json, "sm", max_sms);
     if (!seen_[sm] && seen_.set(sm).count() > sm_count_) {
       throw InputError(fmt::format("more SMs work than the sm_count of {}", sm_count_));
     }
@@ -82,7 +82,7 @@ class SmIds {
 };
 
 Trace parse_head(const Json& json) {
-  Trace trace{whole(json.at("sm_count"), "sm_count", max_sms), {}, {}};
+  Trace trace{trace_number(json.at("sm_count"), "sm_count", max_sms), {}, {}};
   for_each_of(json, "kernels", [&](const Json& name) { trace.kernels.push_back(name); });
   return trace;
 }
@@ -99,7 +99,7 @@ std::vector<Interval> parse_stretches(const Json& json, const Trace& head) {
     bool is_gap = true;
     for_each_of(lane, "gap_run_ns", [&](const Json& length) {
       next.start_ns = next.end_ns;
-      next.end_ns += whole(length, "a length", max_ns - next.end_ns);
+      next.end_ns += trace_number(length, "a length", max_ns - next.end_ns);
       if (!is_gap) stretches.push_back(next);
       is_gap = !is_gap;
     });
@@ -116,8 +116,9 @@ std::vector<TracedTask> parse_tasks(const Json& json, const Trace& head) {
     const std::size_t kernel = kernel_of(entry, head);
     for_each_of(entry, "blocks", [&](const Json& values) {
       require_values(values, 3);
-      const Interval block{kernel, sms.parse(values[0]), whole(values[1], "start_ns", max_ns),
-                           whole(values[2], "end_ns", max_ns)};
+      const Interval block{kernel, sms.parse(values[0]),
+                           trace_number(values[1], "start_ns", max_ns),
+                           trace_number(values[2], "end_ns", max_ns)};
       if (block.end_ns < block.start_ns) throw InputError("it ends before it starts");
       task.blocks.push_back(block);
     });
@@ -140,10 +141,10 @@ Timeline parse_steps(const Json& json) {
   Timeline timeline;
   for_each_of(json, "steps", [&](const Json& values) {
     require_values(values, step_columns.size());
-    const StepSpan& span = timeline.emplace_back(
-        StepSpan{values[0], whole(values[1], "tasks", max_count), parse_activity(values[2]),
-                 whole(values[3], "lane", max_count), whole(values[4], "ready_ns", max_ns),
-                 whole(values[5], "start_ns", max_ns), whole(values[6], "end_ns", max_ns)});
+    const StepSpan& span = timeline.emplace_back(StepSpan{
+        values[0], trace_number(values[1], "tasks", max_count), parse_activity(values[2]),
+        trace_number(values[3], "lane", max_count), trace_number(values[4], "ready_ns", max_ns),
+        trace_number(values[5], "start_ns", max_ns), trace_number(values[6], "end_ns", max_ns)});
     if (span.start_ns < span.ready_ns) throw InputError("it starts before it is ready");
     if (span.end_ns < span.start_ns) throw InputError("it ends before it starts");
   });

@@ -37,7 +37,7 @@ struct Series {
   }
 };
 
-std::string describe(const Stretch& stretch) {
+std::string stretch_text(const Stretch& stretch) {
   const std::string place = stretch.first == stretch.last
                                 ? fmt::format("at {}", stretch.first)
                                 : fmt::format("from {} to {}", stretch.first, stretch.last);
@@ -45,10 +45,10 @@ std::string describe(const Stretch& stretch) {
                      stretch.winners.size() == 1 ? "wins" : "tie", place);
 }
 
-std::string describe(const Series& series) {
+std::string stretch_text(const Series& series) {
   std::vector<std::string> parts;
   parts.reserve(series.stretches.size());
-  for (const Stretch& stretch : series.stretches) parts.push_back(describe(stretch));
+  for (const Stretch& stretch : series.stretches) parts.push_back(stretch_text(stretch));
   return fmt::format("{}: the winner {}: {}", series.name,
                      parts.size() == 1 ? "does not change" : "changes", fmt::join(parts, "; "));
 }
@@ -70,7 +70,7 @@ std::vector<std::string> sweep_verdicts(std::span<const Row> rows) {
   }
   std::vector<std::string> lines;
   lines.reserve(all.size());
-  for (const Series& series : all) lines.push_back(printable(describe(series)));
+  for (const Series& series : all) lines.push_back(printable(stretch_text(series)));
   return lines;
 }
 

@@ -5,9 +5,9 @@
 namespace fatkernel {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json head(const Row& row, const Trace& trace) {
+OrderedJson head(const Row& row, const Trace& trace) {
   return {{"format_version", trace_format_version},
           {"mix", row.mix},
           {"strategy", row.strategy},
@@ -19,7 +19,7 @@ Json head(const Row& row, const Trace& trace) {
 }  // namespace
 
 std::string format_merged_trace(const Row& row, const Trace& trace) {
-  Json lanes = Json::array();
+  OrderedJson lanes = OrderedJson::array();
   Interval previous;
   for (const Interval& interval : merge_blocks(trace)) {
     if (lanes.empty() || interval.kernel != previous.kernel || interval.sm != previous.sm) {
@@ -27,24 +27,25 @@ std::string format_merged_trace(const Row& row, const Trace& trace) {
       previous.end_ns = 0;
     }
     // Differences have fewer digits than times.
-    Json& stretches = lanes.back()["gap_run_ns"];
+    OrderedJson& stretches = lanes.back()["gap_run_ns"];
     stretches.push_back(interval.start_ns - previous.end_ns);
     stretches.push_back(interval.end_ns - interval.start_ns);
     previous = interval;
   }
-  Json json = head(row, trace);
+  OrderedJson json = head(row, trace);
   json["lanes"] = std::move(lanes);
   return dump_json(json) + '\n';
 }
 
 std::string format_timeline(const Row& row, const Trace& trace) {
-  Json steps = Json::array();
+  OrderedJson steps = OrderedJson::array();
   for (const StepSpan& span : trace.timeline) {
     steps.push_back({span.name, span.tasks, name_of(span.activity), span.lane, span.ready_ns,
                      span.start_ns, span.end_ns});
   }
-  Json json = head(row, trace);
-  json["trace_overhead_pct"] = row.trace_overhead_pct ? Json(*row.trace_overhead_pct) : Json();
+  OrderedJson json = head(row, trace);
+  json["trace_overhead_pct"] =
+      row.trace_overhead_pct ? OrderedJson(*row.trace_overhead_pct) : OrderedJson();
   json["modelled"] = "start_ns of each upload and download";
   json["columns"] = step_columns;
   json["steps"] = std::move(steps);
@@ -52,16 +53,16 @@ std::string format_timeline(const Row& row, const Trace& trace) {
 }
 
 std::string format_raw_trace(const Row& row, const Trace& trace) {
-  Json tasks = Json::array();
+  OrderedJson tasks = OrderedJson::array();
   for (const TracedTask& task : trace.tasks) {
-    Json blocks = Json::array();
+    OrderedJson blocks = OrderedJson::array();
     for (const Interval& block : task.blocks) {
       blocks.push_back({block.sm, block.start_ns, block.end_ns});
     }
     tasks.push_back(
         {{"name", task.name}, {"kernel", task.blocks.at(0).kernel}, {"blocks", std::move(blocks)}});
   }
-  Json json = head(row, trace);
+  OrderedJson json = head(row, trace);
   json["tasks"] = std::move(tasks);
   return dump_json(json) + '\n';
 }

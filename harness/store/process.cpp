@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
-[[noreturn]] void fail(std::string_view what, int error) {
+[[noreturn]] void fail_process(std::string_view what, int error) {
   throw InputError(fmt::format("cannot {}: {}", what, std::generic_category().message(error)));
 }
 
@@ -112,7 +112,7 @@ TemporaryFolder::TemporaryFolder() {
   std::string name = fmt::format("{}/fatkernel-XXXXXX", parent);
   if (mkdtemp(name.data()) == nullptr) {
     const int error = errno;
-    fail(fmt::format("create a folder in {}", parent), error);
+    fail_process(fmt::format("create a folder in {}", parent), error);
   }
   path_ = name;
 }
@@ -160,18 +160,18 @@ std::string identity_of(const std::filesystem::path& program) {
 ProcessResult run_process(std::vector<std::string> command, const fs::path& folder,
                           const TemporaryFolder& scratch, std::size_t max_output_bytes) {
   int ends[2] = {};
-  if (pipe2(ends, O_CLOEXEC) != 0) fail("create a pipe", errno);
+  if (pipe2(ends, O_CLOEXEC) != 0) fail_process("create a pipe", errno);
   pid_t child = 0;
   const int error = spawn(child, command, environment_with(scratch), folder, ends[1]);
   close(ends[1]);
   std::string output = error == 0 ? read_output(ends[0], child, max_output_bytes) : "";
   close(ends[0]);
-  if (error != 0) fail(fmt::format("run {} in {}", command[0], folder.string()), error);
+  if (error != 0) fail_process(fmt::format("run {} in {}", command[0], folder.string()), error);
 
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  if (is_asked_to_end()) fail(fmt::format("finish {}", command[0]), EINTR);
+  if (is_asked_to_end()) fail_process(fmt::format("finish {}", command[0]), EINTR);
   if (WIFSIGNALED(status)) {
     output += fmt::format("{} was ended by signal {}\n", command[0], WTERMSIG(status));
   }

@@ -6,8 +6,8 @@ function(add_ptx_fixture name type architectures)
   add_dependencies(ptx_finder_tests ptx_fixture_${name})
 endfunction()
 
-add_executable(ptx_finder_tests binary_ptx_test.cpp embed_ptx_test.cpp given_ptx_test.cpp
-  own_binaries_test.cpp ../support/scratch_folder.cpp)
+add_executable(ptx_finder_tests)
+fatkernel_sources(ptx_finder_tests *.cpp ../support/scratch_folder.cpp)
 target_link_libraries(ptx_finder_tests PRIVATE
   fatkernel_find fmt::fmt GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
 target_compile_definitions(ptx_finder_tests PRIVATE

@@ -14,14 +14,15 @@ using bench::spectrum_bins;
 class RobotGpu : public WorkloadTest {};
 
 constexpr std::size_t offsets[] = {0, 3};
-constexpr ImageShape shapes[] = {{1, 1}, {1, 9}, {7, 1}, {2, 2}, {32, 32}, {65, 33}, {515, 6}};
+constexpr ImageShape image_shapes[] = {{1, 1},   {1, 9},   {7, 1},  {2, 2},
+                                       {32, 32}, {65, 33}, {515, 6}};
 
 std::string describe(std::size_t first, std::size_t second) {
   return std::to_string(first) + "x" + std::to_string(second);
 }
 
 TEST_F(RobotGpu, ImageFiltersAtAwkwardSizes) {
-  for (const ImageShape shape : shapes) {
+  for (const ImageShape shape : image_shapes) {
     for (const std::size_t offset : offsets) {
       const std::string name = describe(shape.width, shape.height);
       const std::size_t size = shape.pixels();
@@ -38,7 +39,7 @@ TEST_F(RobotGpu, ImageFiltersAtAwkwardSizes) {
 }
 
 TEST_F(RobotGpu, GridPoolWithWholeAndCutCells) {
-  for (const ImageShape shape : shapes) {
+  for (const ImageShape shape : image_shapes) {
     for (const int side : {1, 3, 8, 10, 40}) {
       const Range image = input(shape.pixels(), side % 4);
       add(bench::grid_pool_task(describe(shape.width, shape.height) + "/" + std::to_string(side),

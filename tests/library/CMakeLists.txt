@@ -12,11 +12,9 @@ foreach(name IN ITEMS with_ptx without_ptx)
 endforeach()
 
 # Each of these reports itself skipped where there is no GPU.
-add_executable(library_gpu_tests
-  attributes_gpu_test.cpp edges_gpu_test.cpp ownership_gpu_test.cpp ptx_gpu_test.cpp
-  random_gpu_test.cpp refusals_gpu_test.cpp shapes_gpu_test.cpp tuning_gpu_test.cpp
-  graph_test.cpp graphs.cpp memory.cpp random_program.cpp ../support/scratch_folder.cpp
-  first_twin.cu fusable_kernels.cu second_twin.cu special_kernels.cu)
+add_executable(library_gpu_tests)
+fatkernel_sources(library_gpu_tests *.cpp *.cu ../support/scratch_folder.cpp
+  EXCEPT shared_library.cpp with_ptx.cu without_ptx.cu)
 target_link_libraries(library_gpu_tests PRIVATE fatkernel::fatkernel kernel_with_ptx
   kernel_without_ptx fatkernel_store fmt::fmt CUDA::cublas GTest::gmock GTest::gtest_main)
 target_compile_definitions(library_gpu_tests PRIVATE BUILD_DIR="${PROJECT_BINARY_DIR}")

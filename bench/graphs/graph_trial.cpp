@@ -1,4 +1,4 @@
-#include "bench/graph_trial.hpp"
+#include "bench/graphs/graph_trial.hpp"
 
 #include <algorithm>
 #include <exception>
@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "bench/graph_verifier.hpp"
+#include "bench/graphs/graph_verifier.hpp"
 #include "frontend/exit_code.hpp"
 #include "harness/measure/timer.hpp"
 #include "harness/measure/watchdog.hpp"

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bench/graph_trial.hpp"
+#include "bench/graphs/graph_trial.hpp"
 #include "frontend/console.hpp"
 #include "frontend/flags.hpp"
 #include "harness/gpu/device.hpp"

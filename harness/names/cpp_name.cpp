@@ -1,4 +1,4 @@
-#include "harness/load/cpp_name.hpp"
+#include "harness/names/cpp_name.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -10,8 +10,8 @@
 #include <cxxabi.h>
 #include <fmt/format.h>
 
-#include "harness/load/cpp_tokens.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/names/cpp_tokens.hpp"
 
 namespace fatkernel {
 namespace {

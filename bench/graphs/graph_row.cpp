@@ -1,4 +1,4 @@
-#include "bench/graph_row.hpp"
+#include "bench/graphs/graph_row.hpp"
 
 #include <utility>
 #include <vector>

@@ -1,4 +1,4 @@
-#include "bench/graph_verifier.hpp"
+#include "bench/graphs/graph_verifier.hpp"
 
 #include <cstddef>
 #include <optional>

@@ -1,4 +1,4 @@
-#include "harness/load/cpp_tokens.hpp"
+#include "harness/names/cpp_tokens.hpp"
 
 #include <algorithm>
 #include <cctype>

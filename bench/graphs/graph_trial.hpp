@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "bench/graph_row.hpp"
+#include "bench/graphs/graph_row.hpp"
 #include "examples/graphs/program.hpp"
 #include "harness/model/device_spec.hpp"
 #include "harness/model/errors.hpp"

@@ -1,4 +1,4 @@
-#include "harness/load/cpp_name.hpp"
+#include "harness/names/cpp_name.hpp"
 
 #include <random>
 #include <string>

@@ -1,0 +1,34 @@
+# What `cmake --install` puts where. Whatever was configured is installed, less the extras and tests.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/fatkernel)
+set(folders_of_includes INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+install(DIRECTORY kernels/include/fatkernel TYPE INCLUDE)
+install(TARGETS fatkernel_dispatch EXPORT dispatch ${folders_of_includes})
+install(EXPORT dispatch NAMESPACE fatkernel:: DESTINATION ${package_dir})
+install(FILES LICENSE TYPE DOC)
+
+if(TARGET fatkernel_library)
+  install(DIRECTORY library/include/fatkernel TYPE INCLUDE)
+  install(TARGETS fatkernel_library EXPORT library ${folders_of_includes})
+  install(EXPORT library NAMESPACE fatkernel:: DESTINATION ${package_dir})
+  install(FILES cmake/embed_ptx.cmake cmake/embedded_ptx.cu.in cmake/keep_ptx.sh
+                cmake/nvjitlink.cmake cmake/write_embedded_ptx.cmake DESTINATION ${package_dir})
+endif()
+
+if(TARGET fatkernel-cli)
+  # A toolkit's libraries are seldom on the loader's path. The toolkit of this build is tried first.
+  set_target_properties(fatkernel-cli fatkernel-bench PROPERTIES
+    INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR};/usr/local/cuda/lib64;${CMAKE_INSTALL_RPATH}")
+  install(TARGETS fatkernel-cli fatkernel-bench)
+  install(FILES README.md TYPE DOC)
+  install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+endif()
+
+configure_file(cmake/fatkernel-config.cmake.in package/fatkernel-config.cmake @ONLY)
+# Every later version keeps the interface; see docs/compatibility.md.
+write_basic_package_version_file(package/fatkernel-config-version.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})

@@ -1,0 +1,41 @@
+# What to build. docs/install.md lists these for users.
+
+# A parent project gets the library if it has what that needs, and builds it only by linking it.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT DEFINED FATKERNEL_BUILD_LIBRARY)
+  if(NOT TARGET fmt::fmt)
+    find_package(fmt 9 QUIET)
+  endif()
+  if(NOT TARGET nlohmann_json::nlohmann_json)
+    find_package(nlohmann_json 3.11 QUIET)
+  endif()
+  find_package(CUDAToolkit 13.0 QUIET)
+  include(${CMAKE_CURRENT_LIST_DIR}/nvjitlink.cmake)
+  set(FATKERNEL_BUILD_LIBRARY ON) # Not cached, so that installing what is missing is enough.
+  foreach(need IN ITEMS fmt::fmt nlohmann_json::nlohmann_json fatkernel::nvJitLink)
+    if(NOT TARGET ${need})
+      set(FATKERNEL_BUILD_LIBRARY OFF)
+    endif()
+  endforeach()
+  if(NOT FATKERNEL_BUILD_LIBRARY)
+    message(STATUS "fatkernel::fatkernel is left out: it needs fmt 9, nlohmann-json 3.11 and "
+      "nvJitLink (libfmt-dev, nlohmann-json3-dev, libnvjitlink-dev)")
+  endif()
+endif()
+
+option(FATKERNEL_BUILD_LIBRARY "Build fatkernel::fatkernel, for CUDA graphs" ON)
+option(FATKERNEL_BUILD_PROGRAMS "Build both programs, and that library" ${PROJECT_IS_TOP_LEVEL})
+option(FATKERNEL_BUILD_EXTRAS "Build the examples, planning-bench and graphs-bench too" OFF)
+option(FATKERNEL_BUILD_TESTS "Build the tests, and everything else" OFF)
+option(FATKERNEL_INSTALL "Install what is built" ${PROJECT_IS_TOP_LEVEL})
+option(FATKERNEL_SANITIZE "Build host code with ASan and UBSan" OFF)
+option(FATKERNEL_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+
+if(FATKERNEL_BUILD_TESTS)
+  set(FATKERNEL_BUILD_EXTRAS ON)
+endif()
+if(FATKERNEL_BUILD_EXTRAS)
+  set(FATKERNEL_BUILD_PROGRAMS ON)
+endif()
+if(FATKERNEL_BUILD_PROGRAMS)
+  set(FATKERNEL_BUILD_LIBRARY ON)
+endif()
