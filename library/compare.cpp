@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/graph.hpp>
 
 #include "harness/graph/account.hpp"

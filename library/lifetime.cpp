@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include <fatkernel/detail/outside_capture.hpp>
+
 #include "harness/gpu/driver.hpp"
 
 namespace fatkernel {

@@ -15,7 +15,7 @@ using detail::TableView;
 
 static_assert(detail::max_bodies == 256 && sizeof(detail::Run) == 16 &&
                   sizeof(detail::BlockRange) == 16 && sizeof(detail::Assignment) == 8 &&
-                  sizeof(detail::TaskLinks) == 16 && sizeof(detail::Wait) == 8 &&
+                  sizeof(detail::TaskLinks) == 16 && sizeof(detail::Prerequisite) == 8 &&
                   sizeof(detail::Counter) == 128 && static_cast<int>(Dispatch::ladder) == 0 &&
                   static_cast<int>(Dispatch::block_table) == 2 &&
                   static_cast<int>(Dispatch::automatic) == 3,

@@ -35,7 +35,9 @@ TEST(WorkQueue, DrainsUnderAnyBlockOrderAndNoTaskStartsBeforeItsDependenciesEnd)
         continue;
       }
       const TaskLinks links = queue.links[held[block]];
-      const auto ended = [&](const Wait& wait) { return counters.at(wait.counter) == wait.blocks; };
+      const auto ended = [&](const Prerequisite& wait) {
+        return counters.at(wait.counter) == wait.blocks;
+      };
       if (!std::ranges::all_of(std::span(queue.waits + links.first_wait, links.waits), ended))
         continue;
       for (const std::size_t earlier : after[held[block]]) ASSERT_EQ(blocks_left[earlier], 0U);

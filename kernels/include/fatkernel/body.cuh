@@ -8,11 +8,19 @@
 //     }
 //   };
 //
-// Two members are optional:
+// Four members are optional. They count only if they are public.
 //
-//   struct Shared { float tile[32][33]; };    // In place of __shared__ variables. It is passed as
-//                                             // operator()(const Context&, Shared&).
-//   static constexpr int max_registers = 64;  // Per thread, as with __maxnreg__.
+//   // In place of __shared__ variables. It is passed as operator()(const Context&, Shared&), and
+//   // starts uninitialised: no constructor runs.
+//   struct Shared { float tile[32][33]; };
+//   // Per thread, as with __maxnreg__.
+//   static constexpr int max_registers = 64;
+//   // Needed in a TaskQueue if some threads return before a __syncthreads that others reach.
+//   static constexpr bool returns_before_barrier = true;
+//   // It uses __ldg, a __restrict__ pointer or a texture, so a TaskQueue must refuse it.
+//   static constexpr bool uses_read_only_cache = true;
+//
+// Any optional member of a later version will have a name that begins with `fatkernel_`.
 #pragma once
 
 #if !defined(__CUDACC__) || __cplusplus < 202002L
@@ -26,16 +34,17 @@
 
 #include <fatkernel/detail/launcher.hpp>
 #include <fatkernel/detail/lookup.hpp>
+#include <fatkernel/error.hpp>
 
 namespace fatkernel {
 
 /// Where a thread stands in its own task. A body reads this in place of CUDA's built-in variables,
-/// which in a fat kernel describe the whole launch.
+/// which in a fat kernel describe the whole launch. A body may pass it on to another.
 struct Context {
-  uint3 thread_idx;
-  uint3 block_idx;
-  dim3 block_dim;
-  dim3 grid_dim;
+  uint3 thread_idx;  ///< In place of `threadIdx`.
+  uint3 block_idx;   ///< In place of `blockIdx`.
+  dim3 block_dim;    ///< In place of `blockDim`.
+  dim3 grid_dim;     ///< In place of `gridDim`.
   /// In place of `extern __shared__`: the task's dynamic shared memory, aligned to 16 bytes.
   void* dynamic_shared;
 };
@@ -69,8 +78,8 @@ concept TakesShared = callable<B, typename B::Shared&>() && !callable<B, typenam
 
 }  // namespace detail
 
-/// What a body must be: plain data that can be called with a Context, and with a reference to its
-/// Shared if it declares one.
+/// What a body must be: trivially copyable, and callable when const with a Context, and with a
+/// reference to its Shared if it declares one. Both may be aligned to at most 16 bytes.
 template <class B>
 concept Body = detail::PlainData<B> && detail::Aligned<B> &&
                (detail::TakesContext<B> || detail::TakesShared<B>);
@@ -102,6 +111,18 @@ template <class B>
   requires requires { B::max_registers; }
 inline constexpr int max_registers<B> = B::max_registers;
 
+template <class B>
+inline constexpr bool returns_before_barrier = false;
+template <class B>
+  requires requires { B::returns_before_barrier; }
+inline constexpr bool returns_before_barrier<B> = B::returns_before_barrier;
+
+template <class B>
+inline constexpr bool uses_read_only_cache = false;
+template <class B>
+  requires requires { B::uses_read_only_cache; }
+inline constexpr bool uses_read_only_cache<B> = B::uses_read_only_cache;
+
 /// Every body's shared memory starts at one address: a block runs one body, so a fat kernel needs
 /// the greatest of their sizes and not the sum.
 template <Body B>
@@ -119,13 +140,14 @@ __device__ __forceinline__ void run_body(const B& body, uint3 thread_idx, uint3 
 
 template <Body B>
 __global__ void __maxnreg__(max_registers<B>) lone_kernel(const __grid_constant__ B body) {
-  run_body(body, threadIdx, blockIdx, blockDim, gridDim);
+  detail::run_body(body, threadIdx, blockIdx, blockDim, gridDim);
 }
 
 }  // namespace detail
 
 /// Launches one body as an ordinary kernel, like `<<<grid, block, dynamic_shared_bytes, stream>>>`.
-/// Throws CudaError if CUDA refuses the launch.
+/// Throws std::invalid_argument if the GPU has too little shared memory for it, and CudaError if
+/// CUDA refuses the launch, as it does for a grid with a zero.
 template <class B>
 void launch(const B& body, dim3 grid, dim3 block, std::size_t dynamic_shared_bytes = 0,
             cudaStream_t stream = nullptr) {

@@ -20,12 +20,12 @@
 
 #include <cuda_runtime_api.h>
 
-#include <fatkernel/detail/launcher.hpp>
+#include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/error.hpp>
 
 namespace fatkernel {
 
-/// None of these changes the device's scheduling flags.
+/// What a thread does while it waits. None of these changes the device's scheduling flags.
 enum class Wait : std::uint8_t {
   spin,      ///< Asks without pause. It wakes soonest and takes a whole core.
   yield,     ///< Offers the core to other threads between two questions.
@@ -36,13 +36,15 @@ enum class Wait : std::uint8_t {
 
 /// The end of some work on a stream. Every call throws CudaError once a kernel has faulted, so a
 /// fault never looks like work that is still running. Several threads may ask and wait at once, but
-/// not during `record`. It may be destroyed while its work still runs.
+/// not during `record`. It may be destroyed while its work still runs. Movable, not copyable.
 class Completion {
  public:
+  /// Any std::chrono duration converts to it.
   using Seconds = std::chrono::duration<double>;
 
-  /// It serves the streams of the device that is current now. Throws std::invalid_argument
-  /// unless the interval is above 0 and at most an hour.
+  /// It serves the streams of the device that is current now. `poll_interval` is the sleep
+  /// between two questions. Throws std::invalid_argument unless that is above 0 and at most an
+  /// hour.
   explicit Completion(Wait way, Seconds poll_interval = std::chrono::microseconds(100))
       : way_(way), poll_interval_(poll_interval) {
     if (!(poll_interval.count() > 0) || poll_interval > std::chrono::hours(1)) {
@@ -51,7 +53,7 @@ class Completion {
     const unsigned flags =
         cudaEventDisableTiming | (way == Wait::block ? cudaEventBlockingSync : 0);
     cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, flags), "creating an event");
+    fatkernel::check(cudaEventCreateWithFlags(&event, flags), "creating an event");
     event_.reset(event);
   }
 
@@ -59,17 +61,18 @@ class Completion {
   /// done. Throws std::invalid_argument if the stream is being captured, since nothing then runs.
   void record(cudaStream_t stream) {
     cudaStreamCaptureStatus capture{};
-    check(cudaStreamIsCapturing(stream, &capture), "recording a completion");
+    fatkernel::check(cudaStreamIsCapturing(stream, &capture), "recording a completion");
     if (capture != cudaStreamCaptureStatusNone) {
       throw std::invalid_argument(
           "a Completion cannot be recorded under stream capture; record it after cudaGraphLaunch");
     }
-    check(cudaEventRecord(event_.get(), stream), "recording a completion");
+    fatkernel::check(cudaEventRecord(event_.get(), stream), "recording a completion");
     if (way_ != Wait::callback) return;
     called_ = {};
     auto promise = std::make_unique<std::promise<void>>();
     std::future<void> called = promise->get_future();
-    check(cudaLaunchHostFunc(stream, keep_promise, promise.get()), "queueing a host function");
+    fatkernel::check(cudaLaunchHostFunc(stream, keep_promise, promise.get()),
+                     "queueing a host function");
     std::ignore = promise.release();  // The host function owns it, and may outlive this object.
     called_ = std::move(called);
   }
@@ -78,14 +81,15 @@ class Completion {
   [[nodiscard]] bool done() const {
     const detail::OutsideCapture guard;  // Or asking would spoil another thread's capture.
     const cudaError_t state = cudaEventQuery(event_.get());
-    if (state != cudaErrorNotReady) check(state, "waiting for the GPU");
+    if (state != cudaErrorNotReady) fatkernel::check(state, "waiting for the GPU");
     return state == cudaSuccess;
   }
 
+  /// Returns when the work has ended.
   void wait() const {
     if (way_ == Wait::block) {
       const detail::OutsideCapture guard;
-      check(cudaEventSynchronize(event_.get()), "waiting for the GPU");
+      fatkernel::check(cudaEventSynchronize(event_.get()), "waiting for the GPU");
     } else {
       std::ignore = wait_for(Seconds(std::numeric_limits<double>::infinity()));
     }

@@ -1,3 +1,4 @@
+// The ways in which a block finds its task. This header is plain C++ and needs no CUDA.
 #pragma once
 
 #include <cstdint>

@@ -40,10 +40,10 @@ __device__ __forceinline__ void run_task(const TaskShape* record, std::uint32_t 
   Loaded body = *reinterpret_cast<const B*>(record + 1);
   const dim3 block_dim(shape.block_x, shape.block_y, shape.block_z);
   const dim3 grid_dim(shape.grid_x, shape.grid_y, shape.grid_z);
-  const uint3 thread_idx = unflatten(threadIdx.x, block_dim);
-  const uint3 block_idx = unflatten(block, grid_dim);
+  const uint3 thread_idx = detail::unflatten(threadIdx.x, block_dim);
+  const uint3 block_idx = detail::unflatten(block, grid_dim);
   ready(shape.threads);
-  run_body(body, thread_idx, block_idx, block_dim, grid_dim);
+  detail::run_body(body, thread_idx, block_idx, block_dim, grid_dim);
 }
 
 /// Such a thread must exit. __syncthreads does not wait for threads that have.
@@ -88,14 +88,16 @@ constexpr std::uint32_t index_of() {
 
 /// The tasks of one fat launch. `Bodies` are the kinds of task it may hold, each any number of
 /// times. Tasks get their blocks in the order added, and the GPU tends to start low blocks first,
-/// so add long-running blocks first.
+/// so add long-running blocks first. It is plain host data that makes no CUDA call, and may be
+/// copied.
 template <class... Bodies>
 class TaskList {
   static_assert(detail::require_bodies<Bodies...>());
 
  public:
   /// Adds a copy of `body` with its own grid, block and dynamic shared memory. A grid with a zero
-  /// runs nothing. Throws std::invalid_argument for a shape that CUDA could not launch alone.
+  /// runs nothing. Throws std::invalid_argument for a shape that CUDA could not launch alone, and
+  /// then adds nothing.
   template <class B>
     requires(std::same_as<B, Bodies> || ...)
   void add(const B& body, dim3 grid, dim3 block, std::size_t dynamic_shared_bytes = 0) {
@@ -111,16 +113,18 @@ class TaskList {
 
 /// A task list on the device, ready to launch any number of times. It owns the dispatch table, so
 /// it must outlive its launches and any graph that captured one. Movable, not copyable.
+/// Destroying it waits for the device.
 template <class... Bodies>
 class FatKernel {
  public:
-  /// Uploads the tasks to the current device; allowed during stream capture. Throws
+  /// Uploads a copy of the tasks to the current device; allowed during stream capture. Throws
   /// std::invalid_argument if the fused block does not fit on an SM, and CudaError if CUDA fails.
   explicit FatKernel(const TaskList<Bodies...>& tasks, Dispatch dispatch = Dispatch::automatic)
       : launch_(detail::prepare_fat(reinterpret_cast<const void*>(&detail::fat_kernel<Bodies...>),
                                     tasks.table_, dispatch)) {}
 
-  /// Queues one kernel launch and nothing else, so it can be captured. Throws CudaError.
+  /// Queues one kernel launch and nothing else, so it can be captured; with no blocks to run, it
+  /// queues nothing. Its device must be the current one. Throws CudaError.
   void launch(cudaStream_t stream = nullptr) const { launch_.queue(stream); }
 
  private:

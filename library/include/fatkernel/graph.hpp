@@ -6,7 +6,9 @@
 //
 // Both functions use the current GPU, and leave the given graph as it is. They never print or exit.
 // They throw CudaError if a CUDA call fails, and another std::runtime_error if there is no GPU or
-// an option cannot be used.
+// an option cannot be used. Threads may call them at once, each with a graph of its own.
+//
+// Later versions may add fields at the end of each struct here.
 #pragma once
 
 #include <cstddef>
@@ -27,18 +29,20 @@ namespace fatkernel {
 /// which is given a pointer into it stays within it through that pointer. A pointer just past an
 /// array's end counts as one into whatever follows, unless the PTX shows that it only steps back.
 struct NamedBuffer {
+  /// What its elements are. `bytes` is for any other type.
   enum class Type : std::uint8_t { bytes, f16, bf16, f32, f64 };
 
-  const void* data = nullptr;
-  std::size_t bytes = 0;
-  std::string name{};  ///< For messages.
+  const void* data = nullptr;  ///< Its first byte. Tuning and `compare` write through it.
+  std::size_t bytes = 0;       ///< Its size, in bytes whatever its type.
+  std::string name{};          ///< For messages.
   /// Outputs are compared bit for bit, unless they have a floating-point type and a tolerance.
   /// Then |got - want| <= atol + rtol * |want|.
   Type type = Type::bytes;
-  double rtol = 0;
-  double atol = 0;
+  double rtol = 0;  ///< The relative tolerance.
+  double atol = 0;  ///< The absolute tolerance.
 };
 
+/// What `optimize` and `compare` may assume and do. The defaults promise nothing about memory.
 struct GraphOptions {
   /// They must not overlap. With them, edges between kernels that share no data are dropped.
   std::vector<NamedBuffer> buffers{};
@@ -50,11 +54,12 @@ struct GraphOptions {
   /// space. They are saved and restored, and nothing else may use them meanwhile. Tuning waits for
   /// the GPU, and clears cudaGetLastError. Without it, nothing is launched.
   bool tune = false;
+  /// For about how long a strategy's candidates are tried, in `compare` too. It must be above 0.
   double tune_seconds = 1.5;
 
-  /// Where to look for kernels' PTX first, beside what fatkernel_embed_ptx has built in.
+  /// Files in which to look for kernels' PTX first, beside what fatkernel_embed_ptx has built in.
   std::vector<std::string> ptx_files{};
-  std::vector<std::string> ptx_texts{};
+  std::vector<std::string> ptx_texts{};  ///< The same, for PTX that is in memory.
   /// Whether to look for the rest in the program's own binaries, with cuobjdump.
   bool search_binaries = true;
 
@@ -70,27 +75,30 @@ struct GraphOptions {
 
 /// What `optimize` did.
 struct Account {
-  bool changed = false;
-  std::string reason{};  ///< Why the graph is not changed. Empty if it is.
-  std::size_t nodes_before = 0;
-  std::size_t nodes_after = 0;
-  /// GPU times of verified runs, so present only after tuning.
+  bool changed = false;          ///< Whether the graph was rebuilt to another plan.
+  std::string reason{};          ///< Why the graph is not changed. Empty if it is.
+  std::size_t nodes_before = 0;  ///< Of the given graph.
+  std::size_t nodes_after = 0;   ///< Of the result.
+  /// The given graph's GPU time. It is of verified runs, so present only after tuning.
   std::optional<double> original_us{};
+  /// The result's, likewise. It equals `original_us` if the graph is not changed.
   std::optional<double> optimized_us{};
   /// For people: all that, what was fused, what was not, and how to mend that. It ends in a
   /// newline.
   std::string text{};
 };
 
-/// Copies share one graph, which goes with the last of them.
+/// What `optimize` returns. Copies share one graph, which goes with the last of them.
 class OptimizedGraph {
  public:
   /// Has the effect of the given graph. Instantiate it, clone it or add it as a child graph: what
   /// is made from it keeps its machine code and tables alive. Its runs must not overlap each other.
+  /// The handle itself is valid only while this object or a copy lives. Do not destroy it.
   ///
   /// If the given graph has a node that cannot be carried over, this is that very graph, and still
   /// yours to destroy.
   [[nodiscard]] cudaGraph_t graph() const { return graph_.get(); }
+  /// What was done, and what could not be.
   [[nodiscard]] const Account& account() const { return account_; }
 
  private:
@@ -107,22 +115,24 @@ class OptimizedGraph {
 
 /// What `compare` found.
 struct Result {
+  /// One way of running the work. Its fields mean what those columns of mixes.csv do.
   struct Row {
-    std::string strategy{};  ///< "original" for the given graph.
-    std::string status{};    ///< "ok", "wrong" or "skipped". Only an ok row has times.
-    std::string plan{};
-    std::string note{};  ///< Why it is wrong or skipped, or a caution.
-    std::optional<double> gpu_us{};
-    std::optional<double> wall_us{};
+    std::string strategy{};           ///< "original" for the given graph.
+    std::string status{};             ///< "ok", "wrong" or "skipped". Only an ok row has times.
+    std::string plan{};               ///< For people: the plan that was timed.
+    std::string note{};               ///< Why it is wrong or skipped, or a caution.
+    std::optional<double> gpu_us{};   ///< The median time on the GPU.
+    std::optional<double> wall_us{};  ///< The host's time until the work is done.
     std::optional<double> speedup{};  ///< Over "serial".
   };
 
-  std::vector<Row> rows{};
-  std::string text{};  ///< For people: the table and the verdict. It ends in a newline.
+  std::vector<Row> rows{};  ///< Find one by its strategy: later versions may add more.
+  std::string text{};       ///< For people: the table and the verdict. It ends in a newline.
 };
 
 /// Verifies and times the graph, and its work under every strategy. It runs them many times, so it
-/// needs `options.buffers` as tuning does.
+/// needs `options.buffers` as tuning does. It also throws for a graph that has no work, or a node
+/// that cannot be carried over.
 [[nodiscard]] Result compare(cudaGraph_t graph, const GraphOptions& options);
 
 }  // namespace fatkernel

@@ -1,4 +1,5 @@
 // From a table or a queue to a launch. Nothing here depends on the bodies' types.
+// Not for users: any version may change or remove this file.
 #pragma once
 
 #include <algorithm>
@@ -50,10 +51,10 @@ inline Launch prepare_queue(const void* kernel, const QueueBuilder& queue, Queue
   Launch launch = size_launch(kernel, queue.table());
   if (options.resident && options.resident_blocks == 0) {
     int per_sm = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-              &per_sm, kernel, static_cast<int>(launch.block.x), launch.shared_bytes),
-          "finding how many blocks fit");
-    options.resident_blocks = per_sm * device_attribute(cudaDevAttrMultiProcessorCount);
+    fatkernel::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                         &per_sm, kernel, static_cast<int>(launch.block.x), launch.shared_bytes),
+                     "finding how many blocks fit");
+    options.resident_blocks = per_sm * detail::device_attribute(cudaDevAttrMultiProcessorCount);
   }
   if (options.resident) launch.grid.x = std::min(launch.grid.x, options.resident_blocks);
   launch.memory = upload(queue.image(options.dispatch));

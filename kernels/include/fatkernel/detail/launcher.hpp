@@ -1,4 +1,5 @@
 // The CUDA calls behind a launch. Nothing here depends on the bodies' types.
+// Not for users: any version may change or remove this file.
 #pragma once
 
 #include <cstddef>
@@ -12,21 +13,10 @@
 
 #include <cuda_runtime_api.h>
 
+#include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/error.hpp>
 
 namespace fatkernel::detail {
-
-/// While it lives, this thread may allocate, copy and free without spoiling a stream capture.
-class OutsideCapture {
- public:
-  OutsideCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  ~OutsideCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  OutsideCapture(const OutsideCapture&) = delete;
-  OutsideCapture& operator=(const OutsideCapture&) = delete;
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
 
 struct FreeDeviceMemory {
   void operator()(void* address) const {
@@ -42,14 +32,15 @@ using Stream = std::unique_ptr<CUstream_st, DestroyStream>;
 
 inline DeviceMemory allocate(std::size_t bytes) {
   void* address = nullptr;
-  check(cudaMalloc(&address, bytes), "allocating " + std::to_string(bytes) + " bytes on the GPU");
+  fatkernel::check(cudaMalloc(&address, bytes),
+                   "allocating " + std::to_string(bytes) + " bytes on the GPU");
   return DeviceMemory(static_cast<std::byte*>(address));
 }
 
 /// A stream that does not synchronise with the legacy default stream.
 inline Stream make_stream() {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  fatkernel::check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   return Stream(stream);
 }
 
@@ -58,24 +49,25 @@ inline DeviceMemory upload(std::span<const std::byte> bytes) {
   const OutsideCapture guard;
   DeviceMemory memory = allocate(bytes.size());
   const Stream stream = make_stream();
-  check(cudaMemcpyAsync(memory.get(), bytes.data(), bytes.size(), cudaMemcpyHostToDevice,
-                        stream.get()),
-        "uploading a table");
-  check(cudaStreamSynchronize(stream.get()), "uploading a table");
+  fatkernel::check(cudaMemcpyAsync(memory.get(), bytes.data(), bytes.size(), cudaMemcpyHostToDevice,
+                                   stream.get()),
+                   "uploading a table");
+  fatkernel::check(cudaStreamSynchronize(stream.get()), "uploading a table");
   return memory;
 }
 
 inline cudaFuncAttributes attributes_of(const void* kernel) {
   cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+  fatkernel::check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
   return attributes;
 }
 
 inline int device_attribute(cudaDeviceAttr attribute) {
   int device = 0;
   int value = 0;
-  check(cudaGetDevice(&device), "finding the current device");
-  check(cudaDeviceGetAttribute(&value, attribute, device), "reading the device's limits");
+  fatkernel::check(cudaGetDevice(&device), "finding the current device");
+  fatkernel::check(cudaDeviceGetAttribute(&value, attribute, device),
+                   "reading the device's limits");
   return value;
 }
 
@@ -85,29 +77,23 @@ inline void allow_shared_memory(const void* kernel, std::size_t shared_bytes) {
   if (shared_bytes == 0) return;
   const cudaFuncAttributes attributes = attributes_of(kernel);
   if (std::cmp_less_equal(shared_bytes, attributes.maxDynamicSharedSizeBytes)) return;
-  const int limit = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+  const int limit = detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
                     static_cast<int>(attributes.sharedSizeBytes);
   if (std::cmp_greater(shared_bytes, limit)) {
     throw std::invalid_argument("a task needs " + std::to_string(shared_bytes) +
                                 " bytes of shared memory, and this GPU allows a block " +
                                 std::to_string(limit));
   }
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
-        "allowing large shared memory");
+  fatkernel::check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
+                   "allowing large shared memory");
 }
 
 /// Launches a kernel that has one parameter.
 inline void launch_kernel(const void* kernel, const void* parameter, dim3 grid, dim3 block,
-                          std::size_t shared_bytes, cudaStream_t stream,
-                          std::span<const cudaLaunchAttribute> attributes = {}) {
-  const cudaLaunchConfig_t config{grid,
-                                  block,
-                                  shared_bytes,
-                                  stream,
-                                  const_cast<cudaLaunchAttribute*>(attributes.data()),
-                                  static_cast<unsigned>(attributes.size())};
+                          std::size_t shared_bytes, cudaStream_t stream) {
+  const cudaLaunchConfig_t config{grid, block, shared_bytes, stream, nullptr, 0};
   void* parameters[] = {const_cast<void*>(parameter)};
-  check(cudaLaunchKernelExC(&config, kernel, parameters), "launching a kernel");
+  fatkernel::check(cudaLaunchKernelExC(&config, kernel, parameters), "launching a kernel");
 }
 
 template <class T>
@@ -125,9 +111,9 @@ struct Launch {
   std::size_t shared_bytes = 0;
   DeviceMemory memory{};
 
-  void queue(cudaStream_t stream, std::span<const cudaLaunchAttribute> attributes = {}) const {
+  void queue(cudaStream_t stream) const {
     if (parameter.empty()) return;
-    launch_kernel(kernel, parameter.data(), grid, block, shared_bytes, stream, attributes);
+    detail::launch_kernel(kernel, parameter.data(), grid, block, shared_bytes, stream);
   }
 };
 

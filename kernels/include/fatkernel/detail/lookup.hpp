@@ -1,5 +1,6 @@
 // The dispatch table as a block sees it, and the ways to find a task in it. These functions
 // also compile for the host, where they are tested.
+// Not for users: any version may change or remove this file.
 #pragma once
 
 #include <cstddef>

@@ -1,11 +1,11 @@
 // A work queue: a dispatch table, what each task waits for, and the counters that blocks share.
 // The layout makes no CUDA call.
+// Not for users: any version may change or remove this file.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -25,7 +25,7 @@ struct alignas(128) Counter {
 };
 
 /// A task that another waits for.
-struct alignas(8) Wait {
+struct alignas(8) Prerequisite {
   std::uint32_t counter;
   std::uint32_t blocks;
 };
@@ -37,7 +37,7 @@ struct alignas(alignment) TaskLinks {
 
 struct QueueView {
   const TaskLinks* links;  ///< One per task.
-  const Wait* waits;
+  const Prerequisite* waits;
   Counter* counters;     ///< The first hands out tickets.
   std::uint32_t blocks;  ///< Of the tasks. A ticket beyond them says that the queue is empty.
   bool resident;         ///< Whether a block comes back for another ticket.
@@ -93,7 +93,7 @@ class QueueBuilder {
   /// The view of `image(dispatch)` once it has been copied to `address`.
   [[nodiscard]] QueueView view(std::byte* address, Dispatch dispatch, bool resident) const {
     return {reinterpret_cast<const TaskLinks*>(address + links_offset()),
-            reinterpret_cast<const Wait*>(address + waits_offset()),
+            reinterpret_cast<const Prerequisite*>(address + waits_offset()),
             reinterpret_cast<Counter*>(address),
             table_.blocks(),
             resident,
@@ -106,14 +106,14 @@ class QueueBuilder {
     return links_offset() + (links_.size() * sizeof(TaskLinks));
   }
   [[nodiscard]] std::size_t table_offset() const {
-    return align_up(waits_offset() + (waits_.size() * sizeof(Wait)));
+    return align_up(waits_offset() + (waits_.size() * sizeof(Prerequisite)));
   }
 
   TableBuilder table_;
   std::vector<std::vector<std::uint32_t>> stands_for_;  // From the caller's numbers to the table's.
   std::vector<std::uint32_t> blocks_;
   std::vector<TaskLinks> links_;
-  std::vector<Wait> waits_;
+  std::vector<Prerequisite> waits_;
   std::uint32_t counters_ = 1;
 };
 

@@ -1,4 +1,5 @@
 // Lays out a dispatch table on the host. It makes no CUDA call.
+// Not for users: any version may change or remove this file.
 #pragma once
 
 #include <algorithm>
