@@ -1,7 +1,6 @@
 #include "bench/experiment.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace fatkernel::bench {
 
@@ -9,16 +8,12 @@ bool Experiment::runs(const std::string& strategy) const {
   return std::ranges::count(strategies, strategy, &Strategy::name) > 0;
 }
 
-std::vector<Experiment> all_experiments() {
-  std::vector<Experiment> all;
-  for (const auto source :
-       {mix_experiments, sweep_experiments, dispatch_study, stream_count_study, workloads_study,
-        random_study, frames_study, peers_study, copy_order_study, copy_kind_study,
-        ct_pipeline_study, timing_traps_study, launch_costs_study, cublas_streams_study,
-        host_waits_study, collect_results_study, multi_gpu_study, diagnosis_study}) {
-    for (Experiment& experiment : source()) all.push_back(std::move(experiment));
-  }
-  return all;
+Experiment mix_experiment(const char* name, void (*add_tasks)(MixBuilder&), FindFuser fuser) {
+  return {.prefix = name,
+          .table = mixes_table,
+          .mix = name,
+          .build = [add_tasks](MixBuilder& builder, const DeviceSpec&) { add_tasks(builder); },
+          .fuser = fuser};
 }
 
 }  // namespace fatkernel::bench

@@ -15,6 +15,8 @@
 namespace fatkernel::bench {
 
 using BuildMix = std::function<void(MixBuilder&, const DeviceSpec&)>;
+/// A function, so that listing the experiments makes no fuser.
+using FindFuser = const Fuser& (*)();
 
 /// One mix and the ways of running it that are compared. Each way is a benchmark.
 struct Experiment {
@@ -24,6 +26,7 @@ struct Experiment {
   std::string mix;
   std::string params{};
   BuildMix build;
+  FindFuser fuser = builtin_fuser;  ///< It must know every kernel of the mix.
   std::vector<Strategy> strategies = fatkernel::strategies();
   /// Optional: works out a study's own columns for a row that has times.
   std::function<void(const Times&, Row&)> add_extras{};
@@ -46,26 +49,14 @@ struct Experiment {
 /// The study that `--devices` is for.
 inline constexpr const char* multi_gpu_table = "multi_gpu";
 
-std::vector<Experiment> mix_experiments();
-std::vector<Experiment> sweep_experiments();
-std::vector<Experiment> dispatch_study();
-std::vector<Experiment> stream_count_study();
-std::vector<Experiment> workloads_study();
-std::vector<Experiment> random_study();
-std::vector<Experiment> frames_study();
-std::vector<Experiment> peers_study();
-std::vector<Experiment> copy_order_study();
-std::vector<Experiment> copy_kind_study();
-std::vector<Experiment> ct_pipeline_study();
-std::vector<Experiment> timing_traps_study();
-std::vector<Experiment> launch_costs_study();
-std::vector<Experiment> cublas_streams_study();
-std::vector<Experiment> host_waits_study();
-std::vector<Experiment> collect_results_study();
-std::vector<Experiment> multi_gpu_study();
-std::vector<Experiment> diagnosis_study();
+/// A mix of the main table, under every strategy. Its benchmarks are `<name>/<strategy>`.
+Experiment mix_experiment(const char* name, void (*add_tasks)(MixBuilder&),
+                          FindFuser fuser = builtin_fuser);
 
-/// All of the above, in the order in which they run.
+/// The mixes of the main table. catalogue.cpp lists them, and the studies.
+std::vector<Experiment> mix_experiments();
+
+/// Those, the sweeps and the studies, in the order in which they run.
 std::vector<Experiment> all_experiments();
 
 /// `tasks` small tasks: bias add, triad and a small-tile SGEMM of 64, in turn.

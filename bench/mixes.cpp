@@ -69,13 +69,6 @@ void chains(MixBuilder& builder) {
   }
 }
 
-Experiment named(const char* name, void (*add_tasks)(MixBuilder&)) {
-  return {.prefix = name,
-          .table = mixes_table,
-          .mix = name,
-          .build = [add_tasks](MixBuilder& builder, const DeviceSpec&) { add_tasks(builder); }};
-}
-
 }  // namespace
 
 void add_swarm(MixBuilder& builder, std::size_t tasks) {
@@ -86,21 +79,21 @@ void add_swarm(MixBuilder& builder, std::size_t tasks) {
   }
 }
 
-std::vector<Experiment> mix_experiments() {
-  return {named("trio", trio),
-          named("swarm3", swarm<3>),
-          named("swarm12", swarm<12>),
-          named("swarm48", swarm<48>),
-          named("swarm256", swarm<256>),
-          named("pointwise32", pointwise<32>),
-          named("ct200", ct200),
-          named("skew", skew),
-          named("regtax", regtax),
-          named("zoo", zoo),
-          named("complement", complement),
-          named("chains8", chains<8>),
-          named("chains32", chains<32>),
-          named("robot", add_robot)};
+std::vector<Experiment> builtin_mixes() {
+  return {mix_experiment("trio", trio),
+          mix_experiment("swarm3", swarm<3>),
+          mix_experiment("swarm12", swarm<12>),
+          mix_experiment("swarm48", swarm<48>),
+          mix_experiment("swarm256", swarm<256>),
+          mix_experiment("pointwise32", pointwise<32>),
+          mix_experiment("ct200", ct200),
+          mix_experiment("skew", skew),
+          mix_experiment("regtax", regtax),
+          mix_experiment("zoo", zoo),
+          mix_experiment("complement", complement),
+          mix_experiment("chains8", chains<8>),
+          mix_experiment("chains32", chains<32>),
+          mix_experiment("robot", add_robot)};
 }
 
 }  // namespace fatkernel::bench

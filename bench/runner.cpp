@@ -48,7 +48,7 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
   std::vector<Measurement> measurements =
       experiment.measure ? experiment.measure(experiment, builder.mix, settings)
                          : compare(experiment.mix, builder.mix, experiment.strategies,
-                                   builtin_fuser(), device_, settings);
+                                   experiment.fuser(), device_, settings);
   for (Measurement& measurement : measurements) {
     Row& row = measurement.row;
     if (!experiment.params.empty()) row.params = experiment.params;

@@ -1,6 +1,7 @@
 #include "bench/study.hpp"
 
 #include <numeric>
+#include <stdexcept>
 
 #include "harness/model/errors.hpp"
 #include "harness/plan/lanes.hpp"
@@ -11,8 +12,11 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
                                  const std::vector<Strategy>& variants) {
   std::vector<Experiment> study;
   for (const Experiment& mix : mix_experiments()) {
-    if (mixes.contains(mix.mix))
-      study.push_back(study_point(name, mix.mix, "", mix.build, variants));
+    if (!mixes.contains(mix.mix)) continue;
+    study.emplace_back(study_point(name, mix.mix, "", mix.build, variants)).fuser = mix.fuser;
+  }
+  if (study.size() != mixes.size()) {
+    throw std::logic_error("the study " + name + " names a mix that does not exist");
   }
   return study;
 }

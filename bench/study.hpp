@@ -13,7 +13,8 @@
 
 namespace fatkernel::bench {
 
-/// A study that runs some of the built-in mixes under variants of its own.
+/// A study that runs some of the built-in mixes under variants of its own. Throws std::logic_error
+/// if one of them does not exist.
 std::vector<Experiment> study_of(const std::string& name, const std::set<std::string>& mixes,
                                  const std::vector<Strategy>& variants);
 

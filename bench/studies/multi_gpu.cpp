@@ -86,7 +86,7 @@ std::vector<Measurement> measure(const Experiment& experiment, const Mix& mix,
       {"event_loop", settings.devices, event_loop}};
   std::erase_if(drivers, [&](const Driver& driver) { return !experiment.runs(driver.name); });
   std::vector<Measurement> measurements =
-      compare_drivers(experiment.mix, mix, drivers, builtin_fuser(), settings);
+      compare_drivers(experiment.mix, mix, drivers, experiment.fuser(), settings);
   for (Measurement& measurement : measurements) {
     measurement.row.params = fmt::format("devices={}", fmt::join(settings.devices, ","));
   }

@@ -3,17 +3,24 @@
 #include <algorithm>
 #include <stdexcept>
 
+// Declares `plan_<name>`, which another file defines, and appends the strategy to `list`.
+#define ADD(name)                                               \
+  extern std::vector<Plan> plan_##name(const Problem& problem); \
+  list.push_back({#name, plan_##name})
+
 namespace fatkernel {
 
 const std::vector<Strategy>& fixed_strategies() {
-  static const std::vector<Strategy> fixed = {
-      {baseline_strategy, plan_serial},
-      {"streams", plan_streams},
-      {"graph", plan_graph},
-      {"fat", plan_fat},
-      {"persistent", plan_persistent},
-      {"partitioned", plan_partitioned},
-  };
+  static const std::vector<Strategy> fixed = [] {
+    std::vector<Strategy> list;
+    ADD(serial);
+    ADD(streams);
+    ADD(graph);
+    ADD(fat);
+    ADD(persistent);
+    ADD(partitioned);
+    return list;
+  }();
   return fixed;
 }
 
@@ -37,3 +44,5 @@ std::vector<Strategy> strategies_named(const std::vector<std::string>& names) {
 }
 
 }  // namespace fatkernel
+
+#undef ADD

@@ -68,6 +68,8 @@ const std::vector<Strategy>& strategies();
 /// The strategies with these names, which must exist.
 std::vector<Strategy> strategies_named(const std::vector<std::string>& names);
 
+// The strategies that other code calls by name.
+
 /// One stream.
 std::vector<Plan> plan_serial(const Problem& problem);
 /// A stream for each independent task or chain, up to `max_streams`.

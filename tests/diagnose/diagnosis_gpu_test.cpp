@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "bench/experiment.hpp"
+#include "bench/selection.hpp"
 #include "tests/support/gpu_test.hpp"
 
 namespace fatkernel::test {
@@ -11,8 +12,8 @@ class DiagnosisGpu : public GpuTest {
   Row run(const bench::Experiment& experiment) {
     bench::MixBuilder builder;
     experiment.build(builder, device);
-    return compare(experiment.mix, builder.mix, experiment.strategies, bench::builtin_fuser(),
-                   device, {})
+    return compare(experiment.mix, builder.mix, experiment.strategies, experiment.fuser(), device,
+                   {})
         .at(0)
         .row;
   }
@@ -20,7 +21,8 @@ class DiagnosisGpu : public GpuTest {
 
 TEST_F(DiagnosisGpu, KnownAnswerEachCauseIsFoundAndItsRemedyRemovesIt) {
   if (device.compute_capability != 90) GTEST_SKIP() << "the mixes are sized for Hopper's SMs";
-  for (const bench::Experiment& experiment : bench::diagnosis_study()) {
+  for (const bench::Experiment& experiment :
+       bench::select(bench::all_experiments(), "^study/diagnosis/", {Cache::warm})) {
     Row row = run(experiment);
     ASSERT_EQ(row.status, Status::ok) << row.mix << ": " << row.note;
     experiment.add_extras(row.times.value(), row);
