@@ -10,8 +10,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "cli/measure_file.hpp"
 #include "frontend/console.hpp"
-#include "harness/measure/own_kernels.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/report/text.hpp"
 
@@ -113,7 +113,7 @@ std::vector<Measurement> LoadedMix::measure(std::span<const Strategy> strategies
     if (!muted) muted.emplace();
   }
   settings.warn = warn_once;
-  return compare(file, program, strategies, device, std::move(settings));
+  return measure_file(file, program, strategies, device, std::move(settings));
 }
 
 std::vector<Strategy> chosen_strategies(const std::vector<std::string>& names) {

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "harness/measure/own_kernels.hpp"
+#include "cli/measure_file.hpp"
 #include "harness/measure/tracer.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/gpu_test.hpp"
@@ -20,7 +20,7 @@ class PtxFuserGpu : public GpuTest {
     Settings settings{.wishes = {.tune_seconds = 0.5}, .stopping = {.max_seconds = 0.02}};
     std::map<std::string, Row> rows;
     for (const Measurement& measured :
-         compare(loaded.file, loaded.program, strategies(), device, settings)) {
+         cli::measure_file(loaded.file, loaded.program, strategies(), device, settings)) {
       const Row& row = rows[measured.row.strategy] = measured.row;
       if (row.strategy == "partitioned" && row.status == Status::skipped) continue;
       EXPECT_EQ(row.status, Status::ok) << row.strategy << ": " << row.note;
@@ -76,7 +76,7 @@ TEST_F(PtxFuserGpu, WhatCannotBeFusedRunsAloneAndIsTraced) {
 TEST_F(PtxFuserGpu, EveryDispatchFormGivesSerialsBits) {
   const LoadedFile loaded("fusable.yaml", device);
   const PtxFuser fuser(loaded.program);
-  const Mix mix = lend_variables(loaded.file, fuser);
+  const Mix mix = cli::lend_variables(loaded.file, fuser);
   const MixMemory memory(mix, 4096);
   const Verifier verifier(memory, fuser, stream);
   Plan plan = plan_fat({mix, find_dependencies(mix), device, fuser}).front();
@@ -92,7 +92,7 @@ TEST_F(PtxFuserGpu, CoarsenedGridsGiveSerialsBits) {
   for (const char* name : {"fusable.yaml", "chains.yaml"}) {
     const LoadedFile loaded(name, device);
     const PtxFuser fuser(loaded.program);
-    const Mix mix = lend_variables(loaded.file, fuser);
+    const Mix mix = cli::lend_variables(loaded.file, fuser);
     const MixMemory memory(mix, 4096);
     const Verifier verifier(memory, fuser, stream);
     Plan plan = plan_fat({mix, find_dependencies(mix), device, fuser}).front();
@@ -114,7 +114,7 @@ class RandomGroupsGpu : public PtxFuserGpu, public testing::WithParamInterface<u
 TEST_P(RandomGroupsGpu, GiveSerialsBitsUnderEveryPlan) {
   const LoadedFile loaded("fusable.yaml", device);
   const PtxFuser fuser(loaded.program);
-  Mix mix = lend_variables(loaded.file, fuser);
+  Mix mix = cli::lend_variables(loaded.file, fuser);
   for (Buffer& buffer : mix.buffers) buffer.expect.reset();
   std::mt19937 random(GetParam());
   std::vector<Task> pool = mix.tasks;
@@ -144,7 +144,7 @@ INSTANTIATE_TEST_SUITE_P(Seeds, RandomGroupsGpu, testing::Range(0U, 3U));
 TEST_F(PtxFuserGpu, StressNothingIsStaleWhereLaunchesOverlap) {
   const LoadedFile loaded("chains.yaml", device);
   const PtxFuser fuser(loaded.program);
-  const Mix mix = lend_variables(loaded.file, fuser);
+  const Mix mix = cli::lend_variables(loaded.file, fuser);
   const MixMemory memory(mix);
   const Verifier verifier(memory, fuser, stream);
   std::vector<Plan> plans = candidates(mix, fuser);

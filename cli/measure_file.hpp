@@ -1,3 +1,4 @@
+// Where a mix file meets the GPU.
 #pragma once
 
 #include <span>
@@ -8,7 +9,7 @@
 #include "harness/load/mix_file.hpp"
 #include "harness/measure/comparison.hpp"
 
-namespace fatkernel {
+namespace fatkernel::cli {
 
 /// Gives the fuser's variables the file's values, and returns the file's mix with its __device__
 /// variables borrowed from the fuser.
@@ -16,8 +17,8 @@ Mix lend_variables(const MixFile& file, const PtxFuser& fuser);
 
 /// `compare` for a mix file on the current GPU, with guard bytes around its buffers. It also throws
 /// FaultError, naming the task, if a task writes to those.
-std::vector<Measurement> compare(const MixFile& file, const PtxProgram& program,
-                                 std::span<const Strategy> strategies, const DeviceSpec& device,
-                                 Settings settings);
+std::vector<Measurement> measure_file(const MixFile& file, const PtxProgram& program,
+                                      std::span<const Strategy> strategies,
+                                      const DeviceSpec& device, Settings settings);
 
-}  // namespace fatkernel
+}  // namespace fatkernel::cli

@@ -1,9 +1,9 @@
-#include "harness/measure/own_kernels.hpp"
+#include "cli/measure_file.hpp"
 
 #include <memory>
 #include <utility>
 
-namespace fatkernel {
+namespace fatkernel::cli {
 
 Mix lend_variables(const MixFile& file, const PtxFuser& fuser) {
   Mix mix = file.mix;
@@ -26,12 +26,12 @@ Mix lend_variables(const MixFile& file, const PtxFuser& fuser) {
   return mix;
 }
 
-std::vector<Measurement> compare(const MixFile& file, const PtxProgram& program,
-                                 std::span<const Strategy> strategies, const DeviceSpec& device,
-                                 Settings settings) {
+std::vector<Measurement> measure_file(const MixFile& file, const PtxProgram& program,
+                                      std::span<const Strategy> strategies,
+                                      const DeviceSpec& device, Settings settings) {
   settings.guard_bytes = 16 << 10;  // What a block of 1,024 threads writes in float4s.
   const PtxFuser fuser(program);
   return compare(file.name, lend_variables(file, fuser), strategies, fuser, device, settings);
 }
 
-}  // namespace fatkernel
+}  // namespace fatkernel::cli
