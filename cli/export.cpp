@@ -16,7 +16,6 @@
 #include "harness/plan/explain.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
-#include "harness/report/verdict.hpp"
 
 namespace fatkernel::cli {
 namespace {

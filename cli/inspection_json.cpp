@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "cli/inspection.hpp"
 #include "harness/report/json_file.hpp"

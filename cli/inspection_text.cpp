@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "cli/inspection.hpp"
+#include "harness/model/phrases.hpp"
 #include "harness/report/text.hpp"
 
 namespace fatkernel::cli {
@@ -13,18 +14,6 @@ namespace {
 
 constexpr std::size_t max_lines = 200;
 constexpr std::size_t max_names = 6;  // In one cell.
-
-std::string counted(std::size_t count, std::string_view one, std::string_view several) {
-  return fmt::format("{} {}", count, count == 1 ? one : several);
-}
-
-std::string some_of(std::vector<std::string> names) {
-  if (names.size() > max_names) {
-    names[max_names - 1] = fmt::format("and {} more", names.size() - max_names + 1);
-    names.resize(max_names);
-  }
-  return fmt::format("{}", fmt::join(names, ", "));
-}
 
 /// Empty if it would have only its heading.
 std::string table(std::vector<Line> lines, std::size_t text_columns) {
@@ -66,7 +55,7 @@ std::string waits_for(const MixFile& file, const Entry& entry, const Dependencie
     const std::string& name = file.entries[index].name;
     names.push_back(count == 1 ? name : fmt::format("{} ({} edges)", name, count));
   }
-  return some_of(std::move(names));
+  return some_of(names, max_names);
 }
 
 std::string entries_table(const MixFile& file, const Inspection& inspection) {
@@ -112,7 +101,7 @@ std::string groups_table(const Inspection& inspection) {
     lines.push_back({std::to_string(group.launches), std::to_string(group.tasks),
                      std::to_string(fused.threads), std::to_string(fused.registers),
                      std::to_string(fused.shared_bytes), std::to_string(fused.occupancy),
-                     some_of({group.kernels.begin(), group.kernels.end()})});
+                     some_of({group.kernels.begin(), group.kernels.end()}, max_names)});
   }
   return table(std::move(lines), 0);
 }
@@ -139,8 +128,8 @@ std::string summary(const MixFile& file, const Inspection& inspection) {
   std::size_t unfused = 0;
   for (const InspectedKind& kind : inspection.kinds) unfused += kind.tasks;
   return fmt::format("{}: {} and {}; on {}, fat makes {} in place of {}\n", printable(file.name),
-                     counted(file.mix.tasks.size(), "task", "tasks"),
-                     counted(edges, "edge", "edges"), inspection.device,
+                     counted(file.mix.tasks.size(), "task"), counted(edges, "edge"),
+                     inspection.device,
                      counted(inspection.launches, "kernel launch", "kernel launches"), unfused);
 }
 

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "harness/load/nearest.hpp"
+#include "harness/model/phrases.hpp"
 #include "harness/report/chrome_trace.hpp"
 #include "harness/report/text.hpp"
 
@@ -86,7 +87,7 @@ ExitCode execute(const TraceCommand& command) {
   std::vector<std::string> parts;
   parts.reserve(counts.size());
   for (const auto& [contents, count] : counts) {
-    parts.push_back(fmt::format("{} trace{} of {}", count, count == 1 ? "" : "s", contents));
+    parts.push_back(fmt::format("{} of {}", counted(count, "trace"), contents));
   }
   const std::size_t slices = chrome.slice_count();
   std::vector<File> files;

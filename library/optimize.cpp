@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/graph.hpp>
 
 #include "harness/graph/account.hpp"
@@ -13,7 +14,7 @@
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
 #include "harness/report/plan_json.hpp"
-#include "harness/report/verdict.hpp"
+#include "harness/report/text.hpp"
 #include "harness/store/files.hpp"
 #include "library/graph_contest.hpp"
 #include "library/graph_reader.hpp"

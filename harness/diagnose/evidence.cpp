@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "harness/diagnose/wording.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel {
 namespace {
@@ -50,7 +51,7 @@ Finding hardware_queues(const Case& at) {
                       "{} {} share {}, and at most 128 kernels run at once.",
                       at.when, at.waiter(), count_lanes(at.facts),
                       at.facts.as_graph ? "branches" : "streams",
-                      counted(at.facts.hardware_queues, "queue", "queues")),
+                      counted(at.facts.hardware_queues, "queue")),
           "Issue every stream's first kernel before any second one, raise "
           "CUDA_DEVICE_MAX_CONNECTIONS (up to 32), or fuse the kernels."};
 }
@@ -75,14 +76,14 @@ Finding dependency_chain(const Case& at) {
       "dependency-chain", "The dependency chain sets the time", Basis::measured,
       fmt::format("{} the tasks that have not started wait for an input, while {} are busy. The "
                   "chain that ends last has {}, and spends the most time in {}.",
-                  at.when, at.busy, counted(depth, "task", "tasks"), slowest),
+                  at.when, at.busy, counted(depth, "task"), slowest),
       fmt::format("Drop edges that only a reused buffer makes, {}.",
                   is_kernel ? "merge the chain's kernels, or give each more blocks"
                             : "or take that work out of the chain")};
 }
 
 std::string blocks_of(const Case& at) {
-  return fmt::format("{} of about {} us", counted(at.traced().blocks.size(), "block", "blocks"),
+  return fmt::format("{} of about {} us", counted(at.traced().blocks.size(), "block"),
                      three_digits(timing_of(at.traced()).block_us));
 }
 
@@ -104,7 +105,7 @@ Finding long_tail(const Case& at) {
   if (!is_bunched || span.length_us() < 1.3 * at.task.alone_us) return finding;
   finding.title = "A long tail of blocks that share few SMs";
   finding.evidence += fmt::format(" They stand on {}, and alone it takes {} us.",
-                                  counted(sms.size(), "SM", "SMs"), three_digits(at.task.alone_us));
+                                  counted(sms.size(), "SM"), three_digits(at.task.alone_us));
   finding.remedy =
       "Start it first, while all SMs are free, or pad its shared memory until one block fits on "
       "each.";

@@ -1,5 +1,7 @@
 #include "harness/diagnose/facts_json.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "harness/report/device_json.hpp"
 #include "harness/report/json_file.hpp"
 

@@ -1,5 +1,6 @@
 // The causes in which blocks lack room, or the hardware is at its limit.
 #include "harness/diagnose/wording.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel {
 namespace {
@@ -36,9 +37,8 @@ Shortage describe_shortage(const Case& at, double Load::* resource,
             name, &waiting};
   }
   return {fmt::format("{} blocks wait for room. At {}, an SM holds {} of {}, which is {}.", at.when,
-                      amount(at.step.footprint),
-                      counted(at.step.footprint.occupancy, "block", "blocks"), running,
-                      thread_share(at)),
+                      amount(at.step.footprint), counted(at.step.footprint.occupancy, "block"),
+                      running, thread_share(at)),
           running, &at.step};
 }
 
@@ -80,7 +80,7 @@ Finding block_slots(const Case& at) {
       fmt::format("{} blocks wait for room. An SM holds at most {} blocks, and those of {} have "
                   "only {}, which is {}.",
                   at.when, at.facts.device.blocks_per_sm, at.task.what,
-                  counted(at.step.footprint.threads, "thread", "threads"), thread_share(at)),
+                  counted(at.step.footprint.threads, "thread"), thread_share(at)),
       fmt::format("Give {} fewer, larger blocks, of 128 threads or more.", at.task.what)};
 }
 

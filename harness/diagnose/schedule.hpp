@@ -19,7 +19,6 @@ struct Span {
   /// If not, the span is only the bounds that the steps around it set.
   bool seen = true;
 
-  [[nodiscard]] bool runs_at(double us) const { return start_us <= us && us < end_us; }
   [[nodiscard]] double length_us() const { return end_us - start_us; }
 };
 

@@ -9,13 +9,9 @@
 #include <fmt/core.h>
 
 #include "harness/diagnose/evidence.hpp"
-#include "harness/report/verdict.hpp"
+#include "harness/report/text.hpp"
 
 namespace fatkernel {
-
-inline std::string counted(std::size_t count, const char* one, const char* many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
 
 /// The name with the greatest amount. Requires one.
 inline std::string greatest_of(const std::map<std::string, double>& amounts) {

@@ -8,13 +8,10 @@
 
 #include "harness/export/names.hpp"
 #include "harness/export/text.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel::exporting {
 namespace {
-
-std::string count_elements(std::size_t size) {
-  return fmt::format("{} {}", size, size == 1 ? "element" : "elements");
-}
 
 /// Says what the file calls something, if that is not its identifier.
 std::string also_called(const std::string& name, const std::string& identifier) {
@@ -30,11 +27,11 @@ std::string declare_buffers(const Mix& mix, const Interface& interface) {
     if (interface.symbol_of.contains(id)) continue;
     const Buffer& buffer = mix.buffers[id];
     const char* use = written[id] ? "written" : "only read";
-    text +=
-        fmt::format("  {}{}* {} = nullptr;  ///< {}{} in {} memory, {}.\n",
-                    written[id] ? "" : "const ", cpp_type(buffer.type), interface.buffers[id],
-                    also_called(buffer.name, interface.buffers[id]), count_elements(buffer.size),
-                    spaces[static_cast<int>(buffer.space)], used[id] ? use : "unused");
+    text += fmt::format("  {}{}* {} = nullptr;  ///< {}{} in {} memory, {}.\n",
+                        written[id] ? "" : "const ", cpp_type(buffer.type), interface.buffers[id],
+                        also_called(buffer.name, interface.buffers[id]),
+                        counted(buffer.size, "element"), spaces[static_cast<int>(buffer.space)],
+                        used[id] ? use : "unused");
   }
   return text;
 }
@@ -147,10 +144,10 @@ std::string declare_accessors(const MixFile& file, const Interface& interface) {
   for (std::size_t i = 0; i < file.symbols.size(); ++i) {
     const Symbol& symbol = file.symbols[i];
     const std::string& name = interface.symbols[i];
-    text +=
-        fmt::format("\n  /// {}{}, at first as the {} gives them.\n  void {};\n",
-                    also_called(symbol.contents.name, name), count_elements(symbol.contents.size),
-                    symbol.is_set ? "mix file" : "source", setter(symbol, name));
+    text += fmt::format("\n  /// {}{}, at first as the {} gives them.\n  void {};\n",
+                        also_called(symbol.contents.name, name),
+                        counted(symbol.contents.size, "element"),
+                        symbol.is_set ? "mix file" : "source", setter(symbol, name));
     if (has_getter(file, symbol)) text += fmt::format("  void {};\n", getter(symbol, name));
   }
   return text;

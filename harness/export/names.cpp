@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "harness/model/characters.hpp"
+
 namespace fatkernel::exporting {
 namespace {
 
@@ -42,7 +44,6 @@ bool is_listed(std::string_view list, std::string_view word) {
 
 bool is_small(char c) { return c >= 'a' && c <= 'z'; }
 bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool may_be_macro(std::string_view word) {
   return (word.size() > 2 && std::ranges::none_of(word, is_small)) || word.starts_with("M_") ||

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "harness/model/characters.hpp"
+
 namespace fatkernel::exporting {
 namespace {
 
@@ -14,23 +16,11 @@ constexpr std::size_t columns = 100;
 
 /// The length of the character that starts `text`, or 0 if it is unfit for a comment.
 std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) {
-    const bool is_hazard = lead == '\\' || text.starts_with("??");  // Both can join two lines.
-    return lead >= ' ' && lead < 0x7f && !is_hazard ? 1 : 0;
-  }
-  const std::size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
-  if (lead < 0xc0 || lead > 0xf4 || text.size() < length) return 0;
-  unsigned code = lead & (0x7fU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = (code << 6) | (byte & 0x3f);
-  }
-  constexpr unsigned least_code[] = {0, 0, 0xa0, 0x800, 0x10000};
-  const bool is_valid = code >= least_code[length] && code <= 0x10ffff && code >> 11 != 0x1b;
+  const auto [code, bytes] = first_code_point(text).value_or(CodePoint());
+  const bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
+  const bool is_hazard = code == '\\' || text.starts_with("??");  // Both can join two lines.
   const bool is_layout = code >= 0x2000 && code < 0x2070;  // Among them, changes of direction.
-  return is_valid && !is_layout ? length : 0;
+  return is_control || is_hazard || is_layout ? 0 : bytes;
 }
 
 void append_escaped(std::string& to, char c, bool before_digit) {

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <bit>
-#include <cctype>
 #include <charconv>
 #include <optional>
 #include <unordered_map>
@@ -11,13 +10,13 @@
 #include "harness/fuse/lexer.hpp"
 #include "harness/fuse/ptx.hpp"
 #include "harness/model/arithmetic.hpp"
+#include "harness/model/characters.hpp"
 
 namespace fatkernel::ptx {
 namespace {
 
 constexpr std::size_t max_variable_bytes = std::size_t{1} << 40;
 
-bool is_digit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
 bool is_directive(std::string_view token) {
   return token.size() > 1 && token[0] == '.' && !is_digit(token[1]);
 }

@@ -8,7 +8,6 @@
 #include "harness/graph/needed_edges.hpp"
 #include "harness/plan/staging.hpp"
 #include "harness/report/text.hpp"
-#include "harness/report/verdict.hpp"
 
 namespace fatkernel {
 namespace {

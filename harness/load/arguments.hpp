@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/load/buffers.hpp"
 #include "harness/load/number.hpp"
+#include "harness/load/slice.hpp"
 
 namespace fatkernel::load {
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "harness/model/arithmetic.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel::load {
 namespace {

@@ -1,11 +1,9 @@
-// A mix file's `buffers` and `symbols`, and the parts of buffers that tasks name. Everything here
-// throws LineError.
+// A mix file's `buffers` and `symbols`. Everything here throws LineError.
 #pragma once
 
 #include <cstddef>
 #include <filesystem>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "harness/load/expression.hpp"
@@ -29,21 +27,5 @@ struct SymbolSetting {
 
 std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, const Scope& scope,
                                                 const std::filesystem::path& folder);
-
-/// A buffer's name, or `{buffer, offset, size}`: a range that may differ from repeat to repeat.
-struct Slice {
-  BufferId buffer = 0;
-  std::size_t line = 0;
-  std::optional<Expression> offset{};
-  std::optional<Expression> size{};
-
-  /// Throws if it lies outside the buffer.
-  [[nodiscard]] Range range(std::span<const Buffer> buffers, Indices indices) const;
-};
-
-Slice read_slice(const Node& node, const Scope& scope);
-
-/// Takes `buffer`, `offset` and `size` from a map that may have other keys.
-Slice read_slice_keys(const Node& map, const Scope& scope);
 
 }  // namespace fatkernel::load

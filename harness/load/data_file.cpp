@@ -13,6 +13,7 @@
 
 #include "harness/load/expression.hpp"
 #include "harness/load/line_error.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel::load {
 namespace {

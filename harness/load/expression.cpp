@@ -8,6 +8,7 @@
 
 #include "harness/load/line_error.hpp"
 #include "harness/load/nearest.hpp"
+#include "harness/model/characters.hpp"
 
 namespace fatkernel::load {
 namespace {
@@ -15,8 +16,6 @@ namespace {
 constexpr std::size_t max_length = 1000;
 constexpr std::size_t max_nesting = 64;
 constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_name_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
 

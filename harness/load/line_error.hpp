@@ -47,9 +47,4 @@ inline std::string in_quotes(std::string_view text) {
   return fmt::format("\"{}...\"", text.substr(0, end));
 }
 
-/// "1 element", "2 elements".
-inline std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace fatkernel::load

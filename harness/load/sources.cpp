@@ -7,9 +7,12 @@
 #include "harness/load/nearest.hpp"
 #include "harness/load/signature.hpp"
 #include "harness/load/source_files.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel {
 namespace {
+
+constexpr std::size_t max_names = 13;  // So that a message stays short.
 
 using Part = SourceError::Part;
 
@@ -30,16 +33,6 @@ bool is_users(const ptx::Variable& variable) {
           variable.space == ptx::StateSpace::constant) &&
          !variable.is_extern && !variable.is_literal() &&
          !variable.name.starts_with(instance_prefix) && !is_library_name(demangle(variable.name));
-}
-
-/// The first few, so that a message stays short.
-std::string listed(std::vector<std::string> names) {
-  constexpr std::size_t max_names = 12;
-  if (names.size() > max_names) {
-    names[max_names] = fmt::format("and {} more", names.size() - max_names);
-    names.resize(max_names + 1);
-  }
-  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 /// Why the compiler made no instance for the name at this place in the request.
@@ -115,7 +108,7 @@ std::string Sources::describe(const std::vector<std::size_t>& kernels) const {
     names.push_back(fmt::format("{} in {}", kernel_index_.name(i).text(),
                                 modules_[kernels_[i].place.module]->name));
   }
-  return listed(std::move(names));
+  return some_of(names, max_names);
 }
 
 std::string Sources::explain_missing(const KernelName& name) const {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/load/task_list.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel::load {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "harness/load/arguments.hpp"
-#include "harness/load/buffers.hpp"
 #include "harness/load/number.hpp"
+#include "harness/load/slice.hpp"
 
 namespace fatkernel::load {
 

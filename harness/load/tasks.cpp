@@ -7,6 +7,7 @@
 
 #include "harness/load/line_error.hpp"
 #include "harness/load/repeats.hpp"
+#include "harness/model/phrases.hpp"
 
 namespace fatkernel::load {
 namespace {

@@ -5,10 +5,11 @@
 
 #include <fmt/core.h>
 
+#include "harness/model/characters.hpp"
+
 namespace fatkernel {
 namespace {
 
-bool is_digit(unsigned char c) { return std::isdigit(c) != 0; }
 bool is_word_letter(unsigned char c) {
   return std::isalnum(c) != 0 || c == '_' || c == '$' || c >= 0x80;
 }

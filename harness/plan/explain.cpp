@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/model/phrases.hpp"
 #include "harness/plan/grouping.hpp"
 #include "harness/plan/staging.hpp"
 
@@ -17,10 +18,6 @@ constexpr std::size_t most_lines = 4;  // Of each sort.
 constexpr std::size_t most_names = 7;
 
 using Tally = std::map<std::string, std::size_t>;  // Tasks by kernel.
-
-std::string counted(std::size_t count, const char* one, const char* many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
 
 std::string listed(const Tally& tally) {
   std::vector<std::string> parts;
@@ -115,7 +112,7 @@ class Explainer {
       if (step.min_shared_bytes > 0 && survey_[step.tasks.front()].is_kernel()) {
         parts.push_back(fmt::format("shared memory padded to {} bytes, so {} an SM",
                                     step.min_shared_bytes,
-                                    counted(survey_.footprint(step).occupancy, "block", "blocks")));
+                                    counted(survey_.footprint(step).occupancy, "block")));
       }
       if (step.carve_out_pct)
         parts.push_back(fmt::format("a carve-out of {}%", *step.carve_out_pct));
@@ -216,10 +213,9 @@ class Explainer {
         plan_.steps, [&](const Step& step) { return step.is_kernel(survey_.problem.mix); });
     const std::size_t steps = plan_.steps.size();
     std::vector<std::string> parts = {fmt::format(
-        "{} on {}",
-        only_launches ? counted(steps, "launch", "launches") : counted(steps, "step", "steps"),
+        "{} on {}", only_launches ? counted(steps, "launch", "launches") : counted(steps, "step"),
         plan_.as_graph ? counted(lanes.size(), "branch", "branches") + " of a graph"
-                       : counted(lanes.size(), "stream", "streams"))};
+                       : counted(lanes.size(), "stream"))};
     const auto mention = [&](const char* what, auto applies) {
       const auto count = std::ranges::count_if(plan_.steps, applies);
       if (count > 0) parts.push_back(fmt::format("{} {}", count, what));

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/core.h>
-
+#include "harness/model/phrases.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/strategy.hpp"
 
@@ -25,8 +24,7 @@ std::size_t count_chains(const Dependencies& dependencies) {
 std::vector<Plan> on_streams(const Dependencies& dependencies, std::size_t max_streams) {
   const std::size_t streams = std::min(max_streams, count_chains(dependencies));
   std::vector<Plan> plans;
-  plans.push_back({fmt::format("{} {}", streams, streams == 1 ? "stream" : "streams"),
-                   unfused(dependencies, streams)});
+  plans.push_back({counted(streams, "stream"), unfused(dependencies, streams)});
   return plans;
 }
 
@@ -45,8 +43,8 @@ std::vector<Plan> plan_graph(const Problem& problem) {
   std::vector<Plan> plans;
   for (const std::size_t branches : std::set<std::size_t>{1, 8, 32, all}) {
     if (branches > all) break;
-    plans.push_back({fmt::format("{} {}", branches, branches == 1 ? "branch" : "branches"),
-                     unfused(problem.dependencies, branches), true});
+    plans.push_back(
+        {counted(branches, "branch", "branches"), unfused(problem.dependencies, branches), true});
   }
   return plans;
 }

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/model/phrases.hpp"
 #include "harness/report/changes.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/verdict.hpp"
@@ -95,7 +96,7 @@ std::string list_of_rows(const Group& group, const std::vector<Change>& all) {
   for (const auto& [table, mixes] : strategies) {
     if (!shared_tables.contains(table)) {
       const auto rows = std::ranges::count(group, table, &Change::table);
-      lines.push_back({"  " + table, fmt::format("{} row{}", rows, rows == 1 ? "" : "s"), ""});
+      lines.push_back({"  " + table, counted(rows, "row"), ""});
       continue;
     }
     for (const auto& [mix, names] : mixes) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "harness/model/characters.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/report/csv.hpp"
 #include "harness/report/device_json.hpp"
@@ -81,10 +82,6 @@ std::vector<Row> parse_unterminated_table(const std::string& text, const TableEn
     cause = error.what();
   }
   throw InputError("it is cut short: it ends inside a line; " + cause);
-}
-
-bool is_utf8(const std::string& text) {
-  return Json::parse(dump_json(Json(text))) == text;  // Dumping replaces what is not.
 }
 
 std::vector<Row> parse_table(const std::string& text, const TableEntry& entry) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <cmath>
 #include <cwchar>
 
 #include <fmt/format.h>
@@ -91,6 +92,12 @@ std::string align(std::vector<Line> lines, std::size_t text_columns) {
 std::string listed(std::span<const std::string> names) {
   if (names.size() == 1) return names.front();
   return fmt::format("{} and {}", fmt::join(names.first(names.size() - 1), ", "), names.back());
+}
+
+std::string three_digits(double value) {
+  const double size = std::abs(value);
+  const int decimals = static_cast<int>(size < 99.95) + static_cast<int>(size < 9.995);
+  return fmt::format("{:.{}f}", value, decimals);
 }
 
 }  // namespace fatkernel

@@ -27,4 +27,7 @@ std::string align(std::vector<Line> lines, std::size_t text_columns);
 /// "a", "a and b", "a, b and c"
 std::string listed(std::span<const std::string> names);
 
+/// Three significant digits, or all the digits before the point.
+std::string three_digits(double value);
+
 }  // namespace fatkernel

@@ -1,7 +1,6 @@
 #include "harness/report/verdict.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <tuple>
 
@@ -59,12 +58,6 @@ void add_wall_time(const Heat& heat, std::vector<std::string>& parts) {
 }
 
 }  // namespace
-
-std::string three_digits(double value) {
-  const double size = std::abs(value);
-  const int decimals = static_cast<int>(size < 99.95) + static_cast<int>(size < 9.995);
-  return fmt::format("{:.{}f}", value, decimals);
-}
 
 std::vector<Heat> heats(std::span<const Row> rows) {
   std::vector<Heat> result;

@@ -27,7 +27,4 @@ std::string verdict(const Heat& heat);
 /// cause and remedy share the evidence of the fastest among them.
 std::vector<std::string> describe_findings(const Heat& heat);
 
-/// Three significant digits, or all the digits before the point.
-std::string three_digits(double value);
-
 }  // namespace fatkernel
