@@ -5,7 +5,8 @@ set_property(TARGET fatkernel_dispatch PROPERTY EXPORT_NAME dispatch)
 target_include_directories(fatkernel_dispatch INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(fatkernel_dispatch INTERFACE CUDA::cudart_static)
-target_compile_features(fatkernel_dispatch INTERFACE cxx_std_20)
+# A parent project may have enabled only CUDA, and CMake then knows no C++ features there.
+target_compile_features(fatkernel_dispatch INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 if(CMAKE_VERSION VERSION_LESS 3.25.2)
   target_compile_options(fatkernel_dispatch INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
 else()
