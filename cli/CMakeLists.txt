@@ -3,7 +3,7 @@ add_library(fatkernel_verbs STATIC)
 fatkernel_sources(fatkernel_verbs *.cpp EXCEPT init.cpp main.cpp)
 target_link_libraries(fatkernel_verbs
   PUBLIC fatkernel_export fatkernel_frontend PRIVATE fatkernel_page nlohmann_json::nlohmann_json)
-target_compile_options(fatkernel_verbs PRIVATE -O1)
+target_compile_options(fatkernel_verbs PRIVATE ${cool})
 
 add_executable(fatkernel-cli)
 fatkernel_sources(fatkernel-cli init.cpp main.cpp)

@@ -7,7 +7,16 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${FATKERNEL_WARNINGS_AS_ERRORS})
 # Errors in JSON then name the key. This also renames the exceptions, so all files must agree on it.
 add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:JSON_DIAGNOSTICS=1>)
 
+# Code that is timed or plans is `hot`. Code that mostly waits for files and other programs is `cool`,
+# and builds much sooner for it.
+set(optimized $<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Debug>>>)
+set(hot $<${optimized}:-O2>)
+set(cool $<${optimized}:-O1>)
+
 if(FATKERNEL_SANITIZE)
+  set(hot $<${optimized}:-O1>) # Instrumented code takes several times as long to optimise.
+  set(cool $<${optimized}:-O0>)
+  add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:_GLIBCXX_ASSERTIONS>)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=address -fsanitize=undefined)

@@ -47,7 +47,9 @@ void for_each_of(const Json& json, const char* key, Parse parse) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}[{}]: {}", key, index, error.what()));
   } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{}[{}]: {}", key, index, message_of(error)));
+    std::string message = message_of(error);
+    if (message.starts_with("(/")) message.erase(0, message.find(") ") + 2);  // The place again.
+    throw InputError(fmt::format("{}[{}]: {}", key, index, message));
   }
 }
 
