@@ -14,6 +14,7 @@
 #include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/version.hpp"
+#include "library/gpu_turn.hpp"
 #include "library/graph_contest.hpp"
 #include "library/imported_graph.hpp"
 
@@ -58,6 +59,7 @@ Result::Row public_row(const Row& row) {
 }  // namespace
 
 Result compare(cudaGraph_t graph, const GraphOptions& options) {
+  const GpuTurn turn(/*runs_graph=*/true);
   const detail::OutsideCapture guard;
   const GraphRequest request(graph, options);
   if (!request.refusal.empty()) {

@@ -16,6 +16,7 @@
 #include "harness/report/plan_json.hpp"
 #include "harness/report/text.hpp"
 #include "harness/store/files.hpp"
+#include "library/gpu_turn.hpp"
 #include "library/graph_contest.hpp"
 #include "library/graph_reader.hpp"
 #include "library/imported_graph.hpp"
@@ -136,6 +137,7 @@ class Chooser {
 }  // namespace
 
 OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
+  const GpuTurn turn(options.tune);
   const detail::OutsideCapture guard;
   const GraphRequest request(graph, options);
   if (!options.save_plan.empty()) require_writable(options.save_plan);

@@ -6,7 +6,8 @@
 //
 // Both functions use the current GPU, and leave the given graph as it is. They never print or exit.
 // They throw CudaError if a CUDA call fails, and another std::runtime_error if there is no GPU or
-// an option cannot be used. Threads may call them at once, each with a graph of its own.
+// an option cannot be used. Threads may call them at once, each with a graph of its own. Tuning and
+// `compare` then wait their turn, and no thread of yours may be capturing while they run.
 //
 // Later versions may add fields at the end of each struct here.
 #pragma once
