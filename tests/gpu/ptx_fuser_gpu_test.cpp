@@ -87,6 +87,17 @@ TEST_F(PtxFuserGpu, EveryDispatchFormGivesSerialsBits) {
   }
 }
 
+TEST_F(PtxFuserGpu, TakesMoreTasksThanKernelParametersCouldHold) {
+  const LoadedFile loaded("crowd.yaml", device);
+  const PtxFuser fuser(loaded.program);
+  const Mix mix = cli::lend_variables(loaded.file, fuser);
+  const MixMemory memory(mix, 4096);
+  const Verifier verifier(memory, fuser, stream);
+  const Plan plan = plan_fat({mix, find_dependencies(mix), device, fuser}).front();
+  ASSERT_EQ(plan.steps.at(0).tasks.size(), 1500U);
+  expect_right(plan, memory, fuser, verifier);
+}
+
 /// 3 divides few of the grids, and 255 is more than most have blocks.
 TEST_F(PtxFuserGpu, CoarsenedGridsGiveSerialsBits) {
   for (const char* name : {"fusable.yaml", "chains.yaml"}) {

@@ -8,7 +8,9 @@
 #include <fatkernel/completion.hpp>
 
 #include "bench/mix_builder.hpp"
+#include "frontend/console.hpp"
 #include "frontend/exit_code.hpp"
+#include "harness/measure/watchdog.hpp"
 #include "harness/model/stopwatch.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/test_kernels.hpp"
@@ -108,6 +110,21 @@ TEST_P(CompletionGpuDeathTest, AFaultEndsAWaitThatHasNoTimeOut) {
     });
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(4), "waiting for the GPU: an illegal memory access");
+}
+
+TEST_P(CompletionGpuDeathTest, TheWatchdogEndsAWaitForAKernelThatDoesNotEnd) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto run = [&] {
+    const Watchdog watchdog = frontend::start_watchdog(0.2);
+    Completion completion(GetParam());
+    (void)Gate().hold(stream, 30s, [&] {  // The shut gate is that kernel.
+      completion.record(stream);
+      const Doing doing("task endless");
+      const GpuWait wait;
+      completion.wait();
+    });
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(4), "task endless: still running on the GPU");
 }
 
 auto every_way() {

@@ -53,6 +53,19 @@ TEST_F(VerifierGpu, SkippedWorkFailsThoughAnEarlierRunFilledTheOutput) {
                   "task triad[1]: triad[1].c[0] is nan (poison, so unwritten), but serial gave "));
 }
 
+TEST_F(VerifierGpu, SkippingHalfTheBlocksFailsThoughAnotherPlanJustFilledTheOutput) {
+  builder.spin(100, std::chrono::nanoseconds(0));
+  const MixMemory memory(builder.mix);
+  const Verifier verifier(memory, fuser, stream);
+  const Plan plan{"", {{.tasks = {0}}}};
+  const Enqueue whole = prepare(plan, memory, fuser);
+  first_launch().grid.x = 50;
+  const Enqueue half = prepare(plan, memory, fuser);
+  EXPECT_NO_THROW(verifier.verify(whole));
+  EXPECT_THAT([&] { verifier.verify(half); },
+              throws<WrongResultError>("spin[0].done[50] is nan (poison, so unwritten)"));
+}
+
 TEST_F(VerifierGpu, OneWrongBitFailsAndIsNamed) {
   const Range done = builder.spin(100, std::chrono::nanoseconds(0));
   EXPECT_THAT(

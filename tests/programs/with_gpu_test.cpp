@@ -109,6 +109,20 @@ TEST_F(ProgramsGpu, JsonOutputIsAloneOnStandardOutput) {
   EXPECT_THAT(outcome.err, HasSubstr("swarm3: fat takes"));
 }
 
+/// Only a new process has loaded nothing yet.
+TEST_F(ProgramsGpu, FirstLaunchesUnderLazyLoadingDoNotHangOrLoseTheGate) {
+  const Outcome outcome = scratch.run(
+      "CUDA_MODULE_LOADING=LAZY fatkernel-bench --benchmark_filter=^swarm3/ --tune-seconds 0.2 "
+      "--out a");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const std::vector<Row> rows = read_results(scratch.path() / "a").tables.at("mixes");
+  ASSERT_EQ(rows.size(), strategies().size());
+  for (const Row& row : rows) {
+    if (row.strategy == "partitioned" && row.status == Status::skipped) continue;
+    EXPECT_TRUE(row.times.value().gated) << row.strategy;
+  }
+}
+
 TEST_F(ProgramsGpu, BlockingLaunchesDoNotHangAndAreLabelled) {
   const Outcome outcome =
       scratch.run("CUDA_LAUNCH_BLOCKING=1 fatkernel-bench --benchmark_filter=^swarm3/fat");
