@@ -56,4 +56,6 @@ foreach(program IN ITEMS gpu_tests program_gpu_tests)
 endforeach()
 
 add_subdirectory(find)
+add_subdirectory(interface)
 add_subdirectory(library)
+add_subdirectory(stress)

@@ -1,0 +1,47 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "harness/gpu/ptx_fuser.hpp"
+#include "harness/model/stopwatch.hpp"
+#include "tests/stress/stress.hpp"
+#include "tests/support/corpus.hpp"
+#include "tests/support/gpu_test.hpp"
+#include "tests/support/trials.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+class ReplaysGpu : public GpuTest {
+ protected:
+  void expect_every_replay_counted(const Mix& ring, const Fuser& fuser) const {
+    constexpr unsigned batch = 1000;
+    const MixMemory memory(ring);
+    std::vector<float> sums(ring.buffers[0].size);
+    for (const Plan& plan : ring_plans(ring, device, fuser)) {
+      const Stopwatch stopwatch;
+      const ReadyPlan work = prepare(plan, memory, fuser);
+      memory.reset(stream);
+      const unsigned replays = batch * scaled(1000);
+      for (unsigned done = batch; done <= replays; done += batch) {
+        const Watched watched(fmt::format("{}, by replay {}", plan.summary, done));
+        for (unsigned i = 0; i < batch; ++i) work(stream);
+        download<float>(memory.address({0, 0, sums.size()}), sums, stream);
+        ASSERT_THAT(sums, testing::Each(ring_gain_per_run * static_cast<float>(done)));
+      }
+      fmt::print("{}: {} replays were right, in {:.1f} s\n", plan.summary, replays,
+                 stopwatch.seconds());
+    }
+  }
+};
+
+TEST_F(ReplaysGpu, AMillionOfABuiltInChainAllCount) {
+  expect_every_replay_counted(builtin_ring(), bench::builtin_fuser());
+}
+
+TEST_F(ReplaysGpu, AMillionOfASplicedChainAllCount) {
+  const LoadedFile loaded(ring_file, device);
+  expect_every_replay_counted(loaded.file.mix, PtxFuser(loaded.program));
+}
+
+}  // namespace
+}  // namespace fatkernel::test
