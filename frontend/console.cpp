@@ -1,26 +1,67 @@
 #include "frontend/console.hpp"
 
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <new>
 #include <string>
+#include <system_error>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include "frontend/exit_code.hpp"
 #include "harness/report/text.hpp"
+#include "harness/store/signals.hpp"
 
 namespace fatkernel::frontend {
 namespace {
 
+/// Why standard output first failed. A stream remembers only that it did.
+int output_error = 0;
+
+bool is_dumb_terminal() {
+  const char* const kind = std::getenv("TERM");
+  return kind != nullptr && std::string_view(kind) == "dumb";
+}
+
+bool shows_progress() { return isatty(STDERR_FILENO) != 0 && !is_dumb_terminal(); }
+
 void replace_line(const std::string& text) {
-  if (isatty(STDERR_FILENO) != 0) std::fprintf(stderr, "\r\033[K%s", text.c_str());
+  static std::atomic<bool> is_in_use = false;  // The watchdog's thread clears it too.
+  if ((is_in_use || !text.empty()) && shows_progress()) {
+    std::fprintf(stderr, "\r\033[K%s", text.c_str());
+  }
+  is_in_use = !text.empty();
+}
+
+ExitCode run_and_report(const std::function<ExitCode()>& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    print_message("the host is out of memory");
+  } catch (const std::exception& error) {
+    // fmt::print throws this, and does not say which file it could not write.
+    const auto* failed_call = dynamic_cast<const std::system_error*>(&error);
+    if (failed_call == nullptr || std::ferror(stdout) == 0) {
+      print_message(error.what());
+      return exit_code_of(error);
+    }
+    output_error = failed_call->code().value();
+  }
+  return ExitCode::bad_input;
 }
 
 }  // namespace
+
+bool declines_color() {
+  const char* const wish = std::getenv("NO_COLOR");
+  return (wish != nullptr && *wish != '\0') || is_dumb_terminal();
+}
 
 void show_progress(std::size_t done, std::size_t total, std::string_view name) {
   replace_line(fmt::format("[{}/{}] {}", done + 1, total, printable(name)));
@@ -32,6 +73,14 @@ void print_message(std::string_view text) {
   clear_progress();
   // Unlike fmt::print, this does not throw if standard error is closed.
   std::fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable_lines(text).c_str());
+}
+
+void print_or_go_on(std::FILE* screen, std::string_view text) {
+  const auto before = std::signal(SIGPIPE, SIG_IGN);
+  const bool whole =
+      std::fwrite(text.data(), 1, text.size(), screen) == text.size() && std::fflush(screen) == 0;
+  if (!whole && screen == stdout && output_error == 0) output_error = errno;
+  std::signal(SIGPIPE, before);
 }
 
 Watchdog start_watchdog(double seconds) {
@@ -47,16 +96,19 @@ Watchdog start_watchdog(double seconds) {
 }
 
 int run_program(const std::function<ExitCode()>& work) {
-  try {
-    const ExitCode code = work();
-    if (std::fflush(stdout) != 0 && code == ExitCode::success) {
-      throw InputError(fmt::format("cannot write standard output: {}", std::strerror(errno)));
-    }
-    return static_cast<int>(code);
-  } catch (const std::exception& error) {
-    print_message(error.what());
-    return static_cast<int>(exit_code_of(error));
-  }
+  std::signal(SIGXFSZ, SIG_IGN);  // So that a limit on file sizes is an error like a full disk.
+  static char interrupted[256] = {};
+  std::snprintf(interrupted, sizeof interrupted,
+                "%s%s: interrupted; no file is left half-written\n",
+                shows_progress() ? "\r\033[K" : "", program_invocation_short_name);
+  announce_ending(interrupted);
+
+  const ExitCode code = run_and_report(work);
+  if (std::fflush(stdout) != 0 && output_error == 0) output_error = errno;
+  if (std::ferror(stdout) == 0) return static_cast<int>(code);
+  print_message(fmt::format("cannot write standard output: {}",
+                            output_error != 0 ? std::strerror(output_error) : "some was lost"));
+  return static_cast<int>(code == ExitCode::success ? ExitCode::bad_input : code);
 }
 
 }  // namespace fatkernel::frontend

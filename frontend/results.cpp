@@ -44,8 +44,7 @@ void attach_files(const RunOptions& options, const Mix& mix,
 ExitCode conclude(const Tables& tables, std::FILE* screen, const std::string& text,
                   const std::function<void()>& write) {
   clear_progress();
-  fmt::print(screen, "{}", text);
-  std::fflush(screen);
+  print_or_go_on(screen, text);
   const ExitCode code = exit_code_of(tables);
   try {
     write();

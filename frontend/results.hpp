@@ -20,8 +20,8 @@ RunContext open_run(const RunOptions& options);
 void attach_files(const RunOptions& options, const Mix& mix,
                   std::span<const Measurement> measurements, std::vector<File>& attached);
 
-/// Prints `text` and only then calls `write`, so that a failure to write loses nothing that was
-/// measured. Returns the exit code of the tables.
+/// Prints `text` and then calls `write`. If either fails, the other still keeps what was measured.
+/// Returns the exit code of the tables.
 ExitCode conclude(const Tables& tables, std::FILE* screen, const std::string& text,
                   const std::function<void()>& write);
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <sstream>
 #include <string_view>
 #include <utility>
 
+#include <elf.h>
 #include <fmt/format.h>
 #include <nvJitLink.h>
 
@@ -91,6 +93,15 @@ MachineCode read_output(const std::string& output, std::string_view heading,
   return code;
 }
 
+/// The tables of sections and segments come last in the file.
+bool is_whole_cubin(std::string_view cubin) {
+  Elf64_Ehdr header{};
+  if (cubin.size() < sizeof header) return false;
+  std::memcpy(&header, cubin.data(), sizeof header);
+  return header.e_shoff + (std::size_t{header.e_shnum} * header.e_shentsize) <= cubin.size() &&
+         header.e_phoff + (std::size_t{header.e_phnum} * header.e_phentsize) <= cubin.size();
+}
+
 /// As Linker::link.
 std::string run_ptxas(std::vector<std::string> command, const std::string& ptx) {
   const HeldSignals held;
@@ -99,7 +110,13 @@ std::string run_ptxas(std::vector<std::string> command, const std::string& ptx) 
   command.insert(command.end(), {"PTX.ptx", "-o", "code.cubin"});
   const ProcessResult result = run_process(std::move(command), folder.path(), folder);
   if (!result.succeeded) throw InputError(fmt::format("{:.2000}", result.output));
-  return result.output + '\0' + read_file(folder.path() / "code.cubin");
+  const std::string cubin = read_file(folder.path() / "code.cubin");
+  if (!is_whole_cubin(cubin)) {  // On a full disk, ptxas writes what fits and succeeds.
+    throw InputError(
+        fmt::format("ptxas wrote only part of its code; make room in {}, or set TMPDIR",
+                    folder.path().parent_path().string()));
+  }
+  return result.output + '\0' + cubin;
 }
 
 template <class Make>

@@ -15,6 +15,7 @@
 #include "harness/report/rows_csv.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/trace_json.hpp"
+#include "harness/store/signals.hpp"
 
 namespace fatkernel {
 
@@ -28,6 +29,8 @@ using Json = nlohmann::json;
 constexpr int results_format_version = 1;  // Of context.json and the tables together.
 constexpr const char* context_file = "context.json";
 constexpr const char* findings_file = "findings.json";
+/// It is there while one run's files take the places of another's, which a kill can cut short.
+constexpr const char* unfinished_file = "UNFINISHED";
 
 struct TableEntry {
   std::size_t rows = 0;
@@ -175,14 +178,23 @@ void write_results(const fs::path& folder, const Results& results, std::vector<F
   context["findings"] = findings_file;
   files.push_back({findings_file, format_findings(results.tables)});
   files.push_back({context_file, dump_json(context, 2) + '\n'});
+  files.insert(files.begin(), {unfinished_file, "This folder may hold parts of two runs.\n"});
   for (File& file : files) file.path = folder / file.path;
+  const HeldSignals held;
   write_files(files);
+  fs::remove(folder / unfinished_file);
 }
 
 Results read_results(const fs::path& folder) {
   if (std::error_code ignored; fs::is_regular_file(folder, ignored)) {
     throw InputError(
         fmt::format("{} is a file; give the folder that --out wrote", folder.string()));
+  }
+  if (std::error_code ignored; fs::exists(folder / unfinished_file, ignored)) {
+    throw InputError(fmt::format(
+        "{}: a run was stopped while it replaced these files, so they may be of two runs; run it "
+        "again, or delete {} to read them as they are",
+        folder.string(), unfinished_file));
   }
   Contents contents = parse_file(folder / context_file, parse_context);
   Results results = std::move(contents.results);

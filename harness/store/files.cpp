@@ -1,5 +1,6 @@
 #include "harness/store/files.hpp"
 
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <fstream>
@@ -7,9 +8,10 @@
 #include <system_error>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/store/leftovers.hpp"
+#include "harness/store/signals.hpp"
 
 namespace fatkernel {
 namespace {
@@ -22,12 +24,17 @@ namespace fs = std::filesystem;
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
 
+fs::path new_draft_path(const fs::path& folder) {
+  static std::atomic<std::uint64_t> drafts = 0;
+  remove_leftovers(folder);
+  return folder / fmt::format(".{}{}.part", temporary_prefix(), drafts++);
+}
+
 /// A file written in `folder` on behalf of `target`, and removed unless it was moved there.
 class Draft {
  public:
   Draft(const fs::path& folder, const fs::path& target)
-      : path_(folder / fmt::format(".{}.{}.part", target.filename().string(), gettid())),
-        target_(target) {}
+      : path_(new_draft_path(folder)), target_(target) {}
   Draft(Draft&&) = default;  // A moved-from path is empty.
   ~Draft() {
     std::error_code ignored;
@@ -35,10 +42,11 @@ class Draft {
   }
 
   void write(std::string_view contents) const {
+    std::error_code error;
+    const fs::file_status status = fs::status(target_, error);
+    if (error == std::errc::filename_too_long) fail("write", target_, error);
     // Renaming would replace a folder's or a device's entry with a plain file.
-    std::error_code ignored;
-    if (!target_.has_filename() ||
-        (fs::exists(target_, ignored) && !fs::is_regular_file(target_, ignored))) {
+    if (!target_.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
       throw InputError(fmt::format("cannot write {}: it is not a plain file", target_.string()));
     }
     std::ofstream stream(path_, std::ios::binary);
@@ -80,10 +88,12 @@ void require_writable(const fs::path& path) {
   while (fs::symlink_status(folder, ignored).type() == fs::file_type::not_found) {
     folder = folder.parent_path();
   }
+  const HeldSignals held;
   Draft(folder, path).write("\n");
 }
 
 void write_files(const std::vector<File>& files) {
+  const HeldSignals held;
   std::vector<Draft> drafts;
   for (const File& file : files) {
     const fs::path folder = fs::absolute(file.path).parent_path();
@@ -91,6 +101,7 @@ void write_files(const std::vector<File>& files) {
     fs::create_directories(folder, error);
     if (error) fail("create", folder, error);
     drafts.emplace_back(folder, file.path).write(file.contents);
+    if (is_asked_to_end()) fail("write", file.path, make_error_code(std::errc::interrupted));
   }
   for (const Draft& draft : drafts) draft.publish();
 }

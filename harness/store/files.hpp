@@ -19,7 +19,8 @@ std::string read_file(const std::filesystem::path& path);
 void require_writable(const std::filesystem::path& path);
 
 /// Creates missing folders, writes every file beside its place, and only then renames them, in
-/// order. A full disk therefore changes none of them, and no reader sees half a file.
+/// order. A full disk therefore changes none of them, Ctrl-C leaves all of them old or all new,
+/// and no reader sees half a file.
 void write_files(const std::vector<File>& files);
 
 }  // namespace fatkernel

@@ -4,7 +4,10 @@
 #include <array>
 #include <cctype>
 #include <cerrno>
+#include <csignal>
+#include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <sstream>
 #include <string_view>
 #include <system_error>
@@ -17,26 +20,25 @@
 #include <unistd.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/store/leftovers.hpp"
 
 namespace fatkernel {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
-
 [[noreturn]] void fail_process(std::string_view what, int error) {
   throw InputError(fmt::format("cannot {}: {}", what, std::generic_category().message(error)));
 }
 
-bool is_asked_to_end() {
-  sigset_t pending;
-  sigpending(&pending);
-  return std::ranges::any_of(ending_signals, [&](int signal) {
-    struct sigaction action{};
-    sigaction(signal, nullptr, &action);
-    return sigismember(&pending, signal) == 1 && action.sa_handler != SIG_IGN;
-  });
+/// Compilers that run out of room may crash, or blame something else.
+std::string note_on_room(const TemporaryFolder& scratch) {
+  constexpr std::uintmax_t ample_bytes = 64 << 20;
+  std::error_code ignored;  // Then the figure is the largest there is.
+  const std::uintmax_t bytes = fs::space(scratch.path(), ignored).available;
+  if (bytes >= ample_bytes) return "";
+  return fmt::format("the disk of {} has only {} KiB free; make room, or set TMPDIR\n",
+                     scratch.path().parent_path().string(), bytes >> 10);
 }
 
 bool is_plain_path(std::string_view path) {
@@ -70,10 +72,15 @@ int spawn(pid_t& child, std::vector<std::string>& command, std::vector<std::stri
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   sigset_t none;
   sigemptyset(&none);
+  sigset_t too_large;  // A compiler that outlived this signal might report half a file as whole.
+  sigemptyset(&too_large);
+  sigaddset(&too_large, SIGXFSZ);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setsigdefault(&attributes, &too_large);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
   const int error = posix_spawn(&child, command[0].c_str(), &actions, &attributes,
                                 pointers_to(command).data(), pointers_to(environment).data());
   posix_spawnattr_destroy(&attributes);
@@ -97,19 +104,11 @@ std::string read_output(int pipe, pid_t child, std::size_t max_bytes) {
 
 }  // namespace
 
-HeldSignals::HeldSignals() {
-  sigset_t held;
-  sigemptyset(&held);
-  for (const int signal : ending_signals) sigaddset(&held, signal);
-  pthread_sigmask(SIG_BLOCK, &held, &before_);
-}
-
-HeldSignals::~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
 TemporaryFolder::TemporaryFolder() {
   const char* chosen = std::getenv("TMPDIR");
   const char* parent = chosen != nullptr && is_plain_path(chosen) ? chosen : P_tmpdir;
-  std::string name = fmt::format("{}/fatkernel-XXXXXX", parent);
+  remove_leftovers(parent);
+  std::string name = fmt::format("{}/{}XXXXXX", parent, temporary_prefix());
   if (mkdtemp(name.data()) == nullptr) {
     const int error = errno;
     fail_process(fmt::format("create a folder in {}", parent), error);
@@ -173,8 +172,10 @@ ProcessResult run_process(std::vector<std::string> command, const fs::path& fold
   }
   if (is_asked_to_end()) fail_process(fmt::format("finish {}", command[0]), EINTR);
   if (WIFSIGNALED(status)) {
-    output += fmt::format("{} was ended by signal {}\n", command[0], WTERMSIG(status));
+    output += fmt::format("{} was ended by signal {} ({})\n", command[0], WTERMSIG(status),
+                          strsignal(WTERMSIG(status)));
   }
+  if (status != 0) output += note_on_room(scratch);
   return {.succeeded = status == 0, .output = std::move(output)};
 }
 

@@ -1,30 +1,18 @@
 // Running another program, with no shell between, and leaving nothing behind.
 #pragma once
 
-#include <csignal>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "harness/store/signals.hpp"
+
 namespace fatkernel {
 
-/// While it lives, a request to end this program (SIGINT, SIGTERM or SIGHUP) only makes
-/// `run_process` throw, here and in the threads started from here. It takes effect afterwards, when
-/// temporary files are gone.
-class HeldSignals {
- public:
-  HeldSignals();
-  ~HeldSignals();
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-
- private:
-  sigset_t before_{};
-};
-
 /// A new, private folder that is removed afterwards. Its path means nothing special to a shell.
+/// Declare a HeldSignals before it, so that Ctrl-C does not leave it behind.
 class TemporaryFolder {
  public:
   TemporaryFolder();
@@ -54,7 +42,8 @@ struct ProcessResult {
 };
 
 /// Runs `command`, which starts with a program's path, in `folder` and with `scratch` as its
-/// TMPDIR. Throws InputError if it cannot be started.
+/// TMPDIR. Throws InputError if it cannot be started, or if this program is asked to end.
+/// The output of one that fails says so if the disk of `scratch` is nearly full.
 ProcessResult run_process(std::vector<std::string> command, const std::filesystem::path& folder,
                           const TemporaryFolder& scratch, std::size_t max_output_bytes = 1 << 20);
 
