@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "frontend/console.hpp"
 #include "frontend/flags.hpp"
 #include "harness/model/errors.hpp"
 
@@ -131,6 +132,7 @@ Options parse_options(int argc, const char* const* argv) {
   refuse_sampling_flags(arguments);
   options.message = frontend::parse_arguments(app, arguments);
   require_separate_outputs(options);
+  if (options.color == "auto" && frontend::declines_color()) options.color = "false";
   if (options.devices.size() > 64) throw InputError("--devices: there are over 64");
   if (app.count("--device") == 0 && !options.devices.empty()) options.device = options.devices[0];
   options.settings.devices =

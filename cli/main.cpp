@@ -29,6 +29,7 @@ constexpr const char* overview = R"(From your own kernels to the fastest code th
   fatkernel export mix.yaml      write the winner as source code
 
 From a folder that --out wrote, with no GPU:
+  fatkernel show results         print its tables and verdicts
   fatkernel report results       write a page that shows why each strategy took its time
   fatkernel trace results        write the timelines for Perfetto
   fatkernel compare old new      fail if anything got slower
@@ -218,6 +219,7 @@ ExitCode run(std::span<const char* const> arguments) {
   add_verb<ReportCommand>(app, "report", "Write a recorded run as one HTML page", code);
   add_verb<TraceCommand>(app, "trace", "Write a recorded run's traces for Perfetto", code);
   add_verb<CompareCommand>(app, "compare", "Show what changed between two recorded runs", code);
+  for (CLI::App* verb : app.get_subcommands({})) frontend::add_version_flag(*verb);
   app.footer(overview);
   const std::string message = frontend::parse_arguments(app, arguments);
   if (message.empty() && app.get_subcommands().empty()) {

@@ -66,8 +66,13 @@ std::string check_path(const std::string& text) {
   return text.empty() ? "the path is empty" : check_not_a_flag(text);
 }
 
+void add_version_flag(CLI::App& app) {
+  const CLI::App& program = app.get_parent() != nullptr ? *app.get_parent() : app;
+  app.set_version_flag("--version", fmt::format("{} {} ({})", program.get_name(), version, commit));
+}
+
 void start_flags(CLI::App& app) {
-  app.set_version_flag("--version", fmt::format("{} {} ({})", app.get_name(), version, commit));
+  add_version_flag(app);
   app.option_defaults()->take_last();
 }
 

@@ -30,6 +30,8 @@ CLI::Validator between(Number low, Number high) {
 std::string check_not_a_flag(const std::string& text);
 std::string check_path(const std::string& text);
 
+/// For a program or one of its verbs.
+void add_version_flag(CLI::App& app);
 /// Adds --version, and lets the last of a repeated flag count in all that are added after it.
 void start_flags(CLI::App& app);
 void add_device_flag(CLI::App& app, int& device);
