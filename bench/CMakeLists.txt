@@ -1,7 +1,7 @@
 # Everything but main, so that the tests can link it.
 add_library(fatkernel_bench STATIC)
 fatkernel_sources(fatkernel_bench *.cpp *.cu studies/*.cpp EXCEPT main.cpp)
-target_compile_options(fatkernel_bench PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_compile_options(fatkernel_bench PRIVATE ${cool})
 # CLI11 takes several times as long to optimise as to compile, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The waits are timed beside this work, so it is optimised in every build.
@@ -20,7 +20,9 @@ endif()
 add_executable(planning-bench)
 fatkernel_sources(planning-bench planning/*.cpp)
 target_compile_options(planning-bench PRIVATE -O0)
-target_link_libraries(planning-bench PRIVATE fatkernel_bench)
+fatkernel_embed(planning-bench planning/kernels.ptx)
+target_link_libraries(planning-bench
+  PRIVATE fatkernel_bench fatkernel_diagnose fatkernel_export fatkernel_page)
 
 add_executable(graphs-bench)
 fatkernel_sources(graphs-bench graphs/*.cpp)

@@ -1,24 +1,35 @@
-// How do the time and memory of planning grow with the number of tasks? Prints a CSV. It plans for
-// a nominal H100 without tuning, so it needs no GPU.
+// How do the time and memory of planning, or of every stage on the host, grow with the number of
+// tasks? Prints a CSV. It plans for a nominal H100 without tuning, so it needs no GPU.
 #include <cstdio>
 #include <cstdlib>
-#include <exception>
-#include <string_view>
+#include <functional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench/declared_costs.hpp"
 #include "bench/experiment.hpp"
+#include "bench/planning/stages.hpp"
+#include "bench/planning/usage.hpp"
 #include "bench/random_mix.hpp"
+#include "frontend/console.hpp"
 #include "harness/model/stopwatch.hpp"
 #include "harness/plan/check.hpp"
 
 namespace fatkernel::bench {
 namespace {
+
+constexpr const char* help = R"(Usage: planning-bench [--stages [TASKS]]
+Prints a CSV of the time and memory that planning takes at 1,000, 10,000 and 100,000 tasks.
+  --stages   The CPU time and peak memory of each stage from a mix file to the report instead.
+  TASKS      Only this one of those sizes, as in `planning-bench --stages 1000`.
+)";
+
+constexpr std::size_t task_counts[] = {1'000, 10'000, 100'000};
 
 struct Shape {
   const char* name;
@@ -45,12 +56,6 @@ void add_varied(MixBuilder& builder, std::size_t tasks) {
 
 void add_random(MixBuilder& builder, std::size_t tasks) { add_random_mix(builder, 2, tasks); }
 
-double peak_mb() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
-}
-
 void measure(const Shape& shape, std::size_t tasks) {
   MixBuilder builder;
   shape.add_tasks(builder, tasks);
@@ -68,37 +73,62 @@ void measure(const Shape& shape, std::size_t tasks) {
 }
 
 /// A process's peak memory never falls, so each case gets a process.
-bool measure_in_child(const Shape& shape, std::size_t tasks) {
+void measure_in_child(const std::function<void()>& work) {
   std::fflush(stdout);
   const pid_t child = fork();
   if (child == 0) {
-    measure(shape, tasks);
-    std::exit(0);
+    std::exit(frontend::run_program([&] {
+      work();
+      return ExitCode::success;
+    }));
   }
   int status = 0;
-  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+  if (child < 0 || waitpid(child, &status, 0) != child || status != 0) {
+    throw InputError("a case could not be measured");
+  }
+}
+
+void print_planning() {
+  fmt::print("shape,tasks,launches,plan_s,mix_mb,peak_mb\n");
+  for (const Shape shape : {Shape{"swarm", add_swarm}, Shape{"100 chains", add_chains<100>},
+                            Shape{"1 chain", add_chains<1>}, Shape{"random", add_random},
+                            Shape{"10000 block shapes", add_varied}}) {
+    for (const std::size_t tasks : task_counts) measure_in_child([&] { measure(shape, tasks); });
+  }
+}
+
+void print_stages(std::span<const std::size_t> sizes) {
+  fmt::print("{}", stages_header);
+  for (const MixText& text : mix_texts()) {
+    for (const std::size_t tasks : sizes) measure_in_child([&] { measure_stages(text, tasks); });
+  }
+}
+
+/// Those that the arguments ask `--stages` for.
+std::span<const std::size_t> stage_sizes(const std::vector<std::string>& arguments) {
+  if (arguments == std::vector<std::string>{"--stages"}) return task_counts;
+  for (const std::size_t& tasks : task_counts) {
+    if (arguments == std::vector<std::string>{"--stages", std::to_string(tasks)})
+      return {&tasks, 1};
+  }
+  throw InputError(fmt::format("these arguments are not understood\n{}", help));
+}
+
+ExitCode run(const std::vector<std::string>& arguments) {
+  if (arguments.empty()) {
+    print_planning();
+  } else if (arguments.front() == "--help") {
+    fmt::print("{}", help);
+  } else {
+    print_stages(stage_sizes(arguments));
+  }
+  return ExitCode::success;
 }
 
 }  // namespace
 }  // namespace fatkernel::bench
 
-int main(int argc, char** argv) try {
-  using namespace fatkernel::bench;
-  if (argc > 1) {
-    std::puts(
-        "Usage: planning-bench\nPrints a CSV of the time and memory that planning takes. It has no "
-        "flags.");
-    return std::string_view(argv[1]) == "--help" ? 0 : 2;
-  }
-  fmt::print("shape,tasks,launches,plan_s,mix_mb,peak_mb\n");
-  for (const Shape shape : {Shape{"swarm", add_swarm}, Shape{"100 chains", add_chains<100>},
-                            Shape{"1 chain", add_chains<1>}, Shape{"random", add_random},
-                            Shape{"10000 block shapes", add_varied}}) {
-    for (const std::size_t tasks : {1'000, 10'000, 100'000}) {
-      if (!measure_in_child(shape, tasks)) return 1;
-    }
-  }
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "planning-bench: %s\n", error.what());
-  return 1;
+int main(int argc, char** argv) {
+  return fatkernel::frontend::run_program(
+      [&] { return fatkernel::bench::run({argv + 1, argv + argc}); });
 }

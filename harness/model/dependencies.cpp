@@ -3,37 +3,85 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <string>
 #include <unordered_map>
 
+#include "harness/model/errors.hpp"
 #include "harness/model/range_map.hpp"
 
 namespace fatkernel {
+namespace {
 
-Dependencies find_dependencies(const Mix& mix) {
+/// Each of n tasks may read what n others wrote, so edges can outgrow any memory.
+constexpr std::size_t max_overlaps = 200'000'000;
+
+/// Who has used each element, as the tasks are taken in order.
+class History {
+ public:
+  explicit History(const Mix& mix) : users_(mix, {}), last_writers_(mix.buffers.size()) {
+    for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+      for (const Operand& operand : mix.tasks[id].operands) {
+        if (operand.writes()) last_writers_[operand.range.buffer] = id;
+      }
+    }
+  }
+
+  /// Adds the tasks that this use must wait for to `earlier`.
+  void use(TaskId id, const Operand& operand, std::vector<TaskId>& earlier) {
+    const auto wait_for_writer = [&](const Users& users) {
+      if (users.writer) earlier.push_back(*users.writer);
+    };
+    if (operand.writes()) {
+      users_.update(operand.range, [&](const Users& users) {
+        wait_for_writer(users);
+        earlier.insert(earlier.end(), users.readers_since.begin(), users.readers_since.end());
+      });
+      users_.assign(operand.range, {id, {}});
+    } else if (id < last_writers_[operand.range.buffer]) {
+      users_.update(operand.range, [&](Users& users) {
+        wait_for_writer(users);
+        users.readers_since.push_back(id);
+        ++reads_noted_;
+      });
+    } else {  // No task will wait for this read.
+      users_.look_at(operand.range, wait_for_writer);
+    }
+  }
+
+  [[nodiscard]] std::size_t reads_noted() const { return reads_noted_; }
+
+ private:
   struct Users {
     std::optional<TaskId> writer;
     std::vector<TaskId> readers_since;
   };
-  RangeMap<Users> history(mix, {});
+
+  RangeMap<Users> users_;
+  std::vector<TaskId> last_writers_;  // Of each buffer, or 0.
+  std::size_t reads_noted_ = 0;
+};
+
+}  // namespace
+
+Dependencies find_dependencies(const Mix& mix) {
+  History history(mix);
   Dependencies result;
+  std::size_t edges = 0;
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
     std::vector<TaskId> earlier = mix.tasks[id].after;
-    for (const Operand& operand : mix.tasks[id].operands) {
-      if (mix.states_every_edge) break;
-      history.update(operand.range, [&](Users& users) {
-        if (users.writer) earlier.push_back(*users.writer);
-        if (operand.writes()) {
-          earlier.insert(earlier.end(), users.readers_since.begin(), users.readers_since.end());
-        } else {
-          users.readers_since.push_back(id);
-        }
-      });
-      if (operand.writes()) history.assign(operand.range, {id, {}});
+    if (!mix.states_every_edge) {
+      for (const Operand& operand : mix.tasks[id].operands) history.use(id, operand, earlier);
     }
     std::erase(earlier, id);  // A task's own operands may overlap.
     std::ranges::sort(earlier);
     earlier.erase(std::ranges::unique(earlier).begin(), earlier.end());
-    result.push_back(std::move(earlier));
+    edges += result.emplace_back(earlier).size();  // A copy, which has no spare room.
+    if (edges + history.reads_noted() > max_overlaps) {
+      throw InputError("task " + mix.tasks[id].name +
+                       ": the tasks up to here overlap each other's ranges over " +
+                       std::to_string(max_overlaps) +
+                       " times; give each only the range that it uses, or use fewer, larger tasks");
+    }
   }
   return result;
 }

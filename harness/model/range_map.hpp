@@ -29,6 +29,15 @@ class RangeMap {
     for (auto piece = cut(range.buffer, range.offset); piece != last; ++piece) visit(piece->second);
   }
 
+  /// The same without cutting, so a piece may reach beyond `range`.
+  template <class Visit>
+  void look_at(const Range& range, Visit visit) const {
+    if (range.size == 0) return;
+    const Pieces& pieces = buffers_[range.buffer];
+    auto piece = std::prev(pieces.upper_bound(range.offset));
+    for (; piece->first < range.end(); ++piece) visit(piece->second);
+  }
+
   /// Makes `range` one piece.
   void assign(const Range& range, const Value& value) {
     if (range.size == 0) return;

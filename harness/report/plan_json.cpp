@@ -154,19 +154,47 @@ Step parse_step(const Json& json) {
   return step;
 }
 
-/// The library keeps the last of two equal keys.
+/// The library keeps the last of two equal keys. Its parser takes a callback that could see them,
+/// but then needs time in the square of a list's length.
+class RepeatedKeyFinder : public Json::json_sax_t {
+ public:
+  bool start_object(std::size_t /*size*/) override {
+    keys_.emplace_back();
+    return true;
+  }
+  bool key(std::string& name) override {
+    if (keys_.back().insert(name).second) return true;
+    throw InputError(fmt::format("an object has the key {:.40} twice", dump(name)));
+  }
+  bool end_object() override {
+    keys_.pop_back();
+    return true;
+  }
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const std::string& /*text*/) override { return true; }
+  bool string(std::string& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_array(std::size_t /*size*/) override { return true; }
+  bool end_array() override { return true; }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  std::vector<std::set<std::string>> keys_;
+};
+
 Json parse_strictly(const std::string& text) {
   require_whole_json(text);
-  std::vector<std::set<std::string>> keys;
-  return Json::parse(text, [&](int /*depth*/, Json::parse_event_t event, const Json& value) {
-    using Event = Json::parse_event_t;
-    if (event == Event::object_start) keys.emplace_back();
-    if (event == Event::object_end) keys.pop_back();
-    if (event == Event::key && !keys.back().insert(value.get<std::string>()).second) {
-      throw InputError(fmt::format("an object has the key {:.40} twice", dump(value)));
-    }
-    return true;
-  });
+  Json json = Json::parse(text);
+  RepeatedKeyFinder finder;
+  Json::sax_parse(text, &finder);
+  return json;
 }
 
 SavedPlan parse_plan(const std::string& text) {

@@ -1,11 +1,17 @@
 #include "harness/report/trace_json.hpp"
 
+#include <cstdint>
+#include <utility>
+#include <vector>
+
 #include "harness/report/json_file.hpp"
 
 namespace fatkernel {
 namespace {
 
 using OrderedJson = nlohmann::ordered_json;
+// With JSON_DIAGNOSTICS, which Debian turns on, appending to an OrderedJson visits all its items.
+using LongList = OrderedJson::array_t;
 
 OrderedJson head(const Row& row, const Trace& trace) {
   return {{"format_version", trace_format_version},
@@ -19,18 +25,17 @@ OrderedJson head(const Row& row, const Trace& trace) {
 }  // namespace
 
 std::string format_merged_trace(const Row& row, const Trace& trace) {
-  OrderedJson lanes = OrderedJson::array();
-  Interval previous;
-  for (const Interval& interval : merge_blocks(trace)) {
-    if (lanes.empty() || interval.kernel != previous.kernel || interval.sm != previous.sm) {
-      lanes.push_back({{"kernel", interval.kernel}, {"sm", interval.sm}, {"gap_run_ns", {}}});
-      previous.end_ns = 0;
+  LongList lanes;
+  const std::vector<Interval> merged = merge_blocks(trace);
+  for (auto next = merged.begin(); next != merged.end();) {
+    const Interval& first = *next;
+    std::vector<std::uint64_t> lengths_ns;  // Differences have fewer digits than times.
+    std::uint64_t end_ns = 0;
+    for (; next != merged.end() && next->kernel == first.kernel && next->sm == first.sm; ++next) {
+      lengths_ns.insert(lengths_ns.end(), {next->start_ns - end_ns, next->end_ns - next->start_ns});
+      end_ns = next->end_ns;
     }
-    // Differences have fewer digits than times.
-    OrderedJson& stretches = lanes.back()["gap_run_ns"];
-    stretches.push_back(interval.start_ns - previous.end_ns);
-    stretches.push_back(interval.end_ns - interval.start_ns);
-    previous = interval;
+    lanes.push_back({{"kernel", first.kernel}, {"sm", first.sm}, {"gap_run_ns", lengths_ns}});
   }
   OrderedJson json = head(row, trace);
   json["lanes"] = std::move(lanes);
@@ -38,7 +43,7 @@ std::string format_merged_trace(const Row& row, const Trace& trace) {
 }
 
 std::string format_timeline(const Row& row, const Trace& trace) {
-  OrderedJson steps = OrderedJson::array();
+  LongList steps;
   for (const StepSpan& span : trace.timeline) {
     steps.push_back({span.name, span.tasks, name_of(span.activity), span.lane, span.ready_ns,
                      span.start_ns, span.end_ns});
@@ -53,9 +58,9 @@ std::string format_timeline(const Row& row, const Trace& trace) {
 }
 
 std::string format_raw_trace(const Row& row, const Trace& trace) {
-  OrderedJson tasks = OrderedJson::array();
+  LongList tasks;
   for (const TracedTask& task : trace.tasks) {
-    OrderedJson blocks = OrderedJson::array();
+    LongList blocks;
     for (const Interval& block : task.blocks) {
       blocks.push_back({block.sm, block.start_ns, block.end_ns});
     }
