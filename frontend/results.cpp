@@ -46,6 +46,10 @@ ExitCode conclude(const Tables& tables, std::FILE* screen, const std::string& te
   clear_progress();
   print_or_go_on(screen, text);
   const ExitCode code = exit_code_of(tables);
+  if (code == ExitCode::bad_input) {
+    print_message("every row was skipped, so no files are written");
+    return code;
+  }
   try {
     write();
   } catch (const InputError& error) {

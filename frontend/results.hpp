@@ -21,7 +21,8 @@ void attach_files(const RunOptions& options, const Mix& mix,
                   std::span<const Measurement> measurements, std::vector<File>& attached);
 
 /// Prints `text` and then calls `write`. If either fails, the other still keeps what was measured.
-/// Returns the exit code of the tables.
+/// If every row was skipped it writes nothing, so that earlier results stay. Returns the exit code
+/// of the tables.
 ExitCode conclude(const Tables& tables, std::FILE* screen, const std::string& text,
                   const std::function<void()>& write);
 
