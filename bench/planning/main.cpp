@@ -57,16 +57,17 @@ void add_varied(MixBuilder& builder, std::size_t tasks) {
 void add_random(MixBuilder& builder, std::size_t tasks) { add_random_mix(builder, 2, tasks); }
 
 void measure(const Shape& shape, std::size_t tasks) {
+  const double start_mb = peak_mb();
   MixBuilder builder;
   shape.add_tasks(builder, tasks);
-  const double mix_mb = peak_mb();
+  const double mix_mb = peak_mb() - start_mb;
   const Stopwatch stopwatch;
   const Dependencies dependencies = find_dependencies(builder.mix);
   const DeviceSpec device = nominal_h100();
   const Problem problem{builder.mix, dependencies, device, declared_costs(), {.tune_seconds = 0}};
   const std::vector<Plan> plans = plan_auto(problem);
   const double seconds = stopwatch.seconds();
-  const double total_mb = peak_mb();
+  const double total_mb = peak_mb() - start_mb;
   check_plan(problem, plans.front());
   fmt::print("{},{},{},{:.4f},{:.1f},{:.1f}\n", shape.name, tasks, plans.front().steps.size(),
              seconds, mix_mb, total_mb);

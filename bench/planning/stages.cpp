@@ -13,6 +13,7 @@
 #include "harness/diagnose/diagnosis.hpp"
 #include "harness/export/export.hpp"
 #include "harness/load/mix_file.hpp"
+#include "harness/model/errors.hpp"
 #include "harness/page/page.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
@@ -45,7 +46,8 @@ class StageLog {
 
  private:
   void print(const char* stage, double seconds) {
-    fmt::print("{},{},{},{},{:.4f},{:.1f}\n", shape_, tasks_, stage, trace_, seconds, peak_mb());
+    fmt::print("{},{},{},{},{:.4f},{:.1f}\n", shape_, tasks_, stage, trace_, seconds,
+               peak_mb() - start_mb_);
     std::fflush(stdout);
     start_s_ = cpu_seconds();
   }
@@ -54,6 +56,7 @@ class StageLog {
   std::size_t tasks_;
   const char* trace_ = "";
   double start_s_ = cpu_seconds();
+  double start_mb_ = peak_mb();
   double total_s_ = 0;
 };
 

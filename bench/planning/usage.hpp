@@ -5,6 +5,7 @@
 
 namespace fatkernel::bench {
 
+/// The libraries alone take some 100 MB, so take off the value at the start of a case.
 inline double peak_mb() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -99,7 +100,7 @@ TEST(OnScreen, EveryVerbHasAVersionAndHelpWithExamples) {
   for (const std::string verb :
        {"init", "check", "run", "export", "show", "report", "trace", "compare"}) {
     const std::string command = "fatkernel " + verb;
-    const Outcome help = scratch.run(command + " --help && " + command + " --version");
+    const Outcome help = scratch.run(fmt::format("{0} --help && {0} --version", command));
     EXPECT_EQ(help.exit_code, 0) << verb;
     EXPECT_THAT(help.out, HasSubstr("Examples:\n  " + command + ' '));
     EXPECT_THAT(help.out, testing::EndsWith('\n' + version));
