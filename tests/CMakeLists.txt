@@ -45,7 +45,7 @@ set(recording ${CMAKE_CURRENT_SOURCE_DIR}/diagnose/recorded_h100.tar.xz)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recording})
 file(ARCHIVE_EXTRACT INPUT ${recording} DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/diagnose/recorded)
 
-add_dependencies(host_tests fatkernel-bench fatkernel-cli graphs-bench three_lines)
+add_dependencies(host_tests fatkernel-bench fatkernel-cli graphs-bench planning-bench three_lines)
 add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
   plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline three_lines)
 
