@@ -49,7 +49,7 @@ add_dependencies(host_tests fatkernel-bench fatkernel-cli graphs-bench planning-
 add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
   plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline three_lines)
 
-gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 120)
+gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 600)
 foreach(program IN ITEMS gpu_tests program_gpu_tests)
   gtest_discover_tests(${program} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)

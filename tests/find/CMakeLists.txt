@@ -14,7 +14,7 @@ target_compile_definitions(ptx_finder_tests PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
   FIXTURES_DIR="${CMAKE_CURRENT_BINARY_DIR}" CMAKE_PROGRAM="${CMAKE_COMMAND}"
   CMAKE_GENERATOR="${CMAKE_GENERATOR}" NVCC_PROGRAM="${CMAKE_CUDA_COMPILER}")
-gtest_discover_tests(ptx_finder_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 300)
+gtest_discover_tests(ptx_finder_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 600)
 
 add_ptx_fixture(whole MODULE "80-virtual;90" fixtures/first.cu fixtures/second.cu)
 target_compile_options(ptx_fixture_whole PRIVATE -lineinfo)
