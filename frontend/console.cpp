@@ -97,11 +97,12 @@ Watchdog start_watchdog(double seconds) {
 
 int run_program(const std::function<ExitCode()>& work) {
   std::signal(SIGXFSZ, SIG_IGN);  // So that a limit on file sizes is an error like a full disk.
+  std::signal(SIGCHLD, SIG_DFL);  // If a parent ignored it, compilers' exit codes would be lost.
   static char interrupted[256] = {};
   std::snprintf(interrupted, sizeof interrupted,
                 "%s%s: interrupted; no file is left half-written\n",
                 shows_progress() ? "\r\033[K" : "", program_invocation_short_name);
-  announce_ending(interrupted);
+  handle_requests_to_end(interrupted);
 
   const ExitCode code = run_and_report(work);
   if (std::fflush(stdout) != 0 && output_error == 0) output_error = errno;

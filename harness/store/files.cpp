@@ -30,6 +30,20 @@ fs::path new_draft_path(const fs::path& folder) {
   return folder / fmt::format(".{}{}.part", temporary_prefix(), drafts++);
 }
 
+/// Where a symbolic link leads, even if nothing is there yet.
+fs::path followed(fs::path path) {
+  constexpr int max_links = 40;  // As in Linux.
+  std::error_code error;
+  if (fs::is_other(path, error)) return path;  // To be refused. A pipe has no path to lead to.
+  for (int links = 0; fs::is_symlink(path, error); ++links) {
+    if (links == max_links) {
+      fail("write", path, make_error_code(std::errc::too_many_symbolic_link_levels));
+    }
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
+}
+
 /// A file written in `folder` on behalf of `target`, and removed unless it was moved there.
 class Draft {
  public:
@@ -50,6 +64,7 @@ class Draft {
       throw InputError(fmt::format("cannot write {}: it is not a plain file", target_.string()));
     }
     std::ofstream stream(path_, std::ios::binary);
+    if (stream && fs::exists(status)) fs::permissions(path_, status.permissions(), error);
     stream << contents;
     stream.close();
     if (!stream) fail("write", target_, last_error());
@@ -83,24 +98,26 @@ std::string read_file(const fs::path& path) {
 }
 
 void require_writable(const fs::path& path) {
-  fs::path folder = fs::absolute(path).parent_path();
+  const fs::path target = followed(path);
+  fs::path folder = fs::absolute(target).parent_path();
   std::error_code ignored;
   while (fs::symlink_status(folder, ignored).type() == fs::file_type::not_found) {
     folder = folder.parent_path();
   }
   const HeldSignals held;
-  Draft(folder, path).write("\n");
+  Draft(folder, target).write("\n");
 }
 
 void write_files(const std::vector<File>& files) {
   const HeldSignals held;
   std::vector<Draft> drafts;
   for (const File& file : files) {
-    const fs::path folder = fs::absolute(file.path).parent_path();
+    const fs::path target = followed(file.path);
+    const fs::path folder = fs::absolute(target).parent_path();
     std::error_code error;
     fs::create_directories(folder, error);
     if (error) fail("create", folder, error);
-    drafts.emplace_back(folder, file.path).write(file.contents);
+    drafts.emplace_back(folder, target).write(file.contents);
     if (is_asked_to_end()) fail("write", file.path, make_error_code(std::errc::interrupted));
   }
   for (const Draft& draft : drafts) draft.publish();

@@ -88,14 +88,26 @@ int spawn(pid_t& child, std::vector<std::string>& command, std::vector<std::stri
   return error;
 }
 
+bool has_ended(pid_t child) {
+  siginfo_t info{};
+  return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+/// A daemon that the child started may keep the pipe open for good.
 std::string read_output(int pipe, pid_t child, std::size_t max_bytes) {
   constexpr int patience_ms = 50;
   std::string output;
   std::array<char, 4096> chunk{};
   while (true) {
-    if (is_asked_to_end()) kill(-child, SIGKILL);
+    if (is_asked_to_end()) {
+      kill(-child, SIGKILL);
+      return output;
+    }
+    const bool ended = has_ended(child);  // Asked first, so that the poll sees all that it wrote.
     pollfd watched{.fd = pipe, .events = POLLIN, .revents = 0};
-    if (poll(&watched, 1, patience_ms) <= 0) continue;
+    const int ready = poll(&watched, 1, ended ? 0 : patience_ms);
+    if (ready == 0 && ended) return output;
+    if (ready <= 0) continue;
     const ssize_t count = read(pipe, chunk.data(), chunk.size());
     if (count <= 0) return output;
     if (output.size() < max_bytes) output.append(chunk.data(), count);
@@ -168,7 +180,11 @@ ProcessResult run_process(std::vector<std::string> command, const fs::path& fold
   if (error != 0) fail_process(fmt::format("run {} in {}", command[0], folder.string()), error);
 
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno == EINTR) continue;
+    throw InputError(fmt::format(
+        "cannot learn how {} ended: this program ignores SIGCHLD, or waits for any child",
+        command[0]));
   }
   if (is_asked_to_end()) fail_process(fmt::format("finish {}", command[0]), EINTR);
   if (WIFSIGNALED(status)) {

@@ -4,8 +4,8 @@
 namespace fatkernel {
 
 /// While one lives, in any thread, such a request only sets `is_asked_to_end`. It takes effect when
-/// the last is gone, and with it the temporary files. A signal that the program ignores or handles
-/// by itself is left alone.
+/// the last is gone, and with it the temporary files. It does nothing unless the program has
+/// called `handle_requests_to_end`, so the library leaves a user's signals alone.
 class HeldSignals {
  public:
   HeldSignals();
@@ -16,8 +16,8 @@ class HeldSignals {
 
 bool is_asked_to_end();
 
-/// From now on, such a request writes `text` to standard error as it ends the program. The text
-/// must last as long as the program.
-void announce_ending(const char* text);
+/// From now on, such a request can be held, and writes `text` to standard error as it ends the
+/// program. The text must last that long. A signal that is ignored or has a handler is left alone.
+void handle_requests_to_end(const char* text);
 
 }  // namespace fatkernel

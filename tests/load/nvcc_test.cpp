@@ -11,6 +11,7 @@
 #include "harness/load/sources.hpp"
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
+#include "harness/store/signals.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"
 
@@ -182,7 +183,7 @@ TEST_F(CompiledSources, LeaveNothingBehindWhenInterrupted) {
   const ScopedVariable tmpdir("TMPDIR", temporary.path());
   const auto nvcc = with_nvcc("touch \"$TMPDIR/part\"; kill -TERM $PPID; sleep 600");
   add("a.cu", "");
-  EXPECT_EXIT(Sources{request}, testing::KilledBySignal(SIGTERM), "");
+  EXPECT_EXIT((handle_requests_to_end(""), Sources{request}), testing::KilledBySignal(SIGTERM), "");
   EXPECT_TRUE(fs::is_empty(temporary.path()));
 }
 

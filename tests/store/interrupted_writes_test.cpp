@@ -7,6 +7,7 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/report/result_folder.hpp"
+#include "harness/store/signals.hpp"
 #include "tests/store/mishaps.hpp"
 #include "tests/support/rows.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -37,6 +38,7 @@ class InterruptedWriteDeathTest : public testing::Test {
   void record_until(int event, int signal) const {
     std::thread(pause).detach();
     signal_at(event, folder / "traces", signal);
+    handle_requests_to_end("");
     record("new");
   }
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 #include <gtest/gtest.h>
@@ -11,6 +12,7 @@ namespace {
 
 TEST(HeldSignalsDeathTest, PutOffASignalToAnyThreadUntilTheLastIsGone) {
   const auto work = [] {
+    handle_requests_to_end(" and ended");
     const HeldSignals outer;
     std::thread([] {
       const HeldSignals inner;
@@ -18,24 +20,26 @@ TEST(HeldSignalsDeathTest, PutOffASignalToAnyThreadUntilTheLastIsGone) {
     }).join();
     if (is_asked_to_end()) std::fputs("tidied up", stderr);
   };
-  EXPECT_EXIT(work(), testing::KilledBySignal(SIGTERM), "tidied up");
+  EXPECT_EXIT(work(), testing::KilledBySignal(SIGTERM), "tidied up and ended");
 }
 
-TEST(HeldSignals, LeaveAProgramsOwnHandlersAsTheyWere) {
-  static volatile std::sig_atomic_t handled = 0;
-  const auto term_before = std::signal(SIGTERM, [](int) { handled = 1; });
-  const auto hang_up_before = std::signal(SIGHUP, SIG_IGN);
-  const auto interrupt_before = std::signal(SIGINT, SIG_DFL);
-  {
-    const HeldSignals held;
-    std::raise(SIGTERM);
+TEST(HeldSignalsDeathTest, LeaveASignalThatIsIgnoredAlone) {
+  const auto work = [] {
+    std::signal(SIGHUP, SIG_IGN);
+    handle_requests_to_end("ended");
     std::raise(SIGHUP);
-    EXPECT_FALSE(is_asked_to_end());
-    EXPECT_TRUE(handled == 1);
-  }
-  std::signal(SIGTERM, term_before);
-  EXPECT_EQ(std::signal(SIGHUP, hang_up_before), SIG_IGN);
-  EXPECT_EQ(std::signal(SIGINT, interrupt_before), SIG_DFL);
+    std::_Exit(7);
+  };
+  EXPECT_EXIT(work(), testing::ExitedWithCode(7), "");
+}
+
+TEST(HeldSignalsDeathTest, InstallNoHandlerInAProgramThatOnlyLinksTheLibrary) {
+  const auto work = [] {
+    std::signal(SIGTERM, SIG_DFL);
+    const HeldSignals held;
+    std::_Exit(std::signal(SIGTERM, SIG_DFL) == SIG_DFL ? 7 : 1);
+  };
+  EXPECT_EXIT(work(), testing::ExitedWithCode(7), "");
 }
 
 }  // namespace
