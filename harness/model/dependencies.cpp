@@ -1,6 +1,7 @@
 #include "harness/model/dependencies.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -13,7 +14,7 @@ namespace fatkernel {
 namespace {
 
 /// Each of n tasks may read what n others wrote, so edges can outgrow any memory.
-constexpr std::size_t max_overlaps = 200'000'000;
+constexpr std::size_t max_overlaps = 100'000'000;
 
 /// Who has used each element, as the tasks are taken in order.
 class History {
@@ -34,31 +35,42 @@ class History {
     if (operand.writes()) {
       users_.update(operand.range, [&](const Users& users) {
         wait_for_writer(users);
-        earlier.insert(earlier.end(), users.readers_since.begin(), users.readers_since.end());
+        for (std::size_t at = users.last_read; at != 0 && reads_[at].seen_by != id + 1;) {
+          reads_[at].seen_by = id + 1;
+          earlier.push_back(reads_[at].reader);
+          at = reads_[at].previous;
+        }
       });
-      users_.assign(operand.range, {id, {}});
+      users_.assign(operand.range, {id, 0});
     } else if (id < last_writers_[operand.range.buffer]) {
       users_.update(operand.range, [&](Users& users) {
         wait_for_writer(users);
-        users.readers_since.push_back(id);
-        ++reads_noted_;
+        reads_.push_back({id, users.last_read});
+        users.last_read = reads_.size() - 1;
       });
     } else {  // No task will wait for this read.
       users_.look_at(operand.range, wait_for_writer);
     }
   }
 
-  [[nodiscard]] std::size_t reads_noted() const { return reads_noted_; }
+  [[nodiscard]] std::size_t reads_noted() const { return reads_.size() - 1; }
 
  private:
   struct Users {
     std::optional<TaskId> writer;
-    std::vector<TaskId> readers_since;
+    std::size_t last_read = 0;  // Since that write.
+  };
+
+  /// A link in a list of readers. The parts of a piece that is cut share its list.
+  struct Read {
+    TaskId reader = 0;
+    std::size_t previous = 0;
+    std::size_t seen_by = 0;  // One more than the last writer that came this way.
   };
 
   RangeMap<Users> users_;
   std::vector<TaskId> last_writers_;  // Of each buffer, or 0.
-  std::size_t reads_noted_ = 0;
+  std::deque<Read> reads_{Read{}};    // The first ends every list.
 };
 
 }  // namespace

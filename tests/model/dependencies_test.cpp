@@ -28,6 +28,17 @@ TEST(Dependencies, RangesThatOnlyTouchAreIndependent) {
             (Dependencies{{}, {}, {}, {0, 1}}));
 }
 
+// With a list of readers for each slice, this would take 20 GB.
+TEST(Dependencies, ReadersOfAWholeBufferAreNotCopiedForEachSliceOfIt) {
+  constexpr std::size_t count = 50'000;
+  Mix mix{{{"x", count}}, {}};
+  for (std::size_t i = 0; i < count; ++i)
+    mix.tasks.push_back({"", LibraryCall(), {reads(0, count)}});
+  for (std::size_t i = 0; i < count; ++i) mix.tasks.push_back({"", LibraryCall(), {reads(i, 1)}});
+  mix.tasks.push_back({"", LibraryCall(), {writes(0, count)}});
+  EXPECT_EQ(find_dependencies(mix).back().size(), 2 * count);
+}
+
 TEST(Dependencies, EveryEdgeIsAConflictAndEveryConflictHasAPath) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     const Mix mix = random_mix(seed, 30);
