@@ -1,7 +1,8 @@
-# Shortcuts over CMake. Each installs what is missing and builds into build/.
-BUILD_DIR ?= build
-RESULTS_DIR ?= $(BUILD_DIR)/results
-REPORT ?= $(BUILD_DIR)/report.html
+# Shortcuts over CMake. Each installs what is missing and builds into build/. The folders are set
+# only on the command line, since the environment may mean another project's.
+BUILD_DIR = build
+RESULTS_DIR = $(BUILD_DIR)/results
+REPORT = $(BUILD_DIR)/report.html
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
@@ -13,6 +14,8 @@ ASAN_DIR = $(BUILD_DIR)/asan
 TOOLKIT = scripts/with-toolkit "$(BUILD_DIR)"
 CONFIGURE = $(TOOLKIT) cmake -S . --log-level=WARNING
 BUILD = $(TOOLKIT) cmake --build "$(BUILD_DIR)" --parallel $(JOBS)
+WARN_OF_TOOLKIT = [ ! -e "$(BUILD_DIR)/toolkit" ] || echo "These programs need $(BUILD_DIR)/toolkit \
+  to stay, or a toolkit in /usr/local/cuda."
 
 .PHONY: all configure configure-extras configure-tests demo examples install package record test \
   test-asan stress sanitize figures clean
@@ -30,11 +33,13 @@ examples: configure-extras
 	@$(BUILD)
 
 install: all
-	@cmake --install "$(BUILD_DIR)" --prefix "$(PREFIX)"
+	@cmake --install "$(BUILD_DIR)" --prefix "$(PREFIX:~/%=$(HOME)/%)"
+	@$(WARN_OF_TOOLKIT)
 
 package: all
 	@scripts/install-packages dpkg-dev file
 	@cd "$(BUILD_DIR)" && cpack
+	@$(WARN_OF_TOOLKIT)
 
 # Exit code 3 means that there is no usable GPU, and 1 a wrong result, which the report then shows.
 demo: configure
@@ -46,7 +51,7 @@ demo: configure
 	  0|1) results="$(RESULTS_DIR)";; \
 	  3) results=results/h100; status=0; \
 	     echo "Nothing can be measured here, so this is the comparison recorded on an H100."; \
-	     "$(BUILD_DIR)/fatkernel" show "$$results" mixes || exit;; \
+	     "$(BUILD_DIR)/fatkernel" show "$$results" mixes --cache warm || exit;; \
 	  *) exit $$status;; \
 	esac; \
 	echo; \

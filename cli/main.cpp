@@ -54,7 +54,7 @@ constexpr const char* export_examples = R"(Examples:
 
 constexpr const char* show_examples = R"(Examples:
   fatkernel show results/h100
-  fatkernel show results/h100 mixes)";
+  fatkernel show results/h100 mixes --cache warm)";
 
 constexpr const char* report_examples = R"(Examples:
   fatkernel report results/h100
@@ -147,6 +147,8 @@ void add_flags(CLI::App& verb, ShowCommand& command) {
   add_folder(verb, command.folder);
   verb.add_option("TABLE", command.tables, "Show only these, such as mixes or copy_order")
       ->take_all();
+  verb.add_option("--cache", command.cache, "Show only the rows with L2 in this state")
+      ->check(CLI::IsMember({"warm", "cold", "both"}));
   verb.footer(show_examples);
 }
 

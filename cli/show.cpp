@@ -23,6 +23,14 @@ Tables only(const Tables& tables, const std::vector<std::string>& names) {
   return kept;
 }
 
+void keep_cache(Tables& tables, const std::string& cache) {
+  for (auto& [table, rows] : tables) {
+    std::erase_if(rows, [&](const Row& row) { return name_of(row.cache) != cache; });
+  }
+  std::erase_if(tables, [](const auto& table) { return table.second.empty(); });
+  if (tables.empty()) throw InputError(fmt::format("there are no {} rows to show", cache));
+}
+
 /// A name with a line end could otherwise pass for a line of the verdict.
 void spell_out_names(Tables& tables) {
   for (auto& [table, rows] : tables) {
@@ -37,6 +45,7 @@ void spell_out_names(Tables& tables) {
 ExitCode execute(const ShowCommand& command) {
   Results results = read_results(command.folder);
   if (!command.tables.empty()) results.tables = only(results.tables, command.tables);
+  if (command.cache != "both") keep_cache(results.tables, command.cache);
   spell_out_names(results.tables);
   // The label stands at both ends, since the top of a long table scrolls away.
   fmt::print("{0}\n\n{1}\n{0}\n",

@@ -11,6 +11,7 @@ namespace fatkernel::cli {
 struct ShowCommand {
   std::filesystem::path folder;
   std::vector<std::string> tables;  ///< Empty for all.
+  std::string cache = "both";
 };
 
 ExitCode execute(const ShowCommand& command);

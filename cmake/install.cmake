@@ -23,8 +23,8 @@ if(TARGET fatkernel-cli)
   set_target_properties(fatkernel-cli fatkernel-bench PROPERTIES
     INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR};/usr/local/cuda/lib64;${CMAKE_INSTALL_RPATH}")
   install(TARGETS fatkernel-cli fatkernel-bench)
-  install(FILES README.md TYPE DOC)
-  install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+  install(FILES README.md CONTRIBUTING.md TYPE DOC)
+  install(DIRECTORY docs examples results TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 endif()
 
 configure_file(cmake/fatkernel-config.cmake.in package/fatkernel-config.cmake @ONLY)

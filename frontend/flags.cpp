@@ -154,7 +154,9 @@ std::string parse_arguments(CLI::App& app, std::span<const char* const> argument
   } catch (const CLI::CallForVersion& request) {
     return fmt::format("{}\n", request.what());
   } catch (const CLI::ParseError& error) {
-    throw InputError(fmt::format("{}; --help lists the flags", error.what()));
+    const bool lacks_verb = app.get_subcommands().empty() && !app.get_subcommands({}).empty();
+    throw InputError(
+        fmt::format("{}; --help lists the {}", error.what(), lacks_verb ? "commands" : "flags"));
   }
   return "";
 }

@@ -109,7 +109,8 @@ def main(arguments: list[str]) -> int:
         with tempfile.TemporaryDirectory() as scratch:
             record(options.results, options.programs.resolve(), Path(scratch))
     except subprocess.CalledProcessError as error:
-        print(f"{error.stdout}error: {error}", file=sys.stderr)
+        command = " ".join(map(str, error.cmd))
+        print(f"{error.stdout}error: {command} exited with {error.returncode}", file=sys.stderr)
         return error.returncode
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -98,5 +98,18 @@ TEST_F(WithoutGpu, TheRecordedRunIsShownAndLabelledAsRecorded) {
               testing::AllOf(HasSubstr("p99_us"), testing::Not(HasSubstr("swarm48"))));
 }
 
+TEST_F(WithoutGpu, ShowPicksOneStateOfTheCache) {
+  const std::string show = "fatkernel show '" SOURCE_DIR "/results/h100' ";
+  EXPECT_THAT(run(show + "mixes --cache cold").out, HasSubstr("cold"));
+  EXPECT_THAT(run(show + "mixes --cache warm").out,
+              testing::AllOf(HasSubstr("swarm48"), testing::Not(HasSubstr("cold"))));
+  EXPECT_THAT(run(show + "frames --cache cold").err, HasSubstr("there are no cold rows"));
+}
+
+TEST_F(WithoutGpu, AMistypedVerbPointsToTheVerbs) {
+  EXPECT_THAT(run("fatkernel chek").err, HasSubstr("--help lists the commands"));
+  EXPECT_THAT(run("fatkernel check --jsn a").err, HasSubstr("--help lists the flags"));
+}
+
 }  // namespace
 }  // namespace fatkernel::test
