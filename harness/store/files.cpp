@@ -6,6 +6,7 @@
 #include <fstream>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -47,8 +48,8 @@ fs::path followed(fs::path path) {
 /// A file written in `folder` on behalf of `target`, and removed unless it was moved there.
 class Draft {
  public:
-  Draft(const fs::path& folder, const fs::path& target)
-      : path_(new_draft_path(folder)), target_(target) {}
+  Draft(const fs::path& folder, fs::path target)
+      : path_(new_draft_path(folder)), target_(std::move(target)) {}
   Draft(Draft&&) = default;  // A moved-from path is empty.
   ~Draft() {
     std::error_code ignored;
