@@ -1,7 +1,7 @@
 # Everything but main, so that the tests can link it.
 add_library(fatkernel_bench STATIC)
 fatkernel_sources(fatkernel_bench *.cpp *.cu studies/*.cpp EXCEPT main.cpp)
-target_compile_options(fatkernel_bench PRIVATE ${cool})
+target_compile_options(fatkernel_bench PRIVATE ${hot})
 # CLI11 takes several times as long to optimise as to compile, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The waits are timed beside this work, so it is optimised in every build.

@@ -10,7 +10,7 @@ add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:JSON_DIAGNOSTICS=1>)
 # Code that is timed or plans is `hot`. Code that mostly waits for files and other programs is `cool`,
 # and builds much sooner for it.
 set(optimized $<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Debug>>>)
-set(hot $<${optimized}:-O2>)
+set(hot $<${optimized}:-O3>)
 set(cool $<${optimized}:-O1>)
 
 if(FATKERNEL_SANITIZE)

@@ -1,25 +1,29 @@
 # What to build. docs/install.md lists these for users.
 
-# A parent project gets the library if it has what that needs, and builds it only by linking it.
-if(NOT PROJECT_IS_TOP_LEVEL AND NOT DEFINED FATKERNEL_BUILD_LIBRARY)
-  if(NOT TARGET fmt::fmt)
-    find_package(fmt 9 QUIET)
-  endif()
-  if(NOT TARGET nlohmann_json::nlohmann_json)
-    find_package(nlohmann_json 3.11 QUIET)
-  endif()
-  find_package(CUDAToolkit 13.0 QUIET)
-  include(${CMAKE_CURRENT_LIST_DIR}/nvjitlink.cmake)
-  set(FATKERNEL_BUILD_LIBRARY ON) # Not cached, so that installing what is missing is enough.
-  foreach(need IN ITEMS fmt::fmt nlohmann_json::nlohmann_json fatkernel::nvJitLink)
-    if(NOT TARGET ${need})
-      set(FATKERNEL_BUILD_LIBRARY OFF)
-    endif()
-  endforeach()
-  if(NOT FATKERNEL_BUILD_LIBRARY)
-    message(STATUS "fatkernel::fatkernel is left out: it needs fmt 9, nlohmann-json 3.11 and "
-      "nvJitLink (libfmt-dev, nlohmann-json3-dev, libnvjitlink-dev)")
-  endif()
+# What the library needs. A parent project may have its own copies.
+if(NOT TARGET fmt::fmt)
+  find_package(fmt 9 QUIET)
+endif()
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json 3.11 QUIET)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/nvjitlink.cmake)
+set(lacks "")
+if(NOT TARGET fmt::fmt)
+  list(APPEND lacks "fmt 9 (libfmt-dev)")
+endif()
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  list(APPEND lacks "nlohmann-json 3.11 (nlohmann-json3-dev)")
+endif()
+if(NOT TARGET fatkernel::nvJitLink)
+  list(APPEND lacks "the toolkit's nvJitLink (libnvjitlink-dev)")
+endif()
+list(JOIN lacks ", " lacks)
+
+# A parent project that did not ask for the library gets it only if it can be built.
+if(lacks AND NOT PROJECT_IS_TOP_LEVEL AND NOT DEFINED FATKERNEL_BUILD_LIBRARY)
+  message(STATUS "fatkernel::fatkernel is left out: it needs ${lacks}")
+  set(FATKERNEL_BUILD_LIBRARY OFF) # Not cached, so that installing those is enough.
 endif()
 
 option(FATKERNEL_BUILD_LIBRARY "Build fatkernel::fatkernel, for CUDA graphs" ON)
@@ -38,4 +42,7 @@ if(FATKERNEL_BUILD_EXTRAS)
 endif()
 if(FATKERNEL_BUILD_PROGRAMS)
   set(FATKERNEL_BUILD_LIBRARY ON)
+endif()
+if(FATKERNEL_BUILD_LIBRARY AND lacks)
+  message(FATAL_ERROR "fatkernel::fatkernel needs ${lacks}")
 endif()

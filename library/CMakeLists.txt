@@ -4,7 +4,7 @@ add_library(fatkernel::fatkernel ALIAS fatkernel_library)
 fatkernel_sources(fatkernel_library *.cpp)
 set_target_properties(fatkernel_library PROPERTIES
   EXPORT_NAME fatkernel OUTPUT_NAME fatkernel POSITION_INDEPENDENT_CODE ON)
-target_compile_options(fatkernel_library PRIVATE ${cool})
+target_compile_options(fatkernel_library PRIVATE ${hot})
 target_compile_features(fatkernel_library INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>)
 target_include_directories(fatkernel_library PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
