@@ -19,5 +19,7 @@ if(FATKERNEL_SANITIZE)
   add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:_GLIBCXX_ASSERTIONS>)
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
+  # Once instrumented, std::regex trips this warning in g++ 12. Other builds keep it.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=address -fsanitize=undefined)
 endif()
