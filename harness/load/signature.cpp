@@ -64,7 +64,6 @@ void describe_vector_pointee(KernelParameter& parameter, std::string_view spelli
 void describe_pointer(KernelParameter& parameter, CppTokens pointee) {
   parameter.kind = Kind::pointer;
   while (!pointee.empty() && (pointee.back() == "const" || pointee.back() == "volatile")) {
-    parameter.points_to_const |= pointee.back() == "const";
     pointee = pointee.first(pointee.size() - 1);
   }
   parameter.type = number_type(text_of(pointee));

@@ -29,7 +29,6 @@ struct KernelParameter {
   /// For an integer, the signed type of its size. For a pointer, the type that it points to if that
   /// is a number or a vector of numbers.
   std::optional<ElementType> type{};
-  bool points_to_const = false;
   std::string spelling{};  ///< For people: "float const*".
   std::size_t offset = 0;  ///< In KernelLaunch::arguments.
   std::size_t bytes = 0;

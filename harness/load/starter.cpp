@@ -21,7 +21,7 @@ constexpr const char* opening =
     "# Sizes, shapes and arguments are placeholders: put in those of your program. Tasks mean "
     "what\n"
     "# they would if run in this order, so give one buffer to the tasks that share data. A buffer\n"
-    "# that a kernel reads needs an `init`.\n"
+    "# that is written before it is read needs no `init`.\n"
     "version: 1\n";
 
 std::string yaml_string(const std::string& text) {

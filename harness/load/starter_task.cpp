@@ -86,17 +86,17 @@ std::string shape_of(const ptx::Function& kernel, const ptx::Module& module) {
   return lines;
 }
 
+/// Each gets an `init`, since a kernel may read through a pointer that is not const.
 std::string buffer_for(const std::string& name, const KernelParameter& pointer) {
   constexpr std::size_t guessed_bytes = 64;
   const bool is_typed = pointer.kind == Kind::pointer && pointer.type;
   const std::size_t elements = is_typed ? pointer.pointee_elements : guessed_bytes;
   // Random bytes would make no valid bool or struct.
   const bool takes_any = is_typed && !pointer.spelling.starts_with("bool");
-  const std::string init = fmt::format(", init: {}", takes_any ? "random" : "0");
-  return fmt::format("  {}: {{type: {}, size: n{}{}}}{}\n", name,
+  return fmt::format("  {}: {{type: {}, size: n{}, init: {}}}{}\n", name,
                      name_of(is_typed ? *pointer.type : ElementType::u8),
                      elements == 1 ? "" : fmt::format(" * {}", elements),
-                     pointer.points_to_const ? init : "",
+                     takes_any ? "random" : "0",
                      is_typed ? "" : "  # the size of an element is a guess");
 }
 

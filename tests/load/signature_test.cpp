@@ -30,7 +30,6 @@ std::vector<std::string> described(const std::string& entry,
   std::vector<std::string> texts;
   for (const KernelParameter& parameter : parameters(entry, types)) {
     std::string& text = texts.emplace_back(kinds[static_cast<int>(parameter.kind)]);
-    if (parameter.points_to_const) text += " const";
     if (parameter.type) text += fmt::format(" {}", name_of(*parameter.type));
     if (parameter.pointee_elements != 1) text += fmt::format(" x{}", parameter.pointee_elements);
   }
@@ -48,9 +47,8 @@ TEST(Signature, KnowsWhatPointersPointTo) {
   EXPECT_THAT(
       described("_Z1fPKfPViPK6float4P7__half2P14__nv_bfloat162PA4_A2_iPvPPdPFviiEPK4PairIiPiE",
                 std::vector<std::string>(10, ".u64")),
-      ElementsAre("pointer const f32", "pointer i32", "pointer const f32 x4", "pointer f16 x2",
-                  "pointer bf16 x2", "pointer i32 x8", "pointer", "pointer", "pointer",
-                  "pointer const"));
+      ElementsAre("pointer f32", "pointer i32", "pointer f32 x4", "pointer f16 x2",
+                  "pointer bf16 x2", "pointer i32 x8", "pointer", "pointer", "pointer", "pointer"));
 }
 
 TEST(Signature, FallsBackOnThePtxForOtherTypes) {

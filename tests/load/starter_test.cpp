@@ -1,6 +1,7 @@
 #include "harness/load/starter.hpp"
 
 #include <string>
+#include <vector>
 
 #include <gmock/gmock.h>
 
@@ -54,10 +55,10 @@ TEST(Starter, IsAValidMixFileFromAnotherFolder) {
   EXPECT_THAT(starter.listing, HasSubstr("  a::scale<double>(double*)\n"));
   EXPECT_THAT(starter.listing, HasSubstr("such as 'b::scale<float>': b::scale\n"));
   for (const char* part :
-       {"every_0: {type: f32, size: n * 4, init: random}", "every_1: {type: f64, size: n}",
-        "block: 64\n    shared: 512", "block: [8, 4]", "# float4 const*", "- null_0",
-        "# Box; any pointers in it are null", "4 bytes) has a value from its source",
-        "#   \"weights\":"}) {
+       {"every_0: {type: f32, size: n * 4, init: random}",
+        "every_1: {type: f64, size: n, init: random}", "block: 64\n    shared: 512",
+        "block: [8, 4]", "# float4 const*", "- null_0", "# Box; any pointers in it are null",
+        "4 bytes) has a value from its source", "#   \"weights\":"}) {
     EXPECT_THAT(starter.mix, HasSubstr(part));
   }
 
@@ -65,6 +66,23 @@ TEST(Starter, IsAValidMixFileFromAnotherFolder) {
   const MixFile loaded = load_mix_file(path, {.device = nominal_h100()});
   EXPECT_EQ(loaded.entries.size(), 6U);
   EXPECT_EQ(loaded.kernels.places.size(), 6U);
+}
+
+TEST(Starter, FillsBuffersWhosePointersAreNotConst) {
+  const test::ScratchFolder folder;
+  write_files({{folder.path() / "a.cu", R"(struct Body { float place, speed; };
+__global__ void step(float* x, float* y, Body* bodies) { *y += *x * bodies->speed; }
+)"}});
+  const auto path = folder.path() / "mix.yaml";
+  const SourceRequest request{.files = {"a.cu"}, .folder = folder.path(), .compute_capability = 90};
+  write_files({{path, make_starter(request, path).mix}});
+
+  const MixFile loaded = load_mix_file(path, {.device = nominal_h100()});
+  std::vector<Init::Kind> kinds;
+  for (const Buffer& buffer : loaded.mix.buffers) kinds.push_back(buffer.init.kind);
+  EXPECT_THAT(kinds,
+              testing::ElementsAre(Init::Kind::random, Init::Kind::random, Init::Kind::constant));
+  EXPECT_THAT(loaded.warnings, testing::IsEmpty());
 }
 
 TEST(Starter, NeedsAKernelAndEveryOneThatIsAskedFor) {
