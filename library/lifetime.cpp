@@ -29,7 +29,7 @@ void retire(void* address) {
   }
 }
 
-/// Unloading machine code may spoil a capture. Only one on a blocking stream can be seen from here.
+/// Unloading machine code may spoil the user's capture. Only one on a blocking stream can be seen.
 bool is_capture_under_way() {
   CUstreamCaptureStatus status{};
   try {

@@ -1,6 +1,7 @@
-// Where a stream stands in the graph that it is being captured into.
+// Capturing streams into graphs.
 #pragma once
 
+#include <mutex>
 #include <vector>
 
 #include <cuda_runtime_api.h>
@@ -9,6 +10,13 @@
 
 namespace fatkernel {
 
+/// Unloading machine code may spoil a capture on any thread, so whoever does either holds this.
+[[nodiscard]] inline std::unique_lock<std::mutex> lock_captures() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+/// Where a stream stands in the graph that it is being captured into.
 struct Capture {
   cudaGraph_t graph = nullptr;          ///< Null if the stream is not being captured.
   std::vector<cudaGraphNode_t> ends{};  ///< What the next node would wait for.

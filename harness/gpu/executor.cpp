@@ -99,6 +99,7 @@ void issue_as_nodes(const Plan& plan, const std::vector<Enqueue>& work, cudaStre
 
 CapturedPlan capture_steps(const Plan& plan, std::vector<Enqueue> work) {
   const Stream stream = make_stream();
+  const auto lock = lock_captures();
   check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "starting a capture");
   cudaGraph_t captured = nullptr;
   try {

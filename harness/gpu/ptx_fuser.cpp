@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/fuse/to_dim3.hpp"
+#include "harness/gpu/capturing.hpp"
 
 namespace fatkernel {
 namespace {
@@ -40,6 +41,11 @@ std::span<std::byte> PtxFuser::variable(ModuleId module, const std::string& name
   return find_variable(load(program_.home(module)), name, declared && declared->is_managed);
 }
 
+void PtxFuser::unload(cudaLibrary_t library) {
+  const auto lock = lock_captures();
+  cudaLibraryUnload(library);
+}
+
 cudaLibrary_t PtxFuser::load(const Binary& binary) const {
   if (const auto known = libraries_.find(&binary); known != libraries_.end()) {
     return known->second.get();
@@ -48,7 +54,7 @@ cudaLibrary_t PtxFuser::load(const Binary& binary) const {
   check(cudaLibraryLoadData(&library, binary.code.cubin.data(), nullptr, nullptr, 0, nullptr,
                             nullptr, 0),
         "loading kernels");
-  Owner<cudaLibrary_t, cudaLibraryUnload> owner(library);
+  Library owner(library);
   for (const VariableLink& link : binary.links) {
     const std::span<std::byte> original = variable(link.module, link.variable);
     const void* const address = original.data();

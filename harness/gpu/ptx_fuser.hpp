@@ -29,11 +29,14 @@ class PtxFuser : public Fuser {
   [[nodiscard]] std::span<std::byte> variable(ModuleId module, const std::string& name) const;
 
  private:
+  static void unload(cudaLibrary_t library);
+  using Library = Owner<cudaLibrary_t, unload>;
+
   [[nodiscard]] cudaLibrary_t load(const Binary& binary) const;
   [[nodiscard]] Launch finish(LaunchImage image) const;
 
   const PtxProgram& program_;
-  mutable std::map<const Binary*, Owner<cudaLibrary_t, cudaLibraryUnload>> libraries_;
+  mutable std::map<const Binary*, Library> libraries_;
 };
 
 }  // namespace fatkernel

@@ -8,6 +8,7 @@
 // They throw CudaError if a CUDA call fails, and another std::runtime_error if there is no GPU or
 // an option cannot be used. Threads may call them at once, each with a graph of its own. Tuning and
 // `compare` then wait their turn, and no thread of yours may be capturing while they run.
+// Any call may capture streams, so no other thread may call cudaDeviceSynchronize meanwhile.
 //
 // Later versions may add fields at the end of each struct here.
 #pragma once
