@@ -45,8 +45,9 @@ class Consumer:
         output = self.shell("cmake", "-S", "consumer", "-B", self.build, *flags, code=code, gpu=gpu)
         return " ".join(output.split())
 
-    def make(self, target):
-        self.shell("cmake", "--build", self.build, "-j", str(os.cpu_count()), "--target", target)
+    def make(self, target, gpu=False):
+        jobs = str(os.cpu_count())
+        self.shell("cmake", "--build", self.build, "-j", jobs, "--target", target, gpu=gpu)
 
     def has(self, target):
         return target in self.shell("cmake", "--build", self.build, "--target", "help")

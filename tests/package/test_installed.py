@@ -1,5 +1,6 @@
 """`cmake --install`, and the CMake package."""
 
+import json
 import shutil
 
 import pytest
@@ -58,9 +59,12 @@ def test_on_a_gpu_the_installed_copy_does_the_whole_job(prefix, consumer, shell)
     mix = prefix / "share/doc/fatkernel/examples/mixes/tutorial/mix.yaml"
     assert "auto" in shell(program, "run", mix, "--out", "results", gpu=True)
     shell(program, "report", "results", "-o", "report.html")
-    assert "total" in (shell.folder / "report.html").read_text()
+    context = json.loads((shell.folder / "results/context.json").read_text())
+    assert context["gpu"]["name"] in (shell.folder / "report.html").read_text()
     bench = prefix / "bin/fatkernel-bench"
     assert "auto" in shell(bench, "--benchmark_filter=^swarm48/", gpu=True)
     consumer.configure(CMAKE_PREFIX_PATH=prefix, CMAKE_CUDA_ARCHITECTURES="native", gpu=True)
-    consumer.make("three_lines")
-    assert "squares are right" in shell(consumer.build / "three_lines", gpu=True)
+    consumer.make("three_lines", gpu=True)  # nvcc looks for the native GPU only now.
+    output = shell(consumer.build / "three_lines", gpu=True)
+    assert "Fused 48 count_from, 48 square" in output
+    assert "196608 of 196608 squares are right" in output

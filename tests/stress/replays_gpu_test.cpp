@@ -1,5 +1,6 @@
+#include <algorithm>
+
 #include <fmt/core.h>
-#include <gmock/gmock.h>
 
 #include "harness/gpu/ptx_fuser.hpp"
 #include "harness/model/stopwatch.hpp"
@@ -26,7 +27,9 @@ class ReplaysGpu : public GpuTest {
         const Watched watched(fmt::format("{}, by replay {}", plan.summary, done));
         for (unsigned i = 0; i < batch; ++i) work(stream);
         download<float>(memory.address({0, 0, sums.size()}), sums, stream);
-        ASSERT_THAT(sums, testing::Each(ring_gain_per_run * static_cast<float>(done)));
+        const float want = ring_gain_per_run * static_cast<float>(done);
+        // A matcher would take longer than the replays.
+        ASSERT_EQ(std::ranges::count(sums, want), std::ssize(sums)) << "sums equal to " << want;
       }
       fmt::print("{}: {} replays were right, in {:.1f} s\n", plan.summary, replays,
                  stopwatch.seconds());
