@@ -1,7 +1,6 @@
 #include "harness/load/starter.hpp"
 
 #include <string>
-#include <vector>
 
 #include <gmock/gmock.h>
 
@@ -78,10 +77,10 @@ __global__ void step(float* x, float* y, Body* bodies) { *y += *x * bodies->spee
   write_files({{path, make_starter(request, path).mix}});
 
   const MixFile loaded = load_mix_file(path, {.device = nominal_h100()});
-  std::vector<Init::Kind> kinds;
-  for (const Buffer& buffer : loaded.mix.buffers) kinds.push_back(buffer.init.kind);
-  EXPECT_THAT(kinds,
-              testing::ElementsAre(Init::Kind::random, Init::Kind::random, Init::Kind::constant));
+  ASSERT_EQ(loaded.mix.buffers.size(), 3U);
+  EXPECT_EQ(loaded.mix.buffers[0].init.kind, Init::Kind::random);
+  EXPECT_EQ(loaded.mix.buffers[1].init.kind, Init::Kind::random);
+  EXPECT_EQ(loaded.mix.buffers[2].init.kind, Init::Kind::constant);
   EXPECT_THAT(loaded.warnings, testing::IsEmpty());
 }
 
