@@ -7,6 +7,7 @@
 namespace fatkernel {
 
 /// Keeps `resources` for as long as the graph, or any clone, parent or instance of it, may run.
+/// That slows each run by about 1 µs for every node that the graph ends in.
 ///
 /// CUDA says when that is over from a thread that may not call it. So they are freed later: by the
 /// next call of this function, or when one of its results goes.

@@ -18,6 +18,7 @@
 #include "harness/store/files.hpp"
 #include "library/gpu_turn.hpp"
 #include "library/graph_contest.hpp"
+#include "library/graph_ends.hpp"
 #include "library/graph_reader.hpp"
 #include "library/imported_graph.hpp"
 #include "library/lifetime.hpp"
@@ -32,6 +33,16 @@ struct Resources {
   ImportedGraph imported;
   std::vector<Enqueue> work;
 };
+
+/// Runs a plan as the graph that `optimize` would return for it, since owning resources takes time.
+ReadyPlan ready_as_result(const Plan& plan, const MixMemory& memory, const Fuser& fuser) {
+  CapturedPlan captured = capture(plan, memory, fuser);
+  join_ends(captured.graph.get());
+  // The tables go with the caller's copy, since CUDA may let go of them only after the tuning.
+  const auto tables = std::make_shared<const std::vector<Enqueue>>(std::move(captured.work));
+  const ReadyPlan graph = replay(bind_to_graph(std::move(captured.graph), nullptr).get());
+  return {[tables, graph](cudaStream_t stream) { graph(stream); }};
+}
 
 class Chooser {
  public:
@@ -99,7 +110,9 @@ class Chooser {
   std::optional<Plan> by_tuning(const std::optional<Plan>& loaded, Account& account) {
     Strategy rival{.name = "optimized", .plan = plan_for_export, .explains = true};
     if (loaded) rival.plan = [&](const Problem&) { return std::vector{*loaded}; };
-    const Settings settings{.wishes = {.tune_seconds = options_.tune_seconds}, .traced = false};
+    const Settings settings{.wishes = {.tune_seconds = options_.tune_seconds},
+                            .traced = false,
+                            .make_ready = ready_as_result};
     const std::vector<Measurement> both =
         run_contest(options_.name, imported_, {rival}, settings).measurements;
     const std::optional<Times>& before = both[0].row.times;
@@ -152,9 +165,13 @@ OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
   ImportedGraph& imported = resources->imported;
   Chooser chooser(imported, request.device, options);
   const std::optional<Plan> plan = chooser.choose(account);
+  std::vector<std::string> lines = chooser.describe(plan);
   std::shared_ptr<CUgraph_st> result;
   if (plan) {
     CapturedPlan captured = capture(*plan, MixMemory(imported.graph.mix), imported.fuser);
+    if (join_ends(captured.graph.get())) {
+      lines.emplace_back("Added an empty kernel after the last nodes, since many ends cost time.");
+    }
     resources->work = std::move(captured.work);
     result = bind_to_graph(std::move(captured.graph), resources);
   } else {
@@ -162,7 +179,7 @@ OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
   }
   account.changed = plan.has_value();
   account.nodes_after = nodes_of(result.get()).size();
-  account.text = format_account(options.name, account, chooser.describe(plan));
+  account.text = format_account(options.name, account, lines);
   if (!options.save_plan.empty()) chooser.save(plan);
   return {std::move(result), std::move(account)};
 }

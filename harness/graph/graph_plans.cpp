@@ -16,6 +16,9 @@ namespace {
 constexpr double least_gain_share = 0.05;
 constexpr double least_gain_us = 1;
 
+// Measured with driver 580. The kernel that joins many ends costs about as much as four.
+constexpr double owning_us_per_end = 1;
+
 // The waves of blocks from which a kernel counts as large. A loop may make one wave last long.
 constexpr double large_waves = 4;
 constexpr double large_looping_waves = 0.5;
@@ -51,6 +54,18 @@ std::size_t most_calls_in_a_row(const Mix& mix, const Plan& plan) {
 }
 
 }  // namespace
+
+double owning_us(const Plan& plan) {
+  std::map<std::size_t, StepId> last_on_lane;
+  std::vector<bool> awaited(plan.steps.size());
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    last_on_lane[plan.steps[id].lane] = id;
+    for (const StepId earlier : plan.steps[id].after) awaited[earlier] = true;
+  }
+  const std::size_t ends =
+      std::ranges::count_if(last_on_lane, [&](const auto& lane) { return !awaited[lane.second]; });
+  return owning_us_per_end * static_cast<double>(std::min(ends, most_loose_ends + 1));
+}
 
 Plan plan_as_given(const GraphMix& graph) {
   Plan plan{"the graph as given", std::vector<Step>(graph.given_edges.size()), true};
@@ -101,10 +116,9 @@ std::optional<Plan> plan_by_model(const Problem& problem, const Plan& as_given) 
     if (!plan.as_graph && plan.steps.size() > 1) return;
     make_portable(plan, problem.mix);
     plan.modelled_us = modelled_us(survey, plan);
-    if (*plan.modelled_us >= best_us || most_calls_in_a_row(problem.mix, plan) > calls_in_a_row) {
-      return;
-    }
-    best_us = *plan.modelled_us;
+    const double total_us = *plan.modelled_us + owning_us(plan);
+    if (total_us >= best_us || most_calls_in_a_row(problem.mix, plan) > calls_in_a_row) return;
+    best_us = total_us;
     best = std::move(plan);
   };
   propose_plans(survey, false, consider);

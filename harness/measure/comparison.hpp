@@ -35,6 +35,8 @@ struct Settings {
   /// By a strategy's name: work that is verified and timed in place of its one plan. That plan must
   /// have the same launches and edges, since it is what gets traced.
   std::map<std::string, ReadyPlan> ready_made{};
+  /// If set, it takes the place of `prepare` for the runs that are verified and timed.
+  std::function<ReadyPlan(const Plan&, const MixMemory&, const Fuser&)> make_ready{};
   // For the studies that use them.
   FrameSettings frames{};
   std::vector<int> devices{};

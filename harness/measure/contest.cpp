@@ -78,9 +78,14 @@ Problem Contest::problem() const {
   return {memory_.mix(), dependencies_, device_, fuser_, settings_.wishes, timings_};
 }
 
+ReadyPlan Contest::ready(const Plan& plan) const {
+  return settings_.make_ready ? settings_.make_ready(plan, memory_, fuser_)
+                              : prepare(plan, memory_, fuser_);
+}
+
 ReadyPlan Contest::verified(const Plan& plan) const {
   check_plan(problem(), plan);
-  ReadyPlan work = prepare(plan, memory_, fuser_);
+  ReadyPlan work = ready(plan);
   try {
     verifier_.verify(work);
   } catch (const WrongResultError& error) {
@@ -158,7 +163,7 @@ Contest::Finalist Contest::tune(const Contender& contender, Timer& timer,
 void Contest::polish_winner(Finalist& finalist, Timer& timer, double max_seconds) const {
   const Problem surveyed = problem();
   const Survey survey(surveyed);
-  const auto start = [&](const Plan& plan) { return timer.source(prepare(plan, memory_, fuser_)); };
+  const auto start = [&](const Plan& plan) { return timer.source(ready(plan)); };
   Plan plan = polish({finalist.plan, std::cref(finalist.source)}, tweaks_for(survey, finalist.plan),
                      start, settings_.wishes.objective, max_seconds)
                   .plan;

@@ -54,6 +54,7 @@ class Contest {
   };
 
   [[nodiscard]] Problem problem() const;
+  [[nodiscard]] ReadyPlan ready(const Plan& plan) const;
   [[nodiscard]] ReadyPlan verified(const Plan& plan) const;
   const Entry& entry_for(const Plan& plan);
   Finalist tune(const Contender& contender, Timer& timer, Measurement& measurement) const;

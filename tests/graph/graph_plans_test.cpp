@@ -82,6 +82,24 @@ TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
   EXPECT_TRUE(by_model().steps.empty());
 }
 
+TEST_F(GraphPlans, LeaveAGraphWhoseGainWouldGoToOwningItsResources) {
+  launch_independent(2);
+  EXPECT_TRUE(by_model().steps.empty());
+  launch("scale", {array(4), array(5)});
+  EXPECT_EQ(by_model().steps.size(), 1);
+}
+
+TEST(OwningTime, GrowsWithTheEndsUntilTheyAreJoined) {
+  Plan plan{"", {{.tasks = {0}}, {.tasks = {1}}}};
+  EXPECT_EQ(owning_us(plan), 1);
+  plan.steps.push_back({.tasks = {2}, .lane = 1, .after = {0}});
+  EXPECT_EQ(owning_us(plan), 2);
+  plan.steps.push_back({.tasks = {3}, .lane = 1, .after = {1}});
+  EXPECT_EQ(owning_us(plan), 1);
+  for (TaskId task = 4; task < 36; ++task) plan.steps.push_back({.tasks = {task}, .lane = task});
+  EXPECT_EQ(owning_us(plan), 4);
+}
+
 TEST_F(GraphPlans, KeepWorkOfUnknownLengthSideBySide) {
   launch_independent(100);
   launch("library_kernel", {}).after = {};

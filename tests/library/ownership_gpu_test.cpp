@@ -1,4 +1,5 @@
 // What `optimize` leaves alone, and what lives how long.
+#include <algorithm>
 #include <chrono>
 #include <future>
 #include <thread>
@@ -144,6 +145,41 @@ TEST_F(OwnershipGpu, KnownAnswerDestroyedResultsGiveTheirMemoryBack) {
   // The arguments of 64 results take 15 MiB, and the driver allocates 2 MiB at a time.
   const std::size_t before = free_bytes_after(8);
   EXPECT_GE(free_bytes_after(64) + (4U << 20), before);
+}
+
+std::size_t count_ends(cudaGraph_t graph) {
+  const std::vector<Edge> edges = edges_of(graph);
+  return std::ranges::count_if(nodes_of(graph), [&](cudaGraphNode_t node) {
+    return std::ranges::count(edges, node, &Edge::from) == 0;
+  });
+}
+
+TEST_F(OwnershipGpu, ManyEndsAreJoinedByAKernelAndFewAreNot) {
+  for (const std::size_t lanes : {2, 16}) {
+    SCOPED_TRACE(lanes);
+    Capture capture(lanes);
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      add_independent(capture.stream(lane), 24);
+      without_ptx(capture.stream(lane), memory.device(), 1);
+    }
+    const OptimizedGraph result = optimize_and_check(capture.end(), options_for(Knowledge::named));
+    EXPECT_TRUE(is_changed(result));
+    EXPECT_EQ(count_ends(result.graph()), lanes == 2 ? 2U : 1U);
+    EXPECT_EQ(static_cast<bool>(mentions(result, "empty kernel")), lanes == 16);
+  }
+}
+
+TEST_F(OwnershipGpu, TheEndsOfAChildGraphAreJoinedToo) {
+  Capture branches(8);
+  for (std::size_t lane = 0; lane < 8; ++lane) add_independent(branches.stream(lane), 1);
+  const Graph child = branches.end();
+  Capture capture;
+  add_independent(capture.stream(), 48);
+  add_child(capture.stream(), child.get());
+  const Graph graph = capture.end();
+  for (const GraphOptions& options : {options_for(Knowledge::named), tuning_options()}) {
+    EXPECT_TRUE(mentions(optimize_and_check(graph, options), "empty kernel"));
+  }
 }
 
 TEST_F(OwnershipGpu, WithoutTuningNothingIsLaunchedPrintedOrSet) {
