@@ -28,6 +28,9 @@ fatkernel_room(names ${cool})
 target_link_libraries(fatkernel_names PUBLIC fatkernel_model PRIVATE fmt::fmt)
 
 fatkernel_room(gpu ${hot})
+# Without tuning, optimize needs no other device code of ours, so it works on any GPU.
+set_source_files_properties(gpu/empty_kernel.cu PROPERTIES
+  COMPILE_OPTIONS "--generate-code=arch=compute_75,code=compute_75")
 target_link_libraries(fatkernel_gpu PUBLIC fatkernel_fuse fatkernel::dispatch PRIVATE fmt::fmt)
 
 fatkernel_room(measure ${hot})

@@ -1,13 +1,12 @@
 #include "library/graph_ends.hpp"
 
-#include <algorithm>
 #include <cstddef>
-#include <iterator>
+#include <set>
 #include <vector>
 
 #include <fatkernel/error.hpp>
 
-#include "harness/gpu/probes.hpp"
+#include "harness/gpu/empty_kernel.hpp"
 #include "harness/graph/graph_plans.hpp"
 #include "library/graph_reader.hpp"
 
@@ -24,24 +23,39 @@ std::vector<cudaGraphNode_t> ends_of(cudaGraph_t graph) {
   return nodes;
 }
 
+std::vector<cudaGraphNode_t> nodes_before(cudaGraphNode_t node) {
+  std::size_t count = 0;
+  check(cudaGraphNodeGetDependencies(node, nullptr, nullptr, &count), "counting edges");
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count == 0) return nodes;
+  std::vector<cudaGraphEdgeData> edges(count);
+  check(cudaGraphNodeGetDependencies(node, nodes.data(), edges.data(), &count), "listing edges");
+  return nodes;
+}
+
 /// As CUDA will see them, once it has opened the child graphs and removed the empty nodes.
-std::size_t count_working_ends(std::vector<cudaGraphNode_t> ends) {
-  std::size_t total = 0;
-  for (std::size_t next = 0; next < ends.size(); ++next) {
+std::size_t count_working_ends(std::vector<cudaGraphNode_t> pending) {
+  std::set<cudaGraphNode_t> seen;
+  std::size_t count = 0;
+  while (!pending.empty()) {
+    cudaGraphNode_t node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
     cudaGraphNodeType type{};
-    check(cudaGraphNodeGetType(ends[next], &type), "reading a node's type");
-    std::size_t count = 1;
+    check(cudaGraphNodeGetType(node, &type), "reading a node's type");
+    std::vector<cudaGraphNode_t> instead;
     if (type == cudaGraphNodeTypeGraph) {
       cudaGraph_t child = nullptr;
-      check(cudaGraphChildGraphNodeGetGraph(ends[next], &child), "reading a child graph");
-      std::ranges::copy(ends_of(child), std::back_inserter(ends));
-      count = 0;
-    } else if (type == cudaGraphNodeTypeEmpty) {
-      check(cudaGraphNodeGetDependencies(ends[next], nullptr, nullptr, &count), "counting edges");
+      check(cudaGraphChildGraphNodeGetGraph(node, &child), "reading a child graph");
+      instead = ends_of(child);
+    } else if (type != cudaGraphNodeTypeEmpty) {
+      ++count;
+      continue;
     }
-    total += count;
+    if (instead.empty()) instead = nodes_before(node);
+    pending.insert(pending.end(), instead.begin(), instead.end());
   }
-  return total;
+  return count;
 }
 
 }  // namespace

@@ -82,13 +82,6 @@ void launch_empty(cudaStream_t stream) {
   check(cudaGetLastError(), "launching an empty kernel");
 }
 
-cudaKernelNodeParams empty_kernel_node() {
-  cudaKernelNodeParams node{};
-  node.func = reinterpret_cast<void*>(&empty);
-  node.gridDim = node.blockDim = dim3(1);
-  return node;
-}
-
 void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream) {
   stamp<<<1, 1, 0, stream>>>(time_ns);
   check(cudaGetLastError(), "reading the GPU's clock");

@@ -26,8 +26,6 @@ void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t 
                 cudaStream_t stream);
 
 void launch_empty(cudaStream_t stream);
-/// The same launch, for a graph.
-cudaKernelNodeParams empty_kernel_node();
 
 /// Queues writing %globaltimer to device memory.
 void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream);

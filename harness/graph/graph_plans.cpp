@@ -16,7 +16,7 @@ namespace {
 constexpr double least_gain_share = 0.05;
 constexpr double least_gain_us = 1;
 
-// Measured with driver 580. The kernel that joins many ends costs about as much as four.
+// Measured with driver 580. With a kernel that joins many ends, the whole is 1 to 5 µs.
 constexpr double owning_us_per_end = 1;
 
 // The waves of blocks from which a kernel counts as large. A loop may make one wave last long.

@@ -169,9 +169,14 @@ TEST_F(OwnershipGpu, ManyEndsAreJoinedByAKernelAndFewAreNot) {
   }
 }
 
-TEST_F(OwnershipGpu, TheEndsOfAChildGraphAreJoinedToo) {
+TEST_F(OwnershipGpu, TheEndsOfAChildGraphAreJoinedEvenBehindEmptyNodes) {
   Capture branches(8);
-  for (std::size_t lane = 0; lane < 8; ++lane) add_independent(branches.stream(lane), 1);
+  for (std::size_t lane = 0; lane < 8; ++lane) {
+    add_independent(branches.stream(lane), 1);
+    if (lane > 0) branches.wait(0, branches.record(lane));
+  }
+  add_empty_node(branches.stream());
+  add_empty_node(branches.stream());
   const Graph child = branches.end();
   Capture capture;
   add_independent(capture.stream(), 48);
