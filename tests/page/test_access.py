@@ -38,6 +38,17 @@ def test_the_recorded_run_fits_a_narrow_window(visit, recorded):
     assert page.locator(".plot").first.bounding_box()["width"] > 240
 
 
+@pytest.mark.parametrize("width", [360, 1280])
+def test_only_a_very_long_name_is_broken(visit, write_report, folder, width):
+    for name in ["a_momentum_update_of_weights", "m" * 200]:
+        folder.add_row(name, "serial", 1)
+    page = visit(write_report(folder.write()), width=width)
+    names = page.locator("#verdict tbody .name a")
+    usual, long = names.evaluate_all("links => links.map(link => link.getClientRects().length)")
+    assert usual == 1
+    assert long > 1
+
+
 def test_tab_reaches_every_kind_of_control_and_shows_where_it_is(visit, pair):
     page = visit(pair)
     focused = """() => {
