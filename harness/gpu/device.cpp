@@ -8,6 +8,7 @@
 
 #include <fatkernel/error.hpp>
 
+#include "harness/gpu/empty_kernel.hpp"
 #include "harness/gpu/gate.hpp"
 #include "harness/gpu/green_contexts.hpp"
 #include "harness/gpu/probes.hpp"

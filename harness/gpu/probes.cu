@@ -29,8 +29,6 @@ __global__ void fill(Word* data, std::size_t count, Word value) {
   if (index < count) data[index] = value;
 }
 
-__global__ void empty() {}
-
 __global__ void stamp(std::uint64_t* time_ns) { *time_ns = global_time_ns(); }
 
 __global__ void watch_timer(std::uint64_t* step_ns) {
@@ -75,11 +73,6 @@ void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t 
   if (width == 4) launch(static_cast<std::uint32_t>(bits));
   if (width == 8) launch(bits);
   check(cudaGetLastError(), "filling");
-}
-
-void launch_empty(cudaStream_t stream) {
-  empty<<<1, 1, 0, stream>>>();
-  check(cudaGetLastError(), "launching an empty kernel");
 }
 
 void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream) {

@@ -25,8 +25,6 @@ void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream)
 void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t bits,
                 cudaStream_t stream);
 
-void launch_empty(cudaStream_t stream);
-
 /// Queues writing %globaltimer to device memory.
 void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream);
 
