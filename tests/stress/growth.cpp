@@ -1,5 +1,7 @@
 // Whether repeating some work keeps memory.
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <fstream>
 #include <numeric>
@@ -18,6 +20,7 @@ namespace fatkernel::test {
 namespace {
 
 constexpr unsigned stretches = 10;
+constexpr unsigned late_stretches = stretches / 2;
 constexpr unsigned rounds_per_stretch = 100;
 constexpr unsigned smallest_block_bytes = 32;
 
@@ -49,9 +52,17 @@ MemoryUse memory_use() {
           static_cast<std::int64_t>(free_device_bytes())};
 }
 
-}  // namespace
+struct Growth {
+  MemoryUse before;
+  MemoryUse after;
+  std::array<std::int64_t, stretches> heap_gains;
 
-void expect_no_growth(const std::function<void()>& round) {
+  [[nodiscard]] std::int64_t late_heap_bytes() const {
+    return std::reduce(heap_gains.end() - late_stretches, heap_gains.end());
+  }
+};
+
+Growth measure_growth(const std::function<void()>& round) {
   unsigned done = 0;
   const auto use_after_stretch = [&] {
     for (unsigned i = 0; i < scaled(rounds_per_stretch) && !testing::Test::HasFailure(); ++i) {
@@ -60,16 +71,28 @@ void expect_no_growth(const std::function<void()>& round) {
     }
     return memory_use();
   };
-  const MemoryUse before = use_after_stretch();
-  MemoryUse after = before;
-  std::array<std::int64_t, stretches> heap_gains{};
-  for (std::int64_t& gain : heap_gains) {
-    const std::int64_t earlier = after.heap_bytes;
-    after = use_after_stretch();
-    gain = after.heap_bytes - earlier;
+  Growth growth{};
+  growth.before = growth.after = use_after_stretch();
+  for (std::int64_t& gain : growth.heap_gains) {
+    const std::int64_t earlier = growth.after.heap_bytes;
+    growth.after = use_after_stretch();
+    gain = growth.after.heap_bytes - earlier;
   }
+  return growth;
+}
+
+}  // namespace
+
+double heap_bytes_lost(const std::function<void()>& round) {
+  const std::int64_t bytes = std::max<std::int64_t>(measure_growth(round).late_heap_bytes(), 0);
+  return static_cast<double>(bytes) / (late_stretches * scaled(rounds_per_stretch));
+}
+
+void expect_no_growth(const std::function<void()>& round, double excused_bytes) {
+  const Growth growth = measure_growth(round);
   if (testing::Test::HasFailure()) return;
 
+  const auto& [before, after, heap_gains] = growth;
   const std::int64_t heap_kib = (after.heap_bytes - before.heap_bytes) / 1024;
   const std::int64_t resident_kib = (after.resident_bytes - before.resident_bytes) / 1024;
   const std::int64_t gpu_kib = (before.free_gpu_bytes - after.free_gpu_bytes) / 1024;
@@ -81,9 +104,9 @@ void expect_no_growth(const std::function<void()>& round) {
   EXPECT_LE(gpu_kib, 4096);  // The driver allocates 2 MiB at a time.
 
   // Losing one block in each round would add twice what is allowed.
-  constexpr unsigned late = stretches / 2;
-  EXPECT_LE(std::reduce(heap_gains.end() - late, heap_gains.end()),
-            late * rounds_per_stretch * smallest_block_bytes / 2)
+  const auto excused = std::llround(excused_bytes * late_stretches * scaled(rounds_per_stretch));
+  EXPECT_LE(growth.late_heap_bytes() - excused,
+            late_stretches * rounds_per_stretch * smallest_block_bytes / 2)
       << "the heap keeps growing";
 }
 

@@ -30,15 +30,56 @@ Snapshot run_on(const Memory& memory, cudaGraph_t graph) {
   return memory.snapshot();
 }
 
-TEST_F(LibraryGpu, AThousandResultsKeepNoMemory) {
+/// A copy that holds a user object, as a result does. No code of the library's has a part in it.
+Graph with_user_object(const Graph& graph) {
+  cudaGraph_t clone = nullptr;
+  check(cudaGraphClone(&clone, graph.get()), "cloning a graph");
+  Graph copy(clone, cudaGraphDestroy);
+  cudaUserObject_t object = nullptr;
+  check(cudaUserObjectCreate(
+            &object, clone, [](void*) {}, 1, cudaUserObjectNoDestructorSync),
+        "creating a user object");
+  check(cudaGraphRetainUserObject(clone, object, 1, cudaGraphUserObjectMove), "retaining it");
+  return copy;
+}
+
+TEST_F(LibraryGpu, AThousandResultsThatNeverRunKeepNoMemory) {
   const Graph graph = capture_pairs(memory, 0);
   const GraphOptions options = options_for(Knowledge::named);
-  const Snapshot want = run(graph.get());
   expect_no_growth([&] {
     const OptimizedGraph result = optimize(graph.get(), options);
     EXPECT_TRUE(is_changed(result));
-    EXPECT_TRUE(gives(want, result));
+    EXPECT_NE(instantiate(result.graph()), nullptr);
   });
+}
+
+TEST_F(LibraryGpu, AThousandRunsOfOneInstanceKeepNoMemory) {
+  const Graph graph = capture_pairs(memory, 0);
+  const Snapshot want = run(graph.get());
+  const OptimizedGraph result = optimize(graph.get(), options_for(Knowledge::named));
+  ASSERT_TRUE(is_changed(result));
+  const Exec exec = instantiate(result.graph());
+  expect_no_growth([&] { EXPECT_EQ(differences(run(exec), want), ""); });
+}
+
+/// Driver 580 loses one block for each launched instance of any graph that holds a user object.
+TEST_F(LibraryGpu, AThousandResultsThatRunKeepOnlyWhatTheDriverLoses) {
+  const Graph graph = capture_pairs(memory, 0);
+  const GraphOptions options = options_for(Knowledge::named);
+  const Snapshot want = run(graph.get());
+  const Graph control = with_user_object(graph);
+  const double driver_bytes =
+      heap_bytes_lost([&] { EXPECT_EQ(differences(run(control.get()), want), ""); });
+  fmt::print("with a user object, each instance of a plain graph loses {:.0f} bytes\n",
+             driver_bytes);
+  ASSERT_LE(driver_bytes, 256) << "that is more than the reliability page states";
+  expect_no_growth(
+      [&] {
+        const OptimizedGraph result = optimize(graph.get(), options);
+        EXPECT_TRUE(is_changed(result));
+        EXPECT_TRUE(gives(want, result));
+      },
+      driver_bytes);
 }
 
 /// They start on one empty cache, and each tunes now and then while the others do not.

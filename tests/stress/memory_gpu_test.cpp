@@ -1,4 +1,5 @@
 // The harness keeps no memory, and copes with having none.
+#include <array>
 #include <forward_list>
 #include <vector>
 
@@ -39,6 +40,21 @@ TEST_F(MemoryGpu, TheSmallestLeakAndAGrowingVectorAreNoticed) {
   EXPECT_NONFATAL_FAILURE(expect_no_growth([&] { kept.push_front(0); }), "keeps growing");
   std::vector<char> log;
   EXPECT_NONFATAL_FAILURE(expect_no_growth([&] { log.insert(log.end(), 64, 0); }), "keeps growing");
+}
+
+TEST_F(MemoryGpu, ExcusingOneLeakHidesNoOther) {
+  if (scaled(100) < 100) GTEST_SKIP() << "this needs every round";
+  std::forward_list<std::array<char, 192>> large;
+  std::forward_list<char> small;
+  const auto lose_large = [&] { large.emplace_front(); };
+  const auto lose_both = [&] {
+    lose_large();
+    small.emplace_front();
+  };
+  const double excused_bytes = heap_bytes_lost(lose_large);
+  EXPECT_NEAR(excused_bytes, 208, 16);  // With the list's pointer and malloc's header.
+  expect_no_growth(lose_large, excused_bytes);
+  EXPECT_NONFATAL_FAILURE(expect_no_growth(lose_both, excused_bytes), "keeps growing");
 }
 
 TEST_F(MemoryGpu, AThousandComparisonsOfBuiltInTasksKeepNone) {
