@@ -116,7 +116,7 @@ void add_measuring_flags(CLI::App& app, RunOptions& options) {
 }
 
 void add_run_flags(CLI::App& app, RunOptions& options) {
-  CLI::Option* out = app.add_option("--out", options.out,
+  CLI::Option* out = app.add_option("-o,--out", options.out,
                                     "Write the CSVs, traces, plans and context.json to this folder")
                          ->type_name("DIR")
                          ->check(check_path);
