@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <ctime>
+#include <fstream>
 
 #include <fmt/chrono.h>
 
@@ -29,6 +30,7 @@ RunContext describe_run(const DeviceSpec& gpu, const Settings& settings,
           {"plan", ""},
           {"device", std::to_string(index)},
           {"max_seconds", fmt::format("{}", settings.stopping.max_seconds)}}};
+  std::ifstream("/sys/module/nvidia/version") >> context.driver_release;
   record_environment({"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING"},
                      context);
   return context;

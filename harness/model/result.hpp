@@ -68,11 +68,12 @@ inline constexpr const char* mixes_table = "mixes";
 /// Where, when and how a run was made.
 struct RunContext {
   DeviceSpec gpu;
-  std::string driver;
+  std::string driver;  ///< The CUDA version that it supports, which many releases share.
   std::string toolkit;
   std::string commit;
   std::string date;
   std::map<std::string, std::string> settings;
+  std::string driver_release{};  ///< Such as "580.178.04". Empty if it is not known.
 };
 
 }  // namespace fatkernel

@@ -67,6 +67,7 @@ Json context_data(const RunContext& context) {
             {"launch_us", gpu.launch_us},
             {"timer_step_ns", gpu.timer_step_ns}}},
           {"driver", printable(context.driver)},
+          {"driver_release", printable(context.driver_release)},
           {"toolkit", printable(context.toolkit)},
           {"commit", printable(context.commit)},
           {"date", printable(context.date)},

@@ -138,7 +138,10 @@ std::vector<std::string> context_differences(const RunContext& before, const Run
     if (was != is) differences.push_back(fmt::format("{} differs: {} -> {}", what, was, is));
   };
   check("the GPU", describe(before.gpu), describe(after.gpu));
-  check("the driver", before.driver, after.driver);
+  check("the driver's CUDA version", before.driver, after.driver);
+  if (!before.driver_release.empty() && !after.driver_release.empty()) {
+    check("the driver", before.driver_release, after.driver_release);
+  }
   check("the toolkit", before.toolkit, after.toolkit);
 
   std::set<std::string> names;

@@ -55,6 +55,7 @@ void require_file_in(const std::string& subfolder, const std::string& path) {
 Contents parse_context(const std::string& text) {
   const Json json = parse_versioned(text, results_format_version);
   Contents contents{{json.get<RunContext>(), {}}, {}, json.contains("findings")};
+  contents.results.context.driver_release = json.value("driver_release", "");
   const Json digests = json.value("table_digests", Json::object());
   for (const auto& [name, rows] : json.at("table_rows").get<Json::object_t>()) {
     require_file_in("", name + ".csv");
@@ -181,6 +182,7 @@ void require_writable_beside(const fs::path& folder, const Results& results,
 
 void write_results(const fs::path& folder, const Results& results, std::vector<File> attached) {
   Json context = results.context;
+  context["driver_release"] = results.context.driver_release;
   context["format_version"] = results_format_version;
   context["traces"] = context["plans"] = Json::array();
   context["table_rows"] = context["table_digests"] = Json::object();

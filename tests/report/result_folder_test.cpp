@@ -43,6 +43,19 @@ TEST_F(ResultFolder, ReadsBackWhatWasWrittenAndIgnoresAnEarlierRunsTables) {
   EXPECT_TRUE(fs::exists(folder / "sweeps.csv"));
 }
 
+TEST_F(ResultFolder, KeepsTheDriversReleaseAndOpensWithoutOne) {
+  results.context.driver_release = "580.178.04";
+  write_results(folder, results, {});
+  EXPECT_EQ(read_results(folder).context.driver_release, "580.178.04");
+  Json context = Json::parse(read_file(folder / "context.json"));
+  context["driver_release"] = 580;
+  write_files({{folder / "context.json", context.dump()}});
+  EXPECT_THAT(reading(), throws<InputError>("driver_release"));
+  context.erase("driver_release");
+  write_files({{folder / "context.json", context.dump()}});
+  EXPECT_EQ(read_results(folder).context.driver_release, "");
+}
+
 TEST_F(ResultFolder, KeepsTheFloorTheTuningTimeAndTheExplanation) {
   Row& row = results.tables.at("mixes").front();
   row.floor_us = 4.5;

@@ -34,6 +34,7 @@ function contextSection({ context }) {
       ]),
       card("Run", [
         ["Date", context.date],
+        ["Driver", context.driver_release || "–"],
         ["Driver’s CUDA version", context.driver],
         ["Toolkit", context.toolkit],
         ["Commit", context.commit],
