@@ -72,7 +72,7 @@ TEST_F(LibraryGpu, AThousandResultsThatRunKeepOnlyWhatTheDriverLoses) {
       heap_bytes_lost([&] { EXPECT_EQ(differences(run(control.get()), want), ""); });
   fmt::print("with a user object, each instance of a plain graph loses {:.0f} bytes\n",
              driver_bytes);
-  ASSERT_LE(driver_bytes, 256) << "that is more than the reliability page states";
+  ASSERT_LE(driver_bytes, 224) << "that is more than the one block of driver 580";
   expect_no_growth(
       [&] {
         const OptimizedGraph result = optimize(graph.get(), options);
