@@ -1,5 +1,7 @@
 #include <array>
+#include <chrono>
 #include <future>
+#include <thread>
 
 #include <fmt/core.h>
 
@@ -73,13 +75,17 @@ TEST_F(LibraryGpu, AThousandResultsThatRunKeepOnlyWhatTheDriverLoses) {
   fmt::print("with a user object, each instance of a plain graph loses {:.0f} bytes\n",
              driver_bytes);
   ASSERT_LE(driver_bytes, 224) << "that is more than the one block of driver 580";
-  expect_no_growth(
-      [&] {
-        const OptimizedGraph result = optimize(graph.get(), options);
-        EXPECT_TRUE(is_changed(result));
-        EXPECT_TRUE(gives(want, result));
-      },
-      driver_bytes);
+  const auto round = [&] {
+    const OptimizedGraph result = optimize(graph.get(), options);
+    EXPECT_TRUE(is_changed(result));
+    EXPECT_TRUE(gives(want, result));
+  };
+  // CUDA may let go of a result that ran only after its handle has gone. The next call frees it.
+  const auto free_last_result = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    (void)optimize(graph.get(), options);
+  };
+  expect_no_growth(round, {.excused_bytes = driver_bytes, .settle = free_last_result});
 }
 
 /// They start on one empty cache, and each tunes now and then while the others do not.

@@ -51,10 +51,10 @@ TEST_F(MemoryGpu, ExcusingOneLeakHidesNoOther) {
     lose_large();
     small.emplace_front();
   };
-  const double excused_bytes = heap_bytes_lost(lose_large);
-  EXPECT_NEAR(excused_bytes, 208, 16);  // With the list's pointer and malloc's header.
-  expect_no_growth(lose_large, excused_bytes);
-  EXPECT_NONFATAL_FAILURE(expect_no_growth(lose_both, excused_bytes), "keeps growing");
+  const GrowthRules rules{.excused_bytes = heap_bytes_lost(lose_large)};
+  EXPECT_NEAR(rules.excused_bytes, 208, 16);  // With the list's pointer and malloc's header.
+  expect_no_growth(lose_large, rules);
+  EXPECT_NONFATAL_FAILURE(expect_no_growth(lose_both, rules), "keeps growing");
 }
 
 TEST_F(MemoryGpu, AThousandComparisonsOfBuiltInTasksKeepNone) {
