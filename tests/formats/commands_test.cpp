@@ -21,7 +21,7 @@ TEST_F(Version1, EveryCommandGivesItsExitCode) {
     EXPECT_EQ(outcome.exit_code, line[0] - '0') << line << '\n' << outcome.err;
     ++commands;
   }
-  EXPECT_EQ(commands, 25);
+  EXPECT_EQ(commands, 27);
   EXPECT_EQ(static_cast<int>(ExitCode::cuda_fault), 4);  // Only a GPU can cause it.
 }
 
