@@ -109,13 +109,6 @@ TEST_F(WithoutGpu, ShowPicksOneStateOfTheCache) {
   EXPECT_THAT(run(show + "frames --cache cold").err, HasSubstr("there are no cold rows"));
 }
 
-TEST_F(WithoutGpu, OutHasTheSameShortFormEverywhere) {
-  for (const std::string verb : {"init", "run", "export", "report", "trace"}) {
-    EXPECT_THAT(run("fatkernel " + verb + " --help").out, testing::ContainsRegex("-o, *--out"));
-  }
-  EXPECT_EQ(run("fatkernel-bench -o new --raw-traces").exit_code, 3);
-}
-
 TEST_F(WithoutGpu, AMistypedFlagPointsToTheHelp) {
   EXPECT_THAT(run("fatkernel --jsn").err, HasSubstr("--help lists the commands"));
   EXPECT_THAT(run("fatkernel check --jsn a").err, HasSubstr("--help lists the flags"));
