@@ -74,9 +74,8 @@ TEST_F(LibraryGpu, AThousandResultsThatRunKeepOnlyWhatTheDriverLoses) {
       heap_bytes_lost([&] { EXPECT_EQ(differences(run(control.get()), want), ""); });
   fmt::print("with a user object, each instance of a plain graph loses {:.0f} bytes\n",
              driver_bytes);
-  if (scaled(100) == 100) {  // With fewer rounds, the heap's noise outweighs a block.
-    ASSERT_LE(driver_bytes, 224) << "that is more than the one block of driver 580";
-  }
+  const double noise_bytes = 16.0 * 100 / scaled(100);  // The same in all, however few the rounds.
+  ASSERT_LE(driver_bytes, 208 + noise_bytes) << "that is more than the one block of driver 580";
   const auto round = [&] {
     const OptimizedGraph result = optimize(graph.get(), options);
     EXPECT_TRUE(is_changed(result));
