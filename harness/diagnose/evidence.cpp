@@ -89,7 +89,12 @@ std::string blocks_of(const Case& at) {
 
 Finding long_tail(const Case& at) {
   const Span& span = at.schedule.tasks[at.id];
-  const bool could_go_first = span.start_us - span.ready_us > 0.1 * at.schedule.end_us &&
+  // What it needs has ended by the time that it is ready, so these are tasks that it could pass.
+  const bool follows_other_work = std::ranges::any_of(at.schedule.tasks, [&](const Span& other) {
+    return other.start_us < span.start_us && other.end_us > span.ready_us;
+  });
+  const bool could_go_first = follows_other_work &&
+                              span.start_us - span.ready_us > 0.1 * at.schedule.end_us &&
                               (at.step.tasks.size() > 1 || count_lanes(at.facts) > 1);
   Finding finding{
       "long-tail", "A long tail", Basis::measured,
@@ -106,9 +111,10 @@ Finding long_tail(const Case& at) {
   finding.title = "A long tail of blocks that share few SMs";
   finding.evidence += fmt::format(" They stand on {}, and alone it takes {} us.",
                                   counted(sms.size(), "SM"), three_digits(at.task.alone_us));
-  finding.remedy =
-      "Start it first, while all SMs are free, or pad its shared memory until one block fits on "
-      "each.";
+  finding.remedy = follows_other_work
+                       ? "Start it first, while all SMs are free, or pad its shared memory until "
+                         "one block fits on each."
+                       : "Pad its shared memory until one block fits on each SM.";
   return finding;
 }
 

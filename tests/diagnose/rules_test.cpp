@@ -13,9 +13,11 @@ namespace {
 using namespace std::chrono_literals;
 using bench::Tile;
 using testing::Contains;
+using testing::Each;
 using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
+using testing::StartsWith;
 
 constexpr std::size_t mebi = std::size_t{1} << 20;
 
@@ -159,6 +161,30 @@ TEST_F(Diagnosis, ATailOfBlocksThatShareSmsSaysSoIfTheyAreSlowerThanAlone) {
   timings[0] = {50, 50};
   EXPECT_THAT(first_in_serial().evidence,
               HasSubstr("They stand on 8 SMs, and alone it takes 50.0"));
+}
+
+TEST_F(Diagnosis, ATailIsToldToStartFirstOnlyIfItFollowsWorkThatItDoesNotNeed) {
+  builder.spin(4, 2us);
+  builder.spin(4, 2us);
+  builder.spin(16, 30us);
+  ran(0, 2);
+  ran(0, 2);
+  ran(8, 38);
+  const auto remedies = [&] {
+    Trace bunched = trace;
+    for (Interval& block : bunched.tasks[2].blocks) block.sm /= 2;
+    timings[2] = {20, 20};
+    const RunFacts facts = facts_of(plan_streams(problem()).front());
+    return std::vector{diagnose(facts, trace).front().remedy,
+                       diagnose(facts, bunched).front().remedy};
+  };
+  EXPECT_THAT(remedies(), Each(StartsWith("Start it first")));
+
+  for (const TaskId earlier : {0, 1}) {
+    builder.mix.tasks[2].operands.push_back({builder.mix.tasks[earlier].operands.back().range});
+  }
+  EXPECT_THAT(remedies(), ElementsAre("Split it into more, shorter blocks.",
+                                      "Pad its shared memory until one block fits on each SM."));
 }
 
 TEST_F(Diagnosis, ATaskIsNamedWithItsKernelIfThatDiffers) {
