@@ -39,6 +39,24 @@ void replace_line(const std::string& text) {
   is_in_use = !text.empty();
 }
 
+/// CUDA's own words for some of these do not mention an address.
+bool is_bad_address(const std::exception& error) {
+  const auto* fault = dynamic_cast<const CudaError*>(&error);
+  return fault != nullptr && (fault->code() == cudaErrorIllegalAddress ||
+                              fault->code() == cudaErrorInvalidAddressSpace ||
+                              fault->code() == cudaErrorMisalignedAddress);
+}
+
+void print_error(const std::exception& error) {
+  print_or_go_on(stdout, "");  // A log of both streams then has the error last.
+  print_message(error.what());
+  if (is_bad_address(error)) {
+    print_message(
+        "a kernel used a bad address: check its grid, its arguments and the sizes of its buffers, "
+        "or run this under compute-sanitizer to see the access");
+  }
+}
+
 ExitCode run_and_report(const std::function<ExitCode()>& work) {
   try {
     return work();
@@ -48,7 +66,7 @@ ExitCode run_and_report(const std::function<ExitCode()>& work) {
     // fmt::print throws this, and does not say which file it could not write.
     const auto* failed_call = dynamic_cast<const std::system_error*>(&error);
     if (failed_call == nullptr || std::ferror(stdout) == 0) {
-      print_message(error.what());
+      print_error(error);
       return exit_code_of(error);
     }
     output_error = failed_call->code().value();
