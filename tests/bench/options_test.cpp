@@ -59,6 +59,15 @@ TEST(Options, AMissingValueDoesNotSwallowTheNextFlag) {
   EXPECT_THROW(parse({"--benchmark_filter", "--cache=both"}), InputError);
 }
 
+TEST(Options, ALongFlagWithOneDashIsNoFolder) {
+  for (const char* typo : {"-optimize=wall", "-out=x", "-out"}) {
+    EXPECT_THAT([&] { parse({typo}); },
+                testing::ThrowsMessage<InputError>(testing::HasSubstr("two dashes, as --o")));
+  }
+  EXPECT_EQ(parse({"-oresults"}).out, "results");
+  EXPECT_EQ(parse({"-o", "out"}).out, "out");
+}
+
 TEST(Options, TheLastOfARepeatedFlagCountsAndContextsAddUp) {
   const Options options = parse({"--benchmark_filter=a", "--benchmark_filter=b",
                                  "--benchmark_context=a=b,c=d", "--benchmark_context=e=f"});
