@@ -66,8 +66,8 @@ double measure_launch_us() {
 
 DeviceSpec open_device(int index) {
   if (const int count = count_devices(); index >= count) {
-    throw InputError(
-        fmt::format("there is no GPU {}: this machine's are numbered 0 to {}", index, count - 1));
+    const std::string seen = count == 1 ? "only GPU 0" : fmt::format("GPUs 0 to {}", count - 1);
+    throw InputError(fmt::format("there is no GPU {}: CUDA sees {}", index, seen));
   }
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
