@@ -18,6 +18,7 @@ constexpr double least_pct = 20;
 constexpr double least_carve_out_pct = 5;  // A trial settles it, and its effects may be far longer.
 constexpr double slow_host_ratio = 1.2;
 constexpr double most_overhead_pct = 50;
+constexpr double least_overhead_pct = -33;  // The same ratio, the other way.
 
 struct Sighting {
   Blame blame;
@@ -133,6 +134,11 @@ std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace
   }
   if (trace.tasks.empty()) {
     return {unclear_because("It has only copies, fills and library calls, which leave no trace.")};
+  }
+  if (facts.trace_overhead_pct < least_overhead_pct) {
+    return {unclear_because(
+        fmt::format("The traced run was {:.0f}% shorter, so the trace shows a different run.",
+                    -facts.trace_overhead_pct))};
   }
   const Schedule schedule(facts, trace);
   if (schedule.end_us <= 0) return {unclear_because("No block lasted a step of the GPU's clock.")};

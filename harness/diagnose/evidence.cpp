@@ -25,14 +25,29 @@ bool is_mostly_a_chain(const RunFacts& facts) {
   return std::ranges::max(depths) > std::max<std::size_t>(count_launches(facts) / 2, 1);
 }
 
+bool is_fused(const KnownStep& step) { return step.is_launch() && step.tasks.size() > 1; }
+
+/// Leaves out what the plan does already.
+std::string how_to_wait_less(const RunFacts& facts) {
+  const auto most = [&](std::size_t launches) {
+    return launches > 0 && 2 * launches >= count_launches(facts);
+  };
+  const bool is_chain = is_mostly_a_chain(facts);
+  const bool are_fused = most(std::ranges::count_if(facts.steps, is_fused));
+  if ((is_chain || are_fused) && most(facts.early_launches)) {
+    return "Its launches already start early, so make fewer: merge a producer with its consumer";
+  }
+  if (is_chain) {
+    return "Each launch needs the one before, so start it early by programmatic dependent launch, "
+           "or merge a producer with its consumer";
+  }
+  return are_fused ? "Put the kernels in fewer fat launches"
+                   : "Fuse the small kernels into a fat kernel";
+}
+
 Finding launch_bound(const RunFacts& facts, std::string evidence) {
-  const std::string remedy =
-      is_mostly_a_chain(facts)
-          ? "Each launch needs the one before, so start it early by programmatic dependent launch, "
-            "or merge a producer with its consumer"
-          : "Fuse the small kernels into a fat kernel";
   return {"launch-bound", "Launch-bound", Basis::measured, std::move(evidence),
-          remedy + (facts.as_graph ? "." : ", or replay them as a CUDA graph.")};
+          how_to_wait_less(facts) + (facts.as_graph ? "." : ", or replay them as a CUDA graph.")};
 }
 
 Finding near_floor(std::string evidence) {

@@ -21,11 +21,15 @@ constexpr int facts_format_version = 1;
 std::string format_facts(const RunFacts& facts) {
   nlohmann::json json = facts;
   json["format_version"] = facts_format_version;
+  if (facts.early_launches > 0) json["early_launches"] = facts.early_launches;
   return dump_json(json) + '\n';
 }
 
 RunFacts parse_facts(const std::string& text) {
-  return parse_versioned(text, facts_format_version).get<RunFacts>();
+  const nlohmann::json json = parse_versioned(text, facts_format_version);
+  auto facts = json.get<RunFacts>();
+  facts.early_launches = json.value("early_launches", std::size_t{0});
+  return facts;
 }
 
 }  // namespace fatkernel

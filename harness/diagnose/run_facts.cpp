@@ -63,6 +63,7 @@ RunFacts gather_facts(const Survey& survey, const Plan& plan, const Row& row,
     if (step.is_kernel(problem.mix)) known.footprint = survey.footprint(step);
     known.sms = step.partition ? plan.partition_sms[*step.partition] : problem.device.sm_count;
     known.loops = step.form != Form::grid || step.coarsening > 1;
+    if (step.start == Start::early) ++facts.early_launches;
     facts.steps.push_back(std::move(known));
   }
   return facts;

@@ -56,6 +56,7 @@ struct RunFacts {
   std::vector<KnownTask> tasks{};
   std::vector<KnownStep> steps{};
   CarveOutTrial carve_out{};
+  std::size_t early_launches = 0;  ///< That begin before the one that they wait for has ended.
 };
 
 /// `row` must have times, and be that of `plan`.

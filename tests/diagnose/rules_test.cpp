@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/diagnose/diagnosis.hpp"
+#include "harness/diagnose/facts_json.hpp"
 #include "tests/support/planning.hpp"
 #include "tests/support/rows.hpp"
 
@@ -207,6 +208,27 @@ TEST_F(Diagnosis, LaunchesOnOneChainAreNotToldToFuse) {
   EXPECT_THAT(first_in_serial().remedy, HasSubstr("programmatic dependent launch"));
 }
 
+TEST_F(Diagnosis, LaunchesThatStartEarlyAreNotToldToDoSo) {
+  Range end = builder.triad(64);
+  for (int i = 1; i < 10; ++i) end = builder.triad(end);
+  for (int i = 0; i < 10; ++i) ran(3 * i, (3 * i) + 1);
+  Plan plan = plan_serial(problem()).front();
+  for (StepId id = 1; id < plan.steps.size(); ++id) plan.steps[id].start = Start::early;
+  const RunFacts stored = parse_facts(format_facts(facts_of(plan)));
+  EXPECT_THAT(diagnose(stored, trace).front().remedy, StartsWith("Its launches already start"));
+}
+
+TEST_F(Diagnosis, FatLaunchesAreNotToldToFuse) {
+  std::vector<Step> steps;
+  for (TaskId id = 0; id < 20; ++id) {
+    builder.spin(4, 1us);
+    if (id % 2 == 1) steps.emplace_back().tasks = {id - 1, id};
+  }
+  for (int i = 0; i < 20; ++i) ran(3 * (i - (i % 2)), (3 * (i - (i % 2))) + 1);
+  EXPECT_THAT(diagnose(facts_of(Plan{"pairs", steps}), trace).front().remedy,
+              StartsWith("Put the kernels in fewer fat launches"));
+}
+
 TEST_F(Diagnosis, ACopyCountsOnlyIfNoKernelOutlastsIt) {
   builder.spin(4, 100us);
   builder.copy(builder.input("from", 64, Space::pinned), builder.output("to", 64));
@@ -226,6 +248,10 @@ TEST_F(Diagnosis, ATraceThatDistortsTheRunIsNotRead) {
   ran(0, 100);
   row.trace_overhead_pct = 80;
   EXPECT_THAT(first_in_serial().evidence, HasSubstr("Tracing made the run 80% longer"));
+  row.trace_overhead_pct = -41;
+  EXPECT_THAT(first_in_serial().evidence, HasSubstr("The traced run was 41% shorter"));
+  row.trace_overhead_pct = -20;
+  EXPECT_EQ(first_in_serial().cause, "long-tail");
 }
 
 TEST_F(Diagnosis, ARunAsShortAsALaunchHasNoLimitUnlessTheHostIsSlow) {
