@@ -16,6 +16,7 @@ struct Stretch {
   std::vector<std::string> winners;
   std::string first;
   std::string last;
+  bool has_tie = false;
 };
 
 struct Series {
@@ -30,10 +31,11 @@ struct Series {
       if (!still.empty()) {
         stretches.back().winners = std::move(still);
         stretches.back().last = point;
+        stretches.back().has_tie = stretches.back().has_tie || best.size() > 1;
         return;
       }
     }
-    stretches.push_back({best, point, point});
+    stretches.push_back({best, point, point, best.size() > 1});
   }
 };
 
@@ -41,8 +43,9 @@ std::string stretch_text(const Stretch& stretch) {
   const std::string place = stretch.first == stretch.last
                                 ? fmt::format("at {}", stretch.first)
                                 : fmt::format("from {} to {}", stretch.first, stretch.last);
+  const char* const leads = stretch.has_tie ? "wins or ties" : "wins";
   return fmt::format("{} {} {}", listed(stretch.winners),
-                     stretch.winners.size() == 1 ? "wins" : "tie", place);
+                     stretch.winners.size() == 1 ? leads : "tie", place);
 }
 
 std::string stretch_text(const Series& series) {

@@ -37,7 +37,7 @@ TEST_F(SweepVerdict, ATieOrAPointWithNoTimesIsNoChange) {
   add("n=4", 20, 10);
   add("n=8", 10, 10);
   EXPECT_THAT(sweep_verdicts(rows),
-              ElementsAre("m: the winner does not change: graph wins from n=1 to n=8"));
+              ElementsAre("m: the winner does not change: graph wins or ties from n=1 to n=8"));
 }
 
 TEST_F(SweepVerdict, AGridHasALineForEachRowAndCacheState) {
