@@ -40,27 +40,22 @@ std::vector<PartitionRequest> parse_partitions(const std::vector<std::string>& t
   return requests;
 }
 
-/// CLI11 would read `-optimize=wall` as `-o ptimize=wall`.
-void refuse_lost_dash(const CLI::App& app, std::string_view argument) {
-  const std::string name(argument.substr(0, argument.find('=')));
-  if (!name.starts_with("-o")) return;
-  const auto has_it = [&](const CLI::App* part) {
-    return name != "-o" && part->get_option_no_throw("-" + name) != nullptr;
-  };
-  if (has_it(&app) || !app.get_subcommands(has_it).empty()) {
-    throw InputError(fmt::format("{0}: write it with two dashes, as -{0}", name));
+/// CLI11 would take `-optimize=wall` to mean a folder named `ptimize=wall`.
+void refuse_lost_dash(std::string_view argument) {
+  if (argument.starts_with("-o") && argument.find('=') != std::string_view::npos) {
+    throw InputError(fmt::format(
+        "{}: a flag with = takes two dashes and its long name, as in --out=PATH", argument));
   }
 }
 
 /// The arguments as CLI11 wants them, last first. It would read `--out= x` as `--out x`, so an
 /// empty value becomes an argument of its own. What follows `--` stays as it is.
-std::vector<std::string> split_arguments(const CLI::App& app,
-                                         std::span<const char* const> arguments) {
+std::vector<std::string> split_arguments(std::span<const char* const> arguments) {
   std::vector<std::string> result;
   bool flags_ended = false;
   for (const std::string_view argument : arguments) {
     flags_ended = flags_ended || argument == "--";
-    if (!flags_ended) refuse_lost_dash(app, argument);
+    if (!flags_ended) refuse_lost_dash(argument);
     const bool no_value =
         !flags_ended && argument.starts_with("--") && argument.find('=') == argument.size() - 1;
     result.emplace_back(argument.substr(0, argument.size() - (no_value ? 1 : 0)));
@@ -162,7 +157,7 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
 
 std::string parse_arguments(CLI::App& app, std::span<const char* const> arguments) {
   try {
-    app.parse(split_arguments(app, arguments));
+    app.parse(split_arguments(arguments));
   } catch (const CLI::CallForHelp&) {
     return app.help();
   } catch (const CLI::CallForVersion& request) {

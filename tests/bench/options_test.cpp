@@ -60,12 +60,12 @@ TEST(Options, AMissingValueDoesNotSwallowTheNextFlag) {
 }
 
 TEST(Options, ALongFlagWithOneDashIsNoFolder) {
-  for (const char* typo : {"-optimize=wall", "-out=x", "-out"}) {
+  for (const char* typo : {"-optimize=wall", "-out=x", "-output=x", "-o=x"}) {
     EXPECT_THAT([&] { parse({typo}); },
-                testing::ThrowsMessage<InputError>(testing::HasSubstr("two dashes, as --o")));
+                testing::ThrowsMessage<InputError>(testing::HasSubstr("takes two dashes")));
   }
   EXPECT_EQ(parse({"-oresults"}).out, "results");
-  EXPECT_EQ(parse({"-o", "out"}).out, "out");
+  EXPECT_EQ(parse({"-o", "n=4"}).out, "n=4");
 }
 
 TEST(Options, TheLastOfARepeatedFlagCountsAndContextsAddUp) {
