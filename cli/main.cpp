@@ -32,9 +32,9 @@ constexpr const char* overview = R"(From your own kernels to the fastest code th
   fatkernel export mix.yaml      write the winner as source code
 
 From a folder that --out wrote, with no GPU:
-  fatkernel show results         print its tables and verdicts
-  fatkernel report results       write a page that shows why each strategy took its time
-  fatkernel trace results        write the timelines for Perfetto
+  fatkernel show my-results      print its tables and verdicts
+  fatkernel report my-results    write a page that shows why each strategy took its time
+  fatkernel trace my-results     write the timelines for Perfetto
   fatkernel compare old new      fail if anything got slower
 
 Exit codes: 0 success, 1 a wrong result or a regression, 2 bad input, 3 no usable GPU,
@@ -47,13 +47,13 @@ constexpr const char* check_examples = R"(Examples:
 
 constexpr const char* run_examples = R"(Examples:
   fatkernel run mix.yaml
-  fatkernel run mix.yaml --set n=4096 --strategy graph,fat --out results
+  fatkernel run mix.yaml --set n=4096 --strategy graph,fat --out my-results
   fatkernel run mix.yaml --sweep n=1024,16384,262144 --sweep views=4,32)";
 
 constexpr const char* export_examples = R"(Examples:
   fatkernel export mix.yaml
   fatkernel export mix.yaml --strategy fat --name pipeline -o generated
-  fatkernel export mix.yaml --plan results/plans/mix.auto.warm.json)";
+  fatkernel export mix.yaml --plan my-results/plans/mix.auto.warm.json)";
 
 constexpr const char* show_examples = R"(Examples:
   fatkernel show results/h100
@@ -68,8 +68,8 @@ constexpr const char* trace_examples = R"(Examples:
   fatkernel trace results/h100 skew/streams skew/fat -o skew.json)";
 
 constexpr const char* compare_examples = R"(Examples:
-  fatkernel compare baseline results
-  fatkernel compare baseline results --strategy auto --time wall --threshold 10 --strict
+  fatkernel compare baseline my-results
+  fatkernel compare baseline my-results --strategy auto --time wall --threshold 10 --strict
 
 Exit codes: 0 passed, 1 a regression or a wrong output, 2 bad input or nothing to compare.)";
 
