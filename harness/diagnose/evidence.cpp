@@ -102,6 +102,18 @@ std::string blocks_of(const Case& at) {
                      three_digits(timing_of(at.traced()).block_us));
 }
 
+constexpr double crowded_slowdown = 1.3;
+
+/// Whether its last block ran beside another of its blocks on one SM, and was slower than most.
+bool ends_on_a_shared_sm(const TracedTask& task) {
+  const Interval& last = *std::ranges::max_element(task.blocks, {}, &Interval::end_ns);
+  const auto sharing = std::ranges::count_if(task.blocks, [&](const Interval& block) {
+    return block.sm == last.sm && block.end_ns > last.start_ns;
+  });
+  const double last_us = static_cast<double>(last.end_ns - last.start_ns) / 1000;
+  return sharing > 1 && last_us >= crowded_slowdown * timing_of(task).block_us;
+}
+
 Finding long_tail(const Case& at) {
   const Span& span = at.schedule.tasks[at.id];
   // What it needs has ended by the time that it is ready, so these are tasks that it could pass.
@@ -121,8 +133,9 @@ Finding long_tail(const Case& at) {
 
   std::set<std::size_t> sms;
   for (const Interval& block : at.traced().blocks) sms.insert(block.sm);
-  const bool is_bunched = 4 * sms.size() <= 3 * std::min(span.blocks, at.step.sms);
-  if (!is_bunched || span.length_us() < 1.3 * at.task.alone_us) return finding;
+  const bool is_bunched = 4 * sms.size() <= 3 * std::min(span.blocks, at.step.sms) ||
+                          (span.blocks <= at.step.sms && ends_on_a_shared_sm(at.traced()));
+  if (!is_bunched || span.length_us() < crowded_slowdown * at.task.alone_us) return finding;
   finding.title = "A long tail of blocks that share few SMs";
   finding.evidence += fmt::format(" They stand on {}, and alone it takes {} us.",
                                   counted(sms.size(), "SM"), three_digits(at.task.alone_us));

@@ -164,6 +164,19 @@ TEST_F(Diagnosis, ATailOfBlocksThatShareSmsSaysSoIfTheyAreSlowerThanAlone) {
               HasSubstr("They stand on 8 SMs, and alone it takes 50.0"));
 }
 
+TEST_F(Diagnosis, OneSharedSmIsNamedIfItsBlocksAreTheSlowOnes) {
+  builder.spin(16, 50us);
+  ran(0, 90);
+  timings[0] = {50, 50};
+  std::vector<Interval>& blocks = trace.tasks[0].blocks;
+  blocks[1].sm = blocks[0].sm;
+  EXPECT_EQ(first_in_serial().title, "A long tail");  // All are as slow, so that is not the cause.
+  for (std::size_t i = 2; i < blocks.size(); ++i) blocks[i].end_ns = 50'000;
+  EXPECT_THAT(first_in_serial().evidence, HasSubstr("They stand on 15 SMs"));
+  blocks[1].sm = 1;
+  EXPECT_EQ(first_in_serial().title, "A long tail");
+}
+
 TEST_F(Diagnosis, ATailIsToldToStartFirstOnlyIfItFollowsWorkThatItDoesNotNeed) {
   builder.spin(4, 2us);
   builder.spin(4, 2us);
@@ -214,8 +227,10 @@ TEST_F(Diagnosis, LaunchesThatStartEarlyAreNotToldToDoSo) {
   for (int i = 0; i < 10; ++i) ran(3 * i, (3 * i) + 1);
   Plan plan = plan_serial(problem()).front();
   for (StepId id = 1; id < plan.steps.size(); ++id) plan.steps[id].start = Start::early;
-  const RunFacts stored = parse_facts(format_facts(facts_of(plan)));
-  EXPECT_THAT(diagnose(stored, trace).front().remedy, StartsWith("Its launches already start"));
+  const std::string stored = format_facts(facts_of(plan));
+  EXPECT_THAT(stored, testing::ContainsRegex("\"early_launches\": ?9"));
+  EXPECT_THAT(diagnose(parse_facts(stored), trace).front().remedy,
+              StartsWith("Its launches already start"));
 }
 
 TEST_F(Diagnosis, FatLaunchesAreNotToldToFuse) {
