@@ -42,9 +42,10 @@ std::vector<PartitionRequest> parse_partitions(const std::vector<std::string>& t
 
 /// CLI11 would take `-optimize=wall` to mean a folder named `ptimize=wall`.
 void refuse_lost_dash(std::string_view argument) {
-  if (argument.starts_with("-o") && argument.find('=') != std::string_view::npos) {
+  if (argument == "-out" || argument == "-optimize" ||
+      (argument.starts_with("-o") && argument.find('=') != std::string_view::npos)) {
     throw InputError(fmt::format(
-        "{}: a flag with = takes two dashes and its long name, as in --out=PATH", argument));
+        "{}: a long flag takes two dashes, as in --out=PATH; the short one is -o PATH", argument));
   }
 }
 

@@ -60,7 +60,7 @@ TEST(Options, AMissingValueDoesNotSwallowTheNextFlag) {
 }
 
 TEST(Options, ALongFlagWithOneDashIsNoFolder) {
-  for (const char* typo : {"-optimize=wall", "-out=x", "-output=x", "-o=x"}) {
+  for (const char* typo : {"-optimize=wall", "-out=x", "-output=x", "-o=x", "-out", "-optimize"}) {
     EXPECT_THAT([&] { parse({typo}); },
                 testing::ThrowsMessage<InputError>(testing::HasSubstr("takes two dashes")));
   }
