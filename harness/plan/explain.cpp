@@ -110,7 +110,7 @@ class Explainer {
       }
       if (step.urgent) parts.emplace_back("high priority");
       if (step.min_shared_bytes > 0 && survey_[step.tasks.front()].is_kernel()) {
-        parts.push_back(fmt::format("shared memory padded to {} bytes, so at most {} an SM",
+        parts.push_back(fmt::format("shared memory padded to {} bytes, at most {} an SM",
                                     step.min_shared_bytes,
                                     counted(survey_.footprint(step).occupancy, "block")));
       }

@@ -81,7 +81,7 @@ TEST_F(Planner, AnExplanationSaysWhichTasksGotWhat) {
                   "Left out 1 sgemm_large: a launch shared with sgemm_small would cut sgemm_small "
                   "from 4 blocks an SM to 1 (200 registers, 16896 bytes shared).",
                   "For 40 bias_add: held to 48 SMs.",
-                  "For 1 sgemm_large: high priority; shared memory padded to 120000 bytes, so at "
+                  "For 1 sgemm_large: high priority; shared memory padded to 120000 bytes, at "
                   "most 1 block an SM.",
                   "3 launches on 2 streams."));
 }
