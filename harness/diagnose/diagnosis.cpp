@@ -1,6 +1,7 @@
 #include "harness/diagnose/diagnosis.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 #include <string_view>
@@ -125,6 +126,13 @@ std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule
   return charges;
 }
 
+Finding distrust_trace(const RunFacts& facts) {
+  const double pct = facts.trace_overhead_pct;
+  return unclear_because(
+      fmt::format("Tracing made the run {:.0f}% {}, so the trace shows a different run.",
+                  std::abs(pct), pct > 0 ? "longer" : "shorter"));
+}
+
 std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace) {
   if (facts.times.gpu_us.median < brief_us(facts.device)) {
     return {describe_near_floor(facts)};
@@ -135,11 +143,7 @@ std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace
   if (trace.tasks.empty()) {
     return {unclear_because("It has only copies, fills and library calls, which leave no trace.")};
   }
-  if (facts.trace_overhead_pct < least_overhead_pct) {
-    return {unclear_because(
-        fmt::format("The traced run was {:.0f}% shorter, so the trace shows a different run.",
-                    -facts.trace_overhead_pct))};
-  }
+  if (facts.trace_overhead_pct < least_overhead_pct) return {distrust_trace(facts)};
   const Schedule schedule(facts, trace);
   if (schedule.end_us <= 0) return {unclear_because("No block lasted a step of the GPU's clock.")};
   std::vector<Charge> charges = find_charges(facts, schedule);
@@ -152,11 +156,7 @@ std::vector<Finding> diagnose_gpu_time(const RunFacts& facts, const Trace& trace
   if (facts.trace_overhead_pct > most_overhead_pct && trace.timeline.empty()) {
     // Tracing weighs most on tiny blocks, and changes neither their size nor their number.
     std::erase_if(charges, [](const Charge& c) { return c.typical.cause != Cause::block_slots; });
-    if (charges.empty()) {
-      return {unclear_because(
-          fmt::format("Tracing made the run {:.0f}% longer, so the trace shows a different run.",
-                      facts.trace_overhead_pct))};
-    }
+    if (charges.empty()) return {distrust_trace(facts)};
   }
   if (charges.empty()) {
     return {unclear_because(fmt::format("No one cause takes {}% of the run.", least_pct))};

@@ -29,12 +29,12 @@ bool is_fused(const KnownStep& step) { return step.is_launch() && step.tasks.siz
 
 /// Leaves out what the plan does already.
 std::string how_to_wait_less(const RunFacts& facts) {
-  const auto most = [&](std::size_t launches) {
+  const auto half_or_more = [&](std::size_t launches) {
     return launches > 0 && 2 * launches >= count_launches(facts);
   };
   const bool is_chain = is_mostly_a_chain(facts);
-  const bool are_fused = most(std::ranges::count_if(facts.steps, is_fused));
-  if ((is_chain || are_fused) && most(facts.early_launches)) {
+  const bool are_fused = half_or_more(std::ranges::count_if(facts.steps, is_fused));
+  if ((is_chain || are_fused) && half_or_more(facts.early_launches)) {
     return "Its launches already start early, so make fewer: merge a producer with its consumer";
   }
   if (is_chain) {
@@ -122,7 +122,7 @@ Finding long_tail(const Case& at) {
   });
   const bool could_go_first = follows_other_work &&
                               span.start_us - span.ready_us > 0.1 * at.schedule.end_us &&
-                              (at.step.tasks.size() > 1 || count_lanes(at.facts) > 1);
+                              (is_fused(at.step) || count_lanes(at.facts) > 1);
   Finding finding{
       "long-tail", "A long tail", Basis::measured,
       fmt::format(

@@ -264,7 +264,7 @@ TEST_F(Diagnosis, ATraceThatDistortsTheRunIsNotRead) {
   row.trace_overhead_pct = 80;
   EXPECT_THAT(first_in_serial().evidence, HasSubstr("Tracing made the run 80% longer"));
   row.trace_overhead_pct = -41;
-  EXPECT_THAT(first_in_serial().evidence, HasSubstr("The traced run was 41% shorter"));
+  EXPECT_THAT(first_in_serial().evidence, HasSubstr("Tracing made the run 41% shorter"));
   row.trace_overhead_pct = -20;
   EXPECT_EQ(first_in_serial().cause, "long-tail");
 }
