@@ -41,9 +41,13 @@ std::vector<PartitionRequest> parse_partitions(const std::vector<std::string>& t
 }
 
 /// CLI11 would take `-optimize=wall` to mean a folder named `ptimize=wall`.
-void refuse_lost_dash(std::string_view argument) {
-  if (argument == "-out" || argument == "-optimize" ||
-      (argument.starts_with("-o") && argument.find('=') != std::string_view::npos)) {
+void refuse_lost_dash(const CLI::App& app, std::string_view argument) {
+  if (!argument.starts_with("-o")) return;
+  const auto has_long_flag = [&](const CLI::App* part) {
+    return part->get_option_no_throw(fmt::format("-{}", argument)) != nullptr;
+  };
+  if (argument.find('=') != std::string_view::npos || has_long_flag(&app) ||
+      !app.get_subcommands(has_long_flag).empty()) {
     throw InputError(fmt::format(
         "{}: a long flag takes two dashes, as in --out=PATH; the short one is -o PATH", argument));
   }
@@ -51,12 +55,13 @@ void refuse_lost_dash(std::string_view argument) {
 
 /// The arguments as CLI11 wants them, last first. It would read `--out= x` as `--out x`, so an
 /// empty value becomes an argument of its own. What follows `--` stays as it is.
-std::vector<std::string> split_arguments(std::span<const char* const> arguments) {
+std::vector<std::string> split_arguments(const CLI::App& app,
+                                         std::span<const char* const> arguments) {
   std::vector<std::string> result;
   bool flags_ended = false;
   for (const std::string_view argument : arguments) {
     flags_ended = flags_ended || argument == "--";
-    if (!flags_ended) refuse_lost_dash(argument);
+    if (!flags_ended) refuse_lost_dash(app, argument);
     const bool no_value =
         !flags_ended && argument.starts_with("--") && argument.find('=') == argument.size() - 1;
     result.emplace_back(argument.substr(0, argument.size() - (no_value ? 1 : 0)));
@@ -158,7 +163,7 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
 
 std::string parse_arguments(CLI::App& app, std::span<const char* const> arguments) {
   try {
-    app.parse(split_arguments(arguments));
+    app.parse(split_arguments(app, arguments));
   } catch (const CLI::CallForHelp&) {
     return app.help();
   } catch (const CLI::CallForVersion& request) {

@@ -44,6 +44,7 @@ TEST_F(WithoutGpu, BadUsageExitsWithTwoBeforeLookingForAGpu) {
       {"fatkernel-bench --benchmark_filter=nosuch", "matches no benchmark"},
       {"fatkernel-bench --benchmark_list_tests --benchmark_filter='('", "not a regular expression"},
       {"fatkernel-bench --frobnicate", "--frobnicate"},
+      {"fatkernel report folder -out", "takes two dashes"},
       {"touch file && fatkernel-bench --out file", "cannot write file/"},
       {"mkdir -p d/mixes.csv && fatkernel-bench --out d", "cannot write d/mixes.csv"},
       {"fatkernel-bench --benchmark_out=.", "not a plain file"},
