@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <sstream>
 #include <string_view>
 #include <utility>
 
-#include <elf.h>
 #include <fmt/format.h>
 #include <nvJitLink.h>
 
+#include "harness/fuse/cubin.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
@@ -93,15 +92,6 @@ MachineCode read_output(const std::string& output, std::string_view heading,
   return code;
 }
 
-/// The tables of sections and segments come last in the file.
-bool is_whole_cubin(std::string_view cubin) {
-  Elf64_Ehdr header{};
-  if (cubin.size() < sizeof header) return false;
-  std::memcpy(&header, cubin.data(), sizeof header);
-  return header.e_shoff + (std::size_t{header.e_shnum} * header.e_shentsize) <= cubin.size() &&
-         header.e_phoff + (std::size_t{header.e_phnum} * header.e_phentsize) <= cubin.size();
-}
-
 /// As Linker::link.
 std::string run_ptxas(std::vector<std::string> command, const std::string& ptx) {
   const HeldSignals held;
@@ -111,7 +101,7 @@ std::string run_ptxas(std::vector<std::string> command, const std::string& ptx) 
   const ProcessResult result = run_process(std::move(command), folder.path(), folder);
   if (!result.succeeded) throw InputError(fmt::format("{:.2000}", result.output));
   const std::string cubin = read_file(folder.path() / "code.cubin");
-  if (!is_whole_cubin(cubin)) {  // On a full disk, ptxas writes what fits and succeeds.
+  if (!is_whole_cubin(cubin)) {
     throw InputError(
         fmt::format("ptxas wrote only part of its code; make room in {}, or set TMPDIR",
                     folder.path().parent_path().string()));
@@ -129,10 +119,11 @@ std::string cached(const DiskCache& cache, const std::string& tool,
   return output;
 }
 
-/// Only code for this very GPU keeps the suffix of sm_90a.
+/// Only code for this very GPU keeps the suffix of sm_90a. A family's code, as for sm_100f, serves
+/// the family's later GPUs as it is.
 std::string architecture_option(const std::string& target, int compute_capability) {
   const std::string own = fmt::format("sm_{}", compute_capability);
-  return fmt::format("-arch={}", target.starts_with(own) ? target : own);
+  return fmt::format("-arch={}", target.starts_with(own) || target.ends_with('f') ? target : own);
 }
 
 }  // namespace

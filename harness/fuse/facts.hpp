@@ -18,8 +18,11 @@ struct KernelFacts {
   std::string no_loop{};         ///< As in KernelTraits.
   std::string no_early_start{};  ///< Likewise.
   bool cooperative = false;      ///< It needs a cooperative launch.
-  bool polls = false;            ///< It may wait for another of its blocks.
+  bool polls = false;            ///< It may wait for another block, kernel or the host.
   bool prints = false;
+  bool uses_textures = false;  ///< Or surfaces.
+  /// Whether `functions` are not the module's, but copies from `pin_rounding`.
+  bool is_pinned = false;
   bool reads_dynamic_shared_size = false;
   bool threads_cooperate = false;  ///< Through shared memory, barriers or warps' exchanges.
   /// The entry, and then the defined functions that it reaches.

@@ -1,44 +1,17 @@
 #include "harness/fuse/lone.hpp"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <string_view>
 
 #include <fmt/core.h>
 
 #include "harness/fuse/control_flow.hpp"
+#include "harness/fuse/excerpt.hpp"
 #include "harness/fuse/operands.hpp"
 #include "harness/model/prelude.hpp"
 
 namespace fatkernel::ptx {
 namespace {
-
-/// Debugging information refers to every entry, so a module that has it keeps them all.
-std::string print_needed(const Module& module, std::span<const LoneKernel> kernels) {
-  std::set<std::string_view> needed;
-  const auto need = [&](const Names& names) { needed.insert(names.begin(), names.end()); };
-  for (const LoneKernel& kernel : kernels) {
-    for (const Function* function : kernel.facts->functions) needed.insert(function->name);
-  }
-  for (const Variable& variable : module.variables) need(names_in(variable.initializer));
-  std::map<std::size_t, std::size_t> cuts;
-  for (const Function& function : module.functions) {
-    if (function.is_entry && function.is_defined && !module.is_debug &&
-        !needed.contains(function.name)) {
-      // A prototype or a launch from the device would be left without it.
-      const bool named_before = module.text.find(".entry " + function.name) < function.begin;
-      if (!named_before) cuts[function.begin] = function.end;
-    }
-  }
-  std::string text;
-  std::size_t from = module.header_end;
-  for (const auto& [begin, end] : cuts) {
-    text.append(module.text, from, begin - from);
-    from = end;
-  }
-  return text.append(module.text, from);
-}
 
 /// How many of the entry's statements may run before its inputs are written: arithmetic, and tests
 /// that lead straight to its end.
@@ -58,7 +31,11 @@ std::size_t count_harmless(const Function& entry) {
   return std::ranges::find_if_not(body, is_harmless) - body.begin();
 }
 
-/// A coherent variant has helpers of its own.
+/// The module's own helpers serve a variant unless their loads or their arithmetic had to change.
+bool has_own_helpers(const KernelFacts& kernel, Variant variant) {
+  return variant.coherent || kernel.is_pinned;
+}
+
 std::string print_body(const KernelFacts& kernel, const Function& function, Variant variant) {
   const Function& entry = *kernel.functions.front();
   std::string text;
@@ -69,7 +46,7 @@ std::string print_body(const KernelFacts& kernel, const Function& function, Vari
     if (i == wait_at) text += snippets({"wait_first"});
     if (&function == &entry) leave_by_label(statement);
     if (variant.coherent) make_coherent(statement);
-    if (variant.coherent && statement.is("call")) {
+    if (has_own_helpers(kernel, variant) && statement.is("call")) {
       std::string& callee = statement.operands[callee_place(statement)][0];
       if (std::ranges::count(kernel.functions, callee, &Function::name) > 0) {
         callee += lone_name(entry, variant);
@@ -95,7 +72,8 @@ std::string print_helpers(const KernelFacts& kernel, Variant variant) {
 std::string print_variant(const LoneKernel& kernel, Variant variant) {
   const Function& entry = *kernel.facts->functions.front();
   const std::vector<std::string> parameters = declarators_of(lone_parameters(variant, 0));
-  std::string text = variant.coherent ? print_helpers(*kernel.facts, variant) : "";
+  std::string text =
+      has_own_helpers(*kernel.facts, variant) ? print_helpers(*kernel.facts, variant) : "";
   text += print_head(entry, lone_name(entry, variant), parameters) + print_directives(entry);
   if (!entry.directives.contains(".maxnreg") && !entry.directives.contains(".maxntid") &&
       !entry.directives.contains(".reqntid")) {
@@ -121,7 +99,9 @@ std::string print_home(const Module& module, const std::string& target,
   std::string text = print_header(module.is_debug ? target + ", debug" : target, module.version);
   std::ranges::replace(text, '\n', ' ');
   text.append(std::count(module.text.data(), module.text.data() + module.header_end, '\n'), '\n');
-  text += print_needed(module, kernels) + '\n';
+  std::vector<const KernelFacts*> originals(kernels.size());
+  std::ranges::transform(kernels, originals.begin(), &LoneKernel::facts);
+  text += print_excerpt(module, originals).substr(module.header_end) + '\n';
   for (const LoneKernel& kernel : kernels) {
     for (const Variant variant : kernel.variants) text += print_variant(kernel, variant);
   }

@@ -10,6 +10,7 @@
 
 #include "harness/fuse/images.hpp"
 #include "harness/fuse/lone.hpp"
+#include "harness/fuse/rounding.hpp"
 #include "harness/fuse/splice.hpp"
 #include "harness/model/arithmetic.hpp"
 #include "harness/model/errors.hpp"
@@ -24,6 +25,13 @@ using ptx::Variant;
 constexpr std::size_t max_constant_bytes = 64 << 10;
 constexpr std::size_t max_parameter_bytes = 32720;  // CUDA's limit, less a lone form's own.
 constexpr int fewest_looping_registers = 40;
+
+constexpr const char* rounding_not_found =
+    "a rewritten copy might round differently, since ptxas merges its arithmetic in a way that PTX "
+    "cannot spell; fmaf, __fmul_rn and __fadd_rn leave ptxas no choice";
+constexpr const char* rounding_not_known =
+    "a rewritten copy might round differently, since the installed ptxas did not make its machine "
+    "code; build it for this GPU with the toolkit that is on PATH";
 
 /// The most registers that take no more of an SM than these. Up to 32 never limit its occupancy.
 int budget_for(int registers) {
@@ -55,6 +63,8 @@ int register_limit(const ptx::KernelFacts& facts, int registers, const DeviceSpe
 struct ProgramKernel {
   ModuleId module = 0;
   ptx::KernelFacts facts{};
+  std::optional<OriginalBuild> build{};
+  std::vector<ptx::Function> pinned{};  // What `facts` points to, if the rounding was open.
   KernelResources resources{};
   bool reads_through_cache = false;
   std::size_t shared_bytes = 0;   // Ahead of its dynamic shared memory, when spliced.
@@ -122,7 +132,7 @@ struct PtxProgram::State {
     const ptx::Module& module = *sources.modules[id];
     const bool raised = module.architecture() >= 70 &&
                         module.architecture() < device.compute_capability &&
-                        !module.target.ends_with('a');
+                        !module.target.ends_with('a') && !module.target.ends_with('f');
     return raised ? fmt::format("sm_{}", device.compute_capability) : module.target;
   }
 
@@ -177,6 +187,29 @@ struct PtxProgram::State {
     return binary;
   }
 
+  /// From here on, every form of the kernel is made from code that rounds as the original does.
+  void fix_rounding(ProgramKernel& kernel) const {
+    if (!ptx::has_open_rounding(kernel.facts)) return;
+    const ptx::Module& module = *sources.modules[kernel.module];
+    const OriginalBuild build =
+        kernel.build.value_or(OriginalBuild{device.compute_capability, sources.ptxas_options});
+    const Assembler original{build.compute_capability, build.ptxas_options, assembler.cache};
+    std::optional<std::vector<ptx::Function>> pinned;
+    if (build.is_reproducible && module.version <= newest_ptx_version()) {
+      pinned = ptx::pin_rounding(module, kernel.facts, [&](const std::string& text) {
+        return original.assemble_whole(text, module.target).cubin;
+      });
+    }
+    if (pinned) {
+      kernel.pinned = std::move(*pinned);
+      std::ranges::transform(kernel.pinned, kernel.facts.functions.begin(),
+                             [](const ptx::Function& function) { return &function; });
+      kernel.facts.is_pinned = true;
+    } else if (kernel.fusable()) {
+      kernel.facts.refuse(build.is_reproducible ? rounding_not_found : rounding_not_known);
+    }
+  }
+
   /// Splices a kernel by itself, to learn that this works and what it costs. Asking the assembler
   /// about every group that the planner considers would take too long.
   void try_out(ProgramKernel& kernel) const {
@@ -207,7 +240,8 @@ struct PtxProgram::State {
                                    module.name, name, entry->parameter_bytes(),
                                    max_parameter_bytes));
     }
-    ProgramKernel& kernel = kernels[name] = {place.module, ptx::examine(module, *entry)};
+    ProgramKernel& kernel =
+        kernels[name] = {place.module, ptx::examine(module, *entry), place.build};
     if (const int known = newest_ptx_version(); module.version > known) {
       kernel.facts.refuse(fmt::format("its PTX .version {}.{} is newer than {}.{}",
                                       module.version / 10, module.version % 10, known / 10,
@@ -237,6 +271,7 @@ PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
   });
   in_parallel(all.size(), [&](std::size_t i) {
     all[i]->resources = originals[all[i]->module].code.entries.at(all[i]->entry().name);
+    state.fix_rounding(*all[i]);
     if (all[i]->fusable()) state.try_out(*all[i]);
   });
 }
@@ -252,7 +287,8 @@ KernelTraits PtxProgram::traits(const std::string& kernel) const {
           .no_early_start = found.facts.no_early_start,
           .needs_whole_gpu = found.facts.polls,
           .fused_padding_bytes =
-              std::max(found.shared_bytes + found.claim_padding, own_bytes) - own_bytes};
+              std::max(found.shared_bytes + found.claim_padding, own_bytes) - own_bytes,
+          .tracing_may_change_bits = !found.facts.is_pinned && ptx::has_open_rounding(found.facts)};
 }
 
 FusionQuote PtxProgram::quote(const std::set<std::string>& kernels) const {

@@ -215,7 +215,14 @@ void Contest::look_inside(std::span<const Finalist> finalists, const Rig& rig,
       named("diagnose " + finalist.contender->label,
             [&] { find_limits(rig, survey, finalist.plan, finalist.source, measurement); });
     } catch (const WrongResultError& error) {
-      measurement.reject(Status::wrong, fmt::format("{}, {}", when, error.what()));
+      const auto kind = std::ranges::find(
+          survey.kinds(), true, [](const Kind& one) { return one.traits.tracing_may_change_bits; });
+      if (kind == survey.kinds().end() || measurement.trace) {
+        measurement.reject(Status::wrong, fmt::format("{}, {}", when, error.what()));
+      } else {
+        measurement.row.add_note(
+            fmt::format("it has no trace, since {} rounds differently when traced", kind->kernel));
+      }
     }
   }
 }

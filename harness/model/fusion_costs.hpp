@@ -16,6 +16,7 @@ struct KernelTraits {
   /// Its blocks wait for each other, so nothing may cut the number that run at once.
   bool needs_whole_gpu = false;
   std::size_t fused_padding_bytes = 0;  ///< The shared memory that it takes in addition when fused.
+  bool tracing_may_change_bits = false;  ///< Its traced form is not known to round as it does.
 };
 
 /// What every block of a fat kernel pays, or why there is no such kernel.

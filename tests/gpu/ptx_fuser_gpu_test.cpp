@@ -6,8 +6,11 @@
 
 #include "cli/measure_file.hpp"
 #include "harness/measure/tracer.hpp"
+#include "harness/plan/lanes.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/gpu_test.hpp"
+#include "tests/support/random_expressions.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace fatkernel::test {
 namespace {
@@ -84,6 +87,26 @@ TEST_F(PtxFuserGpu, EveryDispatchFormGivesSerialsBits) {
        {Dispatch::ladder, Dispatch::range_search, Dispatch::block_table}) {
     for (Step& step : plan.steps) step.dispatch = dispatch;
     expect_right(plan, memory, fuser, verifier);
+  }
+}
+
+TEST_F(PtxFuserGpu, RandomExpressionsGiveSerialsBitsInEveryForm) {
+  for (const bool fast_math : {false, true}) {
+    const ScratchFolder folder;
+    const LoadedFile loaded(write_random_expressions(folder.path(), 2, 90, fast_math), device);
+    const PtxFuser fuser(loaded.program);
+    const Mix& mix = loaded.file.mix;
+    const Dependencies dependencies = find_dependencies(mix);
+    const Problem problem{mix, dependencies, device, fuser};
+    std::vector<Plan> plans = {plan_serial(problem)[0], plan_fat(problem)[0], plan_fat(problem)[0],
+                               plan_persistent(problem)[0]};
+    start_early(plans[0].steps, Survey(problem));
+    for (Step& step : plans[2].steps) step.coarsening = step.fused() ? 3 : 1;
+    const MixMemory memory(mix);
+    const Verifier verifier(memory, fuser, stream);
+    for (const Plan& plan : plans) {
+      EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, fuser))) << plan.summary;
+    }
   }
 }
 
