@@ -25,7 +25,13 @@ PtxPlaces places_of(const GraphOptions& options) {
   for (std::size_t i = 0; i < options.ptx_texts.size(); ++i) {
     places.given.push_back({fmt::format("ptx_texts[{}]", i), options.ptx_texts[i]});
   }
-  if (options.search_binaries) places.binaries = own_binaries();
+  places.search_binaries = options.search_binaries;
+  places.binaries = own_binaries();
+  // The kernels of the file that holds our CUDA runtime are registered with it, and so name it.
+  std::erase(places.binaries, binary_at(reinterpret_cast<void*>(&cudaGraphKernelNodeGetParams)));
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "reading the driver's version");
+  places.driver_is_toolkits = driver == CUDART_VERSION;
   if (options.cache_folder) places.cache = {*options.cache_folder};
   return places;
 }

@@ -27,7 +27,8 @@ struct GraphRequest {
 struct ImportedGraph {
   ImportedGraph(cudaGraph_t given, const GraphRequest& request);
 
-  cudaGraph_t original;  ///< Its owner's, so it may be gone once the call that got it returns.
+  /// Its owner's, so it may be gone once the call that got it returns. Null where it cannot be run.
+  cudaGraph_t original;
   Graph source;  ///< A clone, which owns the nodes that tasks copy, and keeps what those use.
   GraphSnapshot snapshot;
   GraphKernels kernels;

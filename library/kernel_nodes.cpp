@@ -1,6 +1,9 @@
 #include "library/kernel_nodes.hpp"
 
 #include <algorithm>
+#include <filesystem>
+#include <future>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -59,6 +62,40 @@ bool find_parameter(CUfunction function, std::size_t index, std::size_t& offset,
   return FATKERNEL_DRIVER_TRY(cuFuncGetParamInfo, function, index, &offset, &bytes) == CUDA_SUCCESS;
 }
 
+std::string symbol_of(CUfunction function) {
+  const char* symbol = nullptr;
+  FATKERNEL_DRIVER_CALL(cuFuncGetName, &symbol, function);
+  return symbol != nullptr ? symbol : "";
+}
+
+/// Listing a module's kernels does not load them.
+std::vector<std::string> kernels_beside(CUfunction function) {
+  CUmodule module = nullptr;
+  unsigned count = 0;
+  FATKERNEL_DRIVER_CALL(cuFuncGetModule, &module, function);
+  FATKERNEL_DRIVER_CALL(cuModuleGetFunctionCount, &count, module);
+  std::vector<CUfunction> functions(count);
+  FATKERNEL_DRIVER_CALL(cuModuleEnumerateFunctions, functions.data(), count, module);
+  std::vector<std::string> symbols(count);
+  std::ranges::transform(functions, symbols.begin(), symbol_of);
+  std::ranges::sort(symbols);
+  return symbols;
+}
+
+/// The runtime knows the host stub of each kernel that was registered with it. Asking about another
+/// sets the thread's last error, which is the program's, so a thread of its own asks.
+std::filesystem::path registering_binary(cudaGraphNode_t node) {
+  CUcontext context = nullptr;
+  FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &context);
+  const auto ask = [&] {
+    FATKERNEL_DRIVER_CALL(cuCtxSetCurrent, context);
+    cudaKernelNodeParams parameters{};
+    const bool is_known = cudaGraphKernelNodeGetParams(node, &parameters) == cudaSuccess;
+    return is_known ? binary_at(parameters.func) : std::filesystem::path();
+  };
+  return std::async(std::launch::async, ask).get();
+}
+
 bool is_updatable_from_device(cudaGraphNode_t node) {
   return attribute_of(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
              .value.deviceUpdatableKernelNode.deviceUpdatable != 0;
@@ -75,11 +112,13 @@ const char* find_kernel_obstacle(cudaGraphNode_t node) {
   return is_updatable_from_device(node) ? "a kernel node that the GPU may update" : nullptr;
 }
 
-std::size_t KernelReader::number_of(CUfunction function) {
+std::size_t KernelReader::number_of(CUfunction function, cudaGraphNode_t node) {
   if (const auto known = numbers_.find(function); known != numbers_.end()) return known->second;
-  const char* symbol = nullptr;
-  FATKERNEL_DRIVER_CALL(cuFuncGetName, &symbol, function);
-  LoadedKernel kernel{.symbol = symbol != nullptr ? symbol : ""};
+  LoadedKernel kernel{.symbol = symbol_of(function),
+                      .siblings = kernels_beside(function),
+                      .binary = registering_binary(node)};
+  FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &kernel.binary_architecture,
+                        CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
   FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &kernel.architecture, CU_FUNC_ATTRIBUTE_PTX_VERSION,
                         function);
   std::vector<std::size_t> sizes;
@@ -119,7 +158,7 @@ NodeReplica KernelReader::read(cudaGraphNode_t node, GraphNode& into) {
   const CUDA_KERNEL_NODE_PARAMS given = parameters_of(node);
   CUfunction function = given.func;
   if (function == nullptr) FATKERNEL_DRIVER_CALL(cuKernelGetFunction, &function, given.kern);
-  into.kernel = number_of(function);
+  into.kernel = number_of(function, node);
   into.launch = {.kernel = "",
                  .grid = {given.gridDimX, given.gridDimY, given.gridDimZ},
                  .block = {given.blockDimX, given.blockDimY, given.blockDimZ},

@@ -24,7 +24,7 @@ class KernelReader {
   [[nodiscard]] const std::vector<LoadedKernel>& kernels() const { return kernels_; }
 
  private:
-  std::size_t number_of(CUfunction function);
+  std::size_t number_of(CUfunction function, cudaGraphNode_t node);
   [[nodiscard]] std::vector<std::byte> arguments_of(const CUDA_KERNEL_NODE_PARAMS& node,
                                                     std::size_t kernel) const;
 

@@ -1,25 +1,20 @@
-// Unpacks a binary's device code with NVIDIA's cuobjdump.
+// Unpacks device code with NVIDIA's cuobjdump.
 #pragma once
 
-#include <cstddef>
-#include <filesystem>
 #include <string>
-#include <vector>
+
+#include "harness/model/errors.hpp"
 
 namespace fatkernel {
 
-/// A cubin or a module of PTX.
-struct DeviceImage {
-  std::size_t unit = 0;  ///< The same for all images that one compile, or one link, made.
-  bool is_ptx = false;
-  std::string target{};  ///< "sm_90a"
-  std::string source{};  ///< Known only with -lineinfo or -G.
-  std::vector<std::string> kernels{};
-  std::string text{};  ///< Of PTX, with its ptxas options.
+struct NoCuobjdumpError : InputError {
+  NoCuobjdumpError() : InputError("there is no cuobjdump") {}
 };
 
-/// Every image, in order. Throws InputError with the cause if even one cannot be read.
-std::vector<DeviceImage> dump_images(const std::filesystem::path& cuobjdump,
-                                     const std::filesystem::path& binary);
+// Each takes a fat binary of one image, and throws InputError with the cause if it fails.
+
+/// The text, with its ptxas options.
+std::string unpack_ptx(const std::string& fat_binary);
+std::string unpack_cubin(const std::string& fat_binary);
 
 }  // namespace fatkernel

@@ -19,7 +19,7 @@ void read_texts(const char* value, std::vector<PtxText>& texts) {
   std::int64_t distance = 0;
   std::memcpy(&distance, value, sizeof distance);
   for (const char* next = value + distance; *next != '\0';) {
-    const PtxText& read = texts.emplace_back(PtxText{next, next + std::strlen(next) + 1});
+    const PtxText& read = texts.emplace_back(PtxText{next, next + std::strlen(next) + 1, true});
     next += read.name.size() + read.text.size() + 2;
   }
 }

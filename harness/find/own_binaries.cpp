@@ -4,19 +4,16 @@
 #include <string_view>
 #include <system_error>
 
-#include <fmt/core.h>
-#include <unistd.h>
-
-#include "harness/find/elf_file.hpp"
 #include "harness/find/ptx_finder.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/store/elf_file.hpp"
 
 namespace fatkernel {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// A library with more is some framework's, and would take many seconds to unpack.
+/// A library with more and no embedded PTX is some framework's, and would take long to search.
 constexpr std::uint64_t max_device_code_bytes = 64 << 20;
 
 bool is_nvidias(const fs::path& library) {
@@ -82,41 +79,59 @@ bool is_nvidias(const fs::path& library) {
 
 bool is_too_large(const fs::path& library) {
   try {
-    const auto code = ElfFile(library).device_code();
-    return code && code->sh_size > max_device_code_bytes;
+    const ElfFile file(library);
+    const auto code = file.section(".nv_fatbin");
+    return code && code->sh_size > max_device_code_bytes && !file.section(".note.fatkernel");
   } catch (const InputError&) {
     return false;  // The search must learn that there is a library which it cannot read.
   }
 }
 
-/// The path of a file that is replaced or removed ends in " (deleted)", and so names no file.
-std::vector<fs::path> executable_mappings() {
-  std::vector<fs::path> files;
+struct Mapping {
+  std::uintptr_t begin, end;
+  fs::path file;
+};
+
+/// The path of a file that is replaced or removed ends in " (deleted)", and so names no file. For
+/// the program itself, a link leads to it as it was loaded.
+std::vector<Mapping> executable_mappings() {
+  std::error_code ignored;
+  const fs::path program = fs::read_symlink("/proc/self/exe", ignored);
+  std::vector<Mapping> mappings;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     const std::size_t slash = line.find('/');
     if (slash == std::string::npos || line.substr(line.find(' ') + 3, 2) != "xp") continue;
-    const std::string file = line.substr(slash);
+    std::string file = line.substr(slash);
     if (file.starts_with("/memfd:") || file.starts_with("/dev/zero")) continue;
-    if (std::ranges::count(files, fs::path(file)) == 0) files.emplace_back(file);
+    if (file == program && file.ends_with(" (deleted)")) file = "/proc/self/exe";
+    mappings.push_back({std::stoull(line, nullptr, 16),
+                        std::stoull(line.substr(line.find('-') + 1), nullptr, 16), file});
   }
-  return files;
+  return mappings;
 }
 
 }  // namespace
 
 std::vector<fs::path> own_binaries() {
-  std::error_code ignored;
-  const fs::path program = fs::read_symlink("/proc/self/exe", ignored);
-  std::vector<fs::path> binaries = executable_mappings();
-  std::erase_if(binaries, [&](const fs::path& file) {
-    return file == program || is_nvidias(file) || is_too_large(file);
-  });
-  // This link leads to the program as it was loaded, and means the same to cuobjdump.
-  const fs::path loaded = fmt::format("/proc/{}/exe", getpid());
-  const bool is_replaced = program.empty() || program.string().ends_with(" (deleted)");
-  binaries.insert(binaries.begin(), is_replaced ? loaded : program);
+  std::vector<fs::path> binaries;
+  for (const Mapping& mapping : executable_mappings()) {
+    std::error_code ignored;
+    const fs::path& file = mapping.file;
+    if (std::ranges::count(binaries, file) > 0) continue;
+    if (equivalent(file, "/proc/self/exe", ignored) || (!is_nvidias(file) && !is_too_large(file))) {
+      binaries.push_back(file);
+    }
+  }
   return binaries;
+}
+
+fs::path binary_at(const void* address) {
+  const auto number = reinterpret_cast<std::uintptr_t>(address);
+  for (const auto& [begin, end, file] : executable_mappings()) {
+    if (begin <= number && number < end) return file;
+  }
+  return {};
 }
 
 }  // namespace fatkernel

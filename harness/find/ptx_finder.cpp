@@ -1,20 +1,26 @@
+// A name does not identify a kernel: two files may each have a static one, and PTX that was given
+// may be stale. So the search first finds the fat binaries that the kernel may have been loaded
+// from, and then takes only PTX that is theirs, or that assembles to their machine code.
 #include "harness/find/ptx_finder.hpp"
 
 #include <algorithm>
+#include <future>
 #include <map>
-#include <optional>
-#include <set>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "harness/find/binary_code.hpp"
-#include "harness/find/elf_file.hpp"
+#include "harness/find/cuobjdump.hpp"
+#include "harness/find/fat_binary.hpp"
+#include "harness/find/own_code.hpp"
 #include "harness/find/ptx_match.hpp"
 #include "harness/find/ptx_outline.hpp"
+#include "harness/find/same_code.hpp"
+#include "harness/fuse/rounding.hpp"
 #include "harness/model/errors.hpp"
-#include "harness/store/process.hpp"
+#include "harness/model/in_parallel.hpp"
 
 namespace fatkernel {
 namespace {
@@ -25,156 +31,220 @@ constexpr std::string_view other_ways = "fatkernel_embed_ptx or GraphOptions::pt
 constexpr std::string_view about_libraries =
     "Kernels of libraries such as cuBLAS have no PTX, and need no mending";
 
-/// Where one symbol was seen.
-struct Sightings {
-  struct Cubin {
-    std::string binary;
-    std::string target;
-    std::set<std::string> own_ptx;  ///< The targets of the PTX that its compile left too.
-  };
-  std::vector<std::shared_ptr<PtxCandidate>> modules{};
-  std::vector<Cubin> cubins{};
-};
+using Candidates = std::vector<std::shared_ptr<PtxCandidate>>;
 
-/// The keys are the symbols that are wanted.
-using Search = std::map<std::string_view, Sightings>;
-
-void add_module(const std::shared_ptr<PtxCandidate>& module,
-                const std::vector<std::string>& kernels, Search& search) {
-  for (const std::string& kernel : kernels) {
-    if (const auto wanted = search.find(kernel); wanted != search.end()) {
-      wanted->second.modules.push_back(module);
-    }
+std::string describe_obstacle(const fs::path& binary, const InputError& error) {
+  if (dynamic_cast<const NoCuobjdumpError*>(&error) != nullptr) {
+    return fmt::format(
+        "there is no cuobjdump to unpack the device code of {} with; put that on PATH, or build "
+        "uncompressed code for this GPU and use {}. {}",
+        binary.string(), other_ways, about_libraries);
   }
+  if (binary.string().ends_with(" (deleted)")) {
+    return fmt::format(
+        "it may come from {}, which was replaced after it was loaded; start the program again",
+        binary.string());
+  }
+  return fmt::format("it may come from {}, which cannot be searched ({})", binary.string(),
+                     error.what());
 }
 
-void search_text(const PtxText& given, Search& search) {
-  const PtxOutline outline = outline_of(given.name, given.text);
-  add_module(std::make_shared<PtxCandidate>(given.name, outline.target, [&] { return given.text; }),
-             outline.kernels, search);
-}
-
-void search_binary(const std::string& name, const std::shared_ptr<BinaryCode>& code,
-                   Search& search) {
-  std::map<std::size_t, std::set<std::string>> ptx_of_unit;
-  std::size_t number = 0;  // As `cuobjdump -lptx` counts.
-  for (std::size_t i = 0; i < code->images().size(); ++i) {
-    const DeviceImage& image = code->images()[i];
-    if (!image.is_ptx) continue;
-    ptx_of_unit[image.unit].insert(image.target);
-    std::string place = fmt::format("{} (PTX file {}{}{})", name, ++number,
-                                    image.source.empty() ? "" : ", of ", image.source);
-    const auto read = [code, i] { return code->text_of(i); };
-    add_module(std::make_shared<PtxCandidate>(std::move(place), image.target, read), image.kernels,
-               search);
-  }
-  for (const DeviceImage& image : code->images()) {
-    if (image.is_ptx) continue;
-    for (const std::string& kernel : image.kernels) {
-      if (const auto wanted = search.find(kernel); wanted != search.end()) {
-        wanted->second.cubins.push_back({name, image.target, ptx_of_unit[image.unit]});
+class Finder {
+ public:
+  explicit Finder(const PtxPlaces& places) : places_(places) {
+    for (const PtxText& text : places.given) {
+      const PtxOutline outline = outline_of(text.name, text.text);
+      const auto candidate =
+          std::make_shared<PtxCandidate>(text.name, outline.target, [&] { return text.text; });
+      for (const std::string& kernel : outline.kernels) {
+        given_[kernel].push_back(candidate);
+        if (!text.is_embedded) given_by_hand_[kernel].push_back(candidate);
       }
     }
   }
-}
 
-std::optional<fs::path> find_cuobjdump() {
-  try {
-    return find_in_toolkit("cuobjdump");
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-}
-
-/// Returns a trouble if some binary cannot be searched. Any kernel may be that one's.
-std::string search_binaries(const PtxPlaces& places, Search& search) {
-  std::optional<fs::path> cuobjdump;
-  for (const fs::path& binary : places.binaries) {
-    try {
-      if (!ElfFile(binary).device_code()) continue;
-      if (!cuobjdump) cuobjdump = find_cuobjdump();
-      if (!cuobjdump) {
-        return fmt::format(
-            "no PTX for it was found, and there is no cuobjdump to search the program with; put "
-            "that on PATH, or use {}. {}",
-            other_ways, about_libraries);
-      }
-      search_binary(binary, std::make_shared<BinaryCode>(*cuobjdump, binary, places.cache), search);
-    } catch (const InputError& error) {
-      if (binary.string().ends_with(" (deleted)")) {
-        return fmt::format(
-            "it may come from {}, which was replaced after it was loaded; start "
-            "the program again, or use {}",
-            binary.string(), other_ways);
-      }
-      return fmt::format("it may come from {}, which cannot be searched ({}); use {}",
-                         binary.string(), error.what(), other_ways);
-    }
-  }
-  return "";
-}
-
-/// Whether it may have been made from PTX for that architecture, which its compile did not leave.
-bool lacks_ptx(const Sightings::Cubin& cubin, int architecture) {
-  const int own = architecture_of(cubin.target);
-  if (own < architecture) return false;
-  // Code for sm_90a may take paths that PTX for sm_90 leaves out.
-  if (own == architecture && cubin.target.ends_with('a')) {
-    return !cubin.own_ptx.contains(cubin.target);
-  }
-  return std::ranges::count(cubin.own_ptx, architecture, architecture_of) == 0;
-}
-
-FoundPtx match_in_binaries(const LoadedKernel& kernel, const Sightings& sightings) {
-  FoundPtx found = match_ptx(kernel, sightings.modules).found;
-  const auto bare = std::ranges::find_if(
-      sightings.cubins, [&](const auto& cubin) { return lacks_ptx(cubin, kernel.architecture); });
-  if (bare == sightings.cubins.end()) return found;
-
-  const std::string number = architecture_of(bare->target) == kernel.architecture
-                                 ? bare->target.substr(3)
-                                 : std::to_string(kernel.architecture);
-  const std::string flag = fmt::format("-gencode arch=compute_{0},code=compute_{0}", number);
-  if (found.module) {
-    return {.trouble = fmt::format(
-                "its name is ambiguous: {} has a kernel of that name, and {} has one without PTX; "
-                "rename one, put it in an anonymous namespace, or build every file with {} too",
-                found.module->name, bare->binary, flag)};
-  }
-  return {.trouble = fmt::format("{} was built without PTX for it; build with {} too and without "
-                                 "-rdc, or use fatkernel_embed_ptx",
-                                 bare->binary, flag)};
-}
-
-}  // namespace
-
-std::vector<FoundPtx> find_ptx(std::span<const LoadedKernel> kernels, const PtxPlaces& places) {
-  Search in_given;
-  for (const LoadedKernel& kernel : kernels) in_given[kernel.symbol];
-  for (const PtxText& given : places.given) search_text(given, in_given);
-
-  std::vector<PtxMatch> matches;
-  Search in_binaries;
-  for (const LoadedKernel& kernel : kernels) {
-    matches.push_back(match_ptx(kernel, in_given[kernel.symbol].modules));
-    if (!matches.back().is_final) in_binaries[kernel.symbol];
-  }
-  const std::string obstacle = in_binaries.empty() ? "" : search_binaries(places, in_binaries);
-
-  std::vector<FoundPtx> results;
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    FoundPtx& found = results.emplace_back(std::move(matches[i].found));
-    if (matches[i].is_final) continue;
-    FoundPtx later = obstacle.empty()
-                         ? match_in_binaries(kernels[i], in_binaries[kernels[i].symbol])
-                         : FoundPtx{.trouble = obstacle};
-    // What is wrong with the user's own text is the better hint.
-    if (later.module || found.trouble.empty()) found = std::move(later);
+  /// Threads may call it at once. They take turns, except while they wait for ptxas.
+  FoundPtx find(const LoadedKernel& kernel) {
+    const std::scoped_lock turn(mutex_);
+    FoundPtx found;
+    if (places_.search_binaries || !given_[kernel.symbol].empty()) found = search(kernel);
     if (!found.module && found.trouble.empty()) {
       found.trouble =
           fmt::format("no PTX for it was found; give it with {}. {}", other_ways, about_libraries);
     }
+    return found;
   }
+
+ private:
+  FoundPtx search(const LoadedKernel& kernel) {
+    std::vector<FoundPtx> choices;
+    std::string obstacle;
+    const bool is_placed = !kernel.binary.empty();
+    for (const fs::path& binary : is_placed ? std::vector{kernel.binary} : places_.binaries) {
+      try {
+        for (const OwnCode& own : owners_in(binary, kernel)) choices.push_back(ptx_of(own, kernel));
+      } catch (const InputError& error) {
+        obstacle = describe_obstacle(binary, error);
+      }
+    }
+    if (choices.empty() && !is_placed) {
+      FoundPtx given = ptx_of_loaded_module(kernel);
+      if (given.module || !given.trouble.empty()) return given;
+    }
+    if (!obstacle.empty()) return {.trouble = obstacle};
+    return choices.empty() ? FoundPtx() : agree(kernel.symbol, choices);
+  }
+
+  /// The fat binaries with the kernel's name and its module's other kernels.
+  std::vector<OwnCode> owners_in(const fs::path& binary, const LoadedKernel& kernel) {
+    if (!fat_binaries_.contains(binary)) {
+      fat_binaries_.emplace(binary, read_fat_binaries(binary, places_.cache));
+    }
+    std::vector<OwnCode> with_name;
+    std::vector<OwnCode> with_siblings;
+    for (const FatBinary& fat_binary : fat_binaries_.at(binary)) {
+      const OwnCode own(fat_binary, kernel);
+      if (!std::ranges::binary_search(own.kernels(), kernel.symbol)) continue;
+      with_name.push_back(own);
+      if (kernel.siblings.empty() || own.kernels() == kernel.siblings) with_siblings.push_back(own);
+    }
+    return with_siblings.empty() && !kernel.binary.empty() ? with_name : with_siblings;
+  }
+
+  FoundPtx ptx_of(const OwnCode& own, const LoadedKernel& kernel) {
+    const PtxMatches given = match_ptx(kernel, given_[kernel.symbol]);
+    for (const auto& module : given.modules) {
+      if (FoundPtx found = describe_build(module, own, kernel);
+          found.module && is_made_from(own, *module)) {
+        return found;
+      }
+    }
+    const PtxMatches inside = match_ptx(kernel, ptx_inside(own));
+    const auto is_given = [&](const std::shared_ptr<const ptx::Module>& module) {
+      return std::ranges::any_of(given.modules, [&](const auto& other) {
+        return ptx::is_same_kernel(*module, *other, kernel.symbol);
+      });
+    };
+    std::vector<FoundPtx> choices;
+    for (const auto& module : inside.modules) {
+      if (!places_.search_binaries && !is_given(module)) continue;
+      FoundPtx& found = choices.emplace_back(describe_build(module, own, kernel));
+      if (found.module && own.running() != nullptr && needs_same_assembler(*module, kernel)) {
+        found.build->is_reproducible = is_made_from(own, *module);
+      }
+    }
+    if (!choices.empty()) return agree(kernel.symbol, choices);
+    if (!given.modules.empty()) return describe_mismatch(given.modules.front(), own, kernel);
+    // What is wrong with the user's own text is the better hint.
+    if (!given.trouble.empty()) return {.trouble = given.trouble};
+    if (!inside.trouble.empty()) return {.trouble = inside.trouble};
+    return {.trouble = fmt::format(
+                "{0} was built without PTX for it; build with -gencode arch=compute_{1},code="
+                "compute_{1} too and without -rdc, or use fatkernel_embed_ptx",
+                own.fat_binary().binary.string(), ptx_number(own, kernel))};
+  }
+
+  bool is_made_from(const OwnCode& own, const ptx::Module& module) {
+    std::packaged_task<bool()> test(
+        own.test_of(module, places_.cache));  // It keeps what it throws.
+    mutex_.unlock();
+    test();
+    mutex_.lock();
+    return test.get_future().get();
+  }
+
+  Candidates ptx_inside(const OwnCode& own) {
+    Candidates candidates;
+    for (const DeviceImage& image : own.fat_binary().images) {
+      if (!image.is_ptx || !own.may_come_from(image.target)) continue;
+      if (!inside_.contains(&image)) {
+        inside_[&image] = std::make_shared<PtxCandidate>(
+            image.name, image.target, [text = image.contents()] { return text; });
+      }
+      candidates.push_back(inside_.at(&image));
+    }
+    return candidates;
+  }
+
+  /// No binary has the kernel, so the program loaded it as it ran. Only its author can give its
+  /// PTX.
+  FoundPtx ptx_of_loaded_module(const LoadedKernel& kernel) {
+    const PtxMatches given = match_ptx(kernel, given_by_hand_[kernel.symbol]);
+    std::vector<FoundPtx> choices;
+    std::string trouble = given.trouble;
+    for (const auto& module : given.modules) {
+      const auto is_there = [&](const std::string& name) { return module->function(name); };
+      if (std::ranges::all_of(kernel.siblings, is_there)) {
+        const std::string_view options = recorded_ptxas_options(module->text);
+        choices.push_back(with_build(module, kernel, split_ptxas_options(options), false));
+      } else {
+        trouble = fmt::format("{} has a kernel of that name, but is not the PTX of its module",
+                              module->name);
+      }
+    }
+    return choices.empty() ? FoundPtx{.trouble = trouble} : agree(kernel.symbol, choices);
+  }
+
+  [[nodiscard]] FoundPtx describe_build(const std::shared_ptr<const ptx::Module>& module,
+                                        const OwnCode& own, const LoadedKernel& kernel) const {
+    return with_build(module, kernel, own.ptxas_options(*module), own.running() != nullptr);
+  }
+
+  [[nodiscard]] FoundPtx with_build(const std::shared_ptr<const ptx::Module>& module,
+                                    const LoadedKernel& kernel, std::vector<std::string> options,
+                                    bool has_cubin) const {
+    if (module->is_debug) {
+      return {.trouble = fmt::format("{} was compiled with -G; build without it", module->name)};
+    }
+    if (const std::string risky = risky_ptxas_options(options); !risky.empty()) {
+      return {.trouble = fmt::format("{} was assembled with {}, so a fused copy might give other "
+                                     "results; build without that",
+                                     module->name, risky)};
+    }
+    return {.module = module,
+            .build = OriginalBuild{kernel.binary_architecture, std::move(options),
+                                   has_cubin || places_.driver_is_toolkits}};
+  }
+
+  static bool needs_same_assembler(const ptx::Module& module, const LoadedKernel& kernel) {
+    const ptx::KernelFacts facts = ptx::examine(module, *module.function(kernel.symbol));
+    return facts.refusal.empty() && ptx::has_open_rounding(facts);
+  }
+
+  /// "90a"
+  static std::string ptx_number(const OwnCode& own, const LoadedKernel& kernel) {
+    const bool is_named =
+        own.running() != nullptr && kernel.binary_architecture == kernel.architecture;
+    return is_named ? own.running()->target.substr(3) : std::to_string(kernel.architecture);
+  }
+
+  [[nodiscard]] FoundPtx describe_mismatch(const std::shared_ptr<const ptx::Module>& module,
+                                           const OwnCode& own, const LoadedKernel& kernel) const {
+    if (FoundPtx found = describe_build(module, own, kernel); !found.module) return found;
+    if (!own.may_come_from(module->target)) {
+      return {.trouble = fmt::format("it was built for compute_{}, but {} is PTX for {}",
+                                     ptx_number(own, kernel), module->name, module->target)};
+    }
+    return {.trouble = fmt::format(
+                "{} does not give the machine code that {} has for it, so that PTX is stale, is "
+                "another kernel's, or needs another toolkit than the one on PATH",
+                module->name, own.fat_binary().binary.string())};
+  }
+
+  const PtxPlaces& places_;
+  std::mutex mutex_;
+  std::map<std::string, Candidates> given_;  // By the kernels that they name.
+  std::map<std::string, Candidates> given_by_hand_;
+  std::map<fs::path, std::vector<FatBinary>> fat_binaries_;
+  std::map<const DeviceImage*, std::shared_ptr<PtxCandidate>> inside_;
+};
+
+}  // namespace
+
+std::vector<FoundPtx> find_ptx(std::span<const LoadedKernel> kernels, const PtxPlaces& places) {
+  Finder finder(places);
+  std::vector<FoundPtx> results(kernels.size());
+  in_parallel(kernels.size(), [&](std::size_t i) { results[i] = finder.find(kernels[i]); });
   return results;
 }
 

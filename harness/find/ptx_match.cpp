@@ -13,51 +13,31 @@
 namespace fatkernel {
 namespace {
 
-using Modules = std::vector<std::shared_ptr<const ptx::Module>>;
-
 bool has_layout(const ptx::Function& entry, const LoadedKernel& kernel) {
   return entry.parameter_bytes() == kernel.parameter_bytes &&
          std::ranges::equal(entry.parameters, kernel.parameter_offsets, {}, &ptx::Variable::offset);
 }
 
-std::string find_ambiguity(const std::string& symbol, const Modules& modules) {
-  if (modules.size() == 1) return "";
-  const auto code_in = [&](const ptx::Module& module) {
-    return ptx::canonical_text(module, *module.function(symbol));
-  };
-  const ptx::Module& first = *modules.front();
-  const std::string code = code_in(first);
-  for (const auto& other : std::span(modules).subspan(1)) {
-    if (code_in(*other) == code) continue;
-    if (other->target != first.target) {
-      return fmt::format(
-          "its name is ambiguous: it has one body for {} in {}, and another for {} in {}; build "
-          "for only one of those targets",
-          first.target, first.name, other->target, other->name);
-    }
+std::string find_ambiguity(const std::string& symbol, const FoundPtx& found,
+                           const FoundPtx& other) {
+  constexpr const char* remedy = "rename one, or put it in an anonymous namespace";
+  const ptx::Module& first = *found.module;
+  if (!other.module) {
+    return fmt::format("{} has a kernel of that name, but of another, {}; or {}", first.name,
+                       other.trouble, remedy);
+  }
+  if (ptx::is_same_kernel(first, *other.module, symbol) &&
+      found.build->ptxas_options == other.build->ptxas_options) {
+    return "";
+  }
+  if (other.module->target != first.target) {
     return fmt::format(
-        "its name is ambiguous: {} and {} hold different kernels of that name; rename one, or put "
-        "it in an anonymous namespace",
-        first.name, other->name);
+        "it has one body for {} in {}, and another for {} in {}; build for only one of those "
+        "targets",
+        first.target, first.name, other.module->target, other.module->name);
   }
-  return "";
-}
-
-FoundPtx choose(const std::string& symbol, const Modules& modules) {
-  if (std::string ambiguity = find_ambiguity(symbol, modules); !ambiguity.empty()) {
-    return {.trouble = std::move(ambiguity)};
-  }
-  for (const auto& module : modules) {
-    if (module->is_debug) {
-      return {.trouble = fmt::format("{} was compiled with -G; build without it", module->name)};
-    }
-    if (const std::string options = risky_ptxas_options(module->text); !options.empty()) {
-      return {.trouble = fmt::format("{} was assembled with {}, so a fused copy might give other "
-                                     "results; build without that",
-                                     module->name, options)};
-    }
-  }
-  return {modules.front()};
+  return fmt::format("{} and {} hold different kernels of that name; {}", first.name,
+                     other.module->name, remedy);
 }
 
 }  // namespace
@@ -78,9 +58,9 @@ const FoundPtx& PtxCandidate::parsed() {
   return parsed_;
 }
 
-PtxMatch match_ptx(const LoadedKernel& kernel,
-                   std::span<const std::shared_ptr<PtxCandidate>> candidates) {
-  Modules matches;
+PtxMatches match_ptx(const LoadedKernel& kernel,
+                     std::span<const std::shared_ptr<PtxCandidate>> candidates) {
+  std::vector<std::shared_ptr<const ptx::Module>> matches;
   std::string other_target;
   std::string other_layout;
   for (const auto& candidate : candidates) {
@@ -92,7 +72,7 @@ PtxMatch match_ptx(const LoadedKernel& kernel,
       continue;
     }
     const FoundPtx& parsed = candidate->parsed();
-    if (!parsed.module) return {parsed, true};
+    if (!parsed.module) return {.trouble = parsed.trouble};
     const ptx::Function* const entry = parsed.module->function(kernel.symbol);
     if (entry == nullptr || !entry->is_entry || !entry->is_defined) continue;
     if (has_layout(*entry, kernel)) {
@@ -104,8 +84,21 @@ PtxMatch match_ptx(const LoadedKernel& kernel,
           parsed.module->name);
     }
   }
-  if (!matches.empty()) return {choose(kernel.symbol, matches), true};
-  return {{.trouble = other_layout.empty() ? other_target : other_layout}, false};
+  return {matches, other_layout.empty() ? other_target : other_layout};
+}
+
+FoundPtx agree(const std::string& symbol, std::span<const FoundPtx> choices) {
+  const auto found =
+      std::ranges::find_if(choices, [](const FoundPtx& one) { return one.module != nullptr; });
+  if (found == choices.end()) return choices.front();
+  FoundPtx result = *found;
+  for (const FoundPtx& other : choices) {
+    if (std::string ambiguity = find_ambiguity(symbol, *found, other); !ambiguity.empty()) {
+      return {.trouble = "its name is ambiguous: " + ambiguity};
+    }
+    result.build->is_reproducible = result.build->is_reproducible && other.build->is_reproducible;
+  }
+  return result;
 }
 
 }  // namespace fatkernel

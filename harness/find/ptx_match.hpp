@@ -26,13 +26,17 @@ class PtxCandidate {
   FoundPtx parsed_;
 };
 
-struct PtxMatch {
-  FoundPtx found{};  ///< With no candidate, it has neither a module nor a trouble.
-  /// Whether some candidate is or may be the kernel's. If none is, it may yet be found elsewhere.
-  bool is_final = false;
+struct PtxMatches {
+  /// Those for the kernel's architecture that have its name and its parameters.
+  std::vector<std::shared_ptr<const ptx::Module>> modules{};
+  /// Why another has not. If one cannot be read, it may be the kernel's, so there are no modules.
+  std::string trouble{};
 };
 
-PtxMatch match_ptx(const LoadedKernel& kernel,
-                   std::span<const std::shared_ptr<PtxCandidate>> candidates);
+PtxMatches match_ptx(const LoadedKernel& kernel,
+                     std::span<const std::shared_ptr<PtxCandidate>> candidates);
+
+/// The kernel is one of these, which must not be empty. So all must be found, and must be alike.
+FoundPtx agree(const std::string& symbol, std::span<const FoundPtx> choices);
 
 }  // namespace fatkernel

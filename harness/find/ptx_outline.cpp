@@ -35,30 +35,40 @@ std::string first_token(std::string_view text) {
   }
 }
 
-/// Lower levels of optimisation may round a product that is otherwise fused with a sum.
-bool is_harmless(std::string option) {
-  constexpr std::string_view harmless[] = {"O3",
-                                           "opt-level=3",
-                                           "fmad=true",
-                                           "compile-only",
-                                           "c",
-                                           "generate-line-info",
-                                           "lineinfo",
-                                           "verbose",
-                                           "v",
-                                           "disable-warnings",
-                                           "w",
-                                           "warning-as-error",
-                                           "Werror",
-                                           "warn-on-spills",
-                                           "warn-spills",
-                                           "warn-on-local-memory-usage",
-                                           "warn-lmem-usage",
-                                           "warn-on-double-precision-use",
-                                           "warn-double-usage",
-                                           "suppress-stack-size-warning"};
-  option.erase(0, option.find_first_not_of('-'));
-  return option.starts_with("maxrregcount=") || std::ranges::count(harmless, option) > 0;
+std::string_view without_dashes(std::string_view option) {
+  return option.substr(std::min(option.find_first_not_of('-'), option.size()));
+}
+
+bool leaves_code_alone(std::string_view option) {
+  constexpr std::string_view idle[] = {"m=64",
+                                       "m64",
+                                       "O3",
+                                       "opt-level=3",
+                                       "fmad=true",
+                                       "generate-line-info",
+                                       "lineinfo",
+                                       "verbose",
+                                       "v",
+                                       "disable-warnings",
+                                       "w",
+                                       "warning-as-error",
+                                       "Werror",
+                                       "warn-on-spills",
+                                       "warn-spills",
+                                       "warn-on-local-memory-usage",
+                                       "warn-lmem-usage",
+                                       "warn-on-double-precision-use",
+                                       "warn-double-usage",
+                                       "suppress-stack-size-warning"};
+  option = without_dashes(option);
+  return option.starts_with("arch=") || option == "O=3" || std::ranges::count(idle, option) > 0;
+}
+
+/// What these change is either no part of a kernel's results, or is written out by `pin_rounding`.
+bool is_harmless(std::string_view option) {
+  option = without_dashes(option);
+  return option.starts_with("maxrregcount=") || option == "fmad=false" ||
+         option == "compile-only" || option == "c";
 }
 
 }  // namespace
@@ -84,10 +94,14 @@ std::string with_ptxas_options(std::string_view options, std::string_view text) 
   return fmt::format("{}{} */{}", options_heading, options, text);
 }
 
-std::string risky_ptxas_options(std::string_view text) {
+std::string_view recorded_ptxas_options(std::string_view text) {
   if (!text.starts_with(options_heading)) return "";
   text.remove_prefix(options_heading.size());
-  std::istringstream words{std::string(text.substr(0, text.find("*/")))};
+  return text.substr(0, text.find("*/"));
+}
+
+std::vector<std::string> split_ptxas_options(std::string_view command) {
+  std::istringstream words{std::string(command)};
   std::vector<std::string> options;
   for (std::string word; words >> word;) {
     if (word.starts_with('-') || options.empty()) {
@@ -96,6 +110,11 @@ std::string risky_ptxas_options(std::string_view text) {
       options.back() += "=" + word;
     }
   }
+  std::erase_if(options, leaves_code_alone);
+  return options;
+}
+
+std::string risky_ptxas_options(std::vector<std::string> options) {
   std::erase_if(options, is_harmless);
   return fmt::format("{}", fmt::join(options, " "));
 }

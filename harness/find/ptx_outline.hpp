@@ -22,7 +22,14 @@ int architecture_of(std::string_view target);
 /// Records in a first comment what ptxas was told, as cmake/keep_ptx.sh does too.
 std::string with_ptxas_options(std::string_view options, std::string_view text);
 
-/// Those of the recorded options that are not known to leave results alone. Empty if none.
-std::string risky_ptxas_options(std::string_view text);
+/// What that comment says. Empty if there is none.
+std::string_view recorded_ptxas_options(std::string_view text);
+
+/// A command line as options that each hold their value, such as "--fmad=false", without those
+/// that say nothing of the code, or only name its target.
+std::vector<std::string> split_ptxas_options(std::string_view command);
+
+/// Those of such options that a fused copy of a kernel cannot be shown to honour. Empty if none.
+std::string risky_ptxas_options(std::vector<std::string> options);
 
 }  // namespace fatkernel

@@ -107,8 +107,9 @@ class Canonicaliser {
 
 }  // namespace
 
-std::string canonical_text(const Module& module, const Function& entry) {
-  return Canonicaliser(module).run(entry);
+bool is_same_kernel(const Module& one, const Module& other, const std::string& entry) {
+  return &one == &other || Canonicaliser(one).run(*one.function(entry)) ==
+                               Canonicaliser(other).run(*other.function(entry));
 }
 
 }  // namespace fatkernel::ptx

@@ -6,8 +6,8 @@
 
 namespace fatkernel::ptx {
 
-/// The entry and all that it reaches, with numbers in place of the names that depend on the rest
-/// of its file: of labels, depots, literals, helpers and such. Equal texts mean equal kernels.
-std::string canonical_text(const Module& module, const Function& entry);
+/// Whether two modules' entries of this name, and all that they reach, are alike but for the names
+/// that depend on the rest of their files: of labels, depots, literals, helpers and such.
+bool is_same_kernel(const Module& one, const Module& other, const std::string& entry);
 
 }  // namespace fatkernel::ptx

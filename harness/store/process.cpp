@@ -16,6 +16,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -163,9 +164,12 @@ std::filesystem::path find_in_toolkit(const std::string& name) {
 }
 
 std::string identity_of(const std::filesystem::path& program) {
-  std::error_code ignored;
-  return fmt::format("{} {} {}", canonical(program, ignored).string(), file_size(program, ignored),
-                     last_write_time(program, ignored).time_since_epoch().count());
+  struct stat file{};
+  stat(program.c_str(), &file);
+  // A size and a time of modification can be the same for other contents, but no write leaves the
+  // inode's time of change as it was.
+  return fmt::format("{} {} {} {}.{}", program.string(), file.st_size, file.st_ino,
+                     file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
 }
 
 ProcessResult run_process(std::vector<std::string> command, const fs::path& folder,

@@ -24,6 +24,13 @@ add_ptx_fixture(unfused MODULE 90 fixtures/first.cu)
 target_compile_options(ptx_fixture_unfused PRIVATE --fmad=false)
 fatkernel_embed_ptx(ptx_fixture_unfused)
 
-# One file's cubin and then the other's PTX, which cuobjdump lists just as it would a single file.
+add_ptx_fixture(packed MODULE 90 fixtures/first.cu)
+target_compile_options(ptx_fixture_packed PRIVATE --compress-mode=size)
+add_ptx_fixture(older MODULE 80 fixtures/first.cu)
+add_ptx_fixture(family MODULE OFF fixtures/first.cu)
+target_compile_options(ptx_fixture_family PRIVATE
+  --generate-code=arch=compute_100f,code=sm_100f --generate-code=arch=compute_100,code=compute_100)
+
+# One file's cubin and then the other's PTX.
 add_ptx_fixture(virtual OBJECT 90-virtual fixtures/second.cu)
 add_ptx_fixture(halves MODULE 90-real fixtures/first.cu $<TARGET_OBJECTS:ptx_fixture_virtual>)

@@ -7,12 +7,13 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "harness/find/elf_file.hpp"
 #include "harness/find/ptx_finder.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/store/elf_file.hpp"
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
 #include "tests/find/loaded_library.hpp"
+#include "tests/support/replaced.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace fatkernel {
@@ -27,6 +28,10 @@ LoadedKernel only_first(int architecture = 90) {
   return {"_Z10only_firstcPd", architecture, {0, 8}, 16};
 }
 LoadedKernel namesake() { return {"_Z8namesakePf", 90, {0}, 8}; }
+/// The one of second.cu.
+LoadedKernel second_namesake(const fs::path& binary) {
+  return {"_Z8namesakePf", 90, {0}, 8, 90, {"_Z10everywhereIfEvPT_i", "_Z8namesakePf"}, binary};
+}
 LoadedKernel everywhere() { return {"_Z10everywhereIfEvPT_i", 90, {0, 8}, 12}; }
 
 fs::path installed_cuobjdump() {
@@ -42,7 +47,8 @@ class BinarySearch : public testing::Test {
   void TearDown() override { setenv("PATH", search_path.c_str(), 1); }
 
   [[nodiscard]] FoundPtx find(const LoadedKernel& kernel, std::vector<fs::path> binaries) const {
-    return find_ptx({&kernel, 1}, {given, std::move(binaries), cache}).at(0);
+    return find_ptx({&kernel, 1}, {given, std::move(binaries), cache, search, driver_is_toolkits})
+        .at(0);
   }
 
   /// Puts a script first on PATH.
@@ -58,6 +64,8 @@ class BinarySearch : public testing::Test {
   test::ScratchFolder folder;
   DiskCache cache{folder.path() / "cache"};
   std::vector<PtxText> given;
+  bool search = true;
+  bool driver_is_toolkits = true;
 };
 
 class WithCuobjdump : public BinarySearch {
@@ -103,8 +111,7 @@ TEST_F(WithCuobjdump, FindsThePtxOfTheKernelsArchitecture) {
 TEST_F(WithCuobjdump, TellsATemplatesCopiesFromNamesakes) {
   EXPECT_EQ(find(everywhere(), {fixture("whole")}).trouble, "");
   EXPECT_THAT(find(namesake(), {fixture("whole")}).trouble,
-              AllOf(HasSubstr("ambiguous"), HasSubstr("libptx_fixture_whole.so (PTX file"),
-                    HasSubstr("first.cu"), HasSubstr("second.cu")));
+              AllOf(HasSubstr("ambiguous"), HasSubstr("libptx_fixture_whole.so (PTX file")));
 }
 
 TEST_F(WithCuobjdump, SaysThatABinaryHasNoPtx) {
@@ -114,31 +121,95 @@ TEST_F(WithCuobjdump, SaysThatABinaryHasNoPtx) {
 }
 
 TEST_F(WithCuobjdump, DoesNotLendOneFilesPtxToAnothersCubin) {
-  const auto is_ambiguous = AllOf(HasSubstr("ambiguous"), HasSubstr("one without PTX"));
+  const auto is_ambiguous = AllOf(HasSubstr("ambiguous"), HasSubstr("built without PTX"));
   EXPECT_THAT(find(namesake(), {fixture("halves")}).trouble, is_ambiguous);
   EXPECT_THAT(find(only_first(), {fixture("whole"), fixture("bare")}).trouble, is_ambiguous);
 }
 
-TEST_F(WithCuobjdump, RefusesWhatWasAssembledWithoutFusedMultiplyAdds) {
-  EXPECT_THAT(find(only_first(), {fixture("unfused")}).trouble, HasSubstr("--fmad=false"));
+TEST_F(WithCuobjdump, TellsNamesakesApartByTheirModulesOtherKernels) {
+  const FoundPtx first = find(only_first(), {fixture("whole")});
+  ASSERT_EQ(first.trouble, "");
+  given = {{"first.ptx", first.module->text}};
+  const FoundPtx found = find(second_namesake(fixture("whole")), {});
+  ASSERT_EQ(found.trouble, "");
+  EXPECT_EQ(found.module->function(only_first().symbol), nullptr);
+
+  search = false;
+  EXPECT_THAT(find(second_namesake(fixture("whole")), {}).trouble,
+              HasSubstr("first.ptx does not give the machine code"));
+  EXPECT_THAT(find(namesake(), {fixture("whole")}).trouble, HasSubstr("ambiguous"));
 }
 
-TEST_F(WithCuobjdump, SearchesOnlyForWhatIsNotGiven) {
-  const FoundPtx older = find(only_first(80), {fixture("whole")});
-  ASSERT_EQ(older.trouble, "");
-  given = {{"given", older.module->text}};
+TEST_F(WithCuobjdump, ChecksGivenPtxAgainstTheMachineCode) {
+  const std::string text = find(only_first(), {fixture("whole")}).module->text;
+  search = false;
+  for (const char* name : {"bare", "packed", "unfused"}) {
+    SCOPED_TRACE(name);
+    given = {{"stale.ptx", test::replaced(text, "add.f64", "sub.f64")}};
+    EXPECT_THAT(find(only_first(), {fixture(name)}).trouble, HasSubstr("that PTX is stale"));
+    given.push_back({"fresh.ptx", text});
+    const FoundPtx found = find(only_first(), {fixture(name)});
+    ASSERT_EQ(found.trouble, "");
+    EXPECT_EQ(found.module->name, "fresh.ptx");
+    EXPECT_EQ(find(everywhere(), {fixture(name)}).trouble, "");
+  }
+}
+
+TEST_F(WithCuobjdump, SeesAStaleStringThoughTheInstructionsAreTheSame) {
+  const std::string text = find(only_first(), {fixture("whole")}).module->text;
+  given = {{"stale.ptx", test::replaced(text, "{100, 111,", "{103, 111,")}};
+  EXPECT_THAT(find(everywhere(), {fixture("bare")}).trouble, HasSubstr("that PTX is stale"));
+}
+
+TEST_F(WithCuobjdump, NeedsNoCuobjdumpForPtxThatIsGivenAndRight) {
+  given = {{"given", find(only_first(), {fixture("whole")}).module->text}};
   cache = {};
   EXPECT_TRUE(has_run());
-  EXPECT_EQ(find(only_first(80), {fixture("whole")}).trouble, "");
+  EXPECT_EQ(find(only_first(), {fixture("whole")}).trouble, "");
   EXPECT_FALSE(has_run());
-  EXPECT_EQ(find(only_first(90), {fixture("whole")}).trouble, "");
+  EXPECT_EQ(find(only_first(80), {fixture("whole")}).trouble, "");
   EXPECT_TRUE(has_run());
+}
+
+TEST_F(WithCuobjdump, RefusesGenericPtxForAFamilysCode) {
+  EXPECT_THAT(find(only_first(100), {fixture("family")}).trouble,
+              HasSubstr("-gencode arch=compute_100f,code=compute_100f"));
+  LoadedKernel from_ptx = only_first(100);
+  from_ptx.binary_architecture = 120;
+  const FoundPtx generic = find(from_ptx, {fixture("family")});
+  ASSERT_EQ(generic.trouble, "");
+  given = {{"generic.ptx", generic.module->text}};
+  EXPECT_THAT(find(only_first(100), {fixture("family")}).trouble,
+              HasSubstr("built for compute_100f, but generic.ptx is PTX for sm_100"));
+}
+
+TEST_F(WithCuobjdump, SaysHowTheRunningCodeWasMade) {
+  EXPECT_EQ(find(only_first(), {fixture("whole")}).build, OriginalBuild({90, {}, true}));
+  EXPECT_THAT(find(only_first(), {fixture("unfused")}).build->ptxas_options,
+              testing::ElementsAre(testing::EndsWith("-fmad=false")));
+  LoadedKernel by_driver = only_first(80);
+  by_driver.binary_architecture = 90;
+  EXPECT_EQ(find(by_driver, {fixture("older")}).build, OriginalBuild({90, {}, true}));
+  driver_is_toolkits = false;
+  EXPECT_EQ(find(by_driver, {fixture("older")}).build, OriginalBuild({90, {}, false}));
+}
+
+TEST_F(WithCuobjdump, SeesARebuildOfTheSameSizeAndTime) {
+  const fs::path binary = folder.path() / "program";
+  const auto stamp = last_write_time(fixture("whole"));
+  for (const char* name : {"packed", "older"}) {
+    std::string contents = read_file(fixture(name));
+    contents.resize(4 << 20);
+    write_files({{binary, contents}});
+    last_write_time(binary, stamp);
+    EXPECT_EQ(find(only_first(90), {binary}).module != nullptr, name == std::string("packed"));
+  }
 }
 
 TEST_F(WithCuobjdump, TrustsNothingIfSomeBinaryCannotBeSearched) {
   const std::string whole = read_file(fixture("whole"));
   std::string damaged = whole;
-  damaged[ElfFile(fixture("whole")).device_code()->sh_offset] ^= 1;
+  damaged[ElfFile(fixture("whole")).section(".nv_fatbin")->sh_offset] ^= 1;
   write_files({{folder.path() / "cut", whole.substr(0, whole.size() / 2)},
                {folder.path() / "damaged", damaged}});
   for (const std::string name : {"cut", "damaged", "missing"}) {
@@ -148,7 +219,7 @@ TEST_F(WithCuobjdump, TrustsNothingIfSomeBinaryCannotBeSearched) {
 }
 
 TEST_F(WithCuobjdump, TrustsNothingIfOutputIsLost) {
-  for (const char* filter : {"head -n 12", "grep -v ^symbols", "sed '9s/^/cuobjdump warning/'"}) {
+  for (const char* filter : {"head -n 3", "sed '9s/^/cuobjdump warning/'"}) {
     use_as_cuobjdump(fmt::format("'{}' \"$@\" | {}", real, filter));
     EXPECT_THAT(find(only_first(), {fixture("whole")}).trouble, HasSubstr("cannot be searched"));
   }
@@ -163,6 +234,7 @@ TEST_F(WithCuobjdump, StartsNoProcessWithAWarmCacheUntilTheBinaryChanges) {
   const fs::path binary = folder.path() / "my program";
   copy_file(fixture("whole"), binary);
   const FoundPtx cold = find(only_first(), {binary, "/bin/sh"});
+  EXPECT_THAT(find(namesake(), {binary}).trouble, HasSubstr("ambiguous"));
   EXPECT_TRUE(has_run());
   const FoundPtx warm = find(only_first(), {binary, "/bin/sh"});
   EXPECT_THAT(find(namesake(), {binary}).trouble, HasSubstr("ambiguous"));
@@ -172,7 +244,7 @@ TEST_F(WithCuobjdump, StartsNoProcessWithAWarmCacheUntilTheBinaryChanges) {
 
   copy_file(fixture("halves"), binary, fs::copy_options::overwrite_existing);
   for (const bool is_cold : {true, false}) {
-    EXPECT_THAT(find(namesake(), {binary}).trouble, HasSubstr("one without PTX"));
+    EXPECT_THAT(find(namesake(), {binary}).trouble, HasSubstr("built without PTX"));
     EXPECT_EQ(has_run(), is_cold);
   }
 }
@@ -180,7 +252,7 @@ TEST_F(WithCuobjdump, StartsNoProcessWithAWarmCacheUntilTheBinaryChanges) {
 TEST_F(WithCuobjdump, CopesWithoutAnyOneEntryOfTheCache) {
   ASSERT_EQ(find(everywhere(), {fixture("whole")}).trouble, "");
   const std::vector<fs::path> entries(fs::directory_iterator(cache.folder), {});
-  EXPECT_GT(entries.size(), 2);
+  EXPECT_GE(entries.size(), 2);
   for (const fs::path& entry : entries) {
     fs::remove(entry);
     EXPECT_EQ(find(everywhere(), {fixture("whole")}).trouble, "");

@@ -36,9 +36,10 @@ void expect_same_names(const fs::path& library, const PtxText& ptx, std::size_t 
   }
 }
 
-FoundPtx find_only_first(const std::vector<PtxText>& given) {
-  const LoadedKernel kernel{"_Z10only_firstcPd", 90, {0, 8}, 16};
-  return find_ptx({&kernel, 1}, {given}).at(0);
+/// With only what the library embeds.
+FoundPtx find_only_first(const fs::path& library) {
+  const LoadedKernel kernel{"_Z10only_firstcPd", 90, {0, 8}, 16, 90, {}, library};
+  return find_ptx({&kernel, 1}, {.given = embedded_in(library), .search_binaries = false}).at(0);
 }
 
 TEST(EmbedPtx, GivesThePtxOfALibraryThatHasOnlyMachineCode) {
@@ -46,12 +47,14 @@ TEST(EmbedPtx, GivesThePtxOfALibraryThatHasOnlyMachineCode) {
   ASSERT_EQ(texts.size(), 1);
   EXPECT_THAT(texts[0].name, HasSubstr("first.cu"));
   expect_same_names(test::fixture("bare"), texts[0], 4);
-  EXPECT_EQ(find_only_first(texts).trouble, "");
+  EXPECT_EQ(find_only_first(test::fixture("bare")).trouble, "");
 }
 
 TEST(EmbedPtx, RecordsTheOptionsOfPtxas) {
-  EXPECT_THAT(find_only_first(embedded_in(test::fixture("unfused"))).trouble,
-              HasSubstr("--fmad=false"));
+  EXPECT_THAT(
+      split_ptxas_options(recorded_ptxas_options(embedded_in(test::fixture("unfused")).at(0).text)),
+      testing::ElementsAre("--fmad=false"));
+  EXPECT_EQ(find_only_first(test::fixture("unfused")).trouble, "");
 }
 
 constexpr const char* project = R"(

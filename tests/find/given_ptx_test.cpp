@@ -149,13 +149,28 @@ TEST(GivenPtx, AnyOtherDifferenceIsAmbiguous) {
   }
 }
 
+TEST(GivenPtx, AModuleThatWasLoadedAtRunTimeTakesOnlyItsOwn) {
+  LoadedKernel loaded = kernel();
+  loaded.siblings = {"k", "k2"};
+  const std::string whole = module_of(entry() + entry("", "k2"));
+  EXPECT_EQ(find({{"a", whole}}, loaded).trouble, "");
+  EXPECT_THAT(find({{"a", module_of(entry())}}, loaded).trouble,
+              HasSubstr("is not the PTX of its module"));
+  EXPECT_THAT(find({{"a", whole, /*is_embedded=*/true}}, loaded).trouble, HasSubstr("no PTX"));
+}
+
+TEST(GivenPtx, KernelsThatDifferOnlyInTheirOptionsAreAmbiguous) {
+  const std::string text = module_of(entry());
+  EXPECT_THAT(find({{"a", text}, {"b", with_ptxas_options("--fmad false", text)}}).trouble,
+              HasSubstr("ambiguous"));
+}
+
 TEST(GivenPtx, OnlyHarmlessOptionsOfPtxasPass) {
   const auto trouble_with = [](const char* options) {
-    const std::string text = module_of(entry());
-    return find({{"a", text}, {"b", with_ptxas_options(options, text)}}).trouble;
+    return find({{"b", with_ptxas_options(options, module_of(entry()))}}).trouble;
   };
   EXPECT_EQ(trouble_with("-v  --generate-line-info -maxrregcount=40 --fmad true -O3 "), "");
-  EXPECT_THAT(trouble_with("-v --fmad false"), HasSubstr("b was assembled with --fmad=false,"));
+  EXPECT_EQ(trouble_with("-v --fmad false"), "");
   EXPECT_THAT(trouble_with("-O0 -dlcm=cg"), HasSubstr("with -O0 -dlcm=cg,"));
   EXPECT_THAT(find({{"a", module_of(entry(), "sm_90, debug")}}).trouble, HasSubstr("-G"));
 }

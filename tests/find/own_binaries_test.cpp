@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/find/elf_file.hpp"
 #include "harness/find/ptx_finder.hpp"
+#include "harness/store/elf_file.hpp"
 #include "harness/store/files.hpp"
 #include "tests/find/loaded_library.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -32,7 +32,9 @@ class OwnBinaries : public testing::Test {
 };
 
 TEST_F(OwnBinaries, AreTheProgramAndItsLibrariesButNotNvidias) {
-  EXPECT_EQ(own_binaries().at(0), fs::canonical("/proc/self/exe"));
+  EXPECT_THAT(own_binaries(), Contains(fs::canonical("/proc/self/exe")));
+  EXPECT_EQ(binary_at(reinterpret_cast<void*>(&own_binaries)), fs::canonical("/proc/self/exe"));
+  EXPECT_EQ(binary_at(this), "");
   for (const char* name : {"libcurves.so", "libcuda_kernels.so.1", "libnvtools.so", "my plug-in"}) {
     const fs::path library = load_as(name);
     EXPECT_THAT(own_binaries(), Contains(library).Times(1));
@@ -44,7 +46,7 @@ TEST_F(OwnBinaries, AreTheProgramAndItsLibrariesButNotNvidias) {
 }
 
 TEST_F(OwnBinaries, LeaveOutALibraryWithTooMuchDeviceCode) {
-  Elf64_Shdr section = *ElfFile(test::fixture("whole")).device_code();
+  Elf64_Shdr section = *ElfFile(test::fixture("whole")).section(".nv_fatbin");
   const std::size_t at =
       contents.rfind(reinterpret_cast<char*>(&section), contents.size(), sizeof section);
   section.sh_size = 1 << 30;

@@ -87,14 +87,31 @@ TEST_F(PtxGpu, StaticKernelsOfOneNameStayUnfused) {
   expect_unfused(graph, options_for(Knowledge::named), "test::twin", "ambiguous");
 }
 
-TEST_F(PtxGpu, TuningNoticesStalePtx) {
-  const Graph graph = kernels_without_ptx();
-  GraphOptions options = tuning_options();
-  options.search_binaries = false;
+TEST_F(PtxGpu, StalePtxIsNoticedWithoutRunningAnything) {
+  GraphOptions options = without_searching();
   options.ptx_texts = {replaced(missing_ptx(), "69069", "69061")};
-  const OptimizedGraph result = optimize_and_check(graph, options);
-  EXPECT_FALSE(is_changed(result));
-  EXPECT_NE(result.account().reason, "");
+  expect_unfused(kernels_without_ptx(), options, "without_ptx_kernel", "that PTX is stale");
+}
+
+TEST_F(PtxGpu, AModuleThatIsLoadedAtRunTimeGetsOnlyPtxThatIsGivenForIt) {
+  // The program has a kernel of the same name and parameters, alone in its file too.
+  const std::string text = replaced(missing_ptx(), "69069", "69061");
+  cudaLibrary_t library = nullptr;
+  cudaKernel_t kernel = nullptr;
+  check(cudaLibraryLoadData(&library, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "loading a module");
+  const std::shared_ptr<CUlib_st> owner(library, cudaLibraryUnload);
+  check(cudaLibraryGetKernel(&kernel, library, "without_ptx_kernel"), "finding its kernel");
+  const Graph graph = independent([&](cudaStream_t stream, Word* data) {
+    Word salt = 1;
+    void* arguments[] = {static_cast<void*>(&data), &salt};
+    check(cudaLaunchKernel(kernel, 1, 128, arguments, 0, stream), "launching it");
+  });
+  GraphOptions options = options_for(Knowledge::named);
+  expect_unfused(graph, options, "without_ptx_kernel", "no PTX for it was found");
+  options.ptx_texts = {text};
+  EXPECT_TRUE(has_at_most(4, optimize_and_check(graph, options)));
+  EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
 }  // namespace
