@@ -13,7 +13,7 @@ target_compile_definitions(test_support PUBLIC
 
 # A folder's tests are compiled together. Those named *_gpu_test report themselves skipped where
 # there is no GPU.
-add_executable(host_tests pointers.ptx)
+add_executable(host_tests pointers.ptx waits.ptx)
 add_executable(gpu_tests support/test_kernels.cu)
 add_executable(program_gpu_tests)
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp */*_test.cu)
@@ -37,9 +37,11 @@ target_link_libraries(host_tests PRIVATE
 target_link_libraries(gpu_tests PRIVATE test_support)
 target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
-add_custom_command(OUTPUT pointers.ptx DEPENDS corpus/pointers.cu VERBATIM
-  COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -ptx -arch=sm_90
-          ${CMAKE_CURRENT_SOURCE_DIR}/corpus/pointers.cu -o pointers.ptx)
+foreach(name IN ITEMS pointers waits)
+  add_custom_command(OUTPUT ${name}.ptx DEPENDS corpus/${name}.cu VERBATIM
+    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -ptx -arch=sm_90
+            ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name}.cu -o ${name}.ptx)
+endforeach()
 # The raw traces of the diagnosis study. `make record` leaves a new copy in build/diagnosis.tar.xz.
 set(recording ${CMAKE_CURRENT_SOURCE_DIR}/diagnose/recorded_h100.tar.xz)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recording})

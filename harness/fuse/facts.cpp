@@ -6,6 +6,7 @@
 
 #include "harness/fuse/control_flow.hpp"
 #include "harness/fuse/operands.hpp"
+#include "harness/fuse/polling.hpp"
 #include "harness/fuse/refusals.hpp"
 
 namespace fatkernel::ptx {
@@ -129,10 +130,14 @@ KernelFacts examine(const Module& module, const Function& entry) {
       any_statement(kernel, [](const Statement& statement) {
         return synchronises(statement) || statement.variable.space == StateSpace::shared;
       });
-  const auto uses_texture = [](const Statement& statement) {
+  const auto reads_texture = [](const Statement& statement) {
     return statement.is("tex") || statement.is("tld4") || statement.is("suld");
   };
-  if (any_statement(kernel, uses_texture)) kernel.no_early_start = "it reads a texture or surface";
+  if (any_statement(kernel, reads_texture)) kernel.no_early_start = "it reads a texture or surface";
+  kernel.uses_textures = any_statement(kernel, [&](const Statement& statement) {
+    return reads_texture(statement) || statement.is("sust") || statement.is("suq") ||
+           statement.is("txq");
+  });
   return kernel;
 }
 

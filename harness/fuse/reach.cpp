@@ -54,13 +54,34 @@ bool is_wide(const Statement& statement) {
 
 bool is_negative(const Tokens& operand) { return std::ranges::count(operand, "-") > 0; }
 
+/// Whether it is made to pass a signal between this kernel and work that runs elsewhere.
+bool signals(const Statement& statement) {
+  if (statement.has("sys")) return true;
+  if (statement.has("shared") || statement.has("local") || statement.has("cta")) return false;
+  const auto has_any = [&](std::initializer_list<std::string_view> marks) {
+    return std::ranges::any_of(marks, [&](std::string_view mark) { return statement.has(mark); });
+  };
+  if (is_any(statement, {"membar", "fence"})) return !statement.has("proxy");
+  if (statement.is("st")) return has_any({"volatile", "release", "relaxed", "wt"});
+  return is_any(statement, {"ld", "atom", "red"}) &&
+         has_any({"acquire", "release", "acq_rel", "exch"});
+}
+
 /// Whether its place among other kernels may matter though they share no data: it may tell another
 /// stream, GPU or the host that all before it is done, or time what stands around it.
-bool is_observable(const Statement& statement) {
-  const bool publishes = statement.is("st") && !statement.has("shared") &&
-                         !statement.has("local") &&
-                         (statement.has("volatile") || statement.has("release"));
-  return publishes || statement.has("sys") || reads_clock(statement);
+bool is_observable(const KernelFacts& kernel) {
+  bool has_atomic = false;
+  bool has_input = false;
+  for (const Function* function : kernel.functions) {
+    for (const Statement& statement : function->body) {
+      if (signals(statement) || reads_clock(statement)) return true;
+      if (statement.has("shared") || statement.has("local") || statement.has("param")) continue;
+      has_atomic = has_atomic || is_any(statement, {"atom", "red"});
+      has_input = has_input || is_any(statement, {"ld", "ldu"});
+    }
+  }
+  // The start of a kernel is a fence too. So an atomic that has nothing to add up is a flag.
+  return has_atomic && !has_input;
 }
 
 class Tracker {
@@ -76,7 +97,8 @@ class Tracker {
     } while (changed_);
     settled_ = true;
     visit_all();
-    Reach reach{.beyond = beyond_, .is_observable = is_observable_};
+    Reach reach{
+        .beyond = beyond_, .is_observable = is_observable(kernel_), .is_untraced = is_untraced_};
     for (const auto& [word, use] : uses_) reach.uses.push_back(use);
     return reach;
   }
@@ -169,7 +191,6 @@ class Tracker {
   }
 
   void visit(const Statement& statement) {
-    is_observable_ = is_observable_ || (settled_ && is_observable(statement));
     if (statement.is("call")) {
       visit_call(statement);
     } else if (is_any(statement, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"})) {
@@ -224,6 +245,9 @@ class Tracker {
     const auto found = std::ranges::find(kernel_.functions, call.callee, &Function::name);
     if (found == kernel_.functions.end() || (*found)->parameters.size() != call.arguments.size()) {
       if (call.callee != "__assertfail") give_up("it calls printf or another outside function");
+      const bool is_indirect =
+          std::ranges::count(kernel_.externals, call.callee, &Function::name) == 0;
+      is_untraced_ = is_untraced_ || is_indirect;
       assign(statement, {loaded});
       return;
     }
@@ -342,6 +366,7 @@ class Tracker {
     if (value.sorts == 0 || (value.sorts & numbers) != 0) {
       give_up("an address of it cannot be traced to its arguments");
     }
+    is_untraced_ = is_untraced_ || (value.sorts & (loaded | stranger | numbers)) != 0;
     for (const std::size_t word : value.words) {
       PointerUse& use = uses_.try_emplace(word, PointerUse{.steps_back = true}).first->second;
       use = {word, use.reads || reads, use.writes || writes, use.steps_back && value.steps_back};
@@ -363,7 +388,7 @@ class Tracker {
   bool settled_ = false;
 
   std::string beyond_;
-  bool is_observable_ = false;
+  bool is_untraced_ = false;
   std::map<std::size_t, PointerUse> uses_;
 };
 
@@ -373,6 +398,10 @@ Reach find_reach(const KernelFacts& kernel, std::span<const Word> words) {
   if (!kernel.refusal.empty()) return {kernel.refusal};
   if (uses_program_variables(kernel)) return {"it uses a __device__ or __constant__ variable"};
   return Tracker(kernel, words).track();
+}
+
+bool follows_other_pointers(const KernelFacts& kernel, std::span<const Word> words) {
+  return Tracker(kernel, words).track().is_untraced;
 }
 
 }  // namespace fatkernel::ptx

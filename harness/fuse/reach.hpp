@@ -36,8 +36,12 @@ struct Reach {
   std::string beyond{};
   std::vector<PointerUse> uses{};  ///< Ascending.
   bool is_observable = false;      ///< It reads a clock, or may signal to work that runs elsewhere.
+  bool is_untraced = false;        ///< Some address is from none of its arguments or variables.
 };
 
 Reach find_reach(const KernelFacts& kernel, std::span<const Word> words);
+
+/// `is_untraced`, also of a kernel that `find_reach` gives up on at once.
+bool follows_other_pointers(const KernelFacts& kernel, std::span<const Word> words);
 
 }  // namespace fatkernel::ptx

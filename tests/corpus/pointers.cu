@@ -62,6 +62,10 @@ __global__ void gather(const float* in, const std::int64_t* places, float* out) 
 
 __global__ void count(const unsigned* in, unsigned* bins) { atomicAdd(&bins[in[threadIdx.x]], 1); }
 
+__global__ void await_flag(const int* flag) {
+  while (*flag == 0) __threadfence();
+}
+
 __global__ void either(float* one, float* other, int which) {
   (which != 0 ? one : other)[threadIdx.x] = 1;
 }

@@ -6,7 +6,6 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/fuse/effort.hpp"
 #include "tests/fuse/kernel_text.hpp"
 #include "tests/support/pointer_kernels.hpp"
 
@@ -127,14 +126,26 @@ TEST(Reach, SeesWhatAnAsynchronousCopyReads) {
   EXPECT_EQ(reach_of_code("cp.async.ca.shared.global [%r1], [%rd2], 4;"), "1r");
 }
 
-TEST(Effort, CountsBytesAndFindsLoops) {
-  const Effort plain = estimate_effort(compiled("scale"));
-  EXPECT_EQ(plain.global_bytes, 8);
-  EXPECT_FALSE(plain.loops);
-  EXPECT_TRUE(estimate_effort(compiled("accumulate")).loops);
-  const test::Examined wide(test::kernel_text("ld.global.v2.u64 {%rd3, %rd4}, [%rd1];"));
-  EXPECT_EQ(estimate_effort(wide.facts).global_bytes, 16);
-  EXPECT_EQ(estimate_effort(wide.facts).instructions, 4);
+TEST(Reach, SeesEveryWayOfSignalling) {
+  const auto signals = [](const std::string& code) {
+    const test::Examined kernel(test::kernel_text("ld.global.u32 %r1, [%rd2];" + code));
+    return find_reach(kernel.facts, std::vector(2, Word::pointer)).is_observable;
+  };
+  for (const char* code :
+       {"membar.gl; st.global.u32 [%rd1], 1;",
+        "fence.sc.gpu; atom.add.relaxed.gpu.u32 %r2, [%rd1], 1;", "fence.acq_rel.gpu;",
+        "atom.add.release.gpu.u32 %r2, [%rd1], 1;", "atom.or.acq_rel.gpu.b32 %r2, [%rd1], 1;",
+        "red.release.gpu.global.add.u32 [%rd1], 1;", "ld.acquire.gpu.u32 %r2, [%rd1];",
+        "st.relaxed.gpu.u32 [%rd1], 1;", "st.global.wt.u32 [%rd1], 1;",
+        "atom.global.exch.b32 %r2, [%rd1], 1;"}) {
+    EXPECT_TRUE(signals(code)) << code;
+  }
+  for (const char* code : {"atom.global.add.u32 %r2, [%rd1], %r1;", "membar.cta;",
+                           "st.release.cta.shared.u32 [%r1], 1;", "st.global.u32 [%rd1], 1;"}) {
+    EXPECT_FALSE(signals(code)) << code;
+  }
+  const test::Examined bare(test::kernel_text("red.global.add.u32 [%rd1], 1;"));
+  EXPECT_TRUE(find_reach(bare.facts, std::vector(2, Word::pointer)).is_observable);
 }
 
 }  // namespace
