@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "harness/fuse/facts.hpp"
+#include "harness/fuse/reach.hpp"
 #include "harness/load/binding.hpp"
 #include "harness/load/repeats.hpp"
 #include "harness/load/symbols.hpp"
@@ -23,11 +24,23 @@ struct UsedKernel {
   std::vector<Operand> variables{};
   std::map<std::size_t, Access> access_at{};
   std::map<std::size_t, bool> stores_at{};
+  std::map<std::vector<std::size_t>, bool> strays_with{};  // By where its pointers are.
 
   Access access_through(std::size_t offset) {
     const auto [known, is_new] = access_at.try_emplace(offset);
     if (is_new) known->second = ptx::access_through(facts, offset);
     return known->second;
+  }
+
+  bool follows_other_pointers(const KernelLaunch& launch) {
+    const auto [known, is_new] = strays_with.try_emplace(launch.pointer_offsets);
+    if (!is_new) return known->second;
+    // Any other word may be a null pointer.
+    std::vector words(launch.arguments.size() / ptx::word_bytes, ptx::Word::zero);
+    for (const std::size_t offset : launch.pointer_offsets) {
+      words[offset / ptx::word_bytes] = ptx::Word::pointer;
+    }
+    return known->second = ptx::follows_other_pointers(facts, words);
   }
 
   bool stores_through(std::size_t offset) {
@@ -145,6 +158,7 @@ void warn_of_operands(const Task& task, const KernelCall& call, UsedKernel& kern
 void complete(Task& task, UsedKernel& kernel) {
   auto& launch = std::get<KernelLaunch>(task.work);
   launch.kernel = kernel.name;
+  task.may_touch_anything = kernel.follows_other_pointers(launch);
   for (std::size_t i = 0; i < task.operands.size(); ++i) {
     Access& access = task.operands[i].access;
     if (access != Access::read) access = kernel.access_through(launch.pointer_offsets[i]);

@@ -79,10 +79,16 @@ Dependencies find_dependencies(const Mix& mix) {
   History history(mix);
   Dependencies result;
   std::size_t edges = 0;
+  std::optional<TaskId> last_barrier;
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
     std::vector<TaskId> earlier = mix.tasks[id].after;
     if (!mix.states_every_edge) {
       for (const Operand& operand : mix.tasks[id].operands) history.use(id, operand, earlier);
+      if (last_barrier) earlier.push_back(*last_barrier);
+      if (mix.tasks[id].may_touch_anything) {
+        for (TaskId since = last_barrier.value_or(0); since < id; ++since) earlier.push_back(since);
+        last_barrier = id;
+      }
     }
     std::erase(earlier, id);  // A task's own operands may overlap.
     std::ranges::sort(earlier);

@@ -155,6 +155,8 @@ struct Task {
   /// For a LibraryCall that stands for other work: what that is, and why it is not fused.
   std::string stands_for{};
   std::string why_unfused{};
+  /// It follows pointers that are not its arguments, so it keeps its order with every other task.
+  bool may_touch_anything = false;
 
   /// Null for anything but a kernel.
   [[nodiscard]] const KernelLaunch* launch() const { return std::get_if<KernelLaunch>(&work); }
