@@ -25,6 +25,7 @@ target_link_libraries(planning-bench
   PRIVATE fatkernel_bench fatkernel_diagnose fatkernel_export fatkernel_page)
 
 add_executable(graphs-bench)
-fatkernel_sources(graphs-bench graphs/*.cpp)
+fatkernel_sources(graphs-bench graphs/*.cpp graphs/*.cu)
+fatkernel_embed_ptx(graphs-bench)
 set_source_files_properties(graphs/main.cpp PROPERTIES COMPILE_OPTIONS -O0) # For CLI11.
 target_link_libraries(graphs-bench PRIVATE graph_programs fatkernel_frontend CLI11::CLI11)

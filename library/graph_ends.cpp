@@ -7,7 +7,7 @@
 #include <fatkernel/error.hpp>
 
 #include "harness/gpu/empty_kernel.hpp"
-#include "harness/graph/graph_plans.hpp"
+#include "harness/graph/graph_model.hpp"
 #include "library/graph_reader.hpp"
 
 namespace fatkernel {

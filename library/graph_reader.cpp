@@ -13,7 +13,7 @@
 namespace fatkernel {
 namespace {
 
-using Kind = GraphNode::Kind;
+using NodeKind = GraphNode::Kind;
 
 CUgraphNodeType type_of(cudaGraphNode_t node) {
   CUgraphNodeType type{};
@@ -122,32 +122,32 @@ NodeReplica read_node(cudaGraphNode_t node, GraphNode& into, KernelReader& kerne
   cudaEvent_t event = nullptr;
   switch (type_of(node)) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      into.kind = Kind::kernel;
+      into.kind = NodeKind::kernel;
       return kernels.read(node, into);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      into.kind = Kind::copy;
+      into.kind = NodeKind::copy;
       return read_copy(node, into);
     case CU_GRAPH_NODE_TYPE_MEMSET:
-      into.kind = Kind::memset;
+      into.kind = NodeKind::memset;
       return read_memset(node, into);
     case CU_GRAPH_NODE_TYPE_HOST:
-      into.kind = Kind::host_function;
+      into.kind = NodeKind::host_function;
       check(cudaGraphHostNodeGetParams(node, &function), "reading a host node");
       return {adding_with(cudaGraphAddHostNode, function), nullptr};
     case CU_GRAPH_NODE_TYPE_GRAPH:
-      into.kind = Kind::child_graph;
+      into.kind = NodeKind::child_graph;
       into.needs_whole_gpu = true;
       return {adding_child(node), nullptr};
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-      into.kind = Kind::event;
+      into.kind = NodeKind::event;
       check(cudaGraphEventWaitNodeGetEvent(node, &event), "reading an event node");
       return {adding(cudaGraphAddEventWaitNode, event), nullptr};
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-      into.kind = Kind::event;
+      into.kind = NodeKind::event;
       check(cudaGraphEventRecordNodeGetEvent(node, &event), "reading an event node");
       return {adding(cudaGraphAddEventRecordNode, event), nullptr};
     default:
-      into.kind = Kind::empty;
+      into.kind = NodeKind::empty;
       return {adding(cudaGraphAddEmptyNode), nullptr};
   }
 }
@@ -239,7 +239,7 @@ GraphSnapshot read_graph(cudaGraph_t graph) {
     GraphNode& later = nodes[numbers.at(to[i])];
     if (later.peculiarity.empty()) later.peculiarity = "it waits by a programmatic edge";
     // An empty node may stand for a full edge between the same two.
-    const auto is_empty = [&](std::size_t id) { return nodes[id].kind == Kind::empty; };
+    const auto is_empty = [&](std::size_t id) { return nodes[id].kind == NodeKind::empty; };
     if (std::ranges::any_of(later.after, is_empty)) continue;
     replicas[numbers.at(to[i])]->follow(replicas[numbers.at(from[i])], data[i]);
   }

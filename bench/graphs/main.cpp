@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "bench/graphs/graph_trial.hpp"
+#include "bench/graphs/random_trials.hpp"
 #include "frontend/console.hpp"
 #include "frontend/flags.hpp"
 #include "harness/gpu/device.hpp"
@@ -36,6 +37,8 @@ constexpr std::array all_examples = {
 struct Request {
   std::vector<std::string> programs;  ///< Empty for all.
   std::filesystem::path compare_folder;
+  unsigned random_graphs = 0;
+  unsigned first_seed = 0;
   frontend::RunOptions run;
   std::string message;  ///< The help or the version, if one was asked for.
 };
@@ -57,6 +60,14 @@ Request parse_request(int argc, const char* const* argv) {
                  "Also compare every strategy on each program, into DIR/PROGRAM")
       ->type_name("DIR")
       ->check(frontend::check_path);
+  CLI::Option* const random =
+      app.add_option("--random", request.random_graphs,
+                     "Measure this many seeded random graphs instead, without tuning")
+          ->type_name("COUNT")
+          ->check(frontend::between(1U, 100'000U))
+          ->excludes("programs", "--compare");
+  app.add_option("--seed", request.first_seed, "The seed of the first random graph (default: 0)")
+      ->needs(random);
   frontend::add_device_flag(app, request.run.device);
   app.add_option("--timeout", request.run.timeout_seconds,
                  fmt::format("The longest that one run on the GPU may take (default: {})",
@@ -115,6 +126,12 @@ ExitCode measure_in_child(const Example& example, const Request& request, Shared
 ExitCode run(const Request& request) {
   if (!request.message.empty()) {
     fmt::print("{}", request.message);
+    return ExitCode::success;
+  }
+  if (request.random_graphs > 0) {
+    const DeviceSpec device = open_device(request.run.device);
+    const Watchdog watchdog = frontend::start_watchdog(request.run.timeout_seconds);
+    run_random_trials(request.first_seed, request.random_graphs, device);
     return ExitCode::success;
   }
   ExitCode worst = ExitCode::success;

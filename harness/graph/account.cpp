@@ -52,12 +52,13 @@ std::string describe_edges(const GraphMix& graph) {
 
 }  // namespace
 
-std::vector<std::string> describe_limits(const GraphMix& graph, const Mix& planned) {
+std::vector<std::string> describe_limits(const GraphMix& graph, std::span<const std::string> kept) {
   std::map<std::string, Tally> unfused;
   std::map<std::string, Tally> ordered;
-  for (TaskId id = 0; id < planned.tasks.size(); ++id) {
-    const Task& task = planned.tasks[id];
-    if (!task.why_unfused.empty()) ++unfused[task.why_unfused][task.what()];
+  for (TaskId id = 0; id < graph.mix.tasks.size(); ++id) {
+    const Task& task = graph.mix.tasks[id];
+    const std::string& why = kept.empty() || kept[id].empty() ? task.why_unfused : kept[id];
+    if (!why.empty()) ++unfused[why][task.what()];
     if (!graph.effects.empty() && !graph.effects[id].why_ordered.empty()) {
       ++ordered[graph.effects[id].why_ordered][task.what()];
     }

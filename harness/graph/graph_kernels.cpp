@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <string_view>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -30,26 +31,34 @@ std::vector<GraphKernel> name_kernels(std::span<const LoadedKernel> loaded) {
   return kernels;
 }
 
-std::string find_obstacle(const LoadedKernel& kernel, const FoundPtx& found) {
-  if (!found.module) return found.trouble;
+void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& kernel) {
+  kernel.why_unfused = found.trouble;
+  if (!found.module) return;
   const ptx::KernelFacts facts =
-      ptx::examine(*found.module, *found.module->function(kernel.symbol));
-  if (!facts.refusal.empty() || !ptx::uses_program_variables(facts)) return facts.refusal;
-  return "it uses a __device__ or __constant__ variable, and must see the program's own; pass the "
-         "data as an argument to have it fused";
+      ptx::examine(*found.module, *found.module->function(loaded.symbol));
+  // A grid's barrier is a loop that polls too, and would hide any other.
+  if (!facts.cooperative) kernel.waiting = facts.polls ? Waiting::polls : Waiting::never;
+  kernel.why_unfused = facts.refusal;
+  if (!facts.refusal.empty() || !ptx::uses_program_variables(facts)) return;
+  kernel.why_unfused =
+      "it uses a __device__ or __constant__ variable, and must see the program's own; pass the "
+      "data as an argument to have it fused";
 }
 
 class Gatherer {
  public:
   Gatherer(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found)
       : kernels(name_kernels(loaded)), loaded_(loaded), found_(found) {
-    std::map<std::string_view, std::size_t> uses;
-    for (const LoadedKernel& kernel : loaded) ++uses[kernel.symbol];
+    std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
+    for (std::size_t i = 0; i < kernels.size(); ++i)
+      ++uses[{found[i].module.get(), loaded[i].symbol}];
     for (std::size_t i = 0; i < kernels.size(); ++i) {
-      kernels[i].why_unfused =
-          uses[loaded[i].symbol] > 1 && found[i].module
-              ? "its name is ambiguous, since the graph runs two kernels that have it; rename one"
-              : find_obstacle(loaded[i], found[i]);
+      if (found[i].module && uses[{found[i].module.get(), loaded[i].symbol}] > 1) {
+        kernels[i].why_unfused =
+            "its name is ambiguous, since the graph runs two kernels that have it; rename one";
+      } else {
+        examine(loaded[i], found[i], kernels[i]);
+      }
     }
   }
 
@@ -61,7 +70,7 @@ class Gatherer {
       if (!kernels[i].why_unfused.empty() || (only != nullptr && module.get() != only)) continue;
       const ModuleId id = std::ranges::find(result.modules, module) - result.modules.begin();
       if (id == result.modules.size()) result.modules.push_back(module);
-      result.places[kernels[i].name] = {id, loaded_[i].symbol};
+      result.places[kernels[i].name] = {id, loaded_[i].symbol, found_[i].build};
     }
     return result;
   }

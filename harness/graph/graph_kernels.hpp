@@ -1,6 +1,7 @@
 // Which of a graph's kernels can be spliced, and what to call them.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,9 +12,13 @@
 
 namespace fatkernel {
 
+/// Whether a kernel may wait for work outside its own launch.
+enum class Waiting : std::uint8_t { never, unknown, polls };
+
 struct GraphKernel {
   std::string name{};         ///< As people write it, and unlike any other's.
   std::string why_unfused{};  ///< Empty if the program has it, by that name.
+  Waiting waiting = Waiting::unknown;
 };
 
 struct GraphKernels {

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "harness/fuse/effort.hpp"
 #include "harness/graph/needed_edges.hpp"
+#include "harness/graph/side_by_side.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {
@@ -31,6 +32,21 @@ const char* name_of(Kind kind) {
   }
 }
 
+Engine engine_of(const GraphNode& node, const KnownMemory& memory) {
+  constexpr std::size_t most_inline_bytes = 4096;
+  const auto is_on_device = [&](const std::optional<AddressRange>& range) {
+    if (!range) return true;
+    const std::optional<KnownMemory::Area> area = memory.area_at(range->begin);
+    return area && !area->on_host;
+  };
+  if (!is_on_device(node.source) || !is_on_device(node.destination)) return Engine::link;
+  const bool is_inline = node.kind == Kind::memset && node.destination &&
+                         node.destination->bytes() <= most_inline_bytes;
+  return is_inline || node.kind == Kind::event || node.kind == Kind::host_function
+             ? Engine::front_end
+             : Engine::sms;
+}
+
 Demand demand_of(const KernelLaunch& launch, const ptx::Effort& effort) {
   const double threads =
       static_cast<double>(launch.grid.volume()) * static_cast<double>(launch.block.volume());
@@ -39,8 +55,15 @@ Demand demand_of(const KernelLaunch& launch, const ptx::Effort& effort) {
           2 * threads * static_cast<double>(effort.instructions)};
 }
 
+/// Makes a kernel's task a LibraryCall that launches it as it was given.
+void keep_as_given(Task& task, std::string why) {
+  KernelLaunch launch = std::move(std::get<KernelLaunch>(task.work));
+  task.work = std::move(launch.as_given);
+  task.stands_for = std::move(launch.kernel);
+  task.why_unfused = std::move(why);
+}
+
 std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& kernels) {
-  std::map<std::size_t, ptx::Effort> efforts;
   std::vector<Task> tasks;
   for (const GraphNode& node : graph.nodes) {
     Task task{.name = "", .work = node.as_given, .after = node.after, .demand = Demand()};
@@ -55,16 +78,44 @@ std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& ker
       if (const std::string& why = node.peculiarity.empty() ? kernel.why_unfused : node.peculiarity;
           !why.empty()) {
         keep_as_given(task, why);
-      } else {
-        const auto [effort, is_new] = efforts.try_emplace(node.kernel);
-        if (is_new) effort->second = ptx::estimate_effort(kernels.program->facts(kernel.name));
-        task.demand = demand_of(launch, effort->second);
       }
     }
     task.name = fmt::format("{}[{}]", task.what(), tasks.size());
     tasks.push_back(std::move(task));
   }
   return tasks;
+}
+
+/// Sets the kernels' demands too.
+std::vector<ptx::Effort> estimate_efforts(Mix& mix, const PtxProgram& program) {
+  std::map<std::string, ptx::EffortEstimator> estimators;
+  std::vector<ptx::Effort> efforts;
+  for (Task& task : mix.tasks) {
+    ptx::Effort& effort = efforts.emplace_back();
+    const KernelLaunch* launch = task.launch();
+    if (launch == nullptr) continue;
+    effort = estimators.try_emplace(launch->kernel, program.facts(launch->kernel))
+                 .first->second.of(*launch);
+    task.demand = demand_of(*launch, effort);
+  }
+  return efforts;
+}
+
+void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, GraphMix& result) {
+  std::vector<TaskId> pollers;
+  for (TaskId id = 0; id < graph.nodes.size(); ++id) {
+    const GraphNode& node = graph.nodes[id];
+    if (node.kind == Kind::copy || node.kind == Kind::memset) continue;
+    const Waiting waiting =
+        node.kind == Kind::kernel ? kernels.kernels[node.kernel].waiting : Waiting::unknown;
+    if (waiting != Waiting::never) result.waiters.push_back(id);
+    if (waiting == Waiting::polls) pollers.push_back(id);
+  }
+  if (const std::optional<TaskId> poller = first_with_company(result.given_edges, pollers)) {
+    result.why_fixed =
+        fmt::format("{} polls global memory, and may be waiting for work that runs beside it",
+                    result.mix.tasks[*poller].name);
+  }
 }
 
 std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
@@ -116,20 +167,16 @@ void add_operands(Mix& mix, std::span<const Effects> effects, const KnownMemory&
 
 }  // namespace
 
-void keep_as_given(Task& task, std::string why) {
-  KernelLaunch launch = std::move(std::get<KernelLaunch>(task.work));
-  task.work = std::move(launch.as_given);
-  task.stands_for = std::move(launch.kernel);
-  task.why_unfused = std::move(why);
-}
-
 GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
                   const KnownMemory& memory) {
   GraphMix result{.mix = {memory.buffers(), make_tasks(graph, kernels), true}};
   for (const GraphNode& node : graph.nodes) {
     result.given_edges.push_back(node.after);
+    result.engines.push_back(engine_of(node, memory));
     result.needs_whole_gpu = result.needs_whole_gpu || node.needs_whole_gpu;
   }
+  result.efforts = estimate_efforts(result.mix, *kernels.program);
+  find_waiters(graph, kernels, result);
   if (memory.has_promises() && graph.nodes.size() <= max_reordered_nodes) {
     result.effects = find_effects(graph, result.mix, *kernels.program, memory);
     Dependencies edges = needed_edges(result.given_edges, result.effects);

@@ -1,9 +1,11 @@
 // A graph as a Mix. It makes no CUDA call.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "harness/fuse/effort.hpp"
 #include "harness/graph/effects.hpp"
 #include "harness/graph/graph_kernels.hpp"
 #include "harness/graph/known_memory.hpp"
@@ -12,6 +14,13 @@
 
 namespace fatkernel {
 
+/// What does a task's work. An edge between two engines costs more than one between two kernels.
+enum class Engine : std::uint8_t {
+  sms,        ///< Kernels, and the driver's own for memsets and copies in device memory.
+  front_end,  ///< Events, host functions, and memsets so small that the command itself writes them.
+  link,       ///< Copies to or from the host.
+};
+
 struct GraphMix {
   /// A task for each node, with the edges that are needed. A node that cannot be spliced is a
   /// LibraryCall. The buffers are the named ones, and the operands say who may use those.
@@ -19,7 +28,15 @@ struct GraphMix {
   Dependencies given_edges{};
   /// For each task. Empty if nothing is promised, or there are too many; all edges are then kept.
   std::vector<Effects> effects{};
-  bool needs_whole_gpu = false;  ///< Some node might not fit in a partition.
+  bool needs_whole_gpu = false;        ///< Some node might not fit in a partition.
+  std::vector<ptx::Effort> efforts{};  ///< For each task. Only a kernel's means anything.
+  std::vector<Engine> engines{};       ///< For each task.
+  /// The tasks that may be waiting for other work: all whose code is not known, and those that
+  /// poll.
+  std::vector<TaskId> waiters{};
+  /// Why no plan may be made or run, as a phrase: a kernel that polls runs beside other work. Only
+  /// the graph's own shape is known to let both run at once. Empty if there is none.
+  std::string why_fixed{};
 };
 
 /// The snapshot's nodes must be in running order.
@@ -28,8 +45,5 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
 
 /// Throws InputError unless buffers are named, and hold all that the tasks are seen to write.
 void require_outputs_named(const GraphMix& graph);
-
-/// Makes a kernel's task a LibraryCall that launches it as it was given.
-void keep_as_given(Task& task, std::string why);
 
 }  // namespace fatkernel

@@ -9,7 +9,7 @@
 namespace fatkernel {
 namespace {
 
-bool may_share(const Survey& survey, const std::vector<KindId>& kinds, GroupingRule rule) {
+bool may_share(const Survey& survey, const std::vector<KindId>& kinds, const GroupingRule& rule) {
   if (!refusal(survey, kinds, rule.form).empty()) return false;
   const auto fused = static_cast<double>(survey.fused_footprint(kinds, rule.form).occupancy);
   return kinds.size() == 1 || std::ranges::all_of(kinds, [&](KindId id) {
@@ -45,9 +45,10 @@ std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form
   return "";
 }
 
-Grouping group_tasks(const Survey& survey, GroupingRule rule) {
+Grouping group_tasks(const Survey& survey, const GroupingRule& rule) {
   const auto left_out = [&](TaskId task) {
-    return !survey[task].is_kernel() || (rule.large_alone && survey.fills_gpu(task));
+    return !survey[task].is_kernel() || (rule.large_alone && survey.fills_gpu(task)) ||
+           (rule.admits && !rule.admits(task));
   };
   std::vector<bool> wanted(survey.kinds().size());
   for (TaskId task = 0; task < survey.size(); ++task) {

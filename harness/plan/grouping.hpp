@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -19,12 +20,14 @@ struct GroupingRule {
   double kept_occupancy = 0;
   bool large_alone = false;  ///< Leaves out the tasks that fill the GPU by themselves.
   Form form = Form::grid;    ///< Leaves out the tasks that cannot run in this form.
+  /// If set, it leaves out the tasks that it is false for.
+  std::function<bool(TaskId)> admits{};
 };
 
 /// Why these kinds, ascending, cannot be one fat launch of this form. Empty if they can.
 std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form form);
 
-Grouping group_tasks(const Survey& survey, GroupingRule rule);
+Grouping group_tasks(const Survey& survey, const GroupingRule& rule);
 
 /// A group for each kind that can be fused.
 Grouping group_by_kind(const Survey& survey);

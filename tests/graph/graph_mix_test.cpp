@@ -18,7 +18,7 @@ using Kind = GraphNode::Kind;
 
 class GraphImport : public testing::Test, public PaperGraph {
  protected:
-  std::vector<std::string> limits() { return describe_limits(import(), graph.mix); }
+  std::vector<std::string> limits() { return describe_limits(import()); }
   void name_only(std::vector<NamedBuffer> buffers) { options = {.buffers = std::move(buffers)}; }
 };
 
@@ -102,6 +102,16 @@ TEST_F(GraphImport, KeepsSignalsAndClocksInTheirPlaces) {
   launch("scale", {array(6), array(7)});
   launch("stamp", {array(8)});
   EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}, {2}, {3}, {4}}));
+}
+
+TEST_F(GraphImport, FixesAGraphInWhichAKernelPollsBesideOtherWork) {
+  launch("scale", {array(0), array(1)});
+  launch("await_flag", {array(2)});
+  launch("library_kernel", {});
+  EXPECT_EQ(import().why_fixed, "");
+  EXPECT_THAT(graph.waiters, ElementsAre(1, 2));
+  launch("raise_flag", {array(2)}).after = {0};
+  EXPECT_THAT(import().why_fixed, HasSubstr("await_flag[1] polls"));
 }
 
 TEST_F(GraphImport, OrdersCopiesByTheirBytes) {

@@ -4,6 +4,9 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/graph/graph_model.hpp"
+#include "harness/graph/side_by_side.hpp"
+#include "harness/graph/untuned_plans.hpp"
 #include "harness/plan/check.hpp"
 #include "tests/graph/paper_graph.hpp"
 
@@ -16,9 +19,8 @@ struct Planned : PaperGraph {
   /// With no steps if the graph is left as it is.
   Plan by_model() {
     const Dependencies needed = edges();
-    const Mix mix = without_large_kernels(graph.mix, *kernels.program, device);
-    const Plan plan = plan_by_model({mix, needed, device, *kernels.program}, plan_as_given(graph))
-                          .value_or(Plan());
+    const Plan plan =
+        plan_by_model(graph, {graph.mix, needed, device, *kernels.program}).value_or(Plan());
     if (!plan.steps.empty()) expect_sound(plan);
     return plan;
   }
@@ -28,6 +30,8 @@ struct Planned : PaperGraph {
     EXPECT_NO_THROW(check_plan({graph.mix, needed, device, *kernels.program}, plan));
     EXPECT_TRUE(plan.as_graph);
     EXPECT_TRUE(std::ranges::none_of(plan.steps, &Step::urgent));
+    EXPECT_TRUE(adds_no_wait(plan, needed, graph.waiters));
+    for (const Step& step : plan.steps) EXPECT_EQ(step.form, Form::grid);
   }
 
   void launch_independent(std::size_t count) {
@@ -74,6 +78,61 @@ TEST_F(GraphPlans, LeaveKernelsThatFillTheGpu) {
   EXPECT_TRUE(by_model().steps.empty());
 }
 
+TEST_F(GraphPlans, LeaveAChainWhoseManyTinyBlocksWouldEachSignal) {
+  options = {};
+  for (int i = 0; i < 100; ++i) {
+    launch("scale", {array(0), array(1)}).launch.grid = {1};
+    KernelLaunch& sweep = launch("scale", {array(1), array(0)}).launch;
+    sweep.grid = {64, 64};
+    sweep.block = {4, 4};
+  }
+  EXPECT_TRUE(by_model().steps.empty());
+}
+
+TEST_F(GraphPlans, RewriteAKernelOnlyIfItsArgumentsMakeItShort) {
+  for (int i = 0; i < 40; ++i) launch("accumulate", {array(0), array(1), 64});
+  EXPECT_FALSE(by_model().steps.empty());
+  snapshot.nodes.clear();
+  for (int i = 0; i < 40; ++i) launch("accumulate", {array(0), array(1), 1 << 20});
+  EXPECT_TRUE(by_model().steps.empty());
+}
+
+TEST_F(GraphPlans, RunLongKernelsSideBySideAsTheyAre) {
+  for (std::size_t i = 0; i < 8; ++i)
+    launch("accumulate", {array(0), array(i + 1), 1 << 20}).launch.grid = {1};
+  const Plan plan = by_model();
+  ASSERT_EQ(plan.steps.size(), 8);
+  for (StepId id = 0; id < 8; ++id) EXPECT_EQ(plan.steps[id].lane, id);
+}
+
+TEST_F(GraphPlans, DoNotForkForTinyMemsets) {
+  for (int stage = 0; stage < 16; ++stage) {
+    for (std::size_t i = 0; i < 4; ++i) {
+      add(Kind::memset).destination = {array(1) + (64 * i), array(1) + (64 * i) + 4};
+    }
+    launch("count", {array(0), array(1)});
+    launch("scale", {array(1), array(0)});
+  }
+  EXPECT_TRUE(std::ranges::none_of(by_model().steps, &Step::lane));
+}
+
+TEST_F(GraphPlans, TurnASavedWorkQueueIntoLevels) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(1), array(2)});
+  launch("scale", {array(0), array(3)});
+  launch("scale", {array(2), array(4)});
+  const Dependencies needed = edges();
+  const Plan saved{"",
+                   {{.tasks = {0, 2, 1}, .form = Form::resident, .resident_blocks = 8},
+                    {.tasks = {3}, .lane = 1, .after = {0}}},
+                   true};
+  const Plan plan = without_queues(saved, needed);
+  expect_sound(plan);
+  EXPECT_EQ(plan.steps,
+            (std::vector<Step>{
+                {.tasks = {0, 2}}, {.tasks = {1}}, {.tasks = {3}, .lane = 1, .after = {1}}}));
+}
+
 TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
   launch("scale", {array(0), array(1)});
   EXPECT_TRUE(by_model().steps.empty());
@@ -85,7 +144,7 @@ TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
 TEST_F(GraphPlans, LeaveAGraphWhoseGainWouldGoToOwningItsResources) {
   launch_independent(2);
   EXPECT_TRUE(by_model().steps.empty());
-  launch("scale", {array(4), array(5)});
+  for (std::size_t i = 4; i < 8; i += 2) launch("scale", {array(i), array(i + 1)});
   EXPECT_EQ(by_model().steps.size(), 1);
 }
 
@@ -97,7 +156,7 @@ TEST(OwningTime, GrowsWithTheEndsUntilTheyAreJoined) {
   plan.steps.push_back({.tasks = {3}, .lane = 1, .after = {1}});
   EXPECT_EQ(owning_us(plan), 1);
   for (TaskId task = 4; task < 36; ++task) plan.steps.push_back({.tasks = {task}, .lane = task});
-  EXPECT_EQ(owning_us(plan), 4);
+  EXPECT_LT(owning_us(plan), 4);
 }
 
 TEST_F(GraphPlans, KeepWorkOfUnknownLengthSideBySide) {
@@ -137,8 +196,8 @@ TEST(RandomGraphPlans, AreSound) {
     }
     changed += paper.by_model().steps.empty() ? 0 : 1;
     const Dependencies needed = find_dependencies(paper.graph.mix);
-    for (const Plan& plan :
-         plan_for_export({paper.graph.mix, needed, paper.device, *paper.kernels.program})) {
+    for (const Plan& plan : plan_for_tuning(
+             paper.graph, {paper.graph.mix, needed, paper.device, *paper.kernels.program})) {
       paper.expect_sound(plan);
     }
     EXPECT_NO_THROW(

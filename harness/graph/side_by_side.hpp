@@ -1,0 +1,27 @@
+// Keeps work that a graph runs side by side from being put behind a task that may be slow to end:
+// one that may be waiting for that very work, or whose length is not known.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "harness/model/dependencies.hpp"
+#include "harness/model/plan.hpp"
+
+namespace fatkernel {
+
+/// For each task a number, which two tasks share if they depend on the same ones of `slow`,
+/// directly or not.
+std::vector<std::size_t> sort_by_ancestors(const Dependencies& dependencies,
+                                           const std::vector<TaskId>& slow);
+
+/// Whether every task waits in the plan for just those of `slow` that it depends on.
+bool adds_no_wait(const Plan& plan, const Dependencies& dependencies,
+                  const std::vector<TaskId>& slow);
+
+/// The first of `tasks` beside which some other task may run.
+std::optional<TaskId> first_with_company(const Dependencies& dependencies,
+                                         const std::vector<TaskId>& tasks);
+
+}  // namespace fatkernel
