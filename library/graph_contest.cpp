@@ -59,13 +59,11 @@ GraphContest run_contest(const std::string& name, const ImportedGraph& imported,
   require_outputs_named(imported.graph);
   const auto as_given = [&](const Problem&) { return std::vector{plan_as_given(imported.graph)}; };
   rivals.insert(rivals.begin(), {original_strategy, as_given});
-  settings.ready_made[original_strategy] = replay(imported.original);
+  if (imported.original) settings.ready_made[original_strategy] = replay(imported.original);
 
   cudaGetLastError();  // An old error of the program's would be blamed on the first launch here.
   SavedMix saved(imported.graph.mix);
-  int index = 0;
-  check(cudaGetDevice(&index), "finding the current GPU");
-  GraphContest contest{open_device(index), {}};
+  GraphContest contest{measure_current_device(), {}};
   contest.measurements =
       compare(name, saved.mix(), rivals, imported.fuser, contest.device, settings);
   saved.restore();

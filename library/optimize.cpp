@@ -8,8 +8,10 @@
 #include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/graph.hpp>
 
+#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/graph/account.hpp"
 #include "harness/graph/graph_plans.hpp"
+#include "harness/graph/untuned_plans.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
@@ -60,14 +62,17 @@ class Chooser {
       account.reason = plan ? "the saved plan leaves it so" : "it has no work";
       return std::nullopt;
     }
+    if (!imported_.graph.why_fixed.empty()) {
+      account.reason = imported_.graph.why_fixed;
+      return std::nullopt;
+    }
     if (options_.tune) return by_tuning(plan, account);
     return plan ? plan : by_model(account);
   }
 
   [[nodiscard]] std::vector<std::string> describe(const std::optional<Plan>& plan) const {
     std::vector<std::string> lines = plan ? plan->explanation : std::vector<std::string>();
-    std::ranges::copy(describe_limits(imported_.graph, modelled_ ? *modelled_ : problem_.mix),
-                      std::back_inserter(lines));
+    std::ranges::copy(describe_limits(imported_.graph, kept_), std::back_inserter(lines));
     return lines;
   }
 
@@ -89,27 +94,30 @@ class Chooser {
     try {
       saved.require_fit(options_.name, problem_.mix);
       saved.plan.as_graph = true;
-      return saved.plan.runs_like(as_given_) ? as_given_ : explained(std::move(saved.plan));
+      if (saved.plan.runs_like(as_given_)) return as_given_;
+      check_plan(problem_, saved.plan);
+      return explained(without_queues(saved.plan, problem_.dependencies));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}", options_.load_plan, error.what()));
     }
   }
 
   std::optional<Plan> by_model(Account& account) {
-    const Mix& mix = modelled_.emplace(
-        without_large_kernels(problem_.mix, *imported_.kernels.program, problem_.device));
-    std::optional<Plan> plan =
-        plan_by_model({mix, problem_.dependencies, problem_.device, problem_.costs}, as_given_);
+    kept_ = reasons_to_keep(imported_.graph, problem_);
+    std::optional<Plan> plan = plan_by_model(imported_.graph, problem_);
     if (plan) return explained(std::move(*plan));
-    account.reason = std::ranges::all_of(mix.tasks, &Task::is_library_call)
+    account.reason = std::ranges::all_of(problem_.mix.tasks, &Task::is_library_call)
                          ? "it has no kernel that may be fused"
                          : "no change is expected to gain";
     return std::nullopt;
   }
 
   std::optional<Plan> by_tuning(const std::optional<Plan>& loaded, Account& account) {
-    Strategy rival{.name = "optimized", .plan = plan_for_export, .explains = true};
-    if (loaded) rival.plan = [&](const Problem&) { return std::vector{*loaded}; };
+    const auto candidates = [&](const Problem& timed) {
+      return loaded ? std::vector{*loaded} : plan_for_tuning(imported_.graph, timed);
+    };
+    const Strategy rival{.name = "optimized", .plan = candidates, .explains = true};
+    const GraphLaunchesOnly graphs_only;
     const Settings settings{.wishes = {.tune_seconds = options_.tune_seconds},
                             .traced = false,
                             .make_ready = ready_as_result};
@@ -121,11 +129,9 @@ class Chooser {
     candidates_ = both[1].candidates;
     if (before) account.original_us = account.optimized_us = before->gpu_us.median;
     if (!before || !after || !plan) {
-      account.reason = before
-                           ? "a candidate failed verification, so the PTX may not be that of the "
-                             "running kernels, or a promise may not hold: " +
-                                 both[1].row.note
-                           : "it could not be tuned: " + both[0].row.note;
+      account.reason =
+          before ? "a candidate failed verification, so a promise may not hold: " + both[1].row.note
+                 : "it could not be tuned: " + both[0].row.note;
       return std::nullopt;
     }
     if (after->gpu_us.median >= before->gpu_us.median || is_tie(before->gpu_us, after->gpu_us) ||
@@ -143,7 +149,7 @@ class Chooser {
   const GraphOptions& options_;
   Problem problem_;
   Plan as_given_;
-  std::optional<Mix> modelled_;  // The mix as the cost model had it.
+  std::vector<std::string> kept_;  // Why the model left each task as it is.
   std::vector<Candidate> candidates_;
 };
 
@@ -181,6 +187,10 @@ OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
   account.nodes_after = nodes_of(result.get()).size();
   account.text = format_account(options.name, account, lines);
   if (!options.save_plan.empty()) chooser.save(plan);
+  // The resources may outlive the context, and the tasks may own instances of graphs, which cannot
+  // be destroyed then.
+  imported.snapshot = {};
+  imported.graph = {};
   return {std::move(result), std::move(account)};
 }
 

@@ -6,7 +6,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <fatkernel/error.hpp>
+#include "harness/gpu/handles.hpp"
 
 namespace fatkernel {
 
@@ -14,6 +14,23 @@ namespace fatkernel {
 [[nodiscard]] inline std::unique_lock<std::mutex> lock_captures() {
   static std::mutex mutex;
   return std::unique_lock(mutex);
+}
+
+/// The graph of what `queue` puts on the stream.
+template <class Queue>
+Graph capture_from(cudaStream_t stream, Queue queue) {
+  const auto lock = lock_captures();
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "starting a capture");
+  cudaGraph_t captured = nullptr;
+  try {
+    queue();
+  } catch (...) {
+    cudaStreamEndCapture(stream, &captured);
+    Graph(captured).reset();
+    throw;
+  }
+  check(cudaStreamEndCapture(stream, &captured), "ending a capture");
+  return Graph(captured);
 }
 
 /// Where a stream stands in the graph that it is being captured into.

@@ -10,6 +10,7 @@
 
 #include "harness/gpu/empty_kernel.hpp"
 #include "harness/gpu/gate.hpp"
+#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/gpu/green_contexts.hpp"
 #include "harness/gpu/probes.hpp"
 #include "harness/model/errors.hpp"
@@ -49,12 +50,13 @@ double measure_launch_us() {
   const Event start = make_event(cudaEventDefault);
   const Event stop = make_event(cudaEventDefault);
   const Gate gate;
-  launch_empty(stream.get());  // Loads it.
+  const auto launch = [&] { queue_launches(stream.get(), [&] { launch_empty(stream.get()); }); };
+  launch();  // Loads it.
   double least_us = std::numeric_limits<double>::max();
   for (int sample = 0; sample < 15; ++sample) {
     (void)gate.hold(stream.get(), std::chrono::milliseconds(2), [&] {
       record(start, stream.get());
-      launch_empty(stream.get());
+      launch();
       record(stop, stream.get());
     });
     least_us = std::min(least_us, elapsed_us(start.get(), stop.get()));
@@ -62,17 +64,12 @@ double measure_launch_us() {
   return least_us;
 }
 
-}  // namespace
-
-DeviceSpec open_device(int index) {
-  if (const int count = count_devices(); index >= count) {
-    const std::string seen = count == 1 ? "only GPU 0" : fmt::format("GPUs 0 to {}", count - 1);
-    throw InputError(fmt::format("there is no GPU {}: CUDA sees {}", index, seen));
-  }
+template <class Enter>
+DeviceSpec measure_device(int index, Enter enter) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
   try {
-    check(cudaSetDevice(index), "opening it");
+    enter();
     DeviceSpec device = describe_current_device();
     device.name = properties.name;
     device.memory_bytes = properties.totalGlobalMem;
@@ -87,6 +84,22 @@ DeviceSpec open_device(int index) {
                                    : "";
     throw NoGpuError(fmt::format("cannot use the {}: {}{}", properties.name, error.what(), remedy));
   }
+}
+
+}  // namespace
+
+DeviceSpec open_device(int index) {
+  if (const int count = count_devices(); index >= count) {
+    const std::string seen = count == 1 ? "only GPU 0" : fmt::format("GPUs 0 to {}", count - 1);
+    throw InputError(fmt::format("there is no GPU {}: CUDA sees {}", index, seen));
+  }
+  return measure_device(index, [&] { check(cudaSetDevice(index), "opening it"); });
+}
+
+DeviceSpec measure_current_device() {
+  int index = 0;
+  check(cudaGetDevice(&index), "finding the current GPU");
+  return measure_device(index, [] {});
 }
 
 DeviceSpec describe_current_device() {

@@ -11,6 +11,9 @@ namespace fatkernel {
 /// run on it, and InputError if there are GPUs but not this one.
 DeviceSpec open_device(int index);
 
+/// The same for the current context, which stays current.
+DeviceSpec measure_current_device();
+
 /// Describes the current GPU from its attributes alone, so it launches nothing. It leaves out the
 /// name, the memory's size, the SM groups and what is measured. Throws NoGpuError if there is none.
 DeviceSpec describe_current_device();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "harness/gpu/capturing.hpp"
+#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/gpu/green_contexts.hpp"
 #include "harness/gpu/step_launches.hpp"
 #include "harness/model/copies.hpp"
@@ -99,18 +100,8 @@ void issue_as_nodes(const Plan& plan, const std::vector<Enqueue>& work, cudaStre
 
 CapturedPlan capture_steps(const Plan& plan, std::vector<Enqueue> work) {
   const Stream stream = make_stream();
-  const auto lock = lock_captures();
-  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "starting a capture");
-  cudaGraph_t captured = nullptr;
-  try {
-    issue_as_nodes(plan, work, stream.get());
-  } catch (...) {
-    cudaStreamEndCapture(stream.get(), &captured);
-    Graph(captured).reset();
-    throw;
-  }
-  check(cudaStreamEndCapture(stream.get(), &captured), "ending a capture");
-  return {std::move(work), Graph(captured)};
+  Graph graph = capture_from(stream.get(), [&] { issue_as_nodes(plan, work, stream.get()); });
+  return {std::move(work), std::move(graph)};
 }
 
 Enqueue between(StepEvents events, Enqueue work, bool captured) {
@@ -128,10 +119,11 @@ Enqueue between(StepEvents events, Enqueue work, bool captured) {
 ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
                   std::span<BlockRecord* const> records, std::span<const StepEvents> events) {
   std::vector<Enqueue> work = prepare_steps(plan, memory, fuser, records);
+  const bool as_graph = plan.as_graph || GraphLaunchesOnly::is_active();
   for (StepId id = 0; id < events.size(); ++id) {
-    if (events[id].end) work[id] = between(events[id], std::move(work[id]), plan.as_graph);
+    if (events[id].end) work[id] = between(events[id], std::move(work[id]), as_graph);
   }
-  if (plan.as_graph) {
+  if (as_graph) {
     CapturedPlan captured = capture_steps(plan, std::move(work));
     const bool has_priorities = std::ranges::any_of(plan.steps, &Step::urgent);
     const ReadyPlan graph =

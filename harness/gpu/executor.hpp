@@ -29,7 +29,7 @@ struct StepEvents {
 
 /// Makes a plan ready to run on `memory`, which must outlive the result. `records` is empty, or for
 /// a traced run has the address of each task's first BlockRecord. `events` is empty or has one per
-/// step.
+/// step. Under GraphLaunchesOnly, every plan is replayed as a graph.
 ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
                   std::span<BlockRecord* const> records = {},
                   std::span<const StepEvents> events = {});

@@ -1,3 +1,4 @@
+#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/gpu/handles.hpp"
 #include "harness/gpu/probes.hpp"
 #include "kernels/special_registers.cuh"
@@ -47,7 +48,7 @@ __global__ void watch_timer(std::uint64_t* step_ns) {
 }  // namespace
 
 void launch_gate(GateFlags* flags, std::uint64_t timeout_ns, cudaStream_t stream) {
-  gate<<<1, 1, 0, stream>>>(flags, timeout_ns);
+  queue_launches(stream, [&] { gate<<<1, 1, 0, stream>>>(flags, timeout_ns); });
   check(cudaGetLastError(), "launching the gate");
 }
 
@@ -76,17 +77,18 @@ void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t 
 }
 
 void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream) {
-  stamp<<<1, 1, 0, stream>>>(time_ns);
+  queue_launches(stream, [&] { stamp<<<1, 1, 0, stream>>>(time_ns); });
   check(cudaGetLastError(), "reading the GPU's clock");
 }
 
 std::uint64_t measure_timer_step_ns() {
   const DeviceMemory memory = allocate(sizeof(std::uint64_t));
   auto* result = reinterpret_cast<std::uint64_t*>(memory.get());
-  watch_timer<<<1, 1>>>(result);
+  const Stream stream = make_stream();
+  queue_launches(stream.get(), [&] { watch_timer<<<1, 1, 0, stream.get()>>>(result); });
   check(cudaGetLastError(), "launching a first kernel");
   std::uint64_t step_ns = 0;
-  download(result, std::span(&step_ns, 1), nullptr);
+  download(result, std::span(&step_ns, 1), stream.get());
   return step_ns;
 }
 

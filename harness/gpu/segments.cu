@@ -1,22 +1,20 @@
-#include <new>
 #include <utility>
 
-#include <cuda/functional>
 #include <thrust/binary_search.h>
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/system/cuda/error.h>
 #include <thrust/system_error.h>
-#include <thrust/transform_reduce.h>
 
+#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/gpu/segments.hpp"
 #include "harness/model/element_bits.hpp"
 
 namespace fatkernel {
 namespace {
 
-constexpr std::size_t none = ~std::size_t{0};
+constexpr unsigned long long none = ~0ULL;
 
 /// Calls `use` with a zero of the unsigned type that is as wide as `type`.
 template <class Use>
@@ -112,11 +110,13 @@ struct Inspect {
   }
 };
 
-struct NumberIfWrong {
+struct FindFirstWrong {
   Elements elements;
-  __device__ std::size_t operator()(std::size_t element) const {
+  unsigned long long* first;
+  __device__ void operator()(std::size_t element) const {
     const auto [segment, index] = elements.find(element);
-    return keeps_rule(elements.segments[segment], index) ? none : element;
+    if (!keeps_rule(elements.segments[segment], index) && element < *first)
+      atomicMin(first, element);
   }
 };
 
@@ -125,15 +125,16 @@ Elements on_device(const DeviceMemory& segments, const DeviceMemory& ends, std::
           reinterpret_cast<const std::size_t*>(ends.get()), count};
 }
 
-/// Gives Thrust's errors the type that all other CUDA errors have.
-template <class Call>
-auto call_thrust(const char* action, Call call) {
+/// Queues `visit` for each element, and gives Thrust's errors the type of all other CUDA errors.
+template <class Visit>
+void queue_for_each(const char* action, std::size_t elements, Visit visit, cudaStream_t stream) {
   try {
-    return call();
+    queue_launches(stream, [&] {
+      thrust::for_each_n(thrust::cuda::par_nosync.on(stream),
+                         thrust::counting_iterator<std::size_t>(0), elements, visit);
+    });
   } catch (const thrust::system_error& error) {
     throw CudaError(static_cast<cudaError_t>(error.code().value()), action);
-  } catch (const std::bad_alloc&) {
-    throw CudaError(cudaErrorMemoryAllocation, action);
   }
 }
 
@@ -145,26 +146,24 @@ Segments::Segments(std::vector<Segment> segments) : segments_(std::move(segments
   for (const Segment& segment : segments_) ends_.push_back(total += segment.size);
   device_segments_ = detail::upload(std::as_bytes(std::span(segments_)));
   device_ends_ = detail::upload(std::as_bytes(std::span(ends_)));
+  first_wrong_ = allocate(sizeof none);
 }
 
 void Segments::fill(cudaStream_t stream) const {
   if (segments_.empty()) return;
-  call_thrust("filling buffers", [&] {
-    thrust::for_each_n(thrust::cuda::par_nosync.on(stream),
-                       thrust::counting_iterator<std::size_t>(0), ends_.back(),
-                       SetValue{on_device(device_segments_, device_ends_, ends_.size())});
-  });
+  queue_for_each("filling buffers", ends_.back(),
+                 SetValue{on_device(device_segments_, device_ends_, ends_.size())}, stream);
 }
 
 std::optional<Difference> Segments::first_difference(cudaStream_t stream) const {
   if (segments_.empty()) return std::nullopt;
-  const std::size_t element = call_thrust("comparing buffers", [&] {
-    const thrust::counting_iterator<std::size_t> first(0);
-    return thrust::transform_reduce(
-        thrust::cuda::par.on(stream), first, first + static_cast<std::ptrdiff_t>(ends_.back()),
-        NumberIfWrong{on_device(device_segments_, device_ends_, ends_.size())}, none,
-        cuda::minimum<std::size_t>());
-  });
+  unsigned long long element = none;
+  auto* const first = reinterpret_cast<unsigned long long*>(first_wrong_.get());
+  queue_copy(&element, first, sizeof element, stream);
+  queue_for_each("comparing buffers", ends_.back(),
+                 FindFirstWrong{on_device(device_segments_, device_ends_, ends_.size()), first},
+                 stream);
+  download<unsigned long long>(first, {&element, 1}, stream);
   if (element == none) return std::nullopt;
 
   const auto [number, index] = Elements{segments_.data(), ends_.data(), ends_.size()}.find(element);
@@ -185,11 +184,8 @@ std::vector<Findings> Segments::inspect(cudaStream_t stream) const {
   if (findings.empty()) return findings;
   const DeviceMemory memory = detail::upload(std::as_bytes(std::span(findings)));
   auto* const found = reinterpret_cast<Findings*>(memory.get());
-  call_thrust("inspecting buffers", [&] {
-    thrust::for_each_n(thrust::cuda::par_nosync.on(stream),
-                       thrust::counting_iterator<std::size_t>(0), ends_.back(),
-                       Inspect{on_device(device_segments_, device_ends_, ends_.size()), found});
-  });
+  queue_for_each("inspecting buffers", ends_.back(),
+                 Inspect{on_device(device_segments_, device_ends_, ends_.size()), found}, stream);
   download<Findings>(found, findings, stream);
   return findings;
 }

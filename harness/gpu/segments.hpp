@@ -66,6 +66,7 @@ class Segments {
   std::vector<std::size_t> ends_;  // Running totals of the sizes.
   DeviceMemory device_segments_;
   DeviceMemory device_ends_;
+  DeviceMemory first_wrong_;
 };
 
 }  // namespace fatkernel

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "harness/gpu/executor.hpp"
+#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/measure/step_clock.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
@@ -20,7 +21,9 @@ class Records {
   Records(const Mix& mix, cudaStream_t stream)
       : stream_(stream), bytes_(Tracer::scratch_bytes(mix)), storage_(allocate(bytes_)) {
     // Once is enough: a later run overwrites each start, and its ends are later.
-    check(cudaMemsetAsync(storage_.get(), 0, bytes_, stream), "clearing the trace");
+    queue_launches(stream, [&] {
+      check(cudaMemsetAsync(storage_.get(), 0, bytes_, stream), "clearing the trace");
+    });
     auto* next = reinterpret_cast<BlockRecord*>(storage_.get());
     for (const Task& task : mix.tasks) {
       firsts_.push_back(next);

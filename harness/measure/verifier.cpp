@@ -11,6 +11,7 @@
 #include <fatkernel/detail/lookup.hpp>
 
 #include "harness/gpu/executor.hpp"
+#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/measure/reference_check.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
@@ -201,7 +202,7 @@ void Verifier::keep_outputs() {
     Segment& segment = segments.emplace_back(memory_.segment(region.range));
     if (!region.written()) continue;
     const std::size_t bytes = memory_.mix().bytes(region.range);
-    queue_copy(segment.data, copy, bytes, stream_);
+    queue_launches(stream_, [&] { queue_copy(segment.data, copy, bytes, stream_); });
     segment.rule = Segment::Rule::near;
     segment.copy = copy;
     copy += detail::align_up(bytes);

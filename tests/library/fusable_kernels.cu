@@ -140,4 +140,13 @@ void idle(cudaStream_t stream) {
 
 void* stir_function() { return reinterpret_cast<void*>(stir_kernel); }
 
+__global__ void add_atomically_kernel(Word* sums, Word salt) {
+  atomicAdd(&sums[(blockIdx.x * blockDim.x) + threadIdx.x], mixed(salt + threadIdx.x));
+}
+
+void add_atomically(const Launch& launch, Word* sums, Word salt) {
+  add_atomically_kernel<<<launch.blocks(), launch.threads, 0, launch.stream>>>(sums, salt);
+  check(cudaGetLastError(), "launching add_atomically");
+}
+
 }  // namespace fatkernel::test

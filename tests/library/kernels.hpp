@@ -30,7 +30,8 @@ struct Launch {
 };
 
 /// A kernel launched so loses the race with any that wrongly starts beside it.
-inline Launch slow(cudaStream_t stream) { return {.stream = stream, .delay = 2000}; }
+/// It takes about 4 µs, since a kernel that takes much longer is never rewritten without tuning.
+inline Launch slow(cudaStream_t stream) { return {.stream = stream, .delay = 200}; }
 
 // These can be fused. Each updates its last array, but `assign` and `small_floats` overwrite it.
 
@@ -49,6 +50,8 @@ void small_floats(const Launch& launch, const Word* in, Word* out);
 void stir_bulky(const Launch& launch, Word* data, Word salt);
 /// Updates `target`, but is given only `base` and the distance to it.
 void stray(const Launch& launch, Word* base, const Word* target);
+/// Adds to each word with an atomic, so launches of it do commute.
+void add_atomically(const Launch& launch, Word* sums, Word salt);
 /// Has no arguments and does nothing.
 void idle(cudaStream_t stream);
 
@@ -72,6 +75,10 @@ void copy_to(Variable variable, const Word* from, cudaStream_t stream);
 void use_variable(const Launch& launch, Variable variable, Word* out);
 /// Has no arguments, and updates the __device__ variable.
 void tick(cudaStream_t stream);
+
+/// The first waits until the second has run, gives up after about a second, and records which.
+void await_flag(cudaStream_t stream, Word* flag);
+void raise_flag(cudaStream_t stream, Word* flag);
 
 /// Whether the kernels that run here have clusters and programmatic dependent launch.
 bool has_sm90();

@@ -139,4 +139,24 @@ void stir_overlapping(const Launch& launch, bool starts_early, Word* data) {
   launch_with(launch, attribute, overlapping_kernel, data);
 }
 
+constexpr Word raised = 0x600d;
+
+__global__ void await_flag_kernel(Word* flag) {
+  for (int spin = 0; spin < 2000000 && flag[0] != raised; ++spin) __threadfence();
+  flag[1] = flag[0];
+  flag[0] = 0;
+}
+
+__global__ void raise_flag_kernel(Word* flag) { flag[0] = raised; }
+
+void await_flag(cudaStream_t stream, Word* flag) {
+  await_flag_kernel<<<1, 1, 0, stream>>>(flag);
+  check(cudaGetLastError(), "launching await_flag");
+}
+
+void raise_flag(cudaStream_t stream, Word* flag) {
+  raise_flag_kernel<<<1, 1, 0, stream>>>(flag);
+  check(cudaGetLastError(), "launching raise_flag");
+}
+
 }  // namespace fatkernel::test

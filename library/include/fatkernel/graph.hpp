@@ -62,7 +62,8 @@ struct GraphOptions {
   /// Files in which to look for kernels' PTX first, beside what fatkernel_embed_ptx has built in.
   std::vector<std::string> ptx_files{};
   std::vector<std::string> ptx_texts{};  ///< The same, for PTX that is in memory.
-  /// Whether to look for the rest in the program's own binaries, with cuobjdump.
+  /// Whether to look for the rest in the program's own binaries, with cuobjdump. PTX is checked
+  /// against their machine code in any case.
   bool search_binaries = true;
 
   /// For PTX and machine code. By default $FATKERNEL_CACHE_DIR, or else the user's cache folder.
@@ -73,6 +74,11 @@ struct GraphOptions {
 
   std::string name = "graph";    ///< Of the graph, in messages, tables and files' names.
   std::string results_folder{};  ///< Where `compare` writes its files, if anywhere.
+
+  /// Lets `compare` run every strategy in the program's own context. Streams then leave the
+  /// program's graphs slower until that context ends, and the driver loses a few MiB with each
+  /// green context. Without it, a strategy that would do either is skipped.
+  bool may_alter_process = false;
 };
 
 /// What `optimize` did.
@@ -94,7 +100,7 @@ struct Account {
 class OptimizedGraph {
  public:
   /// Has the effect of the given graph. Instantiate it, clone it or add it as a child graph: what
-  /// is made from it keeps its machine code and tables alive. Its runs must not overlap each other.
+  /// is made from it keeps its machine code and tables alive.
   /// The handle itself is valid only while this object or a copy lives. Do not destroy it.
   ///
   /// If the given graph has a node that cannot be carried over, this is that very graph, and still
@@ -125,7 +131,7 @@ struct Result {
     std::string note{};               ///< Why it is wrong or skipped, or a caution.
     std::optional<double> gpu_us{};   ///< The median time on the GPU.
     std::optional<double> wall_us{};  ///< The host's time until the work is done.
-    std::optional<double> speedup{};  ///< Over "serial".
+    std::optional<double> speedup{};  ///< Over "serial", if that was timed.
   };
 
   std::vector<Row> rows{};  ///< Find one by its strategy: later versions may add more.
@@ -133,8 +139,8 @@ struct Result {
 };
 
 /// Verifies and times the graph, and its work under every strategy. It runs them many times, so it
-/// needs `options.buffers` as tuning does. It also throws for a graph that has no work, or a node
-/// that cannot be carried over.
+/// needs `options.buffers` as tuning does. It also throws for a graph that has no work, a node
+/// that cannot be carried over, or a kernel that polls beside other work.
 [[nodiscard]] Result compare(cudaGraph_t graph, const GraphOptions& options);
 
 }  // namespace fatkernel

@@ -18,10 +18,28 @@
 
 namespace fatkernel::detail {
 
+/// A number that no other allocation of this process ever has, or 0 if the address is in none.
+inline unsigned long long allocation_id(const void* address) {
+  constexpr int buffer_id = 7;  // CU_POINTER_ATTRIBUTE_BUFFER_ID
+  using GetAttribute = int (*)(void* value, int attribute, std::uintptr_t address);
+  static const auto get_attribute = [] {
+    void* function = nullptr;
+    cudaGetDriverEntryPointByVersion("cuPointerGetAttribute", &function, CUDART_VERSION,
+                                     cudaEnableDefault);
+    return reinterpret_cast<GetAttribute>(function);
+  }();
+  unsigned long long id = 0;
+  return get_attribute(&id, buffer_id, reinterpret_cast<std::uintptr_t>(address)) == 0 ? id : 0;
+}
+
+/// A context that ends, as in cudaDeviceReset, frees its memory, and the next one hands out the
+/// same addresses. So an address is freed only while it is still the allocation that it was.
 struct FreeDeviceMemory {
+  unsigned long long id = 0;
+
   void operator()(void* address) const {
     const OutsideCapture guard;
-    cudaFree(address);
+    if (allocation_id(address) == id) cudaFree(address);
   }
 };
 struct DestroyStream {
@@ -34,7 +52,7 @@ inline DeviceMemory allocate(std::size_t bytes) {
   void* address = nullptr;
   fatkernel::check(cudaMalloc(&address, bytes),
                    "allocating " + std::to_string(bytes) + " bytes on the GPU");
-  return DeviceMemory(static_cast<std::byte*>(address));
+  return {static_cast<std::byte*>(address), {allocation_id(address)}};
 }
 
 /// A stream that does not synchronise with the legacy default stream.
