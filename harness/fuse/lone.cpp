@@ -16,20 +16,29 @@ namespace {
 
 /// Debugging information refers to every entry, so a module that has it keeps them all.
 std::string print_needed(const Module& module, std::span<const LoneKernel> kernels) {
-  std::set<std::string_view> needed;
-  const auto need = [&](const Names& names) { needed.insert(names.begin(), names.end()); };
+  std::set<const Function*> kept;
+  std::vector<const Function*> pending;
+  const auto keep = [&](const Function* function) {
+    if (function != nullptr && kept.insert(function).second) pending.push_back(function);
+  };
+  const auto keep_named = [&](const Names& names) {
+    for (const std::string_view name : names) keep(module.function(name));
+  };
   for (const LoneKernel& kernel : kernels) {
-    for (const Function* function : kernel.facts->functions) needed.insert(function->name);
+    keep(module.function(kernel.facts->functions.front()->name));
   }
-  for (const Variable& variable : module.variables) need(names_in(variable.initializer));
+  for (const Variable& variable : module.variables) keep_named(names_in(variable.initializer));
+  for (const Function& function : module.functions) {
+    if (!function.is_entry || function.has_prototype || module.is_debug) keep(&function);
+  }
+  while (!pending.empty()) {  // What is kept may launch other entries.
+    const Function* const function = pending.back();
+    pending.pop_back();
+    for (const Statement& statement : function->body) keep_named(names_in(statement));
+  }
   std::map<std::size_t, std::size_t> cuts;
   for (const Function& function : module.functions) {
-    if (function.is_entry && function.is_defined && !module.is_debug &&
-        !needed.contains(function.name)) {
-      // A prototype or a launch from the device would be left without it.
-      const bool named_before = module.text.find(".entry " + function.name) < function.begin;
-      if (!named_before) cuts[function.begin] = function.end;
-    }
+    if (!kept.contains(&function)) cuts[function.begin] = function.end;
   }
   std::string text;
   std::size_t from = module.header_end;

@@ -2,7 +2,6 @@
 #include <bit>
 #include <charconv>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
 #include <fmt/core.h>
@@ -57,6 +56,8 @@ class Parser {
   void read_module() {
     read_header();
     while (!lexer_.peek().empty()) read_item();
+    module_.function_places.listed = module_.functions.size();
+    module_.variable_places.listed = module_.variables.size();
   }
 
  private:
@@ -96,6 +97,7 @@ class Parser {
     } else if (space_of(next)) {
       for (Variable& variable : read_declaration()) {
         variable.is_extern = is_extern;
+        module_.variable_places.by_name.try_emplace(variable.name, module_.variables.size());
         module_.variables.push_back(std::move(variable));
       }
     } else if (next == ".file" || next == ".loc") {
@@ -111,11 +113,14 @@ class Parser {
   }
 
   void add(Function function) {
-    const auto [place, is_new] = places_.try_emplace(function.name, module_.functions.size());
+    const auto [place, is_new] =
+        module_.function_places.by_name.try_emplace(function.name, module_.functions.size());
     if (is_new) module_.functions.emplace_back();
     Function& known = module_.functions[place->second];
     if (known.is_defined && function.is_defined) lexer_.fail(function.name + " is defined twice");
+    const bool has_prototype = known.has_prototype || !function.is_defined;
     if (!known.is_defined) known = std::move(function);
+    known.has_prototype = has_prototype;
   }
 
   void skip_line() {
@@ -335,7 +340,6 @@ class Parser {
 
   Module& module_;
   Lexer lexer_;
-  std::unordered_map<std::string, std::size_t> places_;  // Of the functions.
 };
 
 }  // namespace

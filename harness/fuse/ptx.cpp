@@ -14,7 +14,13 @@ bool is_punctuation(const std::string& token) {
 }
 
 template <class Named>
-const Named* find_named(const std::vector<Named>& all, std::string_view wanted) {
+const Named* find_named(const std::vector<Named>& all, const NamePlaces& places,
+                        std::string_view wanted) {
+  if (places.listed == all.size()) {
+    const auto place = places.by_name.find(wanted);
+    if (place == places.by_name.end()) return nullptr;
+    if (all[place->second].name == wanted) return &all[place->second];
+  }
   const auto found = std::ranges::find(all, wanted, &Named::name);
   return found == all.end() ? nullptr : &*found;
 }
@@ -53,11 +59,11 @@ int Module::architecture() const {
 }
 
 const Function* Module::function(std::string_view wanted) const {
-  return find_named(functions, wanted);
+  return find_named(functions, function_places, wanted);
 }
 
 const Variable* Module::variable(std::string_view wanted) const {
-  return find_named(variables, wanted);
+  return find_named(variables, variable_places, wanted);
 }
 
 bool is_name(std::string_view token) {

@@ -4,9 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace fatkernel::ptx {
@@ -60,6 +62,7 @@ struct Function {
   std::string name{};
   bool is_entry = false;
   bool is_defined = false;
+  bool has_prototype = false;
   std::vector<Variable> results{};
   std::vector<Variable> parameters{};
   std::map<std::string, std::vector<std::size_t>> directives{};  ///< ".maxntid": {256, 1, 1}
@@ -71,6 +74,22 @@ struct Function {
   }
 };
 
+/// Where the parser put each name in one of a module's lists. A copy is empty, so a copy of a
+/// module may be edited, and is searched from its start.
+struct NamePlaces {
+  NamePlaces() = default;
+  NamePlaces(const NamePlaces& /*other*/) {}
+  NamePlaces(NamePlaces&&) = default;
+  NamePlaces& operator=(NamePlaces other) {
+    by_name = std::move(other.by_name);
+    listed = other.listed;
+    return *this;
+  }
+
+  std::map<std::string, std::size_t, std::less<>> by_name;
+  std::size_t listed = 0;  ///< The length of the list, in which a name may stand twice.
+};
+
 struct Module {
   std::string name{};  ///< For messages: the file that it came from.
   std::string text{};
@@ -80,6 +99,8 @@ struct Module {
   bool is_debug = false;              ///< Compiled with -G.
   std::vector<Function> functions{};  ///< In order. A definition takes its prototype's place.
   std::vector<Variable> variables{};
+  NamePlaces function_places{};
+  NamePlaces variable_places{};
 
   [[nodiscard]] int architecture() const;  ///< 90 for sm_90a.
   /// Null if there is none.
