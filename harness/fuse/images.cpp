@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include <fmt/core.h>
 
@@ -23,6 +24,7 @@ void require_arguments(const ptx::KernelFacts& kernel, const BoundLaunch& task) 
 
 template <class T>
 void put(std::vector<std::byte>& bytes, std::size_t offset, const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>, "padding has no set value");
   const auto own = std::as_bytes(std::span(&value, 1));
   bytes.resize(std::max(bytes.size(), offset + own.size()));
   std::ranges::copy(own, &bytes[offset]);

@@ -48,6 +48,7 @@ struct alignas(8) Assignment {
 struct alignas(alignment) BlockRange {
   std::uint32_t begin, end;
   std::uint32_t task_and_body;
+  std::uint32_t unused = 0;  ///< Padding would put stray bytes in the table.
 
   [[nodiscard]] __host__ __device__ Assignment assign(std::uint32_t block) const {
     return {task_and_body, block - begin};

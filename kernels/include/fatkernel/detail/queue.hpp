@@ -9,6 +9,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include <fatkernel/detail/lookup.hpp>
@@ -33,7 +34,11 @@ struct alignas(8) Prerequisite {
 struct alignas(alignment) TaskLinks {
   std::uint32_t first_wait, waits;
   std::uint32_t counter;  ///< Where its blocks count themselves out, or 0 if nothing waits for it.
+  std::uint32_t unused = 0;  ///< Padding would put stray bytes in the table.
 };
+
+static_assert(std::has_unique_object_representations_v<TaskLinks> &&
+              std::has_unique_object_representations_v<Prerequisite>);
 
 struct QueueView {
   const TaskLinks* links;  ///< One per task.

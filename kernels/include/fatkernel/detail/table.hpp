@@ -9,6 +9,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include <fatkernel/detail/lookup.hpp>
@@ -74,7 +75,8 @@ class TableBuilder {
     const bool has_entries = resolve(dispatch) == Dispatch::block_table;
     std::vector<std::byte> bytes(entries_offset() +
                                  (has_entries ? blocks() * sizeof(Assignment) : 0));
-    const auto put = [&](std::size_t offset, const auto& value) {
+    const auto put = [&]<class Part>(std::size_t offset, const Part& value) {
+      static_assert(std::has_unique_object_representations_v<Part>, "padding has no set value");
       std::memcpy(&bytes[offset], &value, sizeof value);
     };
     for (std::uint32_t task = 0; task < tasks_.size(); ++task) {
