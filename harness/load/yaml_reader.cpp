@@ -20,7 +20,6 @@
 namespace fatkernel::load {
 namespace {
 
-constexpr std::size_t max_values = 2'000'000;
 constexpr std::size_t text_bytes_per_value = 64;  // A long text counts as several values.
 
 std::size_t line_of(const YAML::Mark& mark) { return std::max(mark.line, 0) + 1; }
@@ -76,6 +75,9 @@ class TreeBuilder : public YAML::EventHandler {
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value style) override {
+    if (open_.empty()) {
+      fail(line_of(mark), "the file needs a map of the form {{key: value}} here, but has a list");
+    }
     open({.kind = Node::Kind::list, .line = line_of(mark)}, anchor, style);
   }
   void OnSequenceEnd() override { close(); }
@@ -115,9 +117,7 @@ class TreeBuilder : public YAML::EventHandler {
   void count(const Node& node, std::size_t depth, std::size_t line) {
     if (depth > max_yaml_depth) fail_too_deep(line);
     values_ += 1 + ((node.key.size() + node.text.size()) / text_bytes_per_value);
-    if (values_ > max_values) {
-      fail(line, "the file holds more than {} values, with its aliases expanded", max_values);
-    }
+    if (values_ > max_yaml_values) fail_too_many_values(line);
     for (const Node& child : node.children) count(child, depth + 1, line);
   }
 

@@ -43,6 +43,29 @@ std::string plain_text(std::string_view bytes) {
   return text;
 }
 
+std::size_t after_spaces(std::string_view text, std::size_t at) {
+  return std::min(text.find_first_not_of(' ', at), text.size());
+}
+
+/// Inside brackets, yaml-cpp holds some 300 bytes for each value before it reports the first. Each
+/// comma, each opening bracket and each dash of a list brings a value, so counting them finds most
+/// files that have too many.
+void require_few_values(std::string_view text) {
+  std::size_t line = 1;
+  std::size_t items = 0;
+  std::size_t brackets = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    const bool starts_word = at == 0 || text[at - 1] == ' ' || text[at - 1] == '\n';
+    if (c == '#' && starts_word) at = std::min(text.find('\n', at), text.size()) - 1;
+    if (c == '\n') ++line;
+    if (c == '[' || c == '{') ++brackets;
+    if (c == ',') ++items;
+    if (c == '\n' && text.substr(after_spaces(text, at + 1)).starts_with("- ")) ++items;
+    if (std::max(items, brackets) > max_yaml_values) fail_too_many_values(line);
+  }
+}
+
 /// The code of the `\uXXXX` that starts the text, or 0.
 unsigned escaped_code(std::string_view text) {
   if (text.size() < 6 || !text.starts_with("\\u")) return 0;
@@ -101,11 +124,23 @@ void fail_too_deep(std::size_t line) {
   fail(line, "lists and maps are nested more than {} deep", max_yaml_depth);
 }
 
+void fail_too_many_values(std::size_t line) {
+  fail(
+      line,
+      "the file holds more than {} values, with its aliases expanded; put long lists in data files",
+      max_yaml_values);
+}
+
 std::string text_for_parser(std::string_view bytes) {
   std::string text = plain_text(bytes);
-  const bool may_be_json = text.find('{') == text.find_first_not_of(" \t\n");
-  if (may_be_json) text = with_surrogates_joined(text);
+  require_few_values(text);
   drop_empty_last_document(text);
+  const std::size_t first = text.find_first_not_of(" \t\n");
+  if (first == std::string::npos || (text[first] != '{' && text[first] != '[')) return text;
+  // A bracket that starts a line might be a key, so yaml-cpp would scan all of it before it
+  // reported anything. Behind the start of a document it cannot be one.
+  text = with_surrogates_joined(text);
+  text.insert(text.rfind('\n', first) + 1, "--- ");
   return text;
 }
 
