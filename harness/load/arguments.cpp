@@ -84,7 +84,9 @@ Argument read_struct(const Node& members, const Scope& scope) {
 
 Argument read_zeros(const Node& node, const Scope& scope) {
   const Expression bytes(node.scalar(), node.line, scope);
-  if (bytes.uses_variables()) fail(node.line, "\"zeros\" cannot differ from repeat to repeat");
+  if (!bytes.inputs(Wanted::integer).variables.empty()) {
+    fail(node.line, "\"zeros\" cannot differ from repeat to repeat");
+  }
   require_passable(bytes.count("\"zeros\""), node.line);
   return {Argument::Kind::aggregate, node.line, bytes.count("\"zeros\"")};
 }

@@ -119,14 +119,15 @@ Binding::Binding(const KernelCall& call, const SourceKernel& kernel, const ptx::
   }
   for (std::size_t index = 0; index < call.arguments.size(); ++index) {
     try {
-      match(index, entry.parameters[index].alignment, buffers);
+      match(index, entry.parameters[index], buffers);
     } catch (const LineError& error) {
       blame(index, error);
     }
   }
 }
 
-void Binding::match(std::size_t index, std::size_t alignment, std::span<const Buffer> buffers) {
+void Binding::match(std::size_t index, const ptx::Variable& declared,
+                    std::span<const Buffer> buffers) {
   const Argument& argument = call_->arguments[index];
   const KernelParameter& parameter = kernel_->parameters[index];
   switch (argument.kind) {
@@ -137,7 +138,7 @@ void Binding::match(std::size_t index, std::size_t alignment, std::span<const Bu
       check_number(argument, parameter);
       break;
     case Argument::Kind::aggregate:
-      check_aggregate(argument, parameter, alignment);
+      check_aggregate(argument, parameter, declared.alignment);
       break;
   }
   for (const Argument::Pointer& pointer : argument.pointers) {
@@ -145,7 +146,9 @@ void Binding::match(std::size_t index, std::size_t alignment, std::span<const Bu
   }
   for (const Argument::Value& value : argument.values) {
     Fit fit = parameter.kind == Kind::boolean ? Fit::boolean : Fit::exact;
-    if (parameter.kind == Kind::integer && !value.type) fit = Fit::either_sign;
+    if (parameter.kind == Kind::integer && !value.type) {
+      fit = declared.type.starts_with('b') ? Fit::untyped : Fit::either_sign;
+    }
     const Scalar scalar{fmt::format("{}{}", index, value.place),
                         value.type ? *value.type : *parameter.type,
                         parameter.offset + value.offset};
@@ -199,13 +202,6 @@ std::vector<Warning> Binding::warnings() const {
     const Argument& argument = call_->arguments[index];
     const std::string_view doubt = doubt_about(argument, kernel_->parameters[index]);
     if (!doubt.empty()) result.push_back({argument.line, about(index, doubt)});
-  }
-  for (const NumberSlot& slot : numbers_) {
-    const std::string& text = slot.number->text();
-    if (!is_float(slot.scalar.type) || text.find('/') == std::string::npos) continue;
-    result.push_back({slot.number->line(),
-                      fmt::format("{} divides integers and drops the fraction before it becomes {}",
-                                  in_quotes(text), name_of(slot.scalar.type))});
   }
   return result;
 }

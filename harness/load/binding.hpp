@@ -40,7 +40,7 @@ class Binding {
     Fit fit;
   };
 
-  void match(std::size_t index, std::size_t alignment, std::span<const Buffer> buffers);
+  void match(std::size_t index, const ptx::Variable& declared, std::span<const Buffer> buffers);
   /// Says which argument the error is about.
   [[noreturn]] void blame(std::size_t argument, const LineError& error) const;
   [[nodiscard]] std::string about(std::size_t argument, std::string_view remark) const;

@@ -26,8 +26,9 @@ struct ContentsReader {
   ElementType type;
   std::optional<std::size_t> size;
   bool may_be_shorter;
+  std::vector<DataFile> unsized_files{};  ///< Those read while the size was unknown.
 
-  [[nodiscard]] Init read(const Node& node) const {
+  [[nodiscard]] Init read(const Node& node) {
     if (node.kind == Node::Kind::list) return from_list(node);
     const std::string& text = node.scalar();
     if (text == "random" || text == "iota") {
@@ -85,9 +86,14 @@ struct ContentsReader {
     for (const std::byte byte : bytes) data.push_back(byte);
   }
 
-  [[nodiscard]] Init from_file(const Node& node) const {
+  [[nodiscard]] Init from_file(const Node& node) {
     const DataFile file =
         at_line(node.line, [&] { return inspect_data_file(folder / node.text, type); });
+    if (may_be_shorter && !size) {
+      unsized_files.push_back(file);
+    } else {
+      at_line(node.line, [&] { require_elements(file, size); });
+    }
     require_length(file.data_bytes / size_of(type), node.text, node.line);
     return from_data(at_line(node.line, [&] { return read_data(file); }));
   }
@@ -122,9 +128,11 @@ Buffer read_declaration(const Node& node, const Scope& scope, std::string_view o
           .type = static_cast<ElementType>(node.required("type", owner).choice(types))};
 }
 
-std::optional<std::size_t> read_size(const Node& node, const Scope& scope, ElementType type) {
+std::optional<std::size_t> read_size(const Node& node, Scope& scope, ElementType type) {
   if (!node) return std::nullopt;
-  const std::size_t size = Expression(node.scalar(), node.line, scope).count("a size");
+  const Expression stated(node.scalar(), node.line, scope);
+  scope.stated_sizes.push_back(stated);
+  const std::size_t size = stated.count("a size");
   if (size > (max_buffer_tib << 40) / size_of(type)) {
     fail(node.line, "{} elements of {} are over the limit of {} TiB", size, name_of(type),
          max_buffer_tib);
@@ -132,7 +140,7 @@ std::optional<std::size_t> read_size(const Node& node, const Scope& scope, Eleme
   return size;
 }
 
-Buffer read_buffer(const Node& node, const Scope& scope, const fs::path& folder) {
+Buffer read_buffer(const Node& node, Scope& scope, const fs::path& folder) {
   const std::string owner = fmt::format("buffer {}", in_quotes(node.key));
   node.allow_only({"type", "size", "init", "expect", "rtol", "atol", "memory"}, owner);
   Buffer buffer = read_declaration(node, scope, owner);
@@ -149,15 +157,15 @@ Buffer read_buffer(const Node& node, const Scope& scope, const fs::path& folder)
   return buffer;
 }
 
-SymbolSetting read_symbol(const Node& node, const Scope& scope, const fs::path& folder) {
+SymbolSetting read_symbol(const Node& node, Scope& scope, const fs::path& folder) {
   const std::string owner = fmt::format("symbol {}", in_quotes(node.key));
   node.allow_only({"type", "size", "init", "expect", "rtol", "atol", "source"}, owner);
   Buffer contents = read_declaration(node, scope, owner);
-  const ContentsReader reader{scope, folder, contents.type,
-                              read_size(node["size"], scope, contents.type), true};
+  ContentsReader reader{scope, folder, contents.type, read_size(node["size"], scope, contents.type),
+                        true};
   if (const Node& init = node["init"]) contents.init = reader.read(init);
   if (const Node& expect = node["expect"]) contents.expect = reader.read(expect);
-  return {node.line, std::move(contents), reader.size, node["source"]};
+  return {node.line, std::move(contents), reader.size, node["source"], reader.unsized_files};
 }
 
 }  // namespace
@@ -178,7 +186,7 @@ std::vector<Buffer> read_buffers(const Node& buffers, Scope& scope, const fs::pa
   return result;
 }
 
-std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, const Scope& scope,
+std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, Scope& scope,
                                                 const fs::path& folder) {
   std::vector<SymbolSetting> settings;
   for (const Node& node : symbols.fields()) {

@@ -6,14 +6,15 @@
 #include <optional>
 #include <vector>
 
-#include "harness/load/expression.hpp"
+#include "harness/load/data_file.hpp"
+#include "harness/load/scope.hpp"
 #include "harness/load/yaml_node.hpp"
 #include "harness/model/device_spec.hpp"
 #include "harness/model/mix.hpp"
 
 namespace fatkernel::load {
 
-/// Also adds their names to the scope. Data files are found from `folder`.
+/// Also adds their names and sizes to the scope. Data files are found from `folder`.
 std::vector<Buffer> read_buffers(const Node& buffers, Scope& scope,
                                  const std::filesystem::path& folder, const DeviceSpec& device);
 
@@ -22,10 +23,11 @@ struct SymbolSetting {
   std::size_t line = 0;
   Buffer contents{};  ///< Without a size. Its lists and files are as long as they were given.
   std::optional<std::size_t> size{};
-  Node source{};  ///< Null for every source.
+  Node source{};                  ///< Null for every source.
+  std::vector<DataFile> files{};  ///< Behind `contents`, if the size is left to the variable.
 };
 
-std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, const Scope& scope,
+std::vector<SymbolSetting> read_symbol_settings(const Node& symbols, Scope& scope,
                                                 const std::filesystem::path& folder);
 
 }  // namespace fatkernel::load

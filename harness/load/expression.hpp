@@ -1,31 +1,24 @@
-// Checked arithmetic on 64-bit integers. Everything here throws LineError.
+// Arithmetic on a mix file's numbers, params and repeat variables. An expression is parsed once,
+// and its value depends on whether its place wants an integer or a real. Everything here throws
+// LineError.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
-#include "harness/model/mix.hpp"
+#include "harness/load/value.hpp"
 
 namespace fatkernel::load {
 
-/// What names mean at one place in a file.
-struct Scope {
-  /// A param that is no 64-bit integer, such as 0.5, is kept as its text.
-  std::map<std::string, std::variant<std::int64_t, std::string>> params{};
-  std::vector<std::string> variables{};  ///< Of the enclosing repeats, outermost first.
-  std::map<std::string, BufferId> buffers{};
-
-  [[nodiscard]] bool has_number(const std::string& name) const;
-  [[nodiscard]] std::vector<std::string> number_names() const;
-  [[nodiscard]] std::vector<std::string> buffer_names() const;
-};
+struct Param;
+struct Scope;
 
 /// The values of Scope::variables.
 using Indices = std::span<const std::int64_t>;
@@ -33,43 +26,50 @@ using Indices = std::span<const std::int64_t>;
 /// Letters of any alphabet, digits and underscores, with no digit first.
 bool is_identifier(std::string_view text);
 
-/// The value of a decimal or hexadecimal literal, which may have a C suffix. Nothing if the text is
-/// no such literal, needs more than 64 bits, or has a leading zero and so may be meant as octal.
-std::optional<std::uint64_t> integer_literal(std::string_view text);
+/// What an expression is computed from.
+struct Inputs {
+  std::vector<std::pair<const Param*, Wanted>> params{};
+  std::vector<std::size_t> variables{};  ///< Places in Scope::variables.
+  std::vector<Value> literals{};
+};
 
 class Expression {
  public:
+  /// The scope's params must outlive it.
   Expression(std::string text, std::size_t line, const Scope& scope);
 
-  /// Throws on overflow and division by zero.
+  /// Throws on overflow and division by zero. Where an integer is wanted, the result is a real only
+  /// if it is not whole.
+  [[nodiscard]] Value evaluate(Wanted wanted, Indices indices = {}) const;
+  /// Also throws unless it is a signed 64-bit integer.
   [[nodiscard]] std::int64_t value(Indices indices = {}) const;
   /// Also throws if it is negative, and then calls it `what`.
   [[nodiscard]] std::size_t count(std::string_view what, Indices indices = {}) const;
 
-  [[nodiscard]] bool uses_variables() const;
+  [[nodiscard]] Inputs inputs(Wanted wanted) const;
+  /// Whether it is one literal or one name.
+  [[nodiscard]] bool is_bare() const { return terms_.size() == 1; }
+  /// Whether it is written with a point or an exponent, here or in a param.
+  [[nodiscard]] bool looks_real() const { return terms_.back().looks_real; }
+  [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] std::size_t line() const { return line_; }
 
  private:
   class Parser;
-  enum class Operation : std::uint8_t {
-    constant,
-    variable,
-    add,
-    subtract,
-    multiply,
-    divide,
-    remainder,
-    min,
-    max,
-    ceil_div,
+  struct Variable {
+    std::size_t place;
   };
   struct Term {
-    Operation operation = Operation::constant;
-    std::int64_t number = 0;          ///< The constant, or which variable.
-    std::size_t left = 0, right = 0;  ///< Earlier terms.
+    std::variant<Value, Variable, const Param*, Operation> content;
+    std::size_t left = 0, right = 0;  ///< Earlier terms, and the same one for a unary operation.
+    bool is_real = false;             ///< Whether it may have a fraction even among integers.
+    bool looks_real = false;
   };
 
-  [[nodiscard]] std::int64_t value_of(const Term& term, Indices indices) const;
+  /// What an operation wants of its left and right operands.
+  [[nodiscard]] std::pair<Wanted, Wanted> wants_of(const Term& term, Wanted wanted) const;
+  [[nodiscard]] Value value_of(const Term& term, Wanted wanted, Indices indices) const;
+  void add_inputs(const Term& term, Wanted wanted, Inputs& inputs) const;
 
   std::string text_;
   std::size_t line_;

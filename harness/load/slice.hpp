@@ -6,6 +6,7 @@
 #include <span>
 
 #include "harness/load/expression.hpp"
+#include "harness/load/scope.hpp"
 #include "harness/load/yaml_node.hpp"
 #include "harness/model/mix.hpp"
 

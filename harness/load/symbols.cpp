@@ -61,6 +61,9 @@ Symbol set_symbol(const SymbolSetting& setting, const SourceVariable& target) {
   Buffer contents = setting.contents;
   contents.name = target.name;
   contents.size = target.variable->bytes / size_of(contents.type);
+  for (const DataFile& file : setting.files) {
+    at_line(setting.line, [&] { require_elements(file, contents.size); });
+  }
   contents.init = extended(contents.init, setting, contents);
   if (contents.expect) contents.expect = extended(*contents.expect, setting, contents);
   const bool is_set = contents.init.kind != Init::Kind::poison;

@@ -25,9 +25,12 @@ std::string npy(const std::string& code, const std::string& shape, const std::st
 class DataFileTest : public testing::Test {
  protected:
   [[nodiscard]] std::string read(const std::string& contents, ElementType type,
-                                 const std::string& name = "a.npy") const {
+                                 const std::string& name = "a.npy",
+                                 std::optional<std::size_t> size = {}) const {
     write_files({{folder.path() / name, contents}});
-    const auto data = load::read_data(load::inspect_data_file(folder.path() / name, type));
+    const load::DataFile file = load::inspect_data_file(folder.path() / name, type);
+    load::require_elements(file, size);
+    const auto data = load::read_data(file);
     return {reinterpret_cast<const char*>(data.data()), data.size()};
   }
 
@@ -58,13 +61,63 @@ TEST_F(DataFileTest, EveryTypeShapeAndVersionComesBack) {
   }
 }
 
+TEST_F(DataFileTest, FortranOrderAndBigEndianGiveTheSameArray) {
+  EXPECT_EQ(read(npy("'>f4'", "(2,)", "43218765"), ElementType::f32), "12345678");
+  EXPECT_EQ(read(npy("'>u2'", "(2,)", "2143"), ElementType::bf16), "1234");
+  EXPECT_EQ(read(npy("'|u1'", "(2, 3)", "adbecf", 1, "True"), ElementType::u8), "abcdef");
+  std::mt19937 random(3);
+  for (int round = 0; round < 50; ++round) {
+    const std::size_t x = random() % 5;
+    const std::size_t y = 1 + (random() % 4);
+    const std::size_t z = 1 + (random() % 4);
+    std::string plain(2 * x * y * z, '\0');
+    for (char& byte : plain) byte = static_cast<char>(random());
+    std::string stored = plain;
+    for (std::size_t i = 0; i < x * y * z; ++i) {
+      const std::size_t place = (i / (y * z)) + (x * (i / z % y)) + (x * y * (i % z));
+      stored[2 * place] = plain[(2 * i) + 1];
+      stored[(2 * place) + 1] = plain[2 * i];
+    }
+    const std::string shape = fmt::format("({}, {}, {})", x, y, z);
+    EXPECT_EQ(read(npy("'>i2'", shape, stored, 1, "True"), ElementType::i16), plain) << shape;
+  }
+}
+
+TEST_F(DataFileTest, AFileIsRawOnlyByItsNameOrItsExactSize) {
+  using namespace std::string_literals;
+  const std::pair<std::string, std::string> files[] = {
+      {"x,y\n1,2\n", "looks like text"},
+      {"\x80\x04\x95\x01\0\0\0."s, "looks like a pickle"},
+      {"PK\3\4\0\0\0\0"s, "torch.save writes"},
+      {"\4\0\0\0\0\0\0\0{}  "s, "looks like a safetensors file"},
+      {"\0\0\x80?\0\0\0@"s, "its format is unknown"}};
+  for (const auto& file : files) {
+    const std::string& contents = file.first;
+    const std::size_t size = contents.size() / 4;
+    const auto reading = [&](std::optional<std::size_t> stated) {
+      return [&, stated] { return read(contents, ElementType::f32, "a.dat", stated); };
+    };
+    EXPECT_THAT(reading({}), throws<InputError>(file.second + ", and no size is stated"));
+    EXPECT_THAT(reading(size + 1), throws<InputError>(file.second + ", and it has"));
+    EXPECT_EQ(reading(size)(), contents);
+    for (const char* name : {"a.bin", "a.raw", "A.BIN"}) {
+      EXPECT_EQ(read(contents, ElementType::f32, name), contents);
+    }
+  }
+}
+
+TEST_F(DataFileTest, NumbersInTextAreRefusedEvenIfTheirSizeFits) {
+  EXPECT_THAT([&] { return read("1.0\n2.0\n", ElementType::f32, "a.dat", 2); },
+              throws<InputError>("not read from text"));
+  EXPECT_EQ(read("1.0\n2.0\n", ElementType::u8, "a.dat", 8), "1.0\n2.0\n");
+}
+
 TEST_F(DataFileTest, SaysWhatWasFoundAndWhatWasWanted) {
   const std::pair<std::string, std::string> mistakes[] = {
       {npy("'<f8'", "(1,)", "12345678"), "of type f64, but f32 is wanted"},
       {npy("'<c8'", "(1,)", "12345678"), "of type \"c8\""},
       {npy("[('a', '<f4')]", "(1,)", "1234"), "records"},
-      {npy("'>f4'", "(1,)", "1234"), "big-endian"},
-      {npy("'<f4'", "(1, 1)", "1234", 1, "True"), "Fortran"},
+      {npy("'<f4'", "(1, 1)", "1234", 1, "Maybe"), "damaged"},
       {npy("'<f4'", "(2,)", "1234"), "needs 8 bytes, but it holds 4"},
       {npy("'<f4'", "(1,)", "1234", 4), "version 4"},
       {npy("'<f4'", "(-1,)", "1234"), "damaged"},

@@ -60,21 +60,32 @@ TEST_F(MixFileErrors, TheDocument) {
 }
 
 TEST_F(MixFileErrors, AliasesCannotExplode) {
-  std::string text = fmt::format("[&a0 {}", std::string(10'000, 'x'));
+  std::string text = fmt::format("a: [&a0 {}", std::string(10'000, 'x'));
   for (int i = 0; i < 40; ++i) text += fmt::format(", &a{0} [*a{1}, *a{1}]", i + 1, i);
   EXPECT_THAT(error_of(text + "]"), at(1, "with its aliases expanded"));
+}
+
+// The parser would first reach the stray bracket, having held every value in memory.
+TEST_F(MixFileErrors, TooManyValuesAreRefusedUnparsed) {
+  for (const auto& [start, item] :
+       {std::pair("{\"a\": [[", "1,"), {"a: [", "[]"}, {"a:", "\n- 1"}}) {
+    std::string text = std::string("]") + start;
+    for (int i = 0; i <= 2'000'000; ++i) text += item;
+    EXPECT_THAT(error_of(text), testing::HasSubstr("more than 2000000 values")) << start;
+  }
+  EXPECT_EQ(error_of(with_call("idle", "") + " # " + std::string(2'000'001, ',')), "");
 }
 
 TEST_F(MixFileErrors, Params) {
   expect_at(2, "params:\n  {n: 4, rate: 0.5, @}",
             {{"m: later, later: 1", "unknown name \"later\""},
-             {"m: rate * 2", "rate is 0.5"},
+             {"on: true, m: on * 2", "on is a bool"},
              {"m: 1 / (n - 4)", "division by zero"},
-             {"m: 0x7fffffffffffffff + n", "overflows"},
+             {"m: 1e308 * n", "overflows"},
              {"m: max(n, 2)", "put the whole expression in quotes"},
              {"m: ", "has nothing"},
              {"m:1", "a space after the colon"},
-             {"m: 16k", "plain digits"},
+             {"m: 16k", "16k is not a number"},
              {"a-b: 1", "cannot be used in expressions"},
              {"random: 1", "meaning of its own"}});
   EXPECT_THAT(error_of(with_tasks(""), {{"rat", "1"}}), at(2, "did you mean \"rate\"?"));
@@ -83,13 +94,14 @@ TEST_F(MixFileErrors, Params) {
 
 TEST_F(MixFileErrors, Buffers) {
   write("six.bin", "123456");
+  write("six.dat", "123456");
   write("n", "");
   write("a.csv", "1,2\n");
   expect_at(3, "params: {n: 4}\nbuffers:\n  a: {@}",
             {{"size: 1", R"(buffer "a" needs "type")"},
              {"type: f31", "did you mean \"f32\"?"},
              {"type: double", "did you mean \"f64\"?"},
-             {"type: u8, size: 1e6", "plain digits"},
+             {"type: u8, size: 1e-1", "0.1 is not an integer"},
              {"type: u8, size: 1, init: zeros", "did you mean 0?"},
              {"type: f32, init: a.csv", "not read from text"},
              {"type:f32", "a space after the colon"},
@@ -109,16 +121,20 @@ TEST_F(MixFileErrors, Buffers) {
              {"type: u8, size: 3, init: [1, 2]", "holds 2 elements of u8, but the size is 3"},
              {"type: u8, init: [1, 2], expect: [1]", "holds 1 element of u8, but the size is 2"},
              {"type: u16, size: 2, init: six.bin", "six.bin holds 3 elements of u16"},
+             {"type: u8, init: six.dat", "six.dat: it looks like text, and no size is stated"},
+             {"type: u8, size: 7, expect: six.dat", "it has 6 bytes where the size needs 7"},
              {"type: f32, init: six.bin", "not a whole number of f32"}});
 }
 
 TEST_F(MixFileErrors, Symbols) {
+  write("short.dat", "12345678");
   expect_at(7, with_tasks("- {kernel: idle, grid: 1, block: 1}\nsymbols:\n  @"),
             {{"wieghts: {type: f32, init: 0}", "did you mean \"weights\"?"},
              {"weights: {type: f32}", "needs \"init\""},
              {"weights: {type: f32, init: 0, expect: 0}", "nothing to expect"},
              {"weights: {type: f64, init: [1, 2, 3]}", "holds 2 elements of f64, but is given 3"},
              {"history: {type: f64, size: 5}", "in k.ptx: \"history\" holds 4"},
+             {"weights: {type: f32, init: short.dat}", "8 bytes where the size needs 16"},
              {"gain: {type: i32, init: 1}", "is f32 in the PTX"},
              {"counter: {type: u64}", "is u32 in the PTX"}});
 }
@@ -234,8 +250,11 @@ TEST_F(MixFileErrors, Limits) {
             {{"grid: 1, repeat: {i: 1000001}", "too many tasks: the limit is 1000000"},
              {"grid: 0, repeat: {i: 0x7fffffffffffffff}", "too many repeats"},
              {"grid: 1, repeat: {i: 1000000}, args: [{zeros: 30000}]", "2 GiB"}});
-  EXPECT_THAT(error_of(with_tasks("- {kernel: idle, grid: 1, block: 1, repeat: {i: 4000}}\n"
-                                  "- {copy: {from: x, to: y}, repeat: {i: 4000}, after: idle}")),
+  std::string many;
+  for (int i = 0; i < 100; ++i) many += "{kernel: idle, grid: 1, block: 1}, ";
+  EXPECT_THAT(error_of(with_tasks("- tasks: [" + many +
+                                  "]\n"
+                                  "- {copy: {from: x, to: y}, repeat: {i: 100001}, after: idle}")),
               at(6, "more than 10000000 edges"));
 }
 

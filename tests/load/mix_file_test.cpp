@@ -82,8 +82,8 @@ TEST_F(MixFileTest, TheExampleMeansWhatItSays) {
   EXPECT_FALSE(total.operands[0].writes());
 
   EXPECT_THAT(file.entries[0], FieldsAre("scale", 12, ElementsAre(0, 1, 2),
-                                         ElementsAre(FieldsAre("2", ElementType::f32, 16),
-                                                     FieldsAre("3", ElementType::i32, 20))));
+                                         ElementsAre(FieldsAre("2", ElementType::f32, 16, false),
+                                                     FieldsAre("3", ElementType::i32, 20, true))));
   EXPECT_EQ(file.mix.buffers[0].init.kind, Init::Kind::random);
   EXPECT_EQ(file.mix.buffers[1].init.kind, Init::Kind::poison);
   EXPECT_EQ(file.mix.buffers[2].tolerance.rtol, 1e-5);
@@ -172,7 +172,7 @@ TEST_F(MixFileTest, StructsHaveCLayout) {
             packed(padding<8>, true, padding<7>, std::int16_t{16}, padding<6>, 0.5, address,
                    padding<8>, padding<4>, 1.F, padding<8>));
   EXPECT_THAT(file.mix.tasks[0].launch()->pointer_offsets, ElementsAre(32));
-  EXPECT_THAT(file.entries[0].scalars[2], FieldsAre("1_1_1", ElementType::f64, 24));
+  EXPECT_THAT(file.entries[0].scalars[2], FieldsAre("1_1_1", ElementType::f64, 24, false));
   EXPECT_EQ(first_arguments(load(with_call("structs", "{zeros: 1}, {zeros: 32}, {zeros: n}"))),
             packed(padding<64>));
 }
@@ -280,9 +280,9 @@ TEST_F(MixFileTest, WarnsOfArgumentsThatFitButLookWrong) {
   EXPECT_THAT(warnings("total", "x, {buffer: y, offset: n}, n"), ElementsAre(at(5, "empty range")));
 }
 
-TEST_F(MixFileTest, WarnsOfPoisonedInputsAndOfIntegerDivisionInAFloat) {
+TEST_F(MixFileTest, WarnsOfPoisonedInputs) {
   EXPECT_THAT(load(with_call("scale<float>", "y, x, 1 / n, n / 2")).warnings,
-              ElementsAre(at(5, "\"1 / n\" divides integers"), at(5, "reads buffer \"y\"")));
+              ElementsAre(at(5, "reads buffer \"y\"")));
 }
 
 }  // namespace
