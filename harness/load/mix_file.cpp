@@ -1,6 +1,7 @@
 #include "harness/load/mix_file.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -8,11 +9,13 @@
 #include "harness/load/buffers.hpp"
 #include "harness/load/launches.hpp"
 #include "harness/load/line_error.hpp"
-#include "harness/load/number.hpp"
+#include "harness/load/param_uses.hpp"
+#include "harness/load/scope.hpp"
 #include "harness/load/sources.hpp"
 #include "harness/load/task_list.hpp"
 #include "harness/load/tasks.hpp"
 #include "harness/load/yaml_node.hpp"
+#include "harness/model/series.hpp"
 #include "harness/store/files.hpp"
 
 namespace fatkernel {
@@ -45,7 +48,8 @@ class SourceList {
   SourceList(const Node& root, const fs::path& folder, const LoadOptions& options)
       : request_{.folder = folder,
                  .compute_capability = options.device.compute_capability,
-                 .cache = options.cache} {
+                 .cache = options.cache,
+                 .memo = options.memo} {
     std::set<fs::path> seen;
     for (const Node& source : root["sources"].items()) {
       require_printable(source.scalar(), source.line);
@@ -125,13 +129,16 @@ MixFile read_mix_file(const fs::path& path, const LoadOptions& options) {
   file.mix.buffers = read_buffers(root["buffers"], scope, folder, options.device);
   const std::vector<SymbolSetting> symbols = read_symbol_settings(root["symbols"], scope, folder);
   const Node& tasks = root.required("tasks", "a mix file");
-  const TaskList list = read_task_list(tasks, std::move(scope), source_list.source_names());
+  const TaskList list = read_task_list(tasks, scope, source_list.source_names());
   add_tasks(list, file);
   if (file.mix.tasks.empty()) fail(tasks.line, "there are no tasks, or all of them are empty");
 
   const Sources sources = source_list.compile(list);
   std::vector<Warning> warnings =
       complete_launches(list, symbols, sources, source_list.source_names(), options.device, file);
+  at_line(tasks.line, [&] { order_series(file.mix); });
+  mark_fixed_scalars(list, scope, file);
+  std::ranges::move(warn_of_two_values(list, scope, file), std::back_inserter(warnings));
   warn_of_poisoned_reads(file, warnings);
   std::ranges::stable_sort(warnings, {}, &Warning::line);
   for (const Warning& warning : warnings) {

@@ -5,11 +5,13 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "harness/fuse/program.hpp"
+#include "harness/load/build_cache.hpp"
 #include "harness/model/device_spec.hpp"
 #include "harness/model/mix.hpp"
 #include "harness/store/disk_cache.hpp"
@@ -34,6 +36,8 @@ struct Scalar {
   std::string place{};  ///< "2" for the third argument, and "2_1" for its second member.
   ElementType type = ElementType::i32;
   std::size_t offset = 0;  ///< In KernelLaunch::arguments.
+  /// Whether it is tied to a grid, a size or another value that cannot change after loading.
+  bool is_fixed = false;
 };
 
 /// One of the file's entries that is not a group.
@@ -58,6 +62,7 @@ struct LoadOptions {
   DeviceSpec device{};                            ///< To compile for, and to check shapes against.
   std::map<std::string, std::string> settings{};  ///< New values for `params`, as typed.
   DiskCache cache{};
+  std::shared_ptr<BuildMemo> memo{};  ///< Null unless several loads are to share one.
 };
 
 /// Throws InputError, as "file:line: cause".

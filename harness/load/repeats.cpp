@@ -102,18 +102,13 @@ void for_each_task(const TaskList& list, std::span<const Buffer> buffers,
 }
 
 std::size_t count_tasks(const TaskList& list, std::span<const Buffer> buffers) {
-  std::vector<std::size_t> tasks_of(list.entries.size());
   std::size_t tasks = 0;
   std::size_t edges = 0;
   std::size_t bytes = 0;
   for_each_task(list, buffers, [&](std::size_t index, Indices /*indices*/) {
     const TaskEntry& entry = list.entries[index];
-    ++tasks_of[index];
     if (++tasks > max_tasks) fail(entry.line, "too many tasks: the limit is {}", max_tasks);
-    // An entry with no tasks counts too, since it takes time to pass.
-    for (const std::size_t earlier : entry.after) {
-      edges += std::max<std::size_t>(tasks_of[earlier], 1);
-    }
+    edges += entry.after.size();  // An entry with no tasks counts too: it takes time to pass.
     if (edges > max_stated_edges) {
       fail(entry.line, "\"after\" makes more than {} edges", max_stated_edges);
     }

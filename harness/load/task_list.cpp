@@ -101,8 +101,8 @@ const Node& defining_field(const Node& node) {
 
 class TaskListReader {
  public:
-  TaskListReader(Scope scope, std::span<const std::string> sources)
-      : scope_(std::move(scope)), sources_(sources) {}
+  TaskListReader(Scope& scope, std::span<const std::string> sources)
+      : scope_(scope), sources_(sources) {}
 
   TaskList read(const Node& tasks) {
     Outline outline{tasks.line};
@@ -211,7 +211,7 @@ class TaskListReader {
     }
   }
 
-  Scope scope_;
+  Scope& scope_;
   std::span<const std::string> sources_;
   std::vector<TaskEntry> entries_;
   std::map<std::string, std::size_t> stated_lines_;
@@ -232,8 +232,8 @@ std::size_t find_source(const Node& node, std::span<const std::string> sources) 
   return found - sources.begin();
 }
 
-TaskList read_task_list(const Node& tasks, Scope scope, std::span<const std::string> sources) {
-  return TaskListReader(std::move(scope), sources).read(tasks);
+TaskList read_task_list(const Node& tasks, Scope& scope, std::span<const std::string> sources) {
+  return TaskListReader(scope, sources).read(tasks);
 }
 
 }  // namespace fatkernel::load

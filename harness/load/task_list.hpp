@@ -11,10 +11,9 @@
 #include "harness/load/arguments.hpp"
 #include "harness/load/number.hpp"
 #include "harness/load/slice.hpp"
+#include "harness/model/series.hpp"
 
 namespace fatkernel::load {
-
-inline constexpr std::size_t max_stated_edges = 10'000'000;
 
 struct KernelCall {
   std::string kernel{};
@@ -71,6 +70,6 @@ struct TaskList {
 std::size_t find_source(const Node& node, std::span<const std::string> sources);
 
 /// `sources` are the file's, as it spells them. Throws LineError.
-TaskList read_task_list(const Node& tasks, Scope scope, std::span<const std::string> sources);
+TaskList read_task_list(const Node& tasks, Scope& scope, std::span<const std::string> sources);
 
 }  // namespace fatkernel::load

@@ -89,8 +89,8 @@ struct TaskMaker {
   void check(const Argument::Value& value) const {
     if (value.type) {
       std::ignore = value.number.bits(*value.type, indices);
-    } else if (const Expression* const expression = value.number.expression()) {
-      std::ignore = expression->value(indices);
+    } else {
+      value.number.require_value(indices);
     }
   }
 };
@@ -106,13 +106,12 @@ void add_tasks(const TaskList& list, MixFile& file) {
     Task task = std::visit(TaskMaker{file.mix.buffers, indices}, entry.work);
     task.name = entry.name;
     for (const std::int64_t i : indices) fmt::format_to(std::back_inserter(task.name), "[{}]", i);
-    for (const std::size_t earlier : entry.after) {
-      const std::vector<TaskId>& so_far = file.entries[earlier].tasks;
-      task.after.insert(task.after.end(), so_far.begin(), so_far.end());
-    }
     file.entries[index].tasks.push_back(tasks.size());
     tasks.push_back(std::move(task));
   });
+  for (std::size_t index = 0; index < list.entries.size(); ++index) {
+    file.mix.series.push_back({file.entries[index].tasks, list.entries[index].after});
+  }
 }
 
 }  // namespace fatkernel::load

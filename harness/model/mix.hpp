@@ -170,11 +170,20 @@ struct Task {
   }
 };
 
+/// The repeats of one entry of a mix file. Each waits for all the earlier tasks of some other
+/// series.
+struct TaskSeries {
+  std::vector<TaskId> tasks{};       ///< Ascending.
+  std::vector<std::size_t> after{};  ///< Indices into Mix::series, ascending.
+};
+
 struct Mix {
   std::vector<Buffer> buffers;
   std::vector<Task> tasks;
   /// If so the operands imply no edges, and `after` has them all.
   bool states_every_edge = false;
+  /// Empty, or with every task in one. `order_series` turns their waits into Task::after.
+  std::vector<TaskSeries> series{};
 
   [[nodiscard]] std::size_t element_bytes(const Range& range) const {
     return size_of(buffers[range.buffer].type);

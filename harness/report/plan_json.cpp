@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/model/series.hpp"
 #include "harness/model/stable_hash.hpp"
 #include "harness/report/json_file.hpp"
 
@@ -26,8 +27,10 @@ constexpr std::array start_names = {"after_end", "early", "beside"};
 
 std::string fingerprint_of(const Mix& mix) {
   std::uint64_t hash = stable_hash("");
-  for (const Task& task : mix.tasks) {
-    std::string text = fmt::format("task after {};", fmt::join(task.after, " "));
+  const StatedEdges stated(mix);
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+    const Task& task = mix.tasks[id];
+    std::string text = fmt::format("task after {};", fmt::join(stated.to(id), " "));
     if (const KernelLaunch* launch = task.launch()) {
       const auto [grid, block] = std::pair(launch->grid, launch->block);
       text += fmt::format("{} {} {} {} {} {} {} {};", launch->kernel, grid.x, grid.y, grid.z,
