@@ -88,9 +88,9 @@ void require_launchable(const LoadedMix& loaded, const Entry& entry) {
 }  // namespace
 
 LoadedMix::LoadedMix(const std::filesystem::path& path, const Params& params,
-                     const DeviceSpec& target)
+                     const DeviceSpec& target, const std::shared_ptr<BuildMemo>& memo)
     : device(target),
-      file(load_mix_file(path, {target, params, DiskCache::of_user()})),
+      file(load_mix_file(path, {target, params, DiskCache::of_user(), memo})),
       program(file.kernels, target, DiskCache::of_user()) {
   file.name = printable(file.name);
   for (const std::string& warning : file.warnings) warn_once(warning);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,7 +24,8 @@ struct MixArguments {
 /// about it goes to standard error, once in the life of the process.
 struct LoadedMix {
   /// Throws InputError.
-  LoadedMix(const std::filesystem::path& path, const Params& params, const DeviceSpec& target);
+  LoadedMix(const std::filesystem::path& path, const Params& params, const DeviceSpec& target,
+            const std::shared_ptr<BuildMemo>& memo = {});
 
   /// Throws InputError if it has no task.
   void require_work() const;

@@ -1,6 +1,7 @@
 #include "cli/run.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 
 #include <fmt/format.h>
@@ -32,7 +33,7 @@ class PointLoader {
     if (loaded_ && label_ == point.label) return *loaded_;
     label_ = point.label;
     try {
-      check(loaded_.emplace(command_.mix.file, point.params, device));
+      check(loaded_.emplace(command_.mix.file, point.params, device, memo_));
     } catch (const InputError& error) {
       if (point.label.empty()) throw;
       throw InputError(fmt::format("{} (with {})", error.what(), point.label));
@@ -53,6 +54,7 @@ class PointLoader {
 
   const RunCommand& command_;
   std::optional<frontend::PlanRequest> plan_;
+  std::shared_ptr<BuildMemo> memo_ = std::make_shared<BuildMemo>();
   std::optional<LoadedMix> loaded_;
   std::string label_;
 };

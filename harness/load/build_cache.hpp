@@ -1,48 +1,32 @@
-// A cache of what was made from files, valid while those files stay the same.
+// What the compiler made, kept on disk and for the life of a sweep.
 #pragma once
 
-#include <chrono>
-#include <filesystem>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "harness/store/disk_cache.hpp"
 
 namespace fatkernel {
 
-struct BuildInputs {
-  std::chrono::system_clock::time_point start{};  ///< From before the first file was read.
-  std::set<std::filesystem::path> read{};
-  /// Places where a new file would have been read in the stead of one of those.
-  std::set<std::filesystem::path> passed_over{};
-};
+using BuildTexts = std::vector<std::string>;
 
-/// Threads may share it. `find` reads each file once, so keep it only for one round of compiling.
-class BuildCache {
+/// DiskCache::find and DiskCache::store, for lists of texts.
+std::optional<BuildTexts> find_build(const DiskCache& cache, const BuildTexts& key);
+void store_build(const DiskCache& cache, const BuildTexts& key, const BuildTexts& value);
+
+/// Even a hit on disk takes a run of the preprocessor. Loads that share a memo skip that, and so
+/// see each source as the first of them did. Threads may share it.
+class BuildMemo {
  public:
-  using Texts = std::vector<std::string>;
-
-  explicit BuildCache(DiskCache disk) : disk_(std::move(disk)) {}
-
-  [[nodiscard]] std::optional<Texts> find(const Texts& key);
-  /// Keeps nothing if a file has changed since the start, as then nobody knows what was read.
-  void store(const Texts& key, const Texts& value, const BuildInputs& inputs) const;
+  BuildTexts get(const BuildTexts& key, const std::function<BuildTexts()>& make);
 
  private:
-  bool still_holds(const std::string& path, const std::string& fingerprint);
-
-  DiskCache disk_;
   std::mutex mutex_;
-  std::map<std::string, std::string> fingerprints_;
+  std::map<BuildTexts, BuildTexts> values_;
 };
-
-/// The prerequisites of the rule for `make` that a compiler writes.
-std::vector<std::string> read_make_rule(std::string_view rule);
 
 }  // namespace fatkernel

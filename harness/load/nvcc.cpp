@@ -1,12 +1,13 @@
 // nvcc starts its tools through a shell, and quotes so little that `$(...)` in a file's name or a
-// macro would run. So it is never shown either. It compiles a file of ours in a temporary folder,
-// and the host compiler, which does the preprocessing, reads the user's macros, folders and source
-// (as a forced include) from a file of options.
+// macro would run. So it is never shown either. It compiles an empty file, and the host compiler,
+// which does the preprocessing, reads the user's macros, folders and source (as a forced include)
+// from a file of options.
 #include "harness/load/nvcc.hpp"
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <functional>
 #include <sstream>
 #include <utility>
 
@@ -20,14 +21,12 @@ namespace fatkernel {
 namespace {
 
 namespace fs = std::filesystem;
-using Texts = BuildCache::Texts;
+using Texts = BuildTexts;
 
-constexpr const char* influential_variables[] = {
-    "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN",
-    "NV_NVVM_VERSION",    "CUDAFE_FLAGS",      "NVVM_FLAGS",
-    "INCLUDES",           "SYSTEM_INCLUDES",   "CPATH",
-    "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX",   "COMPILER_PATH",
-    "SOURCE_DATE_EPOCH"};
+/// Those that only the preprocessor reads show in its output.
+constexpr const char* influential_variables[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+                                                 "NVCC_CCBIN",         "NV_NVVM_VERSION",
+                                                 "CUDAFE_FLAGS",       "NVVM_FLAGS"};
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
@@ -47,19 +46,11 @@ std::string options_file(const Texts& options) {
   return text;
 }
 
-/// Each name under which a file in one of the folders may have been included, in all of them.
-std::set<fs::path> rivals_of(const std::set<fs::path>& files,
-                             const std::vector<fs::path>& folders) {
-  std::set<fs::path> rivals;
-  for (const fs::path& home : folders) {
-    const std::string prefix = (home / "").string();
-    for (const fs::path& file : files) {
-      if (!file.native().starts_with(prefix)) continue;
-      for (const fs::path& other : folders)
-        rivals.insert(other / file.native().substr(prefix.size()));
-    }
+std::string without_all(std::string text, const std::string& part) {
+  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) {
+    text.erase(at, part.size());
   }
-  return rivals;
+  return text;
 }
 
 /// The compiler's first messages, without its count of errors in a file that the user never saw.
@@ -135,22 +126,46 @@ void take_entries(Compilation& result) {
 struct Nvcc::Run {
   ProcessResult process{};
   std::string product{};
-  BuildInputs inputs{};
 };
 
-Nvcc::Nvcc(NvccFlags flags, fs::path folder, DiskCache cache)
+Nvcc::Nvcc(NvccFlags flags, fs::path folder, DiskCache cache, std::shared_ptr<BuildMemo> memo)
     : flags_(std::move(flags)),
       folder_(std::move(folder)),
       program_(find_in_toolkit("nvcc")),
-      cache_(std::move(cache)) {}
+      cache_(std::move(cache)),
+      memo_(memo ? std::move(memo) : std::make_shared<BuildMemo>()) {}
 
-Texts Nvcc::key(const std::string& phase, const fs::path& file, const Texts& addresses) const {
-  Texts parts{"nvcc 1",
-              phase,
-              file,
-              folder_,
-              identity_of(program_),
-              identity_of(find_program("gcc").value_or(""))};
+/// nvcc names what is static or anonymous after its input's path and a random number. With both
+/// fixed, one source always gives the same PTX.
+Texts Nvcc::command(const std::string& phase) const {
+  Texts words{program_, phase, "-w", "-frandom-seed=1", "-x", "cu", "/dev/null"};
+  words.insert(words.end(), flags_.nvcc.begin(), flags_.nvcc.end());
+  return words;
+}
+
+/// `ending` is code to follow the file's own.
+Nvcc::Run Nvcc::run(const std::string& phase, const fs::path& file,
+                    const std::string& ending) const {
+  const TemporaryFolder scratch;
+  const fs::path ending_file = scratch.path() / "ending.cuh";
+  const fs::path options = scratch.path() / "options";
+  const fs::path product = scratch.path() / "product";
+
+  Texts preprocessor{"-include", "cuda_runtime.h"};  // nvcc's own would come after the source.
+  preprocessor.insert(preprocessor.end(), flags_.preprocessor.begin(), flags_.preprocessor.end());
+  preprocessor.insert(preprocessor.end(), {"-include", file, "-include", ending_file});
+  write_files({{ending_file, ending}, {options, options_file(preprocessor)}});
+  Texts words = command(phase);
+  words.insert(words.end(), {"-o", product, fmt::format("-Xcompiler=@{}", options.string())});
+
+  Run result{run_process(std::move(words), folder_, scratch)};
+  if (result.process.succeeded) result.product = without_all(read_file(product), scratch.path());
+  return result;
+}
+
+Texts Nvcc::request_key(const std::string& phase, const fs::path& file,
+                        const Texts& addresses) const {
+  Texts parts{"nvcc 2", phase, file, folder_, program_};
   for (const char* name : influential_variables) parts.push_back(environment(name));
   for (const Texts* list : {&flags_.nvcc, &flags_.preprocessor, &addresses}) {
     parts.insert(parts.end(), list->begin(), list->end());
@@ -159,72 +174,65 @@ Texts Nvcc::key(const std::string& phase, const fs::path& file, const Texts& add
   return parts;
 }
 
-/// `ending` is code to follow the file's own.
-Nvcc::Run Nvcc::run(const std::string& phase, const fs::path& file,
-                    const std::string& ending) const {
-  const TemporaryFolder scratch;
-  const fs::path wrapper = scratch.path() / "source.cu";
-  const fs::path options = scratch.path() / "options";
-  const fs::path rule = scratch.path() / "rule";
-  const fs::path product = scratch.path() / "product";
-
-  Texts preprocessor{"-include", "cuda_runtime.h"};  // nvcc's own would come after the source.
-  preprocessor.insert(preprocessor.end(), flags_.preprocessor.begin(), flags_.preprocessor.end());
-  preprocessor.insert(preprocessor.end(), {"-include", file, "-MD", "-MT", "all", "-MF", rule});
-  write_files({{wrapper, ending}, {options, options_file(preprocessor)}});
-  Texts command{program_,
-                phase,
-                "-w",
-                wrapper,
-                "-o",
-                product,
-                fmt::format("-Xcompiler=@{}", options.string())};
-  command.insert(command.end(), flags_.nvcc.begin(), flags_.nvcc.end());
-
-  Run result{.inputs = {.start = std::chrono::system_clock::now()}};
-  result.process = run_process(std::move(command), folder_, scratch);
-  if (!result.process.succeeded) return result;
-  result.product = read_file(product);
-  result.inputs.read = {file};
-  for (const std::string& path : read_make_rule(read_file(rule))) {
-    if (path != wrapper) result.inputs.read.insert(folder_ / path);
-  }
-  std::vector<fs::path> searched = flags_.include_folders;
-  searched.push_back(file.parent_path());
-  result.inputs.passed_over = rivals_of(result.inputs.read, searched);
-  return result;
-}
-
-Texts Nvcc::templates(const fs::path& file) {
-  const Texts cache_key = key("-E", file, {});
-  if (auto kept = cache_.find(cache_key)) return *std::move(kept);
-  const Run result = run("-E", file, "");
+std::string Nvcc::preprocess(const fs::path& file, const std::string& ending) const {
+  Run result = run("-E", file, ending);
   if (!result.process.succeeded) throw CompileError(trimmed(result.process.output));
-  Texts names = find_kernel_templates(result.product);
-  cache_.store(cache_key, names, result.inputs);
-  return names;
+  return std::move(result.product);
 }
 
-Compilation Nvcc::compile(const fs::path& file, const Texts& addresses) {
-  Compilation compilation{.instances = std::vector<Instance>(addresses.size())};
-  const Texts cache_key = key("-ptx", file, addresses);
-  std::optional<Texts> kept = cache_.find(cache_key);  // Each instance's refusal, then the PTX.
-  if (!kept) {
-    const auto start = std::chrono::system_clock::now();
-    Run result;
-    do {
-      result = run("-ptx", file, requests_for(addresses, compilation.instances));
-    } while (!result.process.succeeded &&
-             note_refusals(result.process.output, compilation.instances));
-    if (!result.process.succeeded) throw CompileError(trimmed(result.process.output));
-    kept.emplace();
-    for (const Instance& instance : compilation.instances) kept->push_back(instance.refusal);
-    kept->push_back(std::move(result.product));
-    result.inputs.start = start;
-    cache_.store(cache_key, *kept, result.inputs);
-  }
-  for (std::size_t i = 0; i < addresses.size(); ++i) compilation.instances[i].refusal = kept->at(i);
-  compilation.ptx = std::move(kept->back());
+Texts Nvcc::ptxas_options() const {
+  return memo_->get(request_key("--dryrun", {}, {}), [&] {
+    const HeldSignals held;
+    const TemporaryFolder scratch;
+    Texts words = command("-cubin");
+    words.emplace_back("--dryrun");
+    const ProcessResult result = run_process(std::move(words), folder_, scratch);
+    if (!result.succeeded) throw CompileError(trimmed(result.output));
+    return ptxas_options_in(result.output);
+  });
+}
+
+Texts Nvcc::templates(const fs::path& file) const {
+  return memo_->get(request_key("-E", file, {}),
+                    [&] { return find_kernel_templates(preprocess(file, "")); });
+}
+
+/// Each instance's refusal, and then the PTX.
+Texts Nvcc::build(const fs::path& file, const Texts& addresses) const {
+  std::vector<Instance> instances(addresses.size());
+  Run result;
+  do {
+    result = run("-ptx", file, requests_for(addresses, instances));
+  } while (!result.process.succeeded && note_refusals(result.process.output, instances));
+  if (!result.process.succeeded) throw CompileError(trimmed(result.process.output));
+  Texts built;
+  for (const Instance& instance : instances) built.push_back(instance.refusal);
+  built.push_back(std::move(result.product));
+  return built;
+}
+
+/// Only the preprocessor knows which headers a source finds today, so its output is the key.
+Texts Nvcc::find_or_build(const fs::path& file, const Texts& addresses) const {
+  if (cache_.folder.empty()) return build(file, addresses);
+  const std::string ending = requests_for(addresses, std::vector<Instance>(addresses.size()));
+  const std::string source = preprocess(file, ending);
+  Texts key = request_key("-ptx", file, addresses);
+  // std::hash is several times faster than stable_hash, and if another build of this program hashes
+  // differently, that is only a miss.
+  key.insert(key.end(), {identity_of(program_), identity_of(find_program("gcc").value_or("")),
+                         fmt::format("{} {:x}", source.size(), std::hash<std::string>{}(source))});
+  if (std::optional<Texts> kept = find_build(cache_, key)) return *std::move(kept);
+  Texts built = build(file, addresses);
+  // If a file was saved meanwhile, nobody knows which version was compiled.
+  if (run("-E", file, ending).product == source) store_build(cache_, key, built);
+  return built;
+}
+
+Compilation Nvcc::compile(const fs::path& file, const Texts& addresses) const {
+  Texts built = memo_->get(request_key("-ptx", file, addresses),
+                           [&] { return find_or_build(file, addresses); });
+  Compilation compilation{std::move(built.back()), std::vector<Instance>(addresses.size())};
+  for (std::size_t i = 0; i < addresses.size(); ++i) compilation.instances[i].refusal = built.at(i);
   take_entries(compilation);
   return compilation;
 }

@@ -80,6 +80,15 @@ Words paths_in(const std::string& list, const fs::path& folder) {
   return exists_in(folder, list) ? Words{list} : split(list, ",");
 }
 
+/// A value is joined to the option before it.
+void add_ptxas_word(Words& all, const std::string& word) {
+  if (word.starts_with('-') || all.empty()) {
+    all.push_back(word.starts_with("-maxrregcount") ? fmt::format("-{}", word) : word);
+  } else {
+    all.back() += fmt::format("={}", word);
+  }
+}
+
 void add_ptxas_options(Words& all, const NvccOption& option) {
   for (const std::string& word : options_in(option.value)) {
     const std::string name = word.substr(0, word.find('='));
@@ -88,13 +97,10 @@ void add_ptxas_options(Words& all, const NvccOption& option) {
       refuse(option, "fatkernel chooses the assembler's output and architecture");
     }
     if (name == "-v" || name == "--verbose") continue;
-    if (word.starts_with('-')) {
-      all.push_back(name == "-maxrregcount" ? fmt::format("-{}", word) : word);
-    } else if (all.empty()) {
+    if (!word.starts_with('-') && all.empty()) {
       refuse(option, "it is not a list of options of ptxas");
-    } else {
-      all.back() += fmt::format("={}", word);
     }
+    add_ptxas_word(all, word);
   }
 }
 
@@ -136,7 +142,6 @@ void add_preprocessor_option(NvccFlags& sorted, const NvccOption& option, const 
   } else {
     for (const std::string& path : paths_in(option.value, folder)) {
       const bool is_folder = option.use != Use::include_file;
-      if (is_folder) sorted.include_folders.push_back(folder / path);
       // A file that is not here is looked for in the include folders.
       const bool is_here = is_folder || exists_in(folder, path) || path.starts_with('@');
       words.insert(words.end(), {option.name, is_here ? (folder / path).string() : path});
@@ -214,6 +219,33 @@ NvccFlags sort_flags(std::span<const std::string> flags, const fs::path& folder,
   sorted.nvcc.push_back(
       fmt::format("-arch={}", choose_architecture(architectures, compute_capability)));
   return sorted;
+}
+
+Words ptxas_options_in(std::string_view dry_run) {
+  constexpr std::string_view command = "#$ ptxas ";
+  constexpr std::string_view left_out[] = {"-arch",
+                                           "-m64",
+                                           "-o",
+                                           "-w",
+                                           "--warning-as-error",
+                                           "--generate-line-info",
+                                           "-v",
+                                           "--verbose",
+                                           "-ewp",
+                                           "--compile-only",
+                                           "-split-compile",
+                                           "--device-stack-protector"};
+  const std::size_t start = dry_run.find(command);
+  if (start == std::string_view::npos) return {};
+  const std::string_view rest = dry_run.substr(start + command.size());
+  Words options;
+  for (const std::string& word : split(rest.substr(0, rest.find('\n')), " ")) {
+    if (!word.starts_with('"')) add_ptxas_word(options, word);  // Files are in quotes.
+  }
+  std::erase_if(options, [&](std::string_view option) {
+    return std::ranges::count(left_out, option.substr(0, option.find('='))) > 0;
+  });
+  return options;
 }
 
 Words rebase_flags(std::span<const std::string> flags, const fs::path& from, const fs::path& to) {

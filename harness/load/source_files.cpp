@@ -4,6 +4,7 @@
 #include <atomic>
 #include <exception>
 #include <functional>
+#include <iterator>
 #include <set>
 #include <thread>
 
@@ -104,15 +105,18 @@ std::vector<std::pair<ModuleId, CppName>> meanings(
 }  // namespace
 
 SourceFiles::SourceFiles(const SourceRequest& request)
-    : request_(request),
-      folder_(fs::weakly_canonical(fs::absolute(request.folder / "."))),
-      flags_(sort_flags(request.nvcc_flags, folder_, request.compute_capability)) {
+    : request_(request), folder_(fs::weakly_canonical(fs::absolute(request.folder / "."))) {
+  const NvccFlags flags = sort_flags(request.nvcc_flags, folder_, request.compute_capability);
+  ptxas_options_ = flags.ptxas;
+  const bool has_flags_for_nvcc = flags.nvcc.size() > 1;  // One is the architecture.
   std::set<fs::path> seen;
   for (ModuleId module = 0; module < request.files.size(); ++module) {
     on_file(request, module, [&] {
       const fs::path& file = request.files[module];
       check_file(file, folder_ / file, seen);
-      if (!is_ptx(file) && !nvcc_) nvcc_.emplace(flags_, folder_, request.cache);
+      if (nvcc_ || (is_ptx(file) && !has_flags_for_nvcc)) return;
+      nvcc_.emplace(flags, folder_, request.cache, request.memo);
+      std::ranges::move(nvcc_->ptxas_options(), std::back_inserter(ptxas_options_));
     });
   }
 }

@@ -32,8 +32,8 @@ class SourceFiles {
   /// Checks the flags and the list of files. The request must outlive this.
   explicit SourceFiles(const SourceRequest& request);
 
-  [[nodiscard]] const NvccFlags& flags() const { return flags_; }
-  /// Each file's __global__ templates. A .ptx file has none.
+  [[nodiscard]] const std::vector<std::string>& ptxas_options() const { return ptxas_options_; }
+  /// An instance of each of each file's __global__ templates. A .ptx file has none.
   std::vector<std::vector<CppName>> templates();
   /// `wanted` are the request's names.
   std::vector<SourceFile> load(std::span<const CppName> wanted);
@@ -46,8 +46,8 @@ class SourceFiles {
 
   const SourceRequest& request_;
   std::filesystem::path folder_;
-  NvccFlags flags_;
-  std::optional<Nvcc> nvcc_;  ///< Only if a file needs it.
+  std::optional<Nvcc> nvcc_;  ///< Only if a file or a flag needs it.
+  std::vector<std::string> ptxas_options_;
 };
 
 }  // namespace fatkernel

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -108,7 +109,8 @@ TEST_F(CompiledSources, ExplainTemplatesThatYieldNoKernel) {
     return [&, i] { return sources.kernel(request.wanted[i]); };
   };
   EXPECT_THAT(finding(0), throws<InputError>("did you mean \"scale<int>\"?"));
-  EXPECT_THAT(finding(1), throws<InputError>("is a template"));
+  EXPECT_THAT(finding(1),
+              throws<InputError>("is a template; name an instance, such as \"scale<float>\""));
   EXPECT_THAT(finding(2), throws<InputError>("only types and constant expressions"));
 
   request.wanted = {{"scale<int>"}, {"scale<flaot>"}};
@@ -135,9 +137,9 @@ TEST_F(CompiledSources, ReportTheCompilersFirstMessagesAndLeaveNothingBehind) {
 TEST_F(CompiledSources, TakeAwkwardPathsAndFlagsAsTextAndCacheByContents) {
   const std::string awkward = "-a, \"b\" 'c' $(touch ran) `touch ran` ü #\\x;";
   const ScopedVariable tmpdir("TMPDIR", folder.path() / awkward);
-  const auto nvcc =
-      with_nvcc(fmt::format("printf . >> '{}/runs'; exec '{}' \"$@\"", folder.path().string(),
-                            find_program("nvcc").value_or("/usr/local/cuda/bin/nvcc").string()));
+  const auto nvcc = with_nvcc(fmt::format(
+      "[ $1 = -ptx ] && printf . >> '{}/runs'; exec '{}' \"$@\"", folder.path().string(),
+      find_program("nvcc").value_or("/usr/local/cuda/bin/nvcc").string()));
   request.folder /= awkward;
   const fs::path header = fmt::format("../include {}/size.h", awkward);
   write(header, "#define SIZE 3");
@@ -164,6 +166,101 @@ TEST_F(CompiledSources, TakeAwkwardPathsAndFlagsAsTextAndCacheByContents) {
   expect(1, 5, 4);
   const ScopedVariable appended("NVCC_APPEND_FLAGS", "-lineinfo");
   expect(1, 5, 5);
+}
+
+TEST_F(CompiledSources, AreCompiledAgainWheneverThePreprocessorFindsOtherText) {
+  add("a.cu", R"(#include "deep/outer.h"
+    #if __has_include("tuned.h")
+    #define EXTRA 10
+    #endif
+    #include <iso646.h>
+    #ifndef EXTRA
+    #define EXTRA 0
+    #endif
+    __device__ char sized[SIZE + EXTRA];)");
+  write("deep/outer.h", "#include \"size.h\"");
+  write("include/size.h", "#define SIZE 1");
+  request.nvcc_flags = {"-Iinclude"};
+  const auto size = [&] { return Sources(request).variables_named("sized").at(0).variable->bytes; };
+  EXPECT_EQ(size(), 1);
+
+  const auto written = fs::last_write_time(request.folder / "include/size.h");
+  write("include/size.h", "#define SIZE 2");
+  fs::last_write_time(request.folder / "include/size.h", written);
+  EXPECT_EQ(size(), 2) << "the same size and time";
+  write("deep/size.h", "#define SIZE 3");
+  EXPECT_EQ(size(), 3) << "beside the header that includes it";
+  write("include/iso646.h", "#define EXTRA 20");
+  EXPECT_EQ(size(), 23) << "in place of a system header";
+  fs::remove(request.folder / "include/iso646.h");
+  write("tuned.h", "");
+  EXPECT_EQ(size(), 13) << "only asked after";
+}
+
+TEST_F(CompiledSources, AreCompiledAgainWhenAMacroInAnInstancesNameChanges) {
+  add("a.cu", "#define TILE 8\ntemplate <int N> __global__ void tile() {}");
+  request.wanted = {{"tile<TILE>"}};
+  const auto entry = [&] { return Sources(request).kernel(request.wanted[0]).place.entry; };
+  EXPECT_EQ(entry(), "_Z4tileILi8EEvv");
+  write("a.cu", "#define TILE 4\ntemplate <int N> __global__ void tile() {}");
+  EXPECT_EQ(entry(), "_Z4tileILi4EEvv");
+}
+
+TEST_F(CompiledSources, AreNotKeptIfTheyWereSavedDuringTheBuild) {
+  const auto nvcc =
+      with_nvcc(fmt::format("[ $1 = -ptx ] && [ -e saved ] && mv saved a.cu; exec '{}' \"$@\"",
+                            find_in_toolkit("nvcc").string()));
+  const auto size = [&] { return Sources(request).variables().at(0).variable->bytes; };
+  add("a.cu", "__device__ char sized[1];");
+  write("saved", "__device__ char sized[2];");
+  EXPECT_EQ(size(), 2);
+  write("a.cu", "__device__ char sized[1];");
+  EXPECT_EQ(size(), 1);
+}
+
+TEST_F(CompiledSources, AreReadOnceByLoadsThatShareAMemo) {
+  add("a.cu", "__device__ char sized[1];");
+  request.memo = std::make_shared<BuildMemo>();
+  EXPECT_EQ(Sources(request).variables().at(0).variable->bytes, 1);
+  write("a.cu", "__device__ char sized[2];");
+  EXPECT_EQ(Sources(request).variables().at(0).variable->bytes, 1);
+}
+
+TEST_F(CompiledSources, GiveTheSamePtxEachTime) {
+  add("a.cu", R"(namespace { __device__ int count; __global__ void hidden() { ++count; } }
+    static void* kept = (void*)hidden;)");
+  request.nvcc_flags = {"-G"};
+  request.cache = {};
+  EXPECT_EQ(Sources(request).modules()[0]->text, Sources(request).modules()[0]->text);
+}
+
+TEST_F(CompiledSources, TellTheAssemblerWhatNvccWould) {
+  add("a.ptx", ".version 8.0\n.target sm_90\n.address_size 64\n");
+  const std::pair<std::vector<std::string>, std::vector<std::string>> cases[] = {
+      {{"-fmad=false"}, {"--fmad=false"}},
+      {{"--fmad=false"}, {"--fmad=false"}},
+      {{"--fmad", "false"}, {"--fmad=false"}},
+      {{"-fmad false"}, {"--fmad=false"}},
+      {{"-fmad=false", "--use_fast_math"}, {"--fmad=false"}},
+      {{"-use_fast_math", "-fmad=false"}, {"--fmad=false"}},
+      {{"-fmad=false", "-Xptxas", "-O2,-fmad=true"}, {"-O2", "-fmad=true", "--fmad=false"}},
+      {{"-fmad=false", "-fmad=true"}, {}},
+      {{"--use_fast_math", "-O0", "-lineinfo", "-rdc=true"}, {}},
+      {{"-Ofc=max"}, {"--Ofast-compile=max"}},
+      {{"-G"}, {"-g", "--dont-merge-basicblocks", "--return-at-end"}},
+      {{"-G", "-dopt=on"}, {}}};
+  for (const auto& [flags, options] : cases) {
+    request.nvcc_flags = flags;
+    EXPECT_EQ(Sources(request).ptxas_options(), options) << testing::PrintToString(flags);
+  }
+  request.nvcc_flags = {"-fmad=no"};
+  expect_error(Part::file, 0, HasSubstr("expected true or false"));
+
+  request.nvcc_flags = {};
+  add("b.cu", "");
+  const ScopedVariable appended("NVCC_APPEND_FLAGS", "-fmad=false -maxrregcount=40");
+  EXPECT_THAT(Sources(request).ptxas_options(),
+              testing::UnorderedElementsAre("--fmad=false", "--maxrregcount=40"));
 }
 
 TEST_F(CompiledSources, HideTheirOwnVariablesInRelocatableDebugBuilds) {
