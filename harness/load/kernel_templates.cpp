@@ -1,10 +1,11 @@
 #include "harness/load/kernel_templates.hpp"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include <fmt/format.h>
 
+#include "harness/load/template_examples.hpp"
 #include "harness/names/cpp_tokens.hpp"
 
 namespace fatkernel {
@@ -14,6 +15,7 @@ namespace {
 struct Declaration {
   std::vector<std::string_view> words{};  ///< Its tokens, but of each (...) only the "(".
   bool is_kernel = false;
+  std::string_view first_in_braces{};
 
   [[nodiscard]] bool has(std::string_view word) const {
     return std::ranges::find(words, word) != words.end();
@@ -80,13 +82,20 @@ bool starts_declaration(CppTokens tokens) {
 
 std::vector<std::string> find_kernel_templates(std::string_view preprocessed) {
   const std::vector<std::string_view> tokens = cpp_tokens(preprocessed);
-  std::set<std::string> found;
+  std::map<std::string, std::string> found;
+  TemplateExamples examples;
   std::vector<std::string> scopes;
   Declaration declaration;
   const auto finish = [&] {
     const std::string_view name = function_name(declaration);
     if (declaration.is_kernel && declaration.has("template") && !name.empty()) {
-      found.insert(fmt::format("{}{}", fmt::join(scopes, ""), name));
+      found.emplace(fmt::format("{}{}", fmt::join(scopes, ""), name),
+                    examples.arguments_for(declaration.words));
+    } else if (declaration.has("enum")) {
+      examples.add_enum(fmt::format("{}", fmt::join(scopes, "")), declaration.words,
+                        declaration.first_in_braces);
+    } else if (declaration.has("concept")) {
+      examples.add_concept(declaration.words);
     }
     declaration = {};
   };
@@ -100,6 +109,7 @@ std::vector<std::string> find_kernel_templates(std::string_view preprocessed) {
       declaration = {};
     } else if (rest[0] == "{") {
       taken = group_at(rest, "}");
+      if (taken.size() > 2) declaration.first_in_braces = taken[1];
       if (declaration.has("(") && starts_declaration(rest.subspan(taken.size()))) finish();
     } else if (rest[0] == "}" || rest[0] == ";") {
       finish();
@@ -109,7 +119,10 @@ std::vector<std::string> find_kernel_templates(std::string_view preprocessed) {
     }
     rest = rest.subspan(taken.size());
   }
-  return {found.begin(), found.end()};
+  std::vector<std::string> instances;
+  instances.reserve(found.size());
+  for (const auto& [name, arguments] : found) instances.push_back(name + arguments);
+  return instances;
 }
 
 }  // namespace fatkernel

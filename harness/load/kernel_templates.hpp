@@ -6,8 +6,9 @@
 
 namespace fatkernel {
 
-/// The qualified names of the __global__ templates that preprocessed CUDA declares, sorted.
-/// Anonymous namespaces are no part of a name.
+/// The __global__ templates that preprocessed CUDA declares, each as its qualified name with
+/// arguments of the kinds that it takes: "ns::tile<float, 16>". They are sorted, and anonymous
+/// namespaces are no part of a name.
 std::vector<std::string> find_kernel_templates(std::string_view preprocessed);
 
 }  // namespace fatkernel

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <functional>
-#include <ranges>
+#include <iterator>
 
 #include "harness/model/errors.hpp"
 
@@ -22,6 +22,14 @@ std::vector<std::string> spellings_of(const CppName& name) {
   return spellings;
 }
 
+std::string index_key(const CppName& name) { return name.path.back() + canonical_arguments(name); }
+
+std::vector<std::size_t> numbers_under(const std::map<std::string, std::vector<std::size_t>>& index,
+                                       const std::string& key) {
+  const auto found = index.find(key);
+  return found == index.end() ? std::vector<std::size_t>() : found->second;
+}
+
 /// Keeps only those that pass, if any do.
 void prefer(std::vector<std::size_t>& numbers, const std::function<bool(std::size_t)>& passes) {
   if (std::ranges::any_of(numbers, passes)) std::erase_if(numbers, std::not_fn(passes));
@@ -30,29 +38,30 @@ void prefer(std::vector<std::size_t>& numbers, const std::function<bool(std::siz
 }  // namespace
 
 void NameIndex::add(std::size_t module, const std::string& symbol) {
-  entries_.push_back({module, symbol, demangle(symbol)});
-  by_identifier_.emplace(entries_.back().name.path.back(), entries_.size() - 1);
+  const CppName& name = entries_.emplace_back(module, symbol, demangle(symbol)).name;
+  by_name_[name.path.back()].push_back(entries_.size() - 1);
+  if (!name.template_arguments.empty()) by_name_[index_key(name)].push_back(entries_.size() - 1);
 }
 
 void NameIndex::add_alias(const std::string& text, std::size_t module, const std::string& symbol) {
-  for (Entry& entry : entries_) {
-    if (entry.module == module && entry.symbol == symbol) entry.aliases.insert(text);
+  for (const std::size_t number : numbers_under(by_name_, index_key(demangle(symbol)))) {
+    const Entry& entry = entries_[number];
+    if (entry.module == module && entry.symbol == symbol) by_alias_[text].push_back(number);
   }
 }
 
 std::vector<std::size_t> NameIndex::find(const std::string& text,
                                          std::optional<std::size_t> module) const {
   const CppName wanted = parse_cpp_name(text);
-  std::vector<std::size_t> found;
-  const auto [begin, end] = by_identifier_.equal_range(wanted.path.back());
-  for (const auto& [identifier, number] : std::ranges::subrange(begin, end)) {
-    const Entry& entry = entries_[number];
-    if (module.value_or(entry.module) != entry.module) continue;
-    if (entry.aliases.contains(text) ||
-        (path_matches(wanted, entry.name) && types_match(wanted, entry.name))) {
-      found.push_back(number);
-    }
+  std::vector<std::size_t> found = numbers_under(by_name_, index_key(wanted));
+  std::erase_if(found, [&](std::size_t i) {
+    return !path_matches(wanted, name(i)) || !types_match(wanted, name(i));
+  });
+  for (const std::size_t number : numbers_under(by_alias_, text)) {
+    const auto place = std::ranges::lower_bound(found, number);
+    if (place == found.end() || *place != number) found.insert(place, number);
   }
+  std::erase_if(found, [&](std::size_t i) { return module && module != entries_[i].module; });
   prefer(found, [&](std::size_t i) { return name(i).template_arguments.empty(); });
   prefer(found, [&](std::size_t i) { return name(i).path == wanted.path; });
   // A mangled name means just that symbol. So does that of an extern "C" kernel among overloads in

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -35,10 +34,11 @@ class NameIndex {
     std::size_t module = 0;
     std::string symbol{};
     CppName name{};
-    std::set<std::string> aliases{};
   };
   std::vector<Entry> entries_;
-  std::multimap<std::string, std::size_t> by_identifier_;
+  /// By the last identifier, and for an instance also by that with its arguments.
+  std::map<std::string, std::vector<std::size_t>> by_name_;
+  std::map<std::string, std::vector<std::size_t>> by_alias_;
 };
 
 }  // namespace fatkernel

@@ -55,7 +55,7 @@ void refuse_instance(std::span<const SourceFile> files, std::size_t wanted,
 Sources::Sources(const SourceRequest& request) {
   const std::vector<CppName> wanted = parse_wanted(request);
   SourceFiles source_files(request);
-  ptxas_options_ = source_files.flags().ptxas;
+  ptxas_options_ = source_files.ptxas_options();
   const std::vector<SourceFile> files = source_files.load(wanted);
   for (const SourceFile& file : files) {
     add(file.module);
@@ -64,9 +64,6 @@ Sources::Sources(const SourceRequest& request) {
                               made.instance.entry);
     }
   }
-  for (std::size_t i = 0; i < kernels_.size(); ++i)
-    kernels_[i].name = kernel_index_.shortest_name(i);
-
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const KernelName& name = request.wanted[i];
     if (!kernel_index_.find(name.name, name.source).empty()) continue;
@@ -88,6 +85,10 @@ void Sources::add(const std::shared_ptr<const ptx::Module>& module) {
     variables_.push_back({id, &variable, demangle(variable.name).text()});
     variable_index_.add(id, variable.name);
   }
+}
+
+std::string Sources::name_of(const SourceKernel& kernel) const {
+  return kernel_index_.shortest_name(&kernel - kernels_.data());
 }
 
 const SourceKernel& Sources::kernel(const KernelName& name) const {
@@ -121,8 +122,8 @@ std::string Sources::explain_missing(const KernelName& name) const {
     if (name.source.value_or(module) != module) continue;
     for (const CppName& declared : templates_[module]) {
       if (path_matches(wanted, declared) && wanted.template_arguments.empty()) {
-        return fmt::format(R"("{}" is a template; name an instance, such as "{}<float>")",
-                           name.name, declared.text());
+        return fmt::format(R"("{}" is a template; name an instance, such as "{}")", name.name,
+                           declared.text());
       }
       if (path_matches(wanted, declared)) {
         return fmt::format(
@@ -131,7 +132,7 @@ std::string Sources::explain_missing(const KernelName& name) const {
             name.name);
       }
       known.push_back(declared.path.back() + wanted.template_arguments);
-      known.push_back(declared.text() + wanted.template_arguments);
+      known.push_back(CppName{declared.path, wanted.template_arguments}.text());
     }
   }
   if (const auto others = kernel_index_.find(name.name, std::nullopt); !others.empty()) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "harness/fuse/program.hpp"
+#include "harness/load/build_cache.hpp"
 #include "harness/load/name_index.hpp"
 #include "harness/model/element.hpp"
 #include "harness/model/errors.hpp"
@@ -37,7 +38,6 @@ struct KernelParameter {
 
 struct SourceKernel {
   KernelPlace place{};
-  std::string name{};  ///< The shortest name that finds it in its own source.
   std::vector<KernelParameter> parameters{};
 };
 
@@ -61,6 +61,7 @@ struct SourceRequest {
   std::vector<KernelName> wanted{};  ///< The templates among these are instantiated.
   int compute_capability = 0;
   DiskCache cache{};
+  std::shared_ptr<BuildMemo> memo{};  ///< Null unless several loads are to share one.
 };
 
 /// A request failed, and which part of it is to blame, so that the caller can name a line.
@@ -87,6 +88,8 @@ class Sources {
 
   /// Every kernel, by file and then in the order of the PTX.
   [[nodiscard]] const std::vector<SourceKernel>& kernels() const { return kernels_; }
+  /// The shortest name that finds one of those in its own source.
+  [[nodiscard]] std::string name_of(const SourceKernel& kernel) const;
   /// Throws InputError if there is none, with the nearest name, or several, with all of them.
   [[nodiscard]] const SourceKernel& kernel(const KernelName& name) const;
 

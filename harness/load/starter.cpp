@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -60,12 +61,12 @@ KernelName name_for(const Sources& sources, const SourceKernel& kernel,
                     const SourceRequest& request) {
   CppName full = demangle(kernel.place.entry);
   const ModuleId module = kernel.place.module;
+  const std::string shortest = sources.name_of(kernel);
   if (full.template_arguments.empty()) {
-    return {kernel.name,
-            finds(sources, {kernel.name}, kernel) ? std::nullopt : std::optional(module)};
+    return {shortest, finds(sources, {shortest}, kernel) ? std::nullopt : std::optional(module)};
   }
-  if (!kernel.name.ends_with(')')) full.parameters.reset();
-  KernelName name{kernel.name == kernel.place.entry ? kernel.name : full.text()};
+  if (!shortest.ends_with(')')) full.parameters.reset();
+  KernelName name{shortest == kernel.place.entry ? shortest : full.text()};
   for (const KernelName& wanted : request.wanted) {
     if (wanted.name.find('<') != std::string::npos &&
         finds(sources, {wanted.name, module}, kernel)) {
@@ -76,13 +77,31 @@ KernelName name_for(const Sources& sources, const SourceKernel& kernel,
   return name;
 }
 
-std::string new_task_name(const SourceKernel& kernel, std::set<std::string>& taken) {
-  std::string stem = demangle(kernel.place.entry).path.back();
-  std::ranges::replace_if(stem, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  std::string name = stem;
-  for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}{}", stem, copy);
-  return name;
-}
+/// Gives each kernel's task a name of its own.
+class TaskNames {
+ public:
+  explicit TaskNames(const Sources& sources) {
+    for (const SourceKernel& kernel : sources.kernels()) copies_[stem_for(kernel)] = 0;
+  }
+
+  /// A second `blur` is `blur_2`, unless a kernel is called that.
+  std::string next(const SourceKernel& kernel) {
+    std::string stem = stem_for(kernel);
+    int& copy = copies_.at(stem);
+    if (++copy == 1) return stem;
+    while (copies_.contains(fmt::format("{}_{}", stem, copy))) ++copy;
+    return fmt::format("{}_{}", stem, copy);
+  }
+
+ private:
+  static std::string stem_for(const SourceKernel& kernel) {
+    std::string stem = demangle(kernel.place.entry).path.back();
+    std::ranges::replace_if(stem, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    return stem;
+  }
+
+  std::map<std::string, int> copies_;
+};
 
 /// Those that host code brings in from Thrust or CUB are not the user's to launch.
 bool is_offered(const SourceKernel& kernel) {
@@ -106,6 +125,7 @@ std::string list_kernels(const Sources& sources) {
   return text;
 }
 
+/// An instance of each.
 Lines unused_templates(const Sources& sources, const SourceRequest& request) {
   std::set<Lines> seen;
   for (const SourceKernel& kernel : sources.kernels()) {
@@ -115,7 +135,8 @@ Lines unused_templates(const Sources& sources, const SourceRequest& request) {
   Lines unused;
   for (const std::vector<CppName>& of_file : SourceFiles(request).templates()) {
     for (const CppName& name : of_file) {
-      if (!is_library_name(name) && seen.insert(name.path).second) unused.push_back(name.text());
+      if (!is_library_name(name) && seen.insert(name.path).second)
+        unused.push_back(fmt::format("'{}'", name.text()));
     }
   }
   return unused;
@@ -152,8 +173,8 @@ Starter make_starter(const SourceRequest& request, const fs::path& mix_file) {
       templates.empty() ? ""
                         : fmt::format(
                               "These templates yield no kernel until a task or --kernel names an "
-                              "instance, such as '{}<float>': {}",
-                              templates[0], fmt::join(templates, ", "));
+                              "instance, such as {}",
+                              fmt::join(templates, ", "));
 
   const fs::path from = fs::absolute(request.folder / ".");
   const fs::path to = fs::absolute(mix_file).parent_path();
@@ -165,10 +186,10 @@ Starter make_starter(const SourceRequest& request, const fs::path& mix_file) {
 
   std::string buffers;
   std::string tasks;
-  std::set<std::string> task_names;
+  TaskNames task_names(sources);
   for (const SourceKernel& kernel : sources.kernels()) {
     if (!is_offered(kernel)) continue;
-    const std::string task = new_task_name(kernel, task_names);
+    const std::string task = task_names.next(kernel);
     const KernelName name = name_for(sources, kernel, request);
     const StarterTask guess = guess_task(task, kernel, *sources.modules()[kernel.place.module]);
     buffers += guess.buffers;

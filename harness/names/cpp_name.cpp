@@ -205,9 +205,11 @@ bool path_matches(const CppName& wanted, const CppName& known) {
          std::equal(wanted.path.rbegin(), wanted.path.rend(), known.path.rbegin());
 }
 
+std::string canonical_arguments(const CppName& name) { return canonical(name.template_arguments); }
+
 bool types_match(const CppName& wanted, const CppName& known) {
   if (!wanted.template_arguments.empty() &&
-      canonical(wanted.template_arguments) != canonical(known.template_arguments)) {
+      canonical_arguments(wanted) != canonical_arguments(known)) {
     return false;
   }
   if (!wanted.parameters) return true;

@@ -28,6 +28,8 @@ CppName parse_cpp_name(const std::string& text);
 
 /// Whether `wanted`'s path is the end of `known`'s, or all of it if it is absolute.
 bool path_matches(const CppName& wanted, const CppName& known);
+/// Equal for two names whose template arguments match. Empty if it has none.
+std::string canonical_arguments(const CppName& name);
 /// Whether the template arguments and the parameters that `wanted` has are `known`'s, however
 /// they are spaced and wherever `const` stands.
 bool types_match(const CppName& wanted, const CppName& known);

@@ -62,7 +62,7 @@ TEST_F(ReadySources, FindKernelsByEveryKindOfName) {
 
   const Sources sources(request);
   std::vector<std::string> names;
-  for (const SourceKernel& kernel : sources.kernels()) names.push_back(kernel.name);
+  for (const SourceKernel& kernel : sources.kernels()) names.push_back(sources.name_of(kernel));
   EXPECT_THAT(names, ElementsAre("f(float*, int)", "f(double const*)", "a::b::g", "b::g",
                                  "t<float, 4>", "h", "c", "c(int)"));
 }

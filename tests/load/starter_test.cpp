@@ -52,7 +52,7 @@ TEST(Starter, IsAValidMixFileFromAnotherFolder) {
                     .compute_capability = 90},
                    path);
   EXPECT_THAT(starter.listing, HasSubstr("  a::scale<double>(double*)\n"));
-  EXPECT_THAT(starter.listing, HasSubstr("such as 'b::scale<float>': b::scale\n"));
+  EXPECT_THAT(starter.listing, HasSubstr("such as 'b::scale<float>'\n"));
   for (const char* part :
        {"every_0: {type: f32, size: n * 4, init: random}",
         "every_1: {type: f64, size: n, init: random}", "block: 64\n    shared: 512",
@@ -82,6 +82,54 @@ __global__ void step(float* x, float* y, Body* bodies) { *y += *x * bodies->spee
   EXPECT_EQ(loaded.mix.buffers[1].init.kind, Init::Kind::random);
   EXPECT_EQ(loaded.mix.buffers[2].init.kind, Init::Kind::constant);
   EXPECT_THAT(loaded.warnings, testing::IsEmpty());
+}
+
+TEST(Starter, SuggestsInstancesThatCompile) {
+  const test::ScratchFolder folder;
+  write_files({{folder.path() / "a.cu", R"(#include <concepts>
+#include <type_traits>
+namespace ns {
+enum class Mode : char { fast, slow };
+typedef enum { red, green } Colour;
+template <Mode M, Colour C, class T, T N> __global__ void kinds(T*) {}
+}
+using Index = long;
+template <std::integral T, auto V, Index I, int... Rest> __global__ void counts(T*) {}
+template <class T = float, class = std::enable_if_t<std::is_same_v<T, float>>>
+__global__ void defaults(T*) {}
+template <typename T, unsigned int B, bool F, std::size_t S, int D = 4> __global__ void mixed(T*) {}
+template <int, int> __global__ void tile(float*) {}
+__global__ void plain() {})"}});
+  SourceRequest request{.files = {"a.cu"},
+                        .nvcc_flags = {"-std=c++20"},
+                        .folder = folder.path(),
+                        .compute_capability = 90};
+  const std::string listing = make_starter(request, "mix.yaml").listing;
+  for (const std::string instance :
+       {"counts<int, 16, Index(1), 16>", "defaults<>", "mixed<float, 16, true, 16>",
+        "ns::kinds<ns::Mode::fast, ns::Colour::red, int, 16>", "tile<16, 16>"}) {
+    EXPECT_THAT(listing, HasSubstr('\'' + instance + '\''));
+    request.wanted.push_back({instance});
+  }
+  EXPECT_EQ(Sources(request).kernels().size(), 6U);
+}
+
+TEST(Starter, NumbersNamesakesWithoutTakingAnotherKernelsName) {
+  const test::ScratchFolder folder;
+  std::string ptx = header;
+  for (const std::string entry : {"_Z7kernel8v", "_Z7kernel8i", "_Z7kernel8f", "kernel8_3"}) {
+    ptx += ".entry " + entry + "() { ret; }\n";
+  }
+  write_files({{folder.path() / "a.ptx", ptx}});
+  const auto path = folder.path() / "mix.yaml";
+  const SourceRequest request{
+      .files = {"a.ptx"}, .folder = folder.path(), .compute_capability = 90};
+  write_files({{path, make_starter(request, path).mix}});
+  std::vector<std::string> names;
+  for (const Entry& entry : load_mix_file(path, {.device = nominal_h100()}).entries) {
+    names.push_back(entry.name);
+  }
+  EXPECT_THAT(names, testing::ElementsAre("kernel8", "kernel8_2", "kernel8_4", "kernel8_3"));
 }
 
 TEST(Starter, NeedsAKernelAndEveryOneThatIsAskedFor) {

@@ -107,7 +107,7 @@ TEST(KernelTemplates, AreFoundWithTheirNamespaces) {
     template <class T> __attribute__((global)) void last(T);
     template <> __attribute__((global)) void last<int>(int) {}
   )cuda"),
-              ElementsAre("a::b::tile", "last"));
+              ElementsAre("a::b::tile<float>", "last<float>"));
 }
 
 }  // namespace

@@ -30,6 +30,39 @@ tasks:
   EXPECT_THAT(outcome.out, testing::HasSubstr("40001 tasks and 40000 edges")) << outcome.err;
 }
 
+TEST(Scaling, AWaitInALongLoopTakesAnEdgeATurn) {
+  const ScratchFolder scratch;
+  write_files({{scratch.path() / "mix.yaml", R"(
+buffers: {x: {type: f32, size: 1}, y: {type: f32, size: 1}}
+tasks:
+  - repeat: {step: 2e4}
+    tasks:
+      - {name: reset, fill: {buffer: x, value: 0}}
+      - {fill: {buffer: y, value: step}, after: reset}
+)"}});
+  const Outcome outcome = scratch.run("CUDA_VISIBLE_DEVICES=-1 fatkernel check mix.yaml");
+  EXPECT_THAT(outcome.out, testing::HasSubstr("40000 tasks and 59998 edges")) << outcome.err;
+}
+
+// Work that grew as the square of the kernels would take half an hour, past the tests' time-out.
+TEST(Scaling, AFileMayHoldManyInstancesOfOneTemplate) {
+  const ScratchFolder scratch;
+  std::string ptx = ".version 8.0\n.target sm_90\n.address_size 64\n";
+  for (int i = 0; i < 30'000; ++i) {
+    ptx.append(".entry _Z4tileILi").append(std::to_string(i)).append("EEvv() { ret; }\n");
+  }
+  write_files({{scratch.path() / "a.ptx", ptx},
+               {scratch.path() / "one.yaml",
+                "sources: a.ptx\ntasks: [{kernel: tile<7>, grid: 1, block: 1}]"}});
+  const Outcome outcome = scratch.run(
+      "export CUDA_VISIBLE_DEVICES=-1 FATKERNEL_CACHE_DIR=cache; fatkernel export one.yaml && "
+      "fatkernel init a.ptx");
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  const std::string exported = read_file(scratch.path() / "one_export/one.cu");
+  EXPECT_NE(exported.find(".entry _Z4tileILi7EEvv"), std::string::npos);
+  EXPECT_LT(exported.size(), ptx.size() / 2);
+}
+
 TEST(Scaling, TheBenchmarkTakesEachShapeThroughEveryStage) {
   const Outcome outcome = ScratchFolder().run("planning-bench --stages 1000");
   EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
