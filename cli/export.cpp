@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <system_error>
 #include <utility>
 
 #include <fmt/core.h>
@@ -11,6 +10,7 @@
 #include "frontend/console.hpp"
 #include "frontend/requests.hpp"
 #include "harness/export/export.hpp"
+#include "harness/export/export_folder.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/cost_model.hpp"
 #include "harness/plan/explain.hpp"
@@ -105,19 +105,6 @@ Choice best_measured(const LoadedMix& loaded, const std::vector<Strategy>& strat
                       three_digits(times.wall_us))};
 }
 
-/// The exported files are named after the mix, as a user's own sources may well be.
-void require_sources_kept(const std::vector<File>& outputs) {
-  for (const File& output : outputs) {
-    const fs::path& path = output.path;
-    if (path.extension() != ".cu" && path.extension() != ".hpp") continue;
-    if (std::error_code missing; !fs::exists(path, missing)) continue;
-    if (read_file(path).starts_with("// Written by `fatkernel export`.")) continue;
-    throw InputError(
-        fmt::format("exporting would overwrite {}, which no export wrote; use another -o or --name",
-                    path.string()));
-  }
-}
-
 }  // namespace
 
 ExitCode execute(const ExportCommand& command) {
@@ -143,12 +130,11 @@ ExitCode execute(const ExportCommand& command) {
 
   Exported exported = export_plan(
       {loaded.file, loaded.program, device, choice.plan, name, choice.strategy, choice.provenance});
-  for (File& file : exported.files) file.path = folder / file.path;
-  require_sources_kept(exported.files);
-  write_files(exported.files);
+  const std::string summary = exported.summary;
+  write_export(folder, std::move(exported));
   fmt::print("{}", printable_lines(fmt::format("Exported {} ({}) to {}\n{}\n\n{}", choice.strategy,
                                                choice.plan.summary, folder.string(),
-                                               choice.provenance, exported.summary)));
+                                               choice.provenance, summary)));
   return ExitCode::success;
 }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/export/portable_ptx.hpp"
 #include "harness/export/text.hpp"
 #include "harness/model/errors.hpp"
 
@@ -78,7 +79,8 @@ std::string CodeTables::text() const {
   std::vector<std::string> rows;
   for (const Binary* each : binaries_) {
     text += define_bytes(fmt::format("cubin_{}", rows.size()), each->code.cubin);
-    text += define_bytes(fmt::format("ptx_{}", rows.size()), each->ptx);
+    text += define_bytes(fmt::format("ptx_{}", rows.size()),
+                         portable_ptx(each->ptx, program_.kernels().ptxas_options));
     rows.push_back(fmt::format("{{cubin_{0}, ptx_{0}}}", rows.size()));
   }
   text += define_table("Binary", "binaries", rows);

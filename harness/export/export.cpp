@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <string_view>
-#include <utility>
 
 #include <fmt/core.h>
 
@@ -91,7 +90,7 @@ std::string summary(const ExportRequest& request, const Interface& interface) {
       "  nvcc {0}.cu {0}_test.cu -o {0}_test && ./{0}_test\n"
       "Yours to choose at run time: pointers, scalars, symbols and the stream.\n"
       "Fixed: grids, blocks, shared sizes, buffer sizes, offsets and the values of fills, and so\n"
-      "any scalar that they were computed from. The plan was made for this GPU: {1}.\n",
+      "the scalars that the header marks as fixed. The plan was made for this GPU: {1}.\n",
       interface.name, request.device.name);
 }
 
@@ -102,12 +101,11 @@ Exported export_plan(const ExportRequest& request) {
   using namespace exporting;
   require_exportable(request.file.mix, request.plan);
   const Interface interface = interface_of(request.file, request.name);
-  Exported exported{{}, summary(request, interface)};
-  exported.files.push_back({fmt::format("{}.hpp", interface.name), header(request, interface)});
-  exported.files.push_back({fmt::format("{}.cu", interface.name), source(request, interface)});
-  for (File& file : self_test_files(request.file, interface)) {
-    exported.files.push_back(std::move(file));
-  }
+  Exported exported{{}, {}, summary(request, interface)};
+  exported.sources.push_back({fmt::format("{}.hpp", interface.name), header(request, interface)});
+  exported.sources.push_back({fmt::format("{}.cu", interface.name), source(request, interface)});
+  exported.sources.push_back({fmt::format("{}_test.cu", interface.name),
+                              self_test(request.file, interface, exported.data)});
   return exported;
 }
 

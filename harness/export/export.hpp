@@ -22,8 +22,10 @@ struct ExportRequest {
   std::string provenance;
 };
 
+/// Its paths are relative to the folder that the files go in.
 struct Exported {
-  std::vector<File> files;  ///< With paths relative to the folder that they go in.
+  std::vector<File> sources;  ///< The header, the plan and the self-test.
+  std::vector<File> data;     ///< The self-test's inputs that are too large to stand in it.
   /// For the terminal: how to build the self-test, and what is fixed and what is not.
   std::string summary;
 };

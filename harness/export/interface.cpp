@@ -59,11 +59,12 @@ std::string declare_scalar(const Mix& mix, const ScalarField& field) {
     std::memcpy(&bits, &mix.tasks[task].launch()->arguments.at(field.scalar.offset), size_of(type));
     values.push_back(number_literal(type, bits));
   }
+  const char* const remark = field.scalar.is_fixed ? "  ///< Fixed." : "";
   if (values.size() == 1) {
-    return fmt::format("  {} {} = {};\n", cpp_type(type), field.name, values.front());
+    return fmt::format("  {} {} = {};{}\n", cpp_type(type), field.name, values.front(), remark);
   }
-  return fmt::format("  std::array<{}, {}> {} = {{\n{}  }};\n", cpp_type(type), values.size(),
-                     field.name, list_lines(values, "      "));
+  return fmt::format("  std::array<{}, {}> {} = {{\n{}  }};{}\n", cpp_type(type), values.size(),
+                     field.name, list_lines(values, "      "), remark);
 }
 
 std::string describe(const Mix& mix, const Entry& entry) {

@@ -209,8 +209,9 @@ std::string argument_tables(const Mix& mix, const Interface& interface) {
   std::vector<std::string> scalars;
   scalars.reserve(interface.scalars.size());
   for (const ScalarField& field : interface.scalars) {
-    scalars.push_back(
-        fmt::format("{{offsetof(Arguments, {}), {}}}", field.name, size_of(field.scalar.type)));
+    scalars.push_back(fmt::format("{{\"{0}\", offsetof(Arguments, {0}), {1}, {2}, {3}}}",
+                                  field.name, size_of(field.scalar.type), field.entry.tasks.size(),
+                                  field.scalar.is_fixed));
   }
   return define_table("Buffer", "buffers", buffers) + define_table("Scalar", "scalars", scalars);
 }

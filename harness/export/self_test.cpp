@@ -84,15 +84,14 @@ std::string variable_table(const MixFile& file, const Interface& interface) {
 
 }  // namespace
 
-std::vector<File> self_test_files(const MixFile& file, const Interface& interface) {
-  std::vector<File> files = {{fmt::format("{}_test.cu", interface.name), ""}};
+std::string self_test(const MixFile& file, const Interface& interface,
+                      std::vector<File>& data_files) {
   const std::string tables =
-      buffer_table(file.mix, interface, files) + variable_table(file, interface);
-  files.front().contents = fill_in(test_template, {{"name", interface.name},
-                                                   {"tables", tables},
-                                                   {"memory", std::string(memory_part)},
-                                                   {"timing", std::string(timing_part)}});
-  return files;
+      buffer_table(file.mix, interface, data_files) + variable_table(file, interface);
+  return fill_in(test_template, {{"name", interface.name},
+                                 {"tables", tables},
+                                 {"memory", std::string(memory_part)},
+                                 {"timing", std::string(timing_part)}});
 }
 
 }  // namespace fatkernel::exporting

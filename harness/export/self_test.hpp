@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "harness/export/interface.hpp"
@@ -7,7 +8,8 @@
 
 namespace fatkernel::exporting {
 
-/// NAME_test.cu, and then a file for each buffer whose data is too large to stand in it.
-std::vector<File> self_test_files(const MixFile& file, const Interface& interface);
+/// The text of NAME_test.cu. Adds a file for each buffer whose data is too large to stand in it.
+std::string self_test(const MixFile& file, const Interface& interface,
+                      std::vector<File>& data_files);
 
 }  // namespace fatkernel::exporting

@@ -1,5 +1,6 @@
 #include "harness/store/files.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
@@ -82,20 +83,33 @@ class Draft {
   fs::path target_;
 };
 
-}  // namespace
-
-std::string read_file(const fs::path& path) {
-  constexpr std::uintmax_t max_bytes = 256 << 20;
+std::uintmax_t size_of_file(const fs::path& path) {
   std::error_code error;
   const std::uintmax_t size = fs::file_size(path, error);
   if (error) fail("read", path, error);
-  if (size > max_bytes) throw InputError("cannot read " + path.string() + ": it is over 256 MiB");
+  return size;
+}
+
+std::string read_bytes(const fs::path& path, std::uintmax_t size) {
   std::string contents(size, '\0');
   std::ifstream stream(path, std::ios::binary);
   if (!stream.read(contents.data(), static_cast<std::streamsize>(size))) {
     fail("read", path, last_error());
   }
   return contents;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+  constexpr std::uintmax_t max_bytes = 256 << 20;
+  const std::uintmax_t size = size_of_file(path);
+  if (size > max_bytes) throw InputError("cannot read " + path.string() + ": it is over 256 MiB");
+  return read_bytes(path, size);
+}
+
+std::string read_start(const fs::path& path) {
+  return read_bytes(path, std::min<std::uintmax_t>(size_of_file(path), 4096));
 }
 
 void require_writable(const fs::path& path) {

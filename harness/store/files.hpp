@@ -15,6 +15,9 @@ struct File {
 /// Refuses anything but a regular file of at most 256 MiB.
 std::string read_file(const std::filesystem::path& path);
 
+/// The first 4 KiB of a regular file, which tell what wrote it.
+std::string read_start(const std::filesystem::path& path);
+
 /// Throws unless `write_files` could write `path` now. It leaves nothing behind.
 void require_writable(const std::filesystem::path& path);
 

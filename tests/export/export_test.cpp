@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/export/export_folder.hpp"
 #include "harness/model/errors.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"
@@ -18,6 +19,7 @@ using testing::HasSubstr;
 
 constexpr const char* awkward_mix = R"(
 sources: [kernels.ptx]
+params: {least: -9223372036854775807 - 1}
 buffers:
   std: {type: f32, size: 24, init: random}
   class: {type: f32, size: 24, rtol: 1.0e-5}
@@ -42,9 +44,9 @@ tasks:
   - {name: download, copy: {from: class, to: größe}}
   - name: count
     kernel: count
-    grid: 1
+    grid: max(least, 1)
     block: 1
-    args: [{i64: -9223372036854775807 - 1}, 1.0e-45, 1.0e+308, {f16: 0.1}]
+    args: [{i64: least}, 1.0e-45, 1.0e+308, {f16: 0.1}]
 )";
 
 constexpr const char* hostile_text =
@@ -79,14 +81,22 @@ class Export : public testing::Test {
     program = std::make_unique<PtxProgram>(file.kernels, device, DiskCache());
   }
 
-  [[nodiscard]] std::vector<File> files_of(const Plan& plan, const std::string& name) const {
-    return export_plan({file, *program, device, plan, name, "auto", hostile_text}).files;
+  [[nodiscard]] Exported exported(const Plan& plan, const std::string& name) const {
+    return export_plan({file, *program, device, plan, name, "auto", hostile_text});
   }
 
   void write(const Plan& plan, const std::string& name) const {
-    std::vector<File> files = files_of(plan, name);
-    for (File& each : files) each.path = folder.path() / each.path;
-    write_files(files);
+    write_export(folder.path(), exported(plan, name));
+  }
+
+  /// Gives a buffer too much data for the self-test to hold, and returns that.
+  std::string set_large_data(char byte) {
+    Buffer& large = file.mix.buffers[4];
+    large.size = 1 << 19;
+    large.init = {Init::Kind::data, 0,
+                  std::make_shared<const std::vector<std::byte>>(large.bytes(), std::byte(byte))};
+    std::string data(large.bytes(), byte);
+    return data;
   }
 
   [[nodiscard]] testing::AssertionResult builds(const std::string& arguments) const {
@@ -114,7 +124,7 @@ TEST_F(Export, TheSelfTestBuildsWithNvccAloneAndSaysWhenThereIsNoGpu) {
 
 TEST_F(Export, TheNamespaceIsNoKernelsOrVariablesName) {
   for (const std::string taken : {"scale", "weights"}) {
-    EXPECT_EQ(files_of(three_lanes(true), taken).front().path, taken + "_mix.hpp");
+    EXPECT_EQ(exported(three_lanes(true), taken).sources.front().path, taken + "_mix.hpp");
   }
 }
 
@@ -131,6 +141,7 @@ TEST_F(Export, TwoExportsInOneProgramMakeThePlansCalls) {
 on_streams: buffer gr_e is not aligned for its type, after making 0 streams
 on_streams: buffer class_ overlaps buffer gr_e, and a task writes to class_, after making 0 streams
 on_streams: buffer gr_e overlaps buffer std, and a task writes to gr_e, after making 0 streams
+on_streams: scalar scale_float_script_s_n_name_error_injected_error_injected_0 is fixed, since the export's grids, sizes or offsets go with it; export again to change it, after making 0 streams
 stream 0: record 1
 stream 2: wait 1
 stream 2: memset 4000+6 0
@@ -154,6 +165,7 @@ stream 0: <2 0 0> scale (1056 2032 50)
 stream 0: <3 0 0> scale (1088 2064 12)
 stream 0: copy 2000 3000+96
 stream 0: <1 0 0> count -9223372036854775808
+an update of a fixed scalar is refused
 weights 2 2
 weights 5 5
 captured, with an input that cannot be prefetched
@@ -170,22 +182,43 @@ stream 0: graph
 )");
 }
 
-TEST_F(Export, LargeDataGoesInAFileOfItsOwn) {
-  Buffer& large = file.mix.buffers[4];
-  large.size = 1 << 19;
-  large.init = {Init::Kind::data, 0,
-                std::make_shared<const std::vector<std::byte>>(large.bytes(), std::byte{'x'})};
-  const std::vector<File> files = files_of(three_lanes(false), "mix");
-  ASSERT_EQ(files.size(), 4);
-  EXPECT_EQ(files[3].path, "mix.a_b_2.bin");
-  EXPECT_TRUE(files[3].contents == std::string(large.bytes(), 'x'));
-  EXPECT_THAT(files[2].contents, HasSubstr("\"mix.a_b_2.bin\""));
+TEST_F(Export, LargeDataGoesInAFileOfItsOwnWhichTheNextExportReplaces) {
+  for (const char byte : {'x', 'x', 'y'}) {
+    const std::string data = set_large_data(byte);
+    write(three_lanes(false), "mix");
+    EXPECT_TRUE(read_file(folder.path() / "mix.a_b_2.bin") == data);
+  }
+  EXPECT_THAT(read_file(folder.path() / "mix_test.cu"), HasSubstr("\"mix.a_b_2.bin\""));
+}
+
+TEST_F(Export, NoDataFileOfTheUsersIsReplaced) {
+  const auto path = folder.path() / "mix.a_b_2.bin";
+  const auto expect_kept = [&](const std::string& contents) {
+    EXPECT_THAT([&] { write(three_lanes(false), "mix"); },
+                test::throws<InputError>("mix.a_b_2.bin, which no export wrote"));
+    EXPECT_TRUE(read_file(path) == contents);
+  };
+  const std::string input = set_large_data('x');
+  write_files({{path, "mine"}});
+  expect_kept("mine");
+  EXPECT_FALSE(std::filesystem::exists(folder.path() / "mix.hpp"));
+
+  write_files({{path, input}});  // The mix's own input does not become the export's.
+  write(three_lanes(false), "mix");
+  std::string edited = set_large_data('y');
+  expect_kept(input);
+
+  std::filesystem::remove(path);
+  write(three_lanes(false), "mix");
+  edited.back() = 'z';
+  write_files({{path, edited}});
+  expect_kept(edited);
 }
 
 TEST_F(Export, RefusesPartitions) {
   Plan plan = three_lanes(false);
   plan.partition_sms = {8, 8};
-  EXPECT_THAT([&] { (void)files_of(plan, "mix"); }, test::throws<InputError>("SM partitions"));
+  EXPECT_THAT([&] { (void)exported(plan, "mix"); }, test::throws<InputError>("SM partitions"));
 }
 
 }  // namespace

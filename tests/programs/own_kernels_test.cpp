@@ -194,6 +194,47 @@ TEST_F(OwnKernels, ExportWritesAModelledPlanAndSaysSo) {
   EXPECT_EQ(run("fatkernel export mix.yaml --name step -o 'a b/c'").exit_code, 0);
 }
 
+TEST_F(OwnKernels, TwoExportsOfOneMixAreAlike) {
+  for (const char* strategy : {"fat", "persistent"}) {
+    const Outcome outcome = run(fmt::format(
+        "for i in 1 2; do rm -rf cache; MALLOC_PERTURB_=$i fatkernel export mix.yaml --strategy {} "
+        "-o $i || exit; done; diff -r 1 2",
+        strategy));
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.out << outcome.err;
+  }
+}
+
+TEST_F(OwnKernels, NoFmadHoldsInAllOfAnExportsCode) {
+  write("half.cu",
+        "#include <cuda_fp16.h>\n"
+        "__global__ void axpy(__half* y, __half a) { y[0] = a * y[1] + y[2]; }\n");
+  const auto export_with = [&](const std::string& flags) {
+    write("half.yaml", fmt::format(R"(sources: half.cu
+nvcc_flags: [{}]
+buffers: {{y: {{type: f16, size: 3, init: 1}}}}
+tasks: [{{kernel: axpy, repeat: {{i: 2}}, grid: 1, block: 1, args: [y, 2]}}])",
+                                   flags));
+    const Outcome outcome = run("fatkernel export half.yaml --strategy persistent");
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
+    return read_file(scratch.path() / "half_export/half_mix.cu");
+  };
+  const auto cubins_of = [](const std::string& source) {
+    std::vector<std::string> cubins;
+    for (std::size_t at = 0; (at = source.find("char cubin_", at + 1)) != std::string::npos;) {
+      cubins.push_back(source.substr(at, source.find("char ptx_", at) - at));
+    }
+    return cubins;
+  };
+  const std::string contracted = export_with("");
+  const std::string apart = export_with("-fmad=false");
+  EXPECT_TRUE(contracted.find("mul.f16") != std::string::npos);
+  EXPECT_TRUE(apart.find("mul.f16") == std::string::npos);
+  EXPECT_TRUE(apart.find("mul.rn.f16") != std::string::npos);
+  ASSERT_EQ(cubins_of(apart).size(), 2);
+  EXPECT_TRUE(cubins_of(apart) == cubins_of(export_with("-Xptxas=--fmad=false")));
+  EXPECT_TRUE(cubins_of(apart) != cubins_of(contracted));
+}
+
 TEST_F(OwnKernels, ExportRefusesWhatItCannotDoAndWritesNothing) {
   expect_bad_input("fatkernel export mix.yaml --strategy partitioned", "only the CUDA runtime");
   expect_bad_input("fatkernel export mix.yaml --strategy fast", "there is no \"fast\"");
