@@ -116,6 +116,16 @@ bool holds_a_run(const fs::path& folder) {
          text.find(R"("findings": "findings.json")") != text.npos;
 }
 
+/// A table may be left from a run before the last, and so be known only by its columns.
+bool is_table_of_a_run(const fs::path& table) {
+  const std::string header = read_start(table);
+  const auto has = [&](const char* column) { return header.find(column) < header.find('\n'); };
+  return (has("strategy") && has("gpu_us_noise")) ||
+         (fs::exists(table.parent_path() / context_file) &&
+          read_file(table.parent_path() / context_file).find('"' + table.stem().string() + "\":") !=
+              std::string::npos);
+}
+
 /// With links followed, as far as the path exists.
 fs::path resolved(const fs::path& path) {
   std::error_code ignored;  // Then the path cannot be written either.
@@ -152,13 +162,13 @@ void require_writable_results(const fs::path& folder, const std::set<std::string
   std::vector<fs::path> files = {folder / context_file, folder / findings_file};
   for (const std::string& name : tables) files.push_back(folder / (name + ".csv"));
   for (const fs::path& file : files) require_writable(file);
-  if (!holds_a_run(folder)) {
-    for (const fs::path& file : files) {
-      if (std::error_code missing; !fs::exists(file, missing)) continue;
-      throw InputError(fmt::format(
-          "the results would overwrite {}, which is no part of a run; use another folder",
-          file.string()));
-    }
+  const bool has_run = holds_a_run(folder);
+  for (const fs::path& file : files) {
+    if (std::error_code missing; !fs::exists(file, missing)) continue;
+    if (has_run && (file.extension() != ".csv" || is_table_of_a_run(file))) continue;
+    throw InputError(
+        fmt::format("the results would overwrite {}, which is no part of a run; use another folder",
+                    file.string()));
   }
   require_writable(folder / "traces" / "trace.json");
   require_writable(folder / "plans" / "plan.json");

@@ -52,7 +52,7 @@ TEST(Changes, ARowThatIsGatedInOnlyOneRunIsJudgedByItsWallTime) {
 }
 
 TEST(Changes, ACheckThatComparedNoTimesDoesNotPass) {
-  EXPECT_EQ(judge(taking(100), that_is(Status::skipped)), std::pair(skipped, 2));
+  EXPECT_EQ(judge(taking(100), that_is(Status::skipped), {.strict = false}), std::pair(skipped, 2));
   EXPECT_EQ(judge(that_is(Status::wrong), taking(100)), std::pair(recovered, 2));
   EXPECT_EQ(judge(that_is(Status::skipped), that_is(Status::skipped)), std::pair(untimed, 2));
   EXPECT_EQ(judge(ungated(taking(100)), ungated(taking(100))), std::pair(tie, 0));
@@ -78,16 +78,16 @@ TEST(Changes, AWrongOutputFailsEvenIfItIsOldOrNewOrNotPicked) {
             ExitCode::wrong_result);
 }
 
-TEST(Changes, LosingATimeFailsOnlyIfStrict) {
+TEST(Changes, LosingATimeFailsByDefault) {
+  EXPECT_EQ(judge(taking(100), that_is(Status::skipped)), std::pair(skipped, 1));
   const Row kept = timed_row("b", "fat", 10);
   for (const Tables& after : {mixes({kept}), mixes({kept, that_is(Status::skipped)})}) {
     const std::vector<Change> changes = find_changes(mixes({kept, taking(10)}), after, {});
-    EXPECT_EQ(exit_code_of(changes, {}), ExitCode::success);
-    EXPECT_EQ(exit_code_of(changes, {.strict = true}), ExitCode::wrong_result);
+    EXPECT_EQ(exit_code_of(changes, {.strict = false}), ExitCode::success);
+    EXPECT_EQ(exit_code_of(changes, {}), ExitCode::wrong_result);
   }
-  EXPECT_EQ(
-      exit_code_of(find_changes(mixes({kept}), mixes({kept, taking(10)}), {}), {.strict = true}),
-      ExitCode::success);
+  EXPECT_EQ(exit_code_of(find_changes(mixes({kept}), mixes({kept, taking(10)}), {}), {}),
+            ExitCode::success);
 }
 
 TEST(Changes, PickedNamesMustExistAndLeaveSomethingToCompare) {

@@ -175,12 +175,22 @@ TEST_F(ResultFolder, OnlyAnEarlierRunsFilesMayBeReplaced) {
     write_files({{folder / name, R"({"mine": 1})"}});
     EXPECT_THAT(checking, throws<InputError>(std::string(name) + ", which is no part of a run"));
   }
+  fs::remove(folder / "mixes.csv");
   write_files({{folder / "UNFINISHED", ""}});
   EXPECT_NO_THROW(checking());
   write_results(folder, results, {});
   EXPECT_NO_THROW(checking());
   fs::resize_file(folder / "context.json", 200);
   EXPECT_NO_THROW(checking());
+}
+
+TEST_F(ResultFolder, ATableOfTheUsersBesideARunIsNotReplaced) {
+  const auto checking = [&] { require_writable_results(folder, {"peers"}); };
+  write_results(folder, {results.context, {{"peers", results.tables.at("mixes")}}}, {});
+  write_results(folder, results, {});
+  EXPECT_NO_THROW(checking());
+  write_files({{folder / "peers.csv", "name,score\n"}});
+  EXPECT_THAT(checking, throws<InputError>("peers.csv, which is no part of a run"));
 }
 
 TEST_F(ResultFolder, CheckingForWritabilityLeavesNothingBehind) {
