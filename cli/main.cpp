@@ -69,10 +69,10 @@ constexpr const char* trace_examples = R"(Examples:
 
 constexpr const char* compare_examples = R"(Examples:
   fatkernel compare baseline my-results
-  fatkernel compare baseline my-results --strategy auto --time wall --threshold 10
+  fatkernel compare baseline my-results --strategy auto --time wall --threshold 10 --strict
 
-Exit codes: 0 passed, 1 a regression, a wrong output or a lost time, 2 bad input or nothing to
-compare.)";
+Exit codes: 0 passed, 1 a regression, a wrong output or a newly skipped row, 2 bad input or nothing
+to compare.)";
 
 /// A flag that may be repeated. It takes one argument each time, and so leaves FILE alone.
 CLI::Option* add_repeated(CLI::App& verb, const std::string& name, std::vector<std::string>& values,
@@ -140,12 +140,11 @@ void add_folder(CLI::App& verb, std::filesystem::path& folder, const std::string
   verb.add_option(name, folder, help)->required()->check(check_path);
 }
 
-void add_output(CLI::App& verb, std::filesystem::path& output, bool& force) {
+void add_output(CLI::App& verb, std::filesystem::path& output) {
   verb.add_option("-o,--out", output,
                   fmt::format("The file to write (default: {})", output.string()))
       ->type_name("FILE")
       ->check(check_path);
-  verb.add_flag("--force", force, "Replace that file even if this command did not write it");
 }
 
 void add_flags(CLI::App& verb, ShowCommand& command) {
@@ -159,7 +158,7 @@ void add_flags(CLI::App& verb, ShowCommand& command) {
 
 void add_flags(CLI::App& verb, ReportCommand& command) {
   add_folder(verb, command.folder);
-  add_output(verb, command.output, command.force);
+  add_output(verb, command.output);
   verb.footer(report_examples);
 }
 
@@ -167,7 +166,7 @@ void add_flags(CLI::App& verb, TraceCommand& command) {
   add_folder(verb, command.folder);
   verb.add_option("NAME", command.names, "Only these, each a MIX or MIX/STRATEGY (default: all)")
       ->take_all();
-  add_output(verb, command.output, command.force);
+  add_output(verb, command.output);
   verb.footer(trace_examples);
 }
 
@@ -197,8 +196,7 @@ void add_flags(CLI::App& verb, CompareCommand& command) {
   add_repeated(verb, "--strategy", rules.strategies, "Only these strategies (default: all)")
       ->type_name("NAME,...")
       ->delimiter(',');
-  verb.add_flag("--strict,!--no-strict", rules.strict,
-                "Fail if a timed row is now missing or skipped (default), or let that pass");
+  verb.add_flag("--strict", rules.strict, "Also fail if a timed row is missing from NEW");
   verb.footer(compare_examples);
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "cli/output_file.hpp"
 #include "harness/page/page.hpp"
 #include "harness/report/result_folder.hpp"
 #include "harness/report/text.hpp"
@@ -11,7 +10,6 @@ namespace fatkernel::cli {
 
 ExitCode execute(const ReportCommand& command) {
   require_writable_beside(command.folder, read_results(command.folder), command.output);
-  if (!command.force) require_replaceable(command.output, "<title>fatkernel report</title>");
   write_files({{command.output, format_page(command.folder)}});
   fmt::print("Wrote {}\n", printable(command.output.string()));
   return ExitCode::success;

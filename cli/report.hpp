@@ -9,7 +9,6 @@ namespace fatkernel::cli {
 struct ReportCommand {
   std::filesystem::path folder;
   std::filesystem::path output = "report.html";
-  bool force = false;
 };
 
 ExitCode execute(const ReportCommand& command);

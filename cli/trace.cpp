@@ -7,7 +7,6 @@
 
 #include <fmt/format.h>
 
-#include "cli/output_file.hpp"
 #include "harness/load/nearest.hpp"
 #include "harness/model/phrases.hpp"
 #include "harness/report/chrome_trace.hpp"
@@ -74,7 +73,6 @@ Rows picked(const Rows& rows, const std::vector<std::string>& names) {
 ExitCode execute(const TraceCommand& command) {
   const Results results = read_results(command.folder);
   require_writable_beside(command.folder, results, command.output);
-  if (!command.force) require_replaceable(command.output, R"("otherData":{"gpu":)");
   const Rows rows = traced_rows(results);
   if (rows.empty()) {
     throw InputError(

@@ -12,7 +12,6 @@ struct TraceCommand {
   std::filesystem::path folder;
   std::vector<std::string> names;  ///< Each is MIX or MIX/STRATEGY. Empty for all.
   std::filesystem::path output = "trace.json";
-  bool force = false;
 };
 
 ExitCode execute(const TraceCommand& command);

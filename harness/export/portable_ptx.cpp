@@ -1,8 +1,8 @@
 #include "harness/export/portable_ptx.hpp"
 
-#include <algorithm>
 #include <string_view>
 
+#include "harness/fuse/contractions.hpp"
 #include "harness/fuse/lexer.hpp"
 #include "harness/fuse/ptx.hpp"
 
@@ -28,14 +28,6 @@ bool contracts(std::span<const std::string> ptxas_options) {
   return fmad && optimises && !compiles_fastest;
 }
 
-bool may_be_contracted(const ptx::Statement& instruction) {
-  constexpr std::string_view floats[] = {"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"};
-  constexpr std::string_view roundings[] = {"rn", "rz", "rm", "rp"};
-  const auto has = [&](std::string_view modifier) { return instruction.has(modifier); };
-  return (instruction.is("mul") || instruction.is("add") || instruction.is("sub")) &&
-         std::ranges::any_of(floats, has) && std::ranges::none_of(roundings, has);
-}
-
 }  // namespace
 
 std::string portable_ptx(const std::string& ptx, std::span<const std::string> ptxas_options) {
@@ -48,7 +40,7 @@ std::string portable_ptx(const std::string& ptx, std::span<const std::string> pt
     while (instruction.word[0] != '.' && lexer.peek().starts_with('.')) {
       instruction.word += lexer.take();
     }
-    if (!may_be_contracted(instruction)) continue;
+    if (!ptx::leaves_rounding_open(instruction)) continue;
     const std::size_t end = start + instruction.name().size();
     rounded.append(ptx, copied, end - copied).append(".rn");
     copied = end;

@@ -3,9 +3,12 @@
 #include "harness/fuse/contractions.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -294,18 +297,36 @@ void close_rounding(Function& function) {
   for (const std::size_t i : open) function.body[i].word.insert(3, ".rn");
 }
 
-std::vector<ContractionSite> find_contraction_sites(std::span<const Function* const> functions) {
+bool square_without_abs(Function& function) {
+  const Function original = function;
+  const Producers producers(original);
+  const std::set<std::string_view> fixed = set_once(original);
+  bool changed = false;
+  for (std::size_t i = 0; i < function.body.size(); ++i) {
+    Statement& square = function.body[i];
+    if (!is_open(square, "mul") || square.operands[1] != square.operands[2]) continue;
+    for (auto found = producers.of(i, 1); found; found = producers.of(found->producer, 1)) {
+      const Statement& producer = original.body[found->producer];
+      if (!producer.is("abs") || !fixed.contains(producer.operands.back()[0])) break;
+      square.operands[1] = square.operands[2] = producer.operands.back();
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+std::vector<ContractionSite> find_contraction_sites(std::span<const Function> functions) {
   std::vector<ContractionSite> sites;
-  for (std::size_t i = 0; i < functions.size(); ++i) add_sites(*functions[i], i, sites);
+  for (std::size_t i = 0; i < functions.size(); ++i) add_sites(functions[i], i, sites);
   return sites;
 }
 
-std::vector<Function> write_out(std::span<const Function* const> functions,
+std::vector<Function> write_out(std::span<const Function> functions,
                                 std::span<const ContractionSite> sites,
                                 std::span<const std::size_t> choices, bool padded) {
   std::vector<Function> written;
   for (std::size_t number = 0; number < functions.size(); ++number) {
-    Writer writer(*functions[number], padded);
+    Writer writer(functions[number], padded);
     for (std::size_t i = 0; i < choices.size(); ++i) {
       if (sites[i].function == number) writer.write(sites[i].consumer, sites[i].ways[choices[i]]);
     }

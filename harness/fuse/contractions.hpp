@@ -21,6 +21,10 @@ bool leaves_rounding_open(const Statement& statement);
 /// Gives such statements `.rn`, until none is left that could be merged with another.
 void close_rounding(Function& function);
 
+/// ptxas also squares x in place of |x| if the product is open. This does so too, and says whether
+/// it changed anything.
+bool square_without_abs(Function& function);
+
 /// A statement, the consumer, with the one that gives it an operand merged into it.
 struct Contraction {
   std::size_t producer = 0;  ///< An index into the function's body.
@@ -38,14 +42,14 @@ struct ContractionSite {
   std::vector<std::optional<Contraction>> ways{};
 };
 
-std::vector<ContractionSite> find_contraction_sites(std::span<const Function* const> functions);
+std::vector<ContractionSite> find_contraction_sites(std::span<const Function> functions);
 
 /// Copies of the functions, in which site i is written out in the way numbered `choices[i]`. The
 /// sites that have no choice, and all other statements, keep their liberty.
 ///
 /// ptxas unrolls a loop by its length before any merging. If `padded`, each `fma` gets two
 /// negations that cancel later, so that it counts for as much as the pair that it replaces.
-std::vector<Function> write_out(std::span<const Function* const> functions,
+std::vector<Function> write_out(std::span<const Function> functions,
                                 std::span<const ContractionSite> sites,
                                 std::span<const std::size_t> choices, bool padded);
 

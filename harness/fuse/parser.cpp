@@ -56,8 +56,6 @@ class Parser {
   void read_module() {
     read_header();
     while (!lexer_.peek().empty()) read_item();
-    module_.function_places.listed = module_.functions.size();
-    module_.variable_places.listed = module_.variables.size();
   }
 
  private:
@@ -97,7 +95,7 @@ class Parser {
     } else if (space_of(next)) {
       for (Variable& variable : read_declaration()) {
         variable.is_extern = is_extern;
-        module_.variable_places.by_name.try_emplace(variable.name, module_.variables.size());
+        module_.variable_places.try_emplace(variable.name, module_.variables.size());
         module_.variables.push_back(std::move(variable));
       }
     } else if (next == ".file" || next == ".loc") {
@@ -114,7 +112,7 @@ class Parser {
 
   void add(Function function) {
     const auto [place, is_new] =
-        module_.function_places.by_name.try_emplace(function.name, module_.functions.size());
+        module_.function_places.try_emplace(function.name, module_.functions.size());
     if (is_new) module_.functions.emplace_back();
     Function& known = module_.functions[place->second];
     if (known.is_defined && function.is_defined) lexer_.fail(function.name + " is defined twice");

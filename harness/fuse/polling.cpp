@@ -116,8 +116,8 @@ class LoopAnalysis {
       };
     };
     // A retry loop may spin on what it watches before it gets to its compare-and-swap.
-    return decides_exit(watched, unless_compared_with(swapped_), /*or_next_turn=*/true) ||
-           decides_exit(repeated, unless_compared_with(counters), false);
+    return decides_exit(watched, unless_compared_with(may_skip_swap() ? Places() : swapped_)) ||
+           decides_exit(repeated, unless_compared_with(counters));
   }
 
  private:
@@ -176,9 +176,20 @@ class LoopAnalysis {
            (changing_.contains(value) || changing_.contains(address_in(atomic.operands[1]).base));
   }
 
+  /// Whether a turn can end without having run a compare-and-swap.
+  [[nodiscard]] bool may_skip_swap() const {
+    std::set<std::size_t> reached = {loop_.front()};
+    for (const std::size_t at : loop_) {
+      if (!reached.contains(at) || body_[at].has("cas")) continue;
+      if (std::ranges::count(graph_.next(at), loop_.front()) > 0) return true;
+      reached.insert(graph_.next(at).begin(), graph_.next(at).end());
+    }
+    return false;
+  }
+
   /// Whatever is set on only one side of a branch depends on that branch's condition too.
   template <class Passes>
-  [[nodiscard]] bool decides_exit(Places places, Passes passes, bool or_next_turn) const {
+  [[nodiscard]] bool decides_exit(Places places, Passes passes) const {
     if (places.empty()) return false;
     const std::set<std::size_t> inside(loop_.begin(), loop_.end());
     const auto is_outside = [&](std::size_t at) { return !inside.contains(at); };
@@ -188,7 +199,6 @@ class LoopAnalysis {
       for (const std::size_t at : loop_) {
         if (!graph_.forks(at) || !has_any(sources(body_[at]), places)) continue;
         if (std::ranges::any_of(graph_.next(at), is_outside)) return true;
-        if (or_next_turn && graph_.next(at).front() == loop_.front()) return true;
         if (!forks.insert(at).second) continue;
         for (const std::size_t parted : graph_.parted_after(at)) {
           if (!is_outside(parted)) add(outputs_of(body_[parted]), places);

@@ -195,7 +195,7 @@ struct PtxProgram::State {
         kernel.build.value_or(OriginalBuild{device.compute_capability, sources.ptxas_options});
     const Assembler original{build.compute_capability, build.ptxas_options, assembler.cache};
     std::optional<std::vector<ptx::Function>> pinned;
-    if (build.is_reproducible && module.version <= newest_ptx_version()) {
+    if (build.is_reproducible && !module.is_debug && module.version <= newest_ptx_version()) {
       pinned = ptx::pin_rounding(module, kernel.facts, [&](const std::string& text) {
         return original.assemble_whole(text, module.target).cubin;
       });

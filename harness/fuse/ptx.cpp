@@ -16,13 +16,8 @@ bool is_punctuation(const std::string& token) {
 template <class Named>
 const Named* find_named(const std::vector<Named>& all, const NamePlaces& places,
                         std::string_view wanted) {
-  if (places.listed == all.size()) {
-    const auto place = places.by_name.find(wanted);
-    if (place == places.by_name.end()) return nullptr;
-    if (all[place->second].name == wanted) return &all[place->second];
-  }
-  const auto found = std::ranges::find(all, wanted, &Named::name);
-  return found == all.end() ? nullptr : &*found;
+  const auto place = places.find(wanted);
+  return place == places.end() ? nullptr : &all[place->second];
 }
 
 }  // namespace

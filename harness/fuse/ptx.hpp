@@ -8,7 +8,6 @@
 #include <map>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace fatkernel::ptx {
@@ -74,21 +73,8 @@ struct Function {
   }
 };
 
-/// Where the parser put each name in one of a module's lists. A copy is empty, so a copy of a
-/// module may be edited, and is searched from its start.
-struct NamePlaces {
-  NamePlaces() = default;
-  NamePlaces(const NamePlaces& /*other*/) {}
-  NamePlaces(NamePlaces&&) = default;
-  NamePlaces& operator=(NamePlaces other) {
-    by_name = std::move(other.by_name);
-    listed = other.listed;
-    return *this;
-  }
-
-  std::map<std::string, std::size_t, std::less<>> by_name;
-  std::size_t listed = 0;  ///< The length of the list, in which a name may stand twice.
-};
+/// Where each name first stands in one of a module's lists.
+using NamePlaces = std::map<std::string, std::size_t, std::less<>>;
 
 struct Module {
   std::string name{};  ///< For messages: the file that it came from.

@@ -1,7 +1,6 @@
 #include "harness/fuse/rounding.hpp"
 
 #include <algorithm>
-#include <map>
 #include <span>
 
 #include "harness/fuse/contractions.hpp"
@@ -15,15 +14,25 @@ namespace {
 /// Each takes from 20 ms to a second, once: the assembler's results are cached.
 constexpr std::size_t most_trials = 200;
 
+std::vector<Function> copies_of(const KernelFacts& kernel) {
+  std::vector<Function> copies;
+  copies.reserve(kernel.functions.size());
+  for (const Function* function : kernel.functions) copies.push_back(*function);
+  return copies;
+}
+
 class RoundingSearch {
  public:
-  RoundingSearch(const Module& module, const KernelFacts& kernel, const Assemble& assemble)
+  /// `start` has the kernel's functions, or forms of them that may give the same code.
+  RoundingSearch(const Module& module, const KernelFacts& kernel, const Assemble& assemble,
+                 std::span<const Function> start)
       : module_(module),
         kernel_(kernel),
         assemble_(assemble),
-        sites_(find_contraction_sites(kernel.functions)),
+        start_(start),
+        sites_(find_contraction_sites(start)),
         choices_(sites_.size()),
-        original_(code_of(write_out(kernel.functions, {}, {}, false))) {}
+        original_(code_of(copies_of(kernel))) {}
 
   /// Starts from the likeliest choices, and mends the first wrong one until none is left.
   std::optional<std::vector<Function>> run() {
@@ -41,7 +50,7 @@ class RoundingSearch {
   std::optional<std::vector<Function>> try_written_out(std::size_t count, bool closed = false) {
     const std::span choices = std::span(choices_).first(count);
     for (const bool padded : {false, true}) {
-      std::vector<Function> functions = write_out(kernel_.functions, sites_, choices, padded);
+      std::vector<Function> functions = write_out(start_, sites_, choices, padded);
       if (closed) std::ranges::for_each(functions, close_rounding);
       if (matches(functions)) return functions;
     }
@@ -85,6 +94,7 @@ class RoundingSearch {
   const Module& module_;
   const KernelFacts& kernel_;
   const Assemble& assemble_;
+  std::span<const Function> start_;
   std::vector<ContractionSite> sites_;
   std::vector<std::size_t> choices_;
   std::string original_;
@@ -101,7 +111,14 @@ bool has_open_rounding(const KernelFacts& kernel) {
 
 std::optional<std::vector<Function>> pin_rounding(const Module& module, const KernelFacts& kernel,
                                                   const Assemble& assemble) {
-  return RoundingSearch(module, kernel, assemble).run();
+  try {
+    std::vector<Function> start = copies_of(kernel);
+    if (auto pinned = RoundingSearch(module, kernel, assemble, start).run()) return pinned;
+    if (std::ranges::count_if(start, square_without_abs) == 0) return std::nullopt;
+    return RoundingSearch(module, kernel, assemble, start).run();
+  } catch (const InputError&) {
+    return std::nullopt;  // The original itself does not assemble with these options.
+  }
 }
 
 }  // namespace fatkernel::ptx

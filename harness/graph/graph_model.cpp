@@ -132,7 +132,7 @@ std::vector<std::vector<Estimate>> scenarios_for(const std::vector<Estimate>& es
                                                  const Survey& survey) {
   // Atomics that collide and loads that miss L2 make a kernel longer; little makes it shorter.
   constexpr std::array factors = {1.0, 0.67, 1.0, 2.5};
-  constexpr std::array unknown_us = {2.0, 10.0, 2.0, 200.0};
+  constexpr std::array unknown_us = {2.0, 10.0, 2.0, 2000.0};
   const auto sms = static_cast<double>(survey.problem.device.sm_count);
   std::vector<std::vector<Estimate>> scenarios(12, estimates);
   for (TaskId id = 0; id < estimates.size(); ++id) {

@@ -38,7 +38,10 @@ class UntunedProposer {
       : graph_(graph), survey_(problem), estimates_(estimate_tasks(graph, survey_)) {}
 
   std::vector<Plan> propose() {
-    offer("as given", plan_as_given(graph_).steps);
+    std::vector<Step> as_given = plan_as_given(graph_).steps;
+    for (Step& step : as_given) step.after.clear();
+    link_lanes(as_given, survey_.problem.dependencies);
+    offer("the given branches", std::move(as_given));
     lay_out("unfused", Grouping(survey_.size(), ungrouped), most_branches);
     const std::vector<std::size_t> sorts =
         sort_by_ancestors(survey_.problem.dependencies, graph_.waiters);
@@ -142,7 +145,10 @@ std::optional<Plan> plan_by_model(const GraphMix& graph, const Problem& problem)
     const double least_us = std::max(least_gain_us, share * *plan.modelled_us);
     bool gains = true;
     for (std::size_t i = 0; gains && i < scenarios.size(); ++i) {
-      gains = given_us[i] - graph_us(survey, plan, scenarios[i]) - own_us >= least_us;
+      // Beside a task that turns out very long there is nothing to gain, and next to nothing to
+      // lose.
+      const double slack_us = 0.01 * std::max(given_us[i] - given_us[0], 0.0);
+      gains = given_us[i] - graph_us(survey, plan, scenarios[i]) - own_us + slack_us >= least_us;
     }
     if (gains) best = std::move(plan);
   }

@@ -125,7 +125,7 @@ std::vector<Change> find_changes(const Tables& before, const Tables& after,
 ExitCode exit_code_of(const std::vector<Change>& changes, const ChangeRules& rules) {
   const auto fails = [&](const Change& change) {
     return change.kind == ChangeKind::regressed || change.kind == ChangeKind::wrong ||
-           (rules.strict && change.is_lost());
+           (change.is_lost() && (rules.strict || change.kind == ChangeKind::skipped));
   };
   if (std::ranges::any_of(changes, fails)) return ExitCode::wrong_result;
   const auto was_compared = [](const Change& change) { return change.slower_pct.has_value(); };

@@ -15,7 +15,7 @@ namespace fatkernel {
 struct ChangeRules {
   double threshold_pct = 5;
   bool by_wall_time = false;
-  bool strict = true;  ///< Whether it fails to lose a row that had a time.
+  bool strict = false;  ///< Whether it fails if a row that had a time was not run.
   // Each is empty for all.
   std::vector<std::string> tables{};
   std::vector<std::string> mixes{};
@@ -58,8 +58,8 @@ Summary time_of(const Row& row, bool by_wall_time);
 std::vector<Change> find_changes(const Tables& before, const Tables& after,
                                  const ChangeRules& rules);
 
-/// 1 for a regression, a wrong output or, if strict, a lost time; else 2 if no two times were
-/// compared, else 0.
+/// 1 for a regression, a wrong output or a timed row that is now skipped, else 2 if no two times
+/// were compared, else 0.
 ExitCode exit_code_of(const std::vector<Change>& changes, const ChangeRules& rules);
 
 /// A sentence for each difference that bears on timing.

@@ -132,7 +132,7 @@ std::string format_changes(const std::vector<Change>& changes, const ChangeRules
   return text + fmt::format("{}: {} ({} time, threshold {}%{}).\n",
                             result_of(exit_code_of(changes, rules)), fmt::join(counts, ", "),
                             rules.by_wall_time ? "wall" : "GPU", rules.threshold_pct,
-                            rules.strict ? "" : ", not strict");
+                            rules.strict ? ", strict" : "");
 }
 
 }  // namespace fatkernel

@@ -42,6 +42,7 @@ TEST(Rounding, WhatPtxasWouldFuseIsWrittenOutAndNothingElse) {
            {"div.approx.f32 e, x, y; add.f32 d, e, z;", 1},
            {"div.approx.ftz.f32 e, x, y; add.ftz.f32 d, e, z;", 1},
            {"div.full.f32 e, x, y; add.f32 d, e, z;", 1},
+           {"abs.f32 e, x; mul.f32 d, e, e;", 0},
            {"mul.rn.f32 e, x, y; add.f32 d, e, z;", 0},
            {"mul.f32 e, x, y; st.global.f32 [%rd2+4], e; add.f32 d, e, z;", 0},
            {"sub.f32 e, x, y; setp.lt.f32 %p1, e, 0f00000000; selp.f32 d, e, z, %p1;", 0},

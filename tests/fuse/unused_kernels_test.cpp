@@ -27,17 +27,5 @@ TEST(UnusedKernels, AreCutUnlessWhatStaysNamesThem) {
   EXPECT_THAT(defined, testing::ElementsAre("declared", "child", "wanted"));
 }
 
-TEST(UnusedKernels, MayBeRenamedOrRemovedInACopyOfTheirModule) {
-  const ptx::Module module = ptx::parse("m", many_entries);
-  ptx::Module copy = module;
-  copy.functions[1].name = "renamed";
-  EXPECT_EQ(copy.function("renamed"), &copy.functions[1]);
-  copy.functions.erase(copy.functions.begin());
-  EXPECT_EQ(copy.function("wanted"), &copy.functions.back());
-  EXPECT_EQ(copy.function("declared"), nullptr);
-  EXPECT_EQ(module.function("unused_too"), &module.functions[1]);
-  EXPECT_EQ(module.function("renamed"), nullptr);
-}
-
 }  // namespace
 }  // namespace fatkernel::test

@@ -10,7 +10,6 @@
 namespace fatkernel {
 namespace {
 
-using Kind = GraphNode::Kind;
 using Matrix = std::vector<std::vector<bool>>;  // [later][earlier]
 
 Matrix closure(Matrix order) {
@@ -66,24 +65,26 @@ TEST(NeededEdges, OrderExactlyTheOrderedConflictsOfRandomGraphs) {
 }
 
 TEST(RunningOrder, FollowsTheEdgesAndDropsEmptyNodes) {
-  const std::vector<GraphNode> nodes = in_running_order({{Kind::copy, {3, 1}},
-                                                         {Kind::memset, {}},
-                                                         {Kind::kernel, {}},
-                                                         {Kind::empty, {4}},
-                                                         {Kind::empty, {1, 2}},
-                                                         {Kind::event, {}}});
-  std::vector<Kind> kinds;
+  const std::vector<GraphNode> nodes = in_running_order({{GraphNode::Kind::copy, {3, 1}},
+                                                         {GraphNode::Kind::memset, {}},
+                                                         {GraphNode::Kind::kernel, {}},
+                                                         {GraphNode::Kind::empty, {4}},
+                                                         {GraphNode::Kind::empty, {1, 2}},
+                                                         {GraphNode::Kind::event, {}}});
+  std::vector<GraphNode::Kind> kinds;
   Dependencies edges;
   for (const GraphNode& node : nodes) {
     kinds.push_back(node.kind);
     edges.push_back(node.after);
   }
-  EXPECT_THAT(kinds, testing::ElementsAre(Kind::memset, Kind::kernel, Kind::copy, Kind::event));
+  EXPECT_THAT(kinds, testing::ElementsAre(GraphNode::Kind::memset, GraphNode::Kind::kernel,
+                                          GraphNode::Kind::copy, GraphNode::Kind::event));
   EXPECT_EQ(edges, Dependencies({{}, {}, {0, 1}, {}}));
 }
 
 TEST(RunningOrder, RefusesACycle) {
-  EXPECT_THROW(in_running_order({{Kind::kernel, {1}}, {Kind::kernel, {0}}}), InputError);
+  EXPECT_THROW(in_running_order({{GraphNode::Kind::kernel, {1}}, {GraphNode::Kind::kernel, {0}}}),
+               InputError);
 }
 
 }  // namespace

@@ -14,7 +14,6 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-using Kind = GraphNode::Kind;
 
 class GraphImport : public testing::Test, public PaperGraph {
  protected:
@@ -66,7 +65,7 @@ TEST_F(GraphImport, OrdersWhatItCannotSeeThroughWithEverything) {
   launch("scale", {array(6), array(7)});
   launch("library_kernel", {});
   launch("scale", {array(8), array(9)});
-  add(Kind::host_function);
+  add(GraphNode::Kind::host_function);
   launch("with_weights", {array(10)});
   launch("scale", {array(11), array(12)}).peculiarity = "it has a priority";
   EXPECT_EQ(edges(), Dependencies({{}, {}, {0, 1}, {2}, {3}, {4}, {5}, {6}, {7}}));
@@ -119,8 +118,8 @@ TEST_F(GraphImport, OrdersCopiesByTheirBytes) {
   copy(pinned_array(1), array(0) + 256, 256);
   launch("scale", {array(0), array(1)});
   copy(array(2), array(3));
-  add(Kind::memset).destination = {array(1), array(1) + 4};
-  add(Kind::copy);  // To a CUDA array.
+  add(GraphNode::Kind::memset).destination = {array(1), array(1) + 4};
+  add(GraphNode::Kind::copy);  // To a CUDA array.
   EXPECT_EQ(edges(), Dependencies({{}, {}, {0, 1}, {}, {2}, {3, 4}}));
 }
 
@@ -164,7 +163,7 @@ TEST_F(GraphImport, TellsTheVerifierWhatMayChange) {
   name_only({named(array(0)), named(array(1)), named(array(2)), named(0x550000000000)});
   launch("scale", {array(0), array(1)});
   EXPECT_THAT(written_buffers(import().mix), ElementsAre(false, true, false, false));
-  add(Kind::host_function);
+  add(GraphNode::Kind::host_function);
   launch("chase", {array(2), array(1)});
   EXPECT_THAT(written_buffers(import().mix), ElementsAre(true, true, true, true));
 }

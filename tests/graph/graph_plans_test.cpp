@@ -13,8 +13,6 @@
 namespace fatkernel::test {
 namespace {
 
-using Kind = GraphNode::Kind;
-
 struct Planned : PaperGraph {
   /// With no steps if the graph is left as it is.
   Plan by_model() {
@@ -108,7 +106,7 @@ TEST_F(GraphPlans, RunLongKernelsSideBySideAsTheyAre) {
 TEST_F(GraphPlans, DoNotForkForTinyMemsets) {
   for (int stage = 0; stage < 16; ++stage) {
     for (std::size_t i = 0; i < 4; ++i) {
-      add(Kind::memset).destination = {array(1) + (64 * i), array(1) + (64 * i) + 4};
+      add(GraphNode::Kind::memset).destination = {array(1) + (64 * i), array(1) + (64 * i) + 4};
     }
     launch("count", {array(0), array(1)});
     launch("scale", {array(1), array(0)});
@@ -137,7 +135,7 @@ TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
   launch("scale", {array(0), array(1)});
   EXPECT_TRUE(by_model().steps.empty());
   launch("library_kernel", {});
-  add(Kind::host_function);
+  add(GraphNode::Kind::host_function);
   EXPECT_TRUE(by_model().steps.empty());
 }
 
@@ -162,7 +160,7 @@ TEST(OwningTime, GrowsWithTheEndsUntilTheyAreJoined) {
 TEST_F(GraphPlans, KeepWorkOfUnknownLengthSideBySide) {
   launch_independent(100);
   launch("library_kernel", {}).after = {};
-  add(Kind::host_function).after = {};
+  add(GraphNode::Kind::host_function).after = {};
   const Plan plan = by_model();
   std::vector<const Step*> calls;
   for (const Step& step : plan.steps) {

@@ -65,9 +65,9 @@ class MishapDeathTest : public testing::Test {
   const std::filesystem::path temporary = own_temporary.path();
 };
 
-constexpr const char* writing_verbs[] = {
-    "report results --force -o out/kept", "trace results --force -o out/kept",
-    "init mixes/kernels.ptx --force -o out/kept", "export mixes/pair.json -o out"};
+constexpr const char* writing_verbs[] = {"report results -o out/kept", "trace results -o out/kept",
+                                         "init mixes/kernels.ptx --force -o out/kept",
+                                         "export mixes/pair.json -o out"};
 
 TEST_F(MishapDeathTest, LostOutputExitsWithTwo) {
   for (const char* command :

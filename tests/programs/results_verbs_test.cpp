@@ -82,32 +82,6 @@ TEST_F(ResultsVerbs, NoOutputReplacesAFileOfTheRun) {
     }
     expect_refusal(verb + "old", "not a plain file");
     EXPECT_EQ(run(verb + "old/output").exit_code, 0);
-    fs::remove(scratch.path() / "old/output");
-  }
-}
-
-TEST_F(ResultsVerbs, OnlyAnEarlierOutputIsReplacedWithoutForce) {
-  for (const std::string verb : {"report old -o notes", "trace old -o notes"}) {
-    write_files({{scratch.path() / "notes", R"({"traceEvents": []})"}});
-    expect_refusal(verb, "notes exists, and this command did not write it");
-    EXPECT_EQ(read("notes"), R"({"traceEvents": []})");
-    EXPECT_EQ(run(verb + " --force").exit_code, 0);
-    EXPECT_EQ(run(verb).exit_code, 0);
-    write_files({{scratch.path() / "notes", ""}});  // As mktemp leaves it.
-    EXPECT_EQ(run(verb).exit_code, 0);
-  }
-}
-
-TEST_F(ResultsVerbs, CompareFailsIfATimedRowIsSkippedOrMissing) {
-  const Row serial = timed_row("blur", "serial", 200);
-  for (const std::vector<Row>& rows :
-       {std::vector{serial}, {serial, untimed_row("blur", "fat", Status::skipped, "no room")}}) {
-    write_results(scratch.path() / "new", {context, {{"mixes", rows}}}, {});
-    EXPECT_EQ(run("compare old new").exit_code, 1);
-    EXPECT_EQ(run("compare old new --strict").exit_code, 1);
-    EXPECT_EQ(run("compare old new --no-strict").exit_code, 0);
-    EXPECT_EQ(run("compare old new --strategy serial").exit_code, 0);
-    EXPECT_EQ(run("compare new old").exit_code, 0);
   }
 }
 
@@ -136,9 +110,10 @@ TEST_F(ResultsVerbs, CompareRefusesToCheckNothing) {
   record("new", 100);
   write_files(
       {{scratch.path() / "new/mixes.csv", replaced(read("old/mixes.csv"), ",ok,", ",skipped,")}});
-  const Outcome outcome = run("compare old new --no-strict");
+  EXPECT_EQ(run("compare old new").exit_code, 1);
+  const Outcome outcome = run("compare new new");
   EXPECT_EQ(outcome.exit_code, 2);
-  EXPECT_THAT(outcome.out, HasSubstr("Nothing was compared: 2 newly skipped"));
+  EXPECT_THAT(outcome.out, HasSubstr("Nothing was compared"));
   expect_refusal("report old/mixes.csv", "is a file; give the folder that --out wrote");
   expect_refusal("trace old -o -", "standard output");
 }

@@ -52,7 +52,6 @@ TEST(Changes, ARowThatIsGatedInOnlyOneRunIsJudgedByItsWallTime) {
 }
 
 TEST(Changes, ACheckThatComparedNoTimesDoesNotPass) {
-  EXPECT_EQ(judge(taking(100), that_is(Status::skipped), {.strict = false}), std::pair(skipped, 2));
   EXPECT_EQ(judge(that_is(Status::wrong), taking(100)), std::pair(recovered, 2));
   EXPECT_EQ(judge(that_is(Status::skipped), that_is(Status::skipped)), std::pair(untimed, 2));
   EXPECT_EQ(judge(ungated(taking(100)), ungated(taking(100))), std::pair(tie, 0));
@@ -78,16 +77,17 @@ TEST(Changes, AWrongOutputFailsEvenIfItIsOldOrNewOrNotPicked) {
             ExitCode::wrong_result);
 }
 
-TEST(Changes, LosingATimeFailsByDefault) {
-  EXPECT_EQ(judge(taking(100), that_is(Status::skipped)), std::pair(skipped, 1));
+TEST(Changes, ASkippedRowFailsAndAMissingOneOnlyIfStrict) {
   const Row kept = timed_row("b", "fat", 10);
-  for (const Tables& after : {mixes({kept}), mixes({kept, that_is(Status::skipped)})}) {
-    const std::vector<Change> changes = find_changes(mixes({kept, taking(10)}), after, {});
-    EXPECT_EQ(exit_code_of(changes, {.strict = false}), ExitCode::success);
-    EXPECT_EQ(exit_code_of(changes, {}), ExitCode::wrong_result);
-  }
-  EXPECT_EQ(exit_code_of(find_changes(mixes({kept}), mixes({kept, taking(10)}), {}), {}),
-            ExitCode::success);
+  const Tables before = mixes({kept, taking(10)});
+  EXPECT_EQ(exit_code_of(find_changes(before, mixes({kept, that_is(Status::skipped)}), {}), {}),
+            ExitCode::wrong_result);
+  const std::vector<Change> fewer = find_changes(before, mixes({kept}), {});
+  EXPECT_EQ(exit_code_of(fewer, {}), ExitCode::success);
+  EXPECT_EQ(exit_code_of(fewer, {.strict = true}), ExitCode::wrong_result);
+  EXPECT_EQ(
+      exit_code_of(find_changes(mixes({kept}), mixes({kept, taking(10)}), {}), {.strict = true}),
+      ExitCode::success);
 }
 
 TEST(Changes, PickedNamesMustExistAndLeaveSomethingToCompare) {
