@@ -24,8 +24,9 @@ void read_texts(const char* value, std::vector<PtxText>& texts) {
   }
 }
 
-void read_notes(std::string_view notes, std::size_t alignment, std::vector<PtxText>& texts) {
-  const auto aligned = [&](std::size_t bytes) { return divide_up(bytes, alignment) * alignment; };
+void read_notes(std::string_view notes, std::vector<PtxText>& texts) {
+  // Not the segment's alignment: mold puts these notes behind GNU's properties, which ask for 8.
+  const auto aligned = [](std::size_t bytes) { return divide_up(bytes, 4) * 4; };
   for (Elf64_Nhdr note{}; notes.size() >= sizeof note;) {
     std::memcpy(&note, notes.data(), sizeof note);
     const std::size_t value = aligned(sizeof note + note.n_namesz);
@@ -42,8 +43,7 @@ int read_binary(dl_phdr_info* binary, std::size_t /*size*/, void* texts) {
     if (segment.p_type != PT_NOTE) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives a number.
     const auto* const notes = reinterpret_cast<const char*>(binary->dlpi_addr + segment.p_vaddr);
-    read_notes({notes, segment.p_memsz}, segment.p_align == 8 ? 8 : 4,
-               *static_cast<std::vector<PtxText>*>(texts));
+    read_notes({notes, segment.p_memsz}, *static_cast<std::vector<PtxText>*>(texts));
   }
   return 0;
 }
