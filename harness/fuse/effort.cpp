@@ -76,8 +76,9 @@ Integer compute(const Operation& operation, const std::array<Integer, 3>& inputs
 /// branch or a barrier, and no ordinary load passes a store.
 class Thread {
  public:
-  Thread(const DecodedKernel& code, const KernelLaunch& launch, double place_in_block,
-         double place_in_grid)
+  /// Places run from 0 to 1. Without one, the index is unknown.
+  Thread(const DecodedKernel& code, const KernelLaunch& launch,
+         std::optional<double> place_in_block, std::optional<double> place_in_grid)
       : operations_(code.operations),
         arguments_(launch.arguments),
         values_(code.initial_values),
@@ -118,9 +119,9 @@ class Thread {
   bool saw_loop = false;
 
  private:
-  void set_indices(Slot first, Extent extent, double place) {
+  void set_indices(Slot first, Extent extent, std::optional<double> place) {
     for (const unsigned side : {extent.x, extent.y, extent.z}) {
-      values_[first] = static_cast<std::uint64_t>(place * (side - 1));
+      values_[first] = place ? Integer(*place * (side - 1)) : Integer();
       values_[first++ + 3] = side;
     }
   }
@@ -212,8 +213,12 @@ Effort EffortEstimator::of(const KernelLaunch& launch) const {
     if (effort.cycles >= most.cycles) most = effort;
     saw_loop = saw_loop || thread.saw_loop;
   }
-  // If none of these threads enters a loop, others probably do.
-  most.is_bounded = saw_loop || std::ranges::none_of(code_->operations, &Operation::is_in_loop);
+  if (!saw_loop) {
+    // Other threads may enter a loop, unless the arguments keep all of them out.
+    Thread any(*code_, launch, std::nullopt, std::nullopt);
+    any.run();
+    most.is_bounded = !any.saw_loop;
+  }
   return most;
 }
 

@@ -54,6 +54,13 @@ TEST(Effort, SuspectsALoopThatOnlyAnUnsampledThreadEnters) {
                    .is_bounded);
 }
 
+TEST(Effort, KnowsThatNoThreadEntersALoopWhichItsArgumentSkips) {
+  EXPECT_TRUE(effort_of("setp.eq.u32 %p1, %r1, 0; @%p1 bra END;"
+                        "L: sub.s32 %r1, %r1, 1; setp.gt.s32 %p2, %r1, 0; @%p2 bra L; END:",
+                        0)
+                  .is_bounded);
+}
+
 TEST(Effort, AddsUpLatenciesOnlyWhereOneLoadWaitsForAnother) {
   const std::size_t apart =
       effort_of("ld.global.u64 %rd3, [%rd1]; ld.global.u64 %rd4, [%rd1+512];").cycles;
