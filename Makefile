@@ -69,6 +69,8 @@ record: configure-extras
 	@mv "$(RESULTS_DIR)/.planning.part" "$(RESULTS_DIR)/planning.csv"
 	$(TOOLKIT) "$(BUILD_DIR)/graphs-bench" >"$(RESULTS_DIR)/.graphs.part"
 	@mv "$(RESULTS_DIR)/.graphs.part" "$(RESULTS_DIR)/graphs.csv"
+	$(TOOLKIT) "$(BUILD_DIR)/graphs-bench" --random 200 --seed 1000 >"$(RESULTS_DIR)/.graphs.part"
+	@mv "$(RESULTS_DIR)/.graphs.part" "$(RESULTS_DIR)/random_graphs.csv"
 	$(TOOLKIT) python3 scripts/own_kernels.py "$(RESULTS_DIR)" --programs "$(BUILD_DIR)"
 	python3 scripts/inductor_peer.py "$(RESULTS_DIR)" || [ $$? -eq 3 ]
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <functional>
+#include <iterator>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ namespace {
 /// Gives the time of a launch among many in a row, which includes what the host cannot keep up
 /// with.
 std::function<Sample()> back_to_back(const ReadyPlan& graph, double gpu_us, const Timer& timer) {
-  const int launches = std::clamp(static_cast<int>(2000 / gpu_us), 1, 200);
+  const int launches = std::clamp(static_cast<int>(1000 / gpu_us), 1, 200);
   return [&graph, &timer, launches] {
     const Sample all = timer.run_freely([&](cudaStream_t stream) {
       for (int i = 0; i < launches; ++i) graph(stream);
@@ -30,13 +31,25 @@ std::function<Sample()> back_to_back(const ReadyPlan& graph, double gpu_us, cons
   };
 }
 
-/// The median of each.
-std::vector<double> time_in_turns(const std::vector<std::function<Sample()>>& sources) {
-  std::vector<double> medians_us;
-  for (const Samples& samples : sample_in_turns(sources, {.min_rounds = 15, .max_seconds = 0.06})) {
-    medians_us.push_back(summarize(samples).gpu_us.median);
+/// Two instances of one small graph differ by up to 5%, and each keeps its speed.
+constexpr std::size_t instances = 5;
+
+struct Times {
+  double original_us, optimized_us;
+};
+
+/// The graphs alternate between the two. Each time is the median of the instances' medians.
+Times time_in_turns(const std::vector<ReadyPlan>& graphs,
+                    const std::function<std::function<Sample()>(const ReadyPlan&)>& source_of) {
+  std::vector<std::function<Sample()>> sources;
+  std::ranges::transform(graphs, std::back_inserter(sources), source_of);
+  std::vector<double> medians_us[2];
+  std::size_t index = 0;
+  for (const Samples& samples : sample_in_turns(sources, {.min_rounds = 7, .max_seconds = 0.08})) {
+    medians_us[index++ % 2].push_back(summarize(samples).gpu_us.median);
   }
-  return medians_us;
+  for (std::vector<double>& medians : medians_us) std::ranges::sort(medians);
+  return {medians_us[0][instances / 2], medians_us[1][instances / 2]};
 }
 
 std::vector<std::string> run_random_trial(unsigned seed, const DeviceSpec& device,
@@ -46,24 +59,26 @@ std::vector<std::string> run_random_trial(unsigned seed, const DeviceSpec& devic
   const RandomGraph random = random_graph(seed);
   const examples::Program& program = random.program;
   const OptimizedGraph result = optimize(program.graph(), program.options);
-  const ReadyPlan original = replay(program.graph());
-  const ReadyPlan optimized = replay(result.graph());
-  GraphVerifier(program, original, stream).verify(optimized, name);
+  std::vector<ReadyPlan> graphs;
+  for (std::size_t i = 0; i < instances; ++i) {
+    graphs.push_back(replay(program.graph()));
+    graphs.push_back(replay(result.graph()));
+  }
+  GraphVerifier(program, graphs[0], stream).verify(graphs[1], name);
 
-  const std::vector<double> gpu_us =
-      time_in_turns({timer.source(original), timer.source(optimized)});
-  const std::vector<double> loop_us = time_in_turns(
-      {back_to_back(original, gpu_us[0], timer), back_to_back(optimized, gpu_us[0], timer)});
+  const Times single = time_in_turns(graphs, [&](const ReadyPlan& g) { return timer.source(g); });
+  const Times loop = time_in_turns(
+      graphs, [&](const ReadyPlan& g) { return back_to_back(g, single.original_us, timer); });
   const auto decimal = [](double value) { return fmt::format("{:.3f}", value); };
   return {std::to_string(seed),
           std::to_string(result.account().nodes_before),
           std::to_string(random.streams),
           fmt::format("{}", !program.options.buffers.empty()),
           fmt::format("{}", result.account().changed),
-          decimal(gpu_us[0]),
-          decimal(gpu_us[1]),
-          decimal(gpu_us[0] / gpu_us[1]),
-          decimal(loop_us[0] / loop_us[1]),
+          decimal(single.original_us),
+          decimal(single.optimized_us),
+          decimal(single.original_us / single.optimized_us),
+          decimal(loop.original_us / loop.optimized_us),
           protect_text(device.name),
           commit};
 }

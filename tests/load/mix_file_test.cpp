@@ -226,6 +226,27 @@ TEST_F(MixFileTest, DeviceVariablesOrderTheirUsers) {
   EXPECT_EQ(symbols["history"].contents.size, 32);
 }
 
+TEST_F(MixFileTest, AKernelThatFollowsALoadedPointerKeepsItsPlaceAmongAllTasks) {
+  write("view.ptx", R"(.version 8.0
+.target sm_90
+.address_size 64
+.visible .entry through(.param .u64 view) {
+  .reg .b64 %rd<3>;
+  ld.param.u64 %rd1, [view];
+  ld.global.u64 %rd2, [%rd1];
+  st.u32 [%rd2], 1;
+  ret;
+})");
+  const MixFile file = load(R"(
+sources: [k.ptx, view.ptx]
+buffers: {view: {type: u8, size: 8, init: 0}}
+tasks:
+- {kernel: idle, repeat: {i: 2}, grid: 1, block: 1}
+- {kernel: through, grid: 1, block: 1, args: [view]}
+- {name: later, kernel: idle, repeat: {i: 2}, grid: 1, block: 1})");
+  EXPECT_EQ(find_dependencies(file.mix), (Dependencies{{}, {}, {0, 1}, {2}, {2}}));
+}
+
 TEST_F(MixFileTest, ASymbolMayBeSetInPartOrOnlyDescribed) {
   const MixFile file =
       load(with_tasks("- {kernel: tally, grid: 1, block: 1}\n"
