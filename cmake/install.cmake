@@ -24,7 +24,7 @@ if(TARGET fatkernel-cli)
   set_target_properties(fatkernel-cli fatkernel-bench PROPERTIES
     INSTALL_RPATH "${toolkit_libraries};/usr/local/cuda/lib64;${CMAKE_INSTALL_RPATH}")
   install(TARGETS fatkernel-cli fatkernel-bench)
-  install(FILES README.md CONTRIBUTING.md TYPE DOC)
+  install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
   install(DIRECTORY docs examples results TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 endif()
 

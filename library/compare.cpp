@@ -40,9 +40,8 @@ std::string why_no_partitions(const GraphMix& graph, const GraphOptions& options
 void replay_as_graphs(const std::string& strategy, std::vector<Plan>& plans) {
   if (strategy == baseline_strategy || strategy == "streams") {
     throw UnsupportedError(
-        fmt::format("this graph runs only in the program's context, whose graphs launches on more "
-                    "streams would "
-                    "slow for good; {}",
+        fmt::format("this graph runs only in the program's context, and plain launches on other "
+                    "streams would slow that context's graphs for good; {}",
                     how_to_allow));
   }
   for (Plan& plan : plans) {
