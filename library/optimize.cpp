@@ -11,6 +11,7 @@
 #include "harness/gpu/graph_launches_only.hpp"
 #include "harness/graph/account.hpp"
 #include "harness/graph/graph_plans.hpp"
+#include "harness/graph/saved_plans.hpp"
 #include "harness/graph/untuned_plans.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
@@ -72,12 +73,19 @@ class Chooser {
 
   [[nodiscard]] std::vector<std::string> describe(const std::optional<Plan>& plan) const {
     std::vector<std::string> lines = plan ? plan->explanation : std::vector<std::string>();
+    if (is_replanned_) {
+      lines.push_back(
+          fmt::format("Planned anew, since {} is from another release and is not safe for this "
+                      "graph; save the plan again.",
+                      options_.load_plan));
+    }
     std::ranges::copy(describe_limits(imported_.graph, kept_), std::back_inserter(lines));
     return lines;
   }
 
   void save(const std::optional<Plan>& plan) const {
-    const SavedPlan saved = describe_plan(options_.name, problem_.mix, plan.value_or(as_given_));
+    const SavedPlan saved =
+        describe_graph_plan(options_.name, imported_.graph, plan.value_or(as_given_));
     const std::string device = fmt::format("sm_{}", problem_.device.compute_capability);
     write_files({{options_.save_plan, format_plan(saved, device, candidates_)}});
   }
@@ -89,14 +97,13 @@ class Chooser {
     return plan;
   }
 
-  [[nodiscard]] Plan load() const {
+  std::optional<Plan> load() {
     SavedPlan saved = read_plan(options_.load_plan);
     try {
-      saved.require_fit(options_.name, problem_.mix);
-      saved.plan.as_graph = true;
-      if (saved.plan.runs_like(as_given_)) return as_given_;
-      check_plan(problem_, saved.plan);
-      return explained(without_queues(saved.plan, problem_.dependencies));
+      std::optional<Plan> plan =
+          adopt_plan(std::move(saved), options_.name, imported_.graph, problem_);
+      is_replanned_ = !plan;
+      return !plan || plan->runs_like(as_given_) ? plan : explained(std::move(*plan));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}", options_.load_plan, error.what()));
     }
@@ -151,6 +158,7 @@ class Chooser {
   Plan as_given_;
   std::vector<std::string> kept_;  // Why the model left each task as it is.
   std::vector<Candidate> candidates_;
+  bool is_replanned_ = false;
 };
 
 }  // namespace

@@ -8,7 +8,6 @@
 #include "harness/graph/untuned_plans.hpp"
 #include "harness/model/prelude.hpp"
 #include "harness/plan/lanes.hpp"
-#include "harness/plan/staging.hpp"
 
 namespace fatkernel {
 namespace {
@@ -54,30 +53,6 @@ std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem)
     }
   }
   return plans;
-}
-
-Plan without_queues(const Plan& plan, const Dependencies& dependencies) {
-  if (std::ranges::none_of(plan.steps, has_queue)) return plan;
-  Plan result = plan;
-  result.steps.clear();
-  std::vector<StepId> last_of;  // For each old step, the last of those that it became.
-  for (Step step : plan.steps) {
-    for (StepId& earlier : step.after) earlier = last_of[earlier];
-    const std::vector<TaskId> tasks = std::exchange(step.tasks, {});
-    const Stages levels = earliest_levels(dependencies_among(tasks, dependencies));
-    step.form = Form::grid;
-    step.resident_blocks = 0;
-    const StepId first = result.steps.size();
-    result.steps.push_back(step);
-    step.after.clear();
-    step.start = Start::after_end;
-    result.steps.resize(first + std::ranges::max(levels) + 1, step);
-    for (std::size_t i = 0; i < tasks.size(); ++i) {
-      result.steps[first + levels[i]].tasks.push_back(tasks[i]);
-    }
-    last_of.push_back(result.steps.size() - 1);
-  }
-  return result;
 }
 
 }  // namespace fatkernel

@@ -16,8 +16,4 @@ Plan plan_as_given(const GraphMix& graph);
 /// put nothing behind a task that may be waiting for it.
 std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem);
 
-/// The same plan with a grid for each level of each work queue, as a saved plan may need. The plan
-/// must have passed `check_plan`.
-Plan without_queues(const Plan& plan, const Dependencies& dependencies);
-
 }  // namespace fatkernel

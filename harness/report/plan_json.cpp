@@ -215,6 +215,7 @@ SavedPlan parse_plan(const std::string& text) {
                    .as_graph = json.at("as_graph"),
                    .partition_sms = wholes(json.at("partition_sms"), "partition_sms"),
                    .explanation = json.value("explanation", std::vector<std::string>())}};
+  saved.graph_analysis = whole<int>(json.value("graph_analysis", Json(1U)), "graph_analysis");
   require_list(json.at("steps"), "steps");
   for (const Json& step : json.at("steps")) {
     try {
@@ -256,6 +257,7 @@ std::string format_plan(const SavedPlan& saved, const std::string& device,
   add("mix", dump(saved.mix));
   add("tasks", dump(saved.tasks));
   add("fingerprint", dump(saved.fingerprint));
+  if (saved.graph_analysis > 1) add("graph_analysis", dump(saved.graph_analysis));
   add("device", dump(device));
   add("summary", dump(saved.plan.summary));
   add("explanation", a_line_each(saved.plan.explanation));

@@ -16,6 +16,8 @@ struct SavedPlan {
   std::size_t tasks = 0;
   std::string fingerprint;  ///< Of the mix's kernels, shapes, ranges and stated edges.
   Plan plan;
+  /// For a graph, the version of the analysis that found its edges and fusable kernels.
+  int graph_analysis = 1;
 
   /// Throws InputError unless it was made for a mix like this one. Whether its steps are sound on
   /// a device is for `check_plan` to say.

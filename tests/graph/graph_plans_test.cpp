@@ -5,8 +5,10 @@
 #include <gmock/gmock.h>
 
 #include "harness/graph/graph_model.hpp"
+#include "harness/graph/saved_plans.hpp"
 #include "harness/graph/side_by_side.hpp"
 #include "harness/graph/untuned_plans.hpp"
+#include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "tests/graph/paper_graph.hpp"
 
@@ -21,6 +23,11 @@ struct Planned : PaperGraph {
         plan_by_model(graph, {graph.mix, needed, device, *kernels.program}).value_or(Plan());
     if (!plan.steps.empty()) expect_sound(plan);
     return plan;
+  }
+
+  [[nodiscard]] std::optional<Plan> adopt(const SavedPlan& saved) const {
+    const Dependencies needed = find_dependencies(graph.mix);
+    return adopt_plan(saved, "graph", graph, {graph.mix, needed, device, *kernels.program});
   }
 
   void expect_sound(const Plan& plan) const {
@@ -119,16 +126,33 @@ TEST_F(GraphPlans, TurnASavedWorkQueueIntoLevels) {
   launch("scale", {array(1), array(2)});
   launch("scale", {array(0), array(3)});
   launch("scale", {array(2), array(4)});
-  const Dependencies needed = edges();
+  edges();
   const Plan saved{"",
                    {{.tasks = {0, 2, 1}, .form = Form::resident, .resident_blocks = 8},
                     {.tasks = {3}, .lane = 1, .after = {0}}},
                    true};
-  const Plan plan = without_queues(saved, needed);
+  const Plan plan = adopt(describe_plan("graph", graph.mix, saved)).value_or(Plan());
   expect_sound(plan);
   EXPECT_EQ(plan.steps,
             (std::vector<Step>{
                 {.tasks = {0, 2}}, {.tasks = {1}}, {.tasks = {3}, .lane = 1, .after = {1}}}));
+}
+
+TEST_F(GraphPlans, FollowAnEarlierReleasesPlanOnlyIfItIsStillSafe) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(1), array(2)});
+  edges();
+  const Plan early{"", {{.tasks = {0}}, {.tasks = {1}, .start = Start::early}}, true};
+  const Plan together{"", {{.tasks = {0, 1}}}, true};
+  const auto from_0_1 = [](const Plan& plan) { return SavedPlan{"graph", 2, "other edges", plan}; };
+  EXPECT_EQ(adopt(from_0_1(early)).value_or(Plan()).steps, early.steps);
+  EXPECT_FALSE(adopt(from_0_1(together)));
+  EXPECT_THROW((void)adopt({"graph", 3, "other edges", early}), InputError);
+
+  EXPECT_THROW((void)adopt(describe_graph_plan("graph", graph, together)), InputError);
+  SavedPlan for_another = describe_graph_plan("graph", graph, early);
+  for_another.fingerprint = "other edges";
+  EXPECT_THROW((void)adopt(for_another), InputError);
 }
 
 TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
