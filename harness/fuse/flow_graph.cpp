@@ -1,6 +1,7 @@
 #include "harness/fuse/flow_graph.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <span>
@@ -101,6 +102,27 @@ std::vector<std::vector<std::size_t>> FlowGraph::loops() const {
     for (const std::size_t place : ranks) loop.push_back(order[place]);
   }
   return loops;
+}
+
+std::vector<std::vector<std::size_t>> FlowGraph::ways_round(
+    std::span<const std::size_t> loop) const {
+  const std::set<std::size_t> inside(loop.begin(), loop.end());
+  std::vector<std::vector<std::size_t>> ways;
+  for (const std::size_t last : previous_[loop.front()]) {
+    if (!inside.contains(last)) continue;
+    std::set<std::size_t> passed = {loop.front()};
+    for (std::vector<std::size_t> open = {last}; !open.empty();) {
+      const std::size_t at = open.back();
+      open.pop_back();
+      if (inside.contains(at) && passed.insert(at).second) {
+        open.insert(open.end(), previous_[at].begin(), previous_[at].end());
+      }
+    }
+    if (passed.size() == loop.size()) continue;
+    std::ranges::copy_if(loop, std::back_inserter(ways.emplace_back()),
+                         [&](std::size_t at) { return passed.contains(at); });
+  }
+  return ways;
 }
 
 void FlowGraph::find_meetings() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "harness/fuse/ptx.hpp"
@@ -22,6 +23,10 @@ class FlowGraph {
 
   /// Each loop's statements, those of its inner loops too, in the order of one turn.
   [[nodiscard]] std::vector<std::vector<std::size_t>> loops() const;
+  /// The same for each way back to the head of a loop that has several. A compiler may give an
+  /// inner and an outer loop one head.
+  [[nodiscard]] std::vector<std::vector<std::size_t>> ways_round(
+      std::span<const std::size_t> loop) const;
   /// The nodes that can be reached, in an order in which only a loop's edges lead back.
   [[nodiscard]] std::vector<std::size_t> running_order() const;
 

@@ -11,6 +11,8 @@ __device__ __noinline__ int read_anew(const int* flag) {
   return *flag;
 }
 
+__device__ __noinline__ void read_into(const volatile int* flag, int* value) { *value = *flag; }
+
 }  // namespace
 
 extern "C" {
@@ -106,6 +108,69 @@ __global__ void waits_for_a_lock(int* lock) {
 }
 
 __global__ void waits_by_the_library(int* flag) { DeviceAtomic(*flag).wait(0); }
+
+__global__ void waits_for_a_buckets_lock(int* locks, const int* buckets) {
+  while (atomicCAS(locks + buckets[threadIdx.x], 0, 1) != 0) {
+  }
+}
+
+__global__ void waits_for_any_free_lock(int* locks) {
+  for (unsigned slot = threadIdx.x; atomicCAS(locks + slot, 0, 1) != 0;) slot = (slot + 1) % 4;
+}
+
+__global__ void waits_for_a_writer_to_leave(int* lock) {
+  int readers = 0;
+  do {
+    readers = *static_cast<volatile int*>(lock) & 0x7fffffff;
+  } while (atomicCAS(lock, readers, readers + 1) != readers);
+}
+
+__global__ void waits_to_be_the_only_one(int* count) {
+  while (atomicAdd(count, 1) != 0) atomicSub(count, 1);
+}
+
+__global__ void waits_adding_a_real_zero(float* flag) {
+  while (atomicAdd(flag, 0.0F) == 0) {
+  }
+}
+
+/// nvcc gives both loops one head.
+__global__ void waits_for_each_ticket(int* lock) {
+  for (int ticket = 0; (ticket = atomicAdd(lock, 1)) <= 100; lock[1] = ticket + 1) {
+    while (*static_cast<volatile int*>(lock + 1) != ticket) {
+    }
+  }
+}
+
+__global__ void waits_through_a_helpers_output(int* flag) {
+  for (int value = 0; value == 0;) read_into(flag, &value);
+}
+
+__global__ void waits_round_a_ring(const int* flags) {
+  for (int i = 0; flags[i & 3] == 0; ++i) __syncthreads();
+}
+
+__global__ void waits_for_one_after_another(const int* flags) {
+  for (int i = 0; i < 32; __syncthreads()) i += flags[i] != 0 ? 1 : 0;
+}
+
+__global__ void works_by_a_stride_in_memory(const int* shape, int* out) {
+  for (int i = 0; i < shape[0]; i += shape[1]) out[i] = i;
+}
+
+__global__ void works_through_l2(int* values, int count) {
+  int i = 0;
+  while (i < count && __ldcg(values + i) != 7) ++i;
+  values[0] = i;
+}
+
+__global__ void works_its_own_count_down(int* left, int* done) {
+  for (; left[threadIdx.x] > 0; ++done[threadIdx.x]) --left[threadIdx.x];
+}
+
+__global__ void works_while_trials_are_left(int* trials, int* hits, int count) {
+  while (atomicAdd(trials, 1) < count) atomicAdd(hits, 1);
+}
 
 /// It rereads its bound, since the output might overlap it.
 __global__ void works_on_a_sparse_row(const int* starts, const int* values, int* sums) {
