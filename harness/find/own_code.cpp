@@ -48,8 +48,13 @@ bool OwnCode::may_come_from(const std::string& target) const {
 }
 
 std::vector<std::string> OwnCode::ptxas_options(const ptx::Module& module) const {
-  const std::string command = running_ != nullptr ? ptxas_command_of(running_->contents()) : "";
-  return split_ptxas_options(command.empty() ? recorded_ptxas_options(module.text) : command);
+  const std::string_view recorded = recorded_ptxas_options(module.text);
+  if (running_ == nullptr) return split_ptxas_options(recorded);
+  const std::string command = ptxas_command_of(running_->contents());
+  // A linked cubin's first command may be another file's.
+  const bool trusts_cubin =
+      !command.empty() && (recorded.empty() || !is_linked(running_->contents()));
+  return split_ptxas_options(trusts_cubin ? command : recorded);
 }
 
 std::function<bool()> OwnCode::test_of(const ptx::Module& module, const DiskCache& cache) const {
@@ -58,15 +63,16 @@ std::function<bool()> OwnCode::test_of(const ptx::Module& module, const DiskCach
   const ptx::KernelFacts facts = ptx::examine(module, *module.function(kernel_.symbol));
   const std::string wanted = machine_code_of(cubin->contents(), facts);
   const Assembler assembler{architecture_of(cubin->target), ptxas_options(module), cache};
-  return [&module, facts, wanted, assembler] {
+  return [&module, facts, wanted, assembler, linked = is_linked(cubin->contents())] {
     const auto gives_it = [&](const std::string& text) {
-      return machine_code_of(assembler.assemble_whole(text, module.target).cubin, facts) == wanted;
+      return wanted == machine_code_of(linked ? assembler.assemble_separately(text, module.target)
+                                              : assembler.assemble_whole(text, module.target).cubin,
+                                       facts);
     };
     const ptx::KernelFacts* const kernel = &facts;
     try {
-      // A variable's address stands in a table whose layout depends on the module's other kernels.
-      return gives_it(ptx::print_excerpt(module, {&kernel, 1})) ||
-             ((!facts.variables.empty() || !facts.externals.empty()) && gives_it(module.text));
+      // The layout of variables and of shared memory may depend on the module's other kernels.
+      return gives_it(ptx::print_excerpt(module, {&kernel, 1})) || gives_it(module.text);
     } catch (const InputError&) {
       return false;
     }

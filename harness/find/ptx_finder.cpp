@@ -227,7 +227,8 @@ class Finder {
     }
     return {.trouble = fmt::format(
                 "{} does not give the machine code that {} has for it, so that PTX is stale, is "
-                "another kernel's, or needs another toolkit than the one on PATH",
+                "another kernel's, or needs another toolkit than the one on PATH; code from -dlto "
+                "cannot be checked",
                 module->name, own.fat_binary().binary.string())};
   }
 

@@ -93,11 +93,12 @@ MachineCode read_output(const std::string& output, std::string_view heading,
 }
 
 /// As Linker::link.
-std::string run_ptxas(std::vector<std::string> command, const std::string& ptx) {
+std::string run_tool(std::vector<std::string> command, const char* input_name,
+                     const std::string& input) {
   const HeldSignals held;
   const TemporaryFolder folder;
-  write_files({{folder.path() / "PTX.ptx", ptx}});
-  command.insert(command.end(), {"PTX.ptx", "-o", "code.cubin"});
+  write_files({{folder.path() / input_name, input}});
+  command.insert(command.end(), {input_name, "-o", "code.cubin"});
   const ProcessResult result = run_process(std::move(command), folder.path(), folder);
   if (!result.succeeded) throw InputError(fmt::format("{:.2000}", result.output));
   const std::string cubin = read_file(folder.path() / "code.cubin");
@@ -139,9 +140,20 @@ MachineCode Assembler::assemble_whole(const std::string& ptx, const std::string&
   const std::filesystem::path ptxas = find_in_toolkit("ptxas");
   std::vector<std::string> command = {ptxas, architecture_option(target, compute_capability), "-v"};
   command.insert(command.end(), ptxas_options.begin(), ptxas_options.end());
-  return read_output(
-      cached(cache, identity_of(ptxas), command, ptx, [&] { return run_ptxas(command, ptx); }),
-      "Compiling entry function '", 0);
+  return read_output(cached(cache, identity_of(ptxas), command, ptx,
+                            [&] { return run_tool(command, "PTX.ptx", ptx); }),
+                     "Compiling entry function '", 0);
+}
+
+std::string Assembler::assemble_separately(const std::string& ptx,
+                                           const std::string& target) const {
+  const std::string object = assemble_whole(ptx, target).cubin;
+  const std::filesystem::path nvlink = find_in_toolkit("nvlink");
+  const std::vector<std::string> command = {nvlink,
+                                            architecture_option(target, compute_capability)};
+  const std::string output = cached(cache, identity_of(nvlink), command, object,
+                                    [&] { return run_tool(command, "object.cubin", object); });
+  return output.substr(output.find('\0') + 1);
 }
 
 MachineCode Assembler::link(const std::string& ptx, const std::string& target,

@@ -28,12 +28,16 @@ struct Assembler {
   std::vector<std::string> ptxas_options{};  ///< The user's, such as "--maxrregcount=64".
   DiskCache cache{};
 
-  /// In both, `target` is that of the PTX, such as "sm_90a". They throw InputError with the
+  /// In each, `target` is that of the PTX, such as "sm_90a". They throw InputError with the
   /// assembler's messages, and several threads may call them at once.
   ///
   /// By ptxas, as in the user's own build. nvJitLink always makes relocatable code, in which a call
   /// can take many more registers.
   [[nodiscard]] MachineCode assemble_whole(const std::string& ptx, const std::string& target) const;
+  /// The cubin that nvlink makes of that alone, as in a build with -rdc. The options must have
+  /// `-c`.
+  [[nodiscard]] std::string assemble_separately(const std::string& ptx,
+                                                const std::string& target) const;
   /// By nvJitLink. `max_registers` holds for every function, and is 0 for no limit.
   [[nodiscard]] MachineCode link(const std::string& ptx, const std::string& target,
                                  int max_registers) const;

@@ -26,6 +26,10 @@ fatkernel_embed_ptx(ptx_fixture_unfused)
 
 add_ptx_fixture(packed MODULE 90 fixtures/first.cu)
 target_compile_options(ptx_fixture_packed PRIVATE --compress-mode=size)
+add_ptx_fixture(separable MODULE 90-real fixtures/tiles.cu)
+set_target_properties(ptx_fixture_separable PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+fatkernel_embed_ptx(ptx_fixture_separable)
+add_ptx_fixture(tiles MODULE 90 fixtures/tiles.cu)
 add_ptx_fixture(older MODULE 80 fixtures/first.cu)
 add_ptx_fixture(family MODULE OFF fixtures/first.cu)
 target_compile_options(ptx_fixture_family PRIVATE

@@ -161,6 +161,19 @@ TEST_F(WithCuobjdump, SeesAStaleStringThoughTheInstructionsAreTheSame) {
   EXPECT_THAT(find(everywhere(), {fixture("bare")}).trouble, HasSubstr("that PTX is stale"));
 }
 
+TEST_F(WithCuobjdump, SeesAStaleTileSizeAndStaleLaunchBounds) {
+  const LoadedKernel reverse{"reverse", 90, {0}, 8};
+  const std::string text = find(reverse, {fixture("tiles")}).module->text;
+  search = false;
+  for (const auto& [fresh, stale] :
+       {std::pair("[4096]", "[128]"), {"maxntid 512", "maxntid 384"}}) {
+    given = {{"stale.ptx", test::replaced(text, fresh, stale)}};
+    EXPECT_THAT(find(reverse, {fixture("tiles")}).trouble, HasSubstr("that PTX is stale")) << stale;
+  }
+  given = {{"fresh.ptx", text}};
+  EXPECT_EQ(find(reverse, {fixture("tiles")}).trouble, "");
+}
+
 TEST_F(WithCuobjdump, NeedsNoCuobjdumpForPtxThatIsGivenAndRight) {
   given = {{"given", find(only_first(), {fixture("whole")}).module->text}};
   cache = {};

@@ -50,6 +50,15 @@ TEST(EmbedPtx, GivesThePtxOfALibraryThatHasOnlyMachineCode) {
   EXPECT_EQ(find_only_first(test::fixture("bare")).trouble, "");
 }
 
+TEST(EmbedPtx, IsCheckedAgainstCodeThatWasCompiledSeparatelyAndLinked) {
+  const fs::path library = test::fixture("separable");
+  const LoadedKernel kernel{"reverse", 90, {0}, 8, 90, {}, library};
+  const FoundPtx found =
+      find_ptx({&kernel, 1}, {.given = embedded_in(library), .search_binaries = false}).at(0);
+  EXPECT_EQ(found.trouble, "");
+  EXPECT_TRUE(found.module);
+}
+
 TEST(EmbedPtx, RecordsTheOptionsOfPtxas) {
   EXPECT_THAT(
       split_ptxas_options(recorded_ptxas_options(embedded_in(test::fixture("unfused")).at(0).text)),
