@@ -6,6 +6,7 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
+#include "harness/plan/splitting.hpp"
 
 namespace fatkernel::frontend {
 namespace {
@@ -30,8 +31,13 @@ void PlanRequest::require_fit(const std::string& name, const Mix& mix) const {
 
 Strategy PlanRequest::strategy() const {
   const auto offer = [path = path_, plan = saved_.plan](const Problem& problem) {
-    blaming(path, [&] { check_plan(problem, plan); });
-    return std::vector{plan};
+    Plan exact;
+    blaming(path, [&] {
+      check_order(problem.mix, problem.dependencies, plan);
+      exact = with_exact_rounding(plan, problem);
+      check_plan(problem, exact);
+    });
+    return std::vector{exact};
   };
   return {.name = saved_strategy, .plan = offer, .explains = true};
 }

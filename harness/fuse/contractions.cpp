@@ -286,6 +286,31 @@ bool leaves_rounding_open(const Statement& statement) {
          !statement.has("rz") && !statement.has("rm") && !statement.has("rp");
 }
 
+bool merges_despite_rn(const Function& function) {
+  constexpr std::string_view scales[] = {"0f3E000000", "0f3E800000", "0f3F000000", "0f40000000",
+                                         "0f40800000", "0f41000000", "0fBE000000", "0fBE800000",
+                                         "0fBF000000", "0fC0000000", "0fC0800000", "0fC1000000"};
+  const auto may_merge = [&](const Statement& s) {
+    if (s.operands.size() != 3) return false;
+    if (type_of(s) == "f32x2") return s.is("add") || s.is("sub");
+    return (s.is("mul") || is_approximate_quotient(s)) &&
+           std::ranges::count(scales, s.operands[2][0]) > 0;
+  };
+  if (std::ranges::none_of(function.body, may_merge)) return false;
+  const Producers producers(function);
+  for (std::size_t i = 0; i < function.body.size(); ++i) {
+    if (!may_merge(function.body[i])) continue;
+    for (const std::size_t operand : {1, 2}) {
+      const std::optional<Contraction> found = producers.of(i, operand);
+      if (!found) continue;
+      const Statement& producer = function.body[found->producer];
+      if (producer.is("mul") ? type_of(producer) == "f32x2" : is_approximate_quotient(producer))
+        return true;
+    }
+  }
+  return false;
+}
+
 void close_rounding(Function& function) {
   const Producers producers(function);
   std::vector<std::size_t> open;

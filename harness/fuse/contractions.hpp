@@ -3,7 +3,7 @@
 //
 // A `mul`, `add` or `sub` with no rounding modifier may be merged with its neighbour: a sum with
 // the product or approximate quotient that feeds it, or a comparison with the sum that it tests.
-// With `.rn` it never is, and `fma.rn` always rounds once.
+// With `.rn` it is not, short of `merges_despite_rn`, and `fma.rn` always rounds once.
 #pragma once
 
 #include <cstddef>
@@ -17,6 +17,10 @@ namespace fatkernel::ptx {
 
 /// Whether it is floating-point arithmetic with no rounding modifier.
 bool leaves_rounding_open(const Statement& statement);
+
+/// Whether ptxas may merge two of its statements whatever their modifiers: a packed f32x2 product
+/// with a sum, or an approximate quotient with a scaling by 1/8 to 8.
+bool merges_despite_rn(const Function& function);
 
 /// Gives such statements `.rn`, until none is left that could be merged with another.
 void close_rounding(Function& function);

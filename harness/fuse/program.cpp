@@ -28,7 +28,8 @@ constexpr int fewest_looping_registers = 40;
 
 constexpr const char* rounding_not_found =
     "a rewritten copy might round differently, since ptxas merges its arithmetic in a way that PTX "
-    "cannot spell; fmaf, __fmul_rn and __fadd_rn leave ptxas no choice";
+    "cannot spell, as in (a * b) * 0.5f, atan2f or pow; in your own code, fmaf, __fmul_rn and "
+    "__fadd_rn leave ptxas no choice";
 constexpr const char* rounding_not_known =
     "a rewritten copy might round differently, since the installed ptxas did not make its machine "
     "code; build it for this GPU with the toolkit that is on PATH";

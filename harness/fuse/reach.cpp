@@ -70,18 +70,16 @@ bool signals(const Statement& statement) {
 /// Whether its place among other kernels may matter though they share no data: it may tell another
 /// stream, GPU or the host that all before it is done, or time what stands around it.
 bool is_observable(const KernelFacts& kernel) {
-  bool has_atomic = false;
   bool has_input = false;
   for (const Function* function : kernel.functions) {
     for (const Statement& statement : function->body) {
       if (signals(statement) || reads_clock(statement)) return true;
       if (statement.has("shared") || statement.has("local") || statement.has("param")) continue;
-      has_atomic = has_atomic || is_any(statement, {"atom", "red"});
       has_input = has_input || is_any(statement, {"ld", "ldu"});
     }
   }
   // The start of a kernel is a fence too. So an atomic that has nothing to add up is a flag.
-  return has_atomic && !has_input;
+  return has_global_atomic(kernel) && !has_input;
 }
 
 class Tracker {
@@ -298,6 +296,9 @@ class Tracker {
                             statement.has("const") || statement.has("param");
     if (std::ranges::count_if(statement.operands, is_address) > 1) {
       give_up("it copies memory in bulk");
+      for (const Tokens& end : statement.operands | std::views::filter(is_address)) {
+        is_untraced_ = is_untraced_ || (value_of(end).sorts & (loaded | stranger)) != 0;
+      }
     }
     if (!is_private) touch(address, !stores, !loads);
     if (!loads && may_be_local(statement, address)) {
@@ -393,6 +394,14 @@ class Tracker {
 };
 
 }  // namespace
+
+bool has_global_atomic(const KernelFacts& kernel) {
+  return std::ranges::any_of(kernel.functions, [](const Function* function) {
+    return std::ranges::any_of(function->body, [](const Statement& statement) {
+      return is_any(statement, {"atom", "red"}) && !statement.has("shared");
+    });
+  });
+}
 
 Reach find_reach(const KernelFacts& kernel, std::span<const Word> words) {
   if (!kernel.refusal.empty()) return {kernel.refusal};

@@ -39,6 +39,9 @@ struct Reach {
   bool is_untraced = false;        ///< Some address is from none of its arguments or variables.
 };
 
+/// Whether it has an atomic that is not on shared memory.
+bool has_global_atomic(const KernelFacts& kernel);
+
 Reach find_reach(const KernelFacts& kernel, std::span<const Word> words);
 
 /// `is_untraced`, also of a kernel that `find_reach` gives up on at once.

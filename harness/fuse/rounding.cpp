@@ -37,7 +37,9 @@ class RoundingSearch {
   /// Starts from the likeliest choices, and mends the first wrong one until none is left.
   std::optional<std::vector<Function>> run() {
     for (std::size_t right = 0; trials_ < most_trials;) {
-      if (auto pinned = try_written_out(sites_.size(), true)) return pinned;
+      if (auto pinned = try_written_out(sites_.size(), true)) {
+        return std::ranges::any_of(*pinned, merges_despite_rn) ? std::nullopt : pinned;
+      }
       const std::size_t wrong = first_wrong_site(right);
       if (wrong == sites_.size() || !mend(wrong)) break;
       right = wrong + 1;
@@ -105,7 +107,8 @@ class RoundingSearch {
 
 bool has_open_rounding(const KernelFacts& kernel) {
   return std::ranges::any_of(kernel.functions, [](const Function* function) {
-    return std::ranges::any_of(function->body, leaves_rounding_open);
+    return std::ranges::any_of(function->body, leaves_rounding_open) ||
+           merges_despite_rn(*function);
   });
 }
 

@@ -50,7 +50,10 @@ Effects EffectFinder::of_launch(const KernelLaunch& launch, const ptx::KernelFac
   const ptx::Reach& reach = known->second;
 
   Effects effects{.is_complete = reach.beyond.empty(), .why_ordered = reach.beyond};
-  if (reach.is_observable && effects.is_complete) {
+  // A single thread needs an atomic only for the sake of work that runs elsewhere.
+  const bool is_single = launch.grid.volume() == 1 && launch.block.volume() == 1;
+  const bool is_observable = reach.is_observable || (is_single && ptx::has_global_atomic(kernel));
+  if (is_observable && effects.is_complete) {
     effects.why_ordered = "it reads a clock, or may signal to another stream, GPU or the host";
   }
   const auto add = [&](const Area& area, const ptx::PointerUse& use, bool is_unsaved) {

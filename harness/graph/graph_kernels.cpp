@@ -37,7 +37,9 @@ void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& ker
   const ptx::KernelFacts facts =
       ptx::examine(*found.module, *found.module->function(loaded.symbol));
   // A grid's barrier is a loop that polls too, and would hide any other.
-  if (!facts.cooperative) kernel.waiting = facts.polls ? Waiting::polls : Waiting::never;
+  if (facts.polls && !facts.cooperative) kernel.waiting = Waiting::polls;
+  // What is refused may wait where no loop shows it, as behind a virtual call.
+  if (facts.refusal.empty()) kernel.waiting = Waiting::never;
   kernel.why_unfused = facts.refusal;
   if (!facts.refusal.empty() || !ptx::uses_program_variables(facts)) return;
   kernel.why_unfused =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <sstream>
 
 #include "harness/load/expression.hpp"
@@ -53,16 +54,16 @@ std::size_t after_spaces(std::string_view text, std::size_t at) {
 void require_few_values(std::string_view text) {
   std::size_t line = 1;
   std::size_t items = 0;
-  std::size_t brackets = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     const bool starts_word = at == 0 || text[at - 1] == ' ' || text[at - 1] == '\n';
     if (c == '#' && starts_word) at = std::min(text.find('\n', at), text.size()) - 1;
     if (c == '\n') ++line;
-    if (c == '[' || c == '{') ++brackets;
-    if (c == ',') ++items;
+    const bool opens =
+        (c == '[' || c == '{') && (starts_word || std::strchr("[,:", text[at - 1]) != nullptr);
+    if (c == ',' || opens) ++items;
     if (c == '\n' && text.substr(after_spaces(text, at + 1)).starts_with("- ")) ++items;
-    if (std::max(items, brackets) > max_yaml_values) fail_too_many_values(line);
+    if (items > max_yaml_values) fail_too_many_values(line);
   }
 }
 

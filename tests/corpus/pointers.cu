@@ -66,6 +66,13 @@ __global__ void await_flag(const int* flag) {
   while (*flag == 0) __threadfence();
 }
 
+__device__ __noinline__ int turns_until_set(
+    const volatile int* flag) {  // NOLINT(misc-no-recursion)
+  return *flag != 0 ? 1 : (3 * turns_until_set(flag)) ^ *flag;
+}
+
+__global__ void await_by_recursion(int* flag) { flag[1] = turns_until_set(flag); }
+
 __global__ void either(float* one, float* other, int which) {
   (which != 0 ? one : other)[threadIdx.x] = 1;
 }

@@ -126,6 +126,16 @@ TEST(Reach, SeesWhatAnAsynchronousCopyReads) {
   EXPECT_EQ(reach_of_code("cp.async.ca.shared.global [%r1], [%rd2], 4;"), "1r");
 }
 
+TEST(Reach, SeesABulkCopyThroughALoadedPointer) {
+  const auto follows = [](const std::string& code) {
+    const test::Examined kernel(test::kernel_text(
+        code + "cp.async.bulk.global.shared::cta.bulk_group [%rd1], [%r1], 128;"));
+    return follows_other_pointers(kernel.facts, std::vector(2, Word::pointer));
+  };
+  EXPECT_FALSE(follows(""));
+  EXPECT_TRUE(follows("ld.global.u64 %rd1, [%rd2];"));
+}
+
 TEST(Reach, SeesEveryWayOfSignalling) {
   const auto signals = [](const std::string& code) {
     const test::Examined kernel(test::kernel_text("ld.global.u32 %r1, [%rd2];" + code));

@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/plan/splitting.hpp"
 #include "tests/fuse/kernel_text.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/random_expressions.hpp"
@@ -71,6 +72,29 @@ TEST(Rounding, AKernelWhoseChoicesCannotBeWrittenOutStaysAsItIs) {
   EXPECT_THAT(program.refusal("k"), testing::HasSubstr("round differently"));
   EXPECT_NE(program.traits("k").no_early_start, "");
   EXPECT_TRUE(program.traits("k").tracing_may_change_bits);
+}
+
+TEST(Rounding, SoDoesOneThatPtxasMergesDespiteItsModifiers) {
+  EXPECT_THAT(
+      program_of("div.approx.ftz.f32 e, x, y; mul.rn.ftz.f32 d, e, 0f3F000000;").refusal("k"),
+      testing::HasSubstr("round differently"));
+  EXPECT_EQ(program_of("div.approx.ftz.f32 e, x, y; mul.rn.ftz.f32 d, e, 0f40400000;").refusal("k"),
+            "");
+}
+
+TEST(Rounding, ASavedPlanRunsSuchAKernelByItself) {
+  const PtxProgram inexact = program_of("mul.f32 e, x, y; mul.f32 d, e, 0f3F000000;");
+  const PtxProgram exact = program_of("mul.f32 d, x, y;");
+  Mix mix;
+  mix.tasks.assign(3, {.name = "k", .work = KernelLaunch{.kernel = "k"}});
+  const Dependencies none(3);
+  const DeviceSpec device = nominal_h100();
+  const Plan saved{"",
+                   {{.tasks = {0, 1}, .coarsening = 2}, {.tasks = {2}, .lane = 1, .after = {0}}}};
+  EXPECT_EQ(with_exact_rounding(saved, {mix, none, device, exact}).steps, saved.steps);
+  EXPECT_EQ(
+      with_exact_rounding(saved, {mix, none, device, inexact}).steps,
+      (std::vector<Step>{{.tasks = {0}}, {.tasks = {1}}, {.tasks = {2}, .lane = 1, .after = {1}}}));
 }
 
 class RandomExpressions : public testing::TestWithParam<bool> {};

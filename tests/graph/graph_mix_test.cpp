@@ -103,6 +103,20 @@ TEST_F(GraphImport, KeepsSignalsAndClocksInTheirPlaces) {
   EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}, {2}, {3}, {4}}));
 }
 
+TEST_F(GraphImport, TakesASingleThreadsAtomicForASignal) {
+  launch("scale", {array(0), array(1)});
+  KernelLaunch& counting = launch("count", {array(2), array(3)}).launch;
+  EXPECT_EQ(edges(), Dependencies({{}, {}}));
+  counting.grid = counting.block = {1};
+  EXPECT_EQ(edges(), Dependencies({{}, {0}}));
+}
+
+TEST_F(GraphImport, SuspectsAWaitWhereNoLoopShowsIt) {
+  launch("await_by_recursion", {array(0)});
+  launch("with_gain", {array(1)});
+  EXPECT_THAT(import().waiters, ElementsAre(0));
+}
+
 TEST_F(GraphImport, FixesAGraphInWhichAKernelPollsBesideOtherWork) {
   launch("scale", {array(0), array(1)});
   launch("await_flag", {array(2)});

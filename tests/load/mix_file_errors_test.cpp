@@ -68,11 +68,14 @@ TEST_F(MixFileErrors, AliasesCannotExplode) {
 // The parser would first reach the stray bracket, having held every value in memory.
 TEST_F(MixFileErrors, TooManyValuesAreRefusedUnparsed) {
   for (const auto& [start, item] :
-       {std::pair("{\"a\": [[", "1,"), {"a: [", "[]"}, {"a:", "\n- 1"}}) {
+       {std::pair("{\"a\": [[", "1,"), {"a: [", "[],"}, {"a:", "\n- 1"}}) {
     std::string text = std::string("]") + start;
     for (int i = 0; i <= 2'000'000; ++i) text += item;
     EXPECT_THAT(error_of(text), testing::HasSubstr("more than 2000000 values")) << start;
   }
+  std::string nested = "]a:\n- [";
+  for (int i = 0; i <= 1'000'000; ++i) nested += "[1], ";
+  EXPECT_THAT(error_of(nested), testing::HasSubstr("more than 2000000 values"));
   EXPECT_EQ(error_of(with_call("idle", "") + " # " + std::string(2'000'001, ',')), "");
 }
 
