@@ -1,0 +1,268 @@
+"""What each generated table of the manual holds.
+
+A function of BY_ROW gets a results folder, the name of a row and the names of the page's columns,
+and gives that row's figures by column. A function of WHOLE gets every folder and gives every row.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from statistics import geometric_mean
+
+from recorded_results import (
+    Folder,
+    Stamp,
+    fastest,
+    figure,
+    gpu_time,
+    percent,
+    race,
+    times,
+    wins_or_ties,
+)
+from result_folder import InputError
+
+Cells = dict[str, str]
+Names = list[str]
+Figures = Callable[[Folder, str, Names], Cells]
+
+FIXED = ["serial", "streams", "graph", "fat", "persistent", "partitioned"]
+STRATEGIES = [*FIXED, "auto", "exported", "template_fat"]
+LIKE_PROGRAMS = ["image_pipeline", "stencil", "optimizer"]
+BY_ROW: dict[str, Figures] = {}
+
+
+def by_row(figures: Figures) -> Figures:
+    BY_ROW[figures.__name__] = figures
+    return figures
+
+
+def gain(folder: Folder, table: str, **point: str) -> float:
+    graph, auto = (folder.row(table, strategy=name, **point) for name in ("graph", "auto"))
+    return graph["gpu_us"] / auto["gpu_us"]
+
+
+def strategies(table: str, folder: Folder, mix: str, columns: Names) -> Cells:
+    row = partial(folder.row, table, mix=mix)
+    cells = race({name: row(strategy=name) for name in columns if name in STRATEGIES})
+    if "floor (modelled)" in columns:
+        cells["floor (modelled)"] = figure(row(strategy="auto")["floor_us"])
+    return cells | {"graph ÷ auto": figure(gain(folder, table, mix=mix))}
+
+
+def variants(table: str, folder: Folder, mix: str, columns: Names) -> Cells:
+    row = partial(folder.row, table, mix=mix)
+    return race({name: row(strategy=name.replace(" ", "_")) for name in columns})
+
+
+@by_row
+def gains(folder: Folder, group: str, _: Names) -> Cells:
+    table = {"built-in": "mixes", "random": "random", "like real programs": "own_kernels"}[group]
+    mixes = LIKE_PROGRAMS
+    if table != "own_kernels":
+        mixes = sorted({row.text("mix") for row in folder.rows(table, strategy="auto")})
+    ratios = [gain(folder, table, mix=mix) for mix in mixes]
+    autos = [folder.row(table, mix=mix, strategy="auto") for mix in mixes]
+    rivals = [fastest([folder.row(table, mix=m, strategy=s) for s in FIXED]) for m in mixes]
+    pairs = [(auto["gpu_us"], rival["gpu_us"]) for auto, rival in zip(autos, rivals, strict=True)]
+    return {
+        "Count": str(len(mixes)),
+        "Mean": times(geometric_mean(ratios)),
+        "Least": times(min(ratios)),
+        "Most": times(max(ratios)),
+        "Wins or ties": str(sum(map(wins_or_ties, autos, rivals))),
+        "Clear wins": str(sum(rival - auto > max(0.03 * rival, 0.5) for auto, rival in pairs)),
+        "Longest tuning": f"{max(auto['tune_s'] for auto in autos):.2f} s",
+    }
+
+
+@by_row
+def overheads(folder: Folder, strategy: str, _: Names) -> Cells:
+    row = folder.row("mixes", mix="swarm256", strategy=strategy)
+    return {
+        "GPU time": gpu_time(row),
+        "Wall time": figure(row["wall_us"]),
+        "SMs idle": percent(row["sm_idle_pct"]),
+    }
+
+
+@by_row
+def graphs(folder: Folder, program: str, columns: Names) -> Cells:
+    row = folder.row("graphs", program=program)
+    sources = {name: f"{name}_us" for name in ("original", "optimized", "named", "tuned")}
+    sources |= {"Speed-up": "speedup", "First call": "first_optimize_ms", "Later": "optimize_ms"}
+    return {name: figure(row[sources[name]]) for name in columns if name in sources}
+
+
+@by_row
+def frames(folder: Folder, strategy: str, _: Names) -> Cells:
+    row = folder.row("frames", strategy=strategy)
+    cells = {name: figure(row[f"{name}_us"]) for name in ("p50", "p99", "worst")}
+    return cells | {"misses": f"{row['misses']:,.0f}"}
+
+
+@by_row
+def peers(folder: Folder, mix: str, _: Names) -> Cells:
+    auto = folder.row("peers", mix=mix, strategy="auto")
+    others = [row for row in folder.rows("peers", mix=mix) if row is not auto]
+    if len(others) != 1:
+        raise InputError(f"{auto.place}: {mix} has {len(others)} peers in place of one")
+    ratio = others[0]["gpu_us"] / auto["gpu_us"]
+    return {"Its time": gpu_time(others[0]), "auto": gpu_time(auto), "Ratio": times(ratio)}
+
+
+@by_row
+def planning(folder: Folder, tasks: str, _: Names) -> Cells:
+    rows = folder.rows("planning", tasks=tasks.replace(",", ""))
+    return {
+        "Seconds": f"{max(row['plan_s'] for row in rows):.3f}",
+        "Peak MB, the mix included": f"{max(row['peak_mb'] for row in rows):,.0f}",
+    }
+
+
+@by_row
+def workloads(folder: Folder, work: str, _: Names) -> Cells:
+    mix = work.replace("large-tile SGEMM", "sgemm").replace(" ", "")
+    row = folder.row("workloads", mix=mix, strategy="built_in")
+    if mix.startswith("sgemm"):
+        own = row["tflop_per_s"]
+        cublas = folder.row("workloads", mix=mix, strategy="cublas")["tflop_per_s"]
+        rate, against = f"{figure(own)} TFLOP/s", f"{figure(own / cublas)} of its {figure(cublas)}"
+    else:
+        rate, against = f"{figure(row['tb_per_s'])} TB/s", ""
+    return {"Time": gpu_time(row), "Rate": rate, "Against cuBLAS": against}
+
+
+@by_row
+def two_spins(folder: Folder, case: str, columns: Names) -> Cells:
+    share, ratio = case.removesuffix(" : 1").split("% each, ")
+    point = f"long_pct={share} short_pct={share} ratio={ratio}"
+    row = partial(folder.row, "sweeps", mix="two_spins", params=point)
+    idle = {f"Idle, {s}": percent(row(strategy=s)["sm_idle_pct"]) for s in ("streams", "fat")}
+    return idle | race({name: row(strategy=name) for name in columns if name in STRATEGIES})
+
+
+@by_row
+def remedies(folder: Folder, mix: str, _: Names) -> Cells:
+    before, after = folder.row("diagnosis", mix=mix), folder.row("remedies", mix=mix)
+    if before.text("found") != before.text("expected") or after.text("removed") != "yes":
+        raise InputError(f"{before.place}: the cause was not found, or its remedy left it")
+    found = f"`{before.text('found')}`"
+    return {"Found": found, "Before": gpu_time(before), "After": gpu_time(after)}
+
+
+@by_row
+def copy_order(folder: Folder, variant: str, _: Names) -> Cells:
+    row = folder.row("copy_order", params="streams=8", strategy=variant)
+    return {"GPU time": gpu_time(row), "Copy time hidden": percent(row["hidden_pct"])}
+
+
+@by_row
+def one_copy(folder: Folder, mix: str, _: Names) -> Cells:
+    row = partial(folder.row, "copy_kind", mix=mix, params=f"bytes={64 << 20}")
+    return {s: percent(row(strategy=s)["hidden_pct"]) for s in ("two_streams", "copy_first")}
+
+
+@by_row
+def chunks(folder: Folder, size: str, mixes: Names) -> Cells:
+    count, unit = size.split()
+    point = f"bytes={int(count) << {'KiB': 10, 'MiB': 20}[unit]}"
+    row = partial(folder.row, "copy_kind", params=point)
+    ways = ("serial", "two_streams")
+    return {m: " → ".join(figure(row(mix=m, strategy=s)["wall_us"]) for s in ways) for m in mixes}
+
+
+@by_row
+def ct_pipeline(folder: Folder, variant: str, _: Names) -> Cells:
+    """The row without a name has the bare copies."""
+    cells = {}
+    for mix in ("ct_upload", "ct_round_trip"):
+        row = folder.row("ct_pipeline", mix=mix, strategy=variant or "serial")
+        over = f"{gpu_time(row)} ({percent(row['over_bare_pct'], '+.1f')})"
+        cells[mix] = over if variant else figure(row["bare_copies_us"])
+    return cells
+
+
+@by_row
+def clocks(folder: Folder, clock: str, _: Names) -> Cells:
+    row = partial(folder.row, "timing_traps", strategy=clock)
+    short, long = (row(mix="copy_to_host", params=f"rounds={n}") for n in (16, 16384))
+    local = row(mix="copy_on_device", params="rounds=16384")
+    return {
+        "Short kernel": figure(short["kernel_us"]),
+        "Copy to the host after it": figure(short["copy_us"]),
+        "Long kernel": figure(long["kernel_us"]),
+        "The same copy after it": figure(long["copy_us"]),
+        "Copy within the GPU after it": figure(local["copy_us"]),
+        "cuBLAS call": figure(row(mix="cublas")["kernel_us"]),
+    }
+
+
+@by_row
+def first_launch(folder: Folder, launch: str, _: Names) -> Cells:
+    return {"Time": figure(folder.row("timing_traps", mix="first_launch")[f"{launch}_launch_us"])}
+
+
+@by_row
+def launch_costs(folder: Folder, variant: str, _: Names) -> Cells:
+    row = partial(folder.row, "timing_traps", mix="empty", strategy=variant)
+    many = row(params="kernels=100")
+    cells = {"GPU time": figure(many["gpu_us_each"]), "Host time": figure(many["submit_us_each"])}
+    return cells | {"Alone": gpu_time(row(params="kernels=1"))}
+
+
+@by_row
+def cublas_streams(folder: Folder, side: str, variants: Names) -> Cells:
+    row = partial(folder.row, "cublas_streams", params=f"size={side.replace(',', '')}")
+    return {name: gpu_time(row(strategy=name)) for name in variants}
+
+
+@by_row
+def host_waits(folder: Folder, way: str, _: Names) -> Cells:
+    row = partial(folder.row, "host_waits", strategy=way)
+    loads = ("all_cores", "two_cores", "one_spare", "dynamic_loop")
+    cells = {mix: percent(row(mix=mix)["omp_slowdown_pct"]) for mix in loads}
+    first = row(mix="all_cores")
+    return cells | {"Wake-up": figure(first["wake_us"]), "CPU used": percent(first["cpu_pct"])}
+
+
+@by_row
+def collecting(folder: Folder, variant: str, _: Names) -> Cells:
+    row = folder.row("host_waits", mix="results200", strategy=variant)
+    return {"Wall time": figure(row["wall_us"])}
+
+
+@by_row
+def multi_gpu(folder: Folder, mix: str, ways: Names) -> Cells:
+    return {way: figure(folder.row("multi_gpu", mix=mix, strategy=way)["wall_us"]) for way in ways}
+
+
+def stamps(folders: list[Folder]) -> list[Cells]:
+    groups: dict[Stamp, Names] = {}
+    for folder in folders:
+        for table in folder.tables():
+            groups.setdefault(folder.stamp(table), []).append(f"`{table}`")
+    return [
+        {"GPU": gpu, "Commit": f"`{commit}`", "Date": day, "Tables": ", ".join(tables)}
+        for (gpu, commit, day), tables in groups.items()
+    ]
+
+
+def random_graphs(folders: list[Folder]) -> list[Cells]:
+    recorded = [f.rows("random_graphs") for f in folders if "random_graphs" in f.tables()]
+    return [
+        {
+            "GPU": rows[0].text("device"),
+            "Graphs": f"{len(rows):,}",
+            "Changed": f"{sum(row.text('changed') == 'true' for row in rows):,}",
+            "Mean speed-up": times(geometric_mean(row["speedup"] for row in rows)),
+            "At least 0.98×": f"{sum(row['speedup'] >= 0.98 for row in rows):,}",
+            "Least": times(min(row["speedup"] for row in rows)),
+            "Back to back": times(geometric_mean(row["back_to_back_speedup"] for row in rows)),
+        }
+        for rows in recorded
+    ]
+
+
+BY_ROW |= {name: partial(strategies, name) for name in ("mixes", "own_kernels")}
+BY_ROW |= {name: partial(variants, name) for name in ("dispatch", "stream_count")}
+WHOLE = {"stamps": stamps, "random_graphs": random_graphs}
