@@ -4,6 +4,14 @@ include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>) # The tests build faster, and run fast enough.
 
+# GPU tests share the GPU. Those with KnownAnswer in their name time work or count free memory, so
+# each of them runs alone.
+function(discover_gpu_tests program)
+  set(options NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu TIMEOUT 300)
+  gtest_discover_tests(${program} TEST_FILTER -*KnownAnswer* ${options})
+  gtest_discover_tests(${program} TEST_FILTER *KnownAnswer* ${options} RUN_SERIAL ON)
+endfunction()
+
 add_library(test_support STATIC)
 fatkernel_sources(test_support support/*.cpp)
 target_link_libraries(test_support PUBLIC fatkernel_bench fatkernel_verbs
@@ -52,10 +60,8 @@ add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
   plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline three_lines)
 
 gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 600)
-foreach(program IN ITEMS gpu_tests program_gpu_tests)
-  gtest_discover_tests(${program} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
-    PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
-endforeach()
+discover_gpu_tests(gpu_tests)
+discover_gpu_tests(program_gpu_tests)
 
 add_subdirectory(find)
 add_subdirectory(interface)

@@ -21,8 +21,7 @@ target_compile_definitions(library_gpu_tests PRIVATE BUILD_DIR="${PROJECT_BINARY
 fatkernel_embed(library_gpu_tests without_ptx.ptx)
 fatkernel_embed_ptx(library_gpu_tests)
 
-gtest_discover_tests(library_gpu_tests NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
-  PROPERTIES LABELS gpu TIMEOUT 120 RESOURCE_LOCK gpu)
+discover_gpu_tests(library_gpu_tests)
 
 add_library(shared_library SHARED shared_library.cpp)
 set_target_properties(shared_library PROPERTIES CXX_STANDARD 17)

@@ -1,3 +1,5 @@
+#include <regex>
+
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
@@ -102,10 +104,15 @@ TEST_F(ProgramsGpu, JsonOutputIsAloneOnStandardOutput) {
       "fatkernel-bench --benchmark_filter=^swarm3/fat --benchmark_format=json "
       "--benchmark_repetitions=2 --benchmark_out=copy.json");
   ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
-  const nlohmann::json runs = nlohmann::json::parse(outcome.out).at("benchmarks");
+  // Google Benchmark 1.7 writes NaN for the variation of a counter that is always 0.
+  const auto runs_of = [](const std::string& text) {
+    return nlohmann::json::parse(std::regex_replace(text, std::regex(": -?NaN"), ": null"))
+        .at("benchmarks");
+  };
+  const nlohmann::json runs = runs_of(outcome.out);
   EXPECT_GT(runs.at(1).at("gpu_us"), 0);
   EXPECT_GT(runs.at(1).at("sm_idle_pct"), 0);
-  EXPECT_EQ(nlohmann::json::parse(read_file(scratch.path() / "copy.json")).at("benchmarks"), runs);
+  EXPECT_EQ(runs_of(read_file(scratch.path() / "copy.json")), runs);
   EXPECT_THAT(outcome.err, HasSubstr("swarm3: fat takes"));
 }
 
