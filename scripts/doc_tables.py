@@ -22,7 +22,6 @@ in table_definitions.py.
 
 import argparse
 import re
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +29,7 @@ from functools import partial
 from pathlib import Path
 
 from recorded_results import Folder
-from result_folder import InputError
+from result_folder import InputError, write_files
 from table_definitions import BY_ROW, WHOLE, Cells
 
 DEFAULT_FOLDER = "h100"
@@ -155,22 +154,6 @@ def require(columns: list[str], figures: Cells) -> None:
             raise InputError(f"no column '{column}'; there are {', '.join(figures)}")
 
 
-def write(pages: dict[Path, str]) -> None:
-    """Writes every page under a temporary name before renaming any."""
-    drafts = {path: path.with_name(f".{path.name}.tmp") for path in pages}
-    try:
-        for path, draft in drafts.items():
-            draft.write_bytes(pages[path].encode())
-            shutil.copymode(path, draft)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write: {error.strerror}") from error
-    finally:
-        for draft in filter(Path.is_file, drafts.values()):
-            draft.unlink()
-
-
 def update(root: Path, check: bool) -> list[str]:
     """Gives the places that were stale."""
     manual = Manual(root / "results")
@@ -181,9 +164,9 @@ def update(root: Path, check: bool) -> list[str]:
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: cannot read: {error}") from error
         if (new := manual.page(str(path.relative_to(root)), old)) != old:
-            changed[path] = new
+            changed[str(path.relative_to(root))] = new.encode()
     if not check:
-        write(changed)
+        write_files(root, changed)
     return manual.stale
 
 

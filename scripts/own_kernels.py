@@ -8,7 +8,6 @@ used, and otherwise with the code of any program that fails.
 
 import argparse
 import csv
-import json
 import os
 import shutil
 import subprocess
@@ -17,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from result_folder import InputError, Results, Row
+from result_folder import InputError, Results, Row, read_json, stamp
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples" / "mixes"
 MIXES = ["swarm48", "swarm256", "image_pipeline", "stencil", "optimizer", "many_kernels"]
@@ -86,17 +85,13 @@ class Recorder:
 
 
 def record(folder: Path, programs: Path, scratch: Path) -> None:
-    try:
-        context = json.loads((folder / "context.json").read_bytes())
-        gpu = context["gpu"]["name"]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{folder / 'context.json'}: it cannot be read: {error}") from error
+    context = read_json(folder / "context.json")
+    gpu = context.get("gpu", {}).get("name")
     recorder = Recorder(programs, scratch)
     rows = [row for mix in MIXES for row in recorder.measure(mix)]
     if rows[0]["device"] != gpu:
         raise InputError(f"{folder / 'context.json'}: from {gpu}, not this {rows[0]['device']}")
-    own = json.loads((scratch / MIXES[0] / "context.json").read_bytes())
-    context["settings"]["own_kernels"] = f"commit {own['commit']}, {own['date']}"
+    stamp(context, "own_kernels", read_json(scratch / MIXES[0] / "context.json"))
     Results(folder, "own_kernels", context, list(rows[0]), rows).write()
 
 

@@ -1,8 +1,9 @@
-"""Adding to a results folder that fatkernel-bench wrote."""
+"""Adding to a results folder that fatkernel-bench wrote, and writing files whole."""
 
 import csv
 import io
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,40 @@ Row = dict[str, str]
 
 class InputError(Exception):
     """The results folder cannot be used."""
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: it cannot be read: {error}") from error
+
+
+def format_context(context: dict[str, Any]) -> bytes:
+    return (json.dumps(context, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def stamp(context: dict[str, Any], table: str, run: dict[str, Any]) -> None:
+    """Notes in a folder's context that one table is from the run that has the context `run`."""
+    context.setdefault("table_stamps", {})[table] = {key: run[key] for key in ("commit", "date")}
+
+
+def write_files(folder: Path, contents: dict[str, bytes]) -> None:
+    """Writes all the files under temporary names before renaming any."""
+    drafts = {name: folder / f"{name}.tmp" for name in contents}
+    try:
+        for name, draft in drafts.items():
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(contents[name])
+            if (folder / name).is_file():
+                shutil.copymode(folder / name, draft)
+        for name, draft in drafts.items():
+            draft.replace(folder / name)
+    except OSError as error:
+        raise InputError(f"{folder / name}: cannot write: {error.strerror}") from error
+    finally:
+        for draft in filter(Path.is_file, drafts.values()):
+            draft.unlink()
 
 
 @dataclass
@@ -33,22 +68,10 @@ class Results:
         self.rows = rows
 
     def write(self) -> None:
-        """Writes both files under temporary names before renaming either."""
         table = io.StringIO()
         writer = csv.DictWriter(table, self.header, lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.rows)
         self.context["table_rows"][self.table] = len(self.rows)
-        context = json.dumps(self.context, indent=2, ensure_ascii=False) + "\n"
-        texts = {f"{self.table}.csv": table.getvalue(), "context.json": context}
-        drafts = {name: self.folder / f"{name}.tmp" for name in texts}
-        try:
-            for name, draft in drafts.items():
-                draft.write_bytes(texts[name].encode())
-            for name, draft in drafts.items():
-                draft.replace(self.folder / name)
-        except OSError as error:
-            raise InputError(f"{self.folder / name}: cannot write: {error.strerror}") from error
-        finally:
-            for draft in filter(Path.is_file, drafts.values()):
-                draft.unlink()
+        files = {f"{self.table}.csv": table.getvalue().encode()}
+        write_files(self.folder, files | {"context.json": format_context(self.context)})

@@ -74,6 +74,8 @@ struct RunContext {
   std::string date;
   std::map<std::string, std::string> settings;
   std::string driver_release{};  ///< Such as "580.178.04". Empty if it is not known.
+  /// The tables that were recorded by themselves from a commit other than `commit`, by that commit.
+  std::map<std::string, std::vector<std::string>> other_commits{};
 };
 
 }  // namespace fatkernel

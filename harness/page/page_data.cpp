@@ -18,6 +18,7 @@
 #include "harness/report/result_folder.hpp"
 #include "harness/report/stored_trace.hpp"
 #include "harness/report/sweep_verdict.hpp"
+#include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/verdict.hpp"
 #include "harness/report/version.hpp"
@@ -69,7 +70,7 @@ Json context_data(const RunContext& context) {
           {"driver", printable(context.driver)},
           {"driver_release", printable(context.driver_release)},
           {"toolkit", printable(context.toolkit)},
-          {"commit", printable(context.commit)},
+          {"commit", printable(format_commits(context))},
           {"date", printable(context.date)},
           {"settings", pairs_of(context.settings)},
           {"written_by", version}};

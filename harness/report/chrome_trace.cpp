@@ -12,6 +12,7 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/report/json_file.hpp"
+#include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
 
 namespace fatkernel {
@@ -41,7 +42,7 @@ struct ChromeTrace::Slice {
 ChromeTrace::ChromeTrace(const RunContext& context)
     : text_(fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"gpu":{},"commit":{},)"
                         R"("recorded":{}}},"traceEvents":[)",
-                        json_string(context.gpu.name), json_string(context.commit),
+                        json_string(context.gpu.name), json_string(format_commits(context)),
                         json_string(context.date))) {}
 
 void ChromeTrace::add_metadata(const char* name, std::size_t thread, const std::string& arguments) {

@@ -56,6 +56,11 @@ Contents parse_context(const std::string& text) {
   const Json json = parse_versioned(text, results_format_version);
   Contents contents{{json.get<RunContext>(), {}}, {}, json.contains("findings")};
   contents.results.context.driver_release = json.value("driver_release", "");
+  for (const auto& [table, stamp] : json.value("table_stamps", Json::object_t{})) {
+    RunContext& context = contents.results.context;
+    const std::string commit = stamp.at("commit");
+    if (commit != context.commit) context.other_commits[commit].push_back(table);
+  }
   const Json digests = json.value("table_digests", Json::object());
   for (const auto& [name, rows] : json.at("table_rows").get<Json::object_t>()) {
     require_file_in("", name + ".csv");

@@ -214,9 +214,17 @@ std::string format_tables(const Tables& tables) {
   return printable_lines(fmt::format("{}", fmt::join(sections, "\n")));
 }
 
+std::string format_commits(const RunContext& context) {
+  std::string text = context.commit;
+  for (const auto& [commit, tables] : context.other_commits) {
+    text += fmt::format(" ({}: {})", fmt::join(tables, ", "), commit);
+  }
+  return text;
+}
+
 std::string format_context(const RunContext& context) {
   return fmt::format("{} ({} SMs), CUDA {}, commit {}, {}", context.gpu.name, context.gpu.sm_count,
-                     context.toolkit, context.commit, context.date);
+                     context.toolkit, format_commits(context), context.date);
 }
 
 }  // namespace fatkernel

@@ -6,6 +6,7 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/report/rows_csv.hpp"
+#include "harness/report/terminal.hpp"
 #include "tests/support/replaced.hpp"
 #include "tests/support/rows.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -41,6 +42,21 @@ TEST_F(ResultFolder, ReadsBackWhatWasWrittenAndIgnoresAnEarlierRunsTables) {
   ASSERT_EQ(read.tables.size(), 1U);
   EXPECT_EQ(format_rows(read.tables.at("mixes")), format_rows(results.tables.at("mixes")));
   EXPECT_TRUE(fs::exists(folder / "sweeps.csv"));
+}
+
+TEST_F(ResultFolder, TablesFromOtherCommitsAreNamed) {
+  results.context.commit = "first";
+  write_results(folder, results, {});
+  Json context = Json::parse(read_file(folder / "context.json"));
+  context["table_stamps"] = {{"mixes", {{"commit", "second"}}},
+                             {"peers", {{"commit", "first"}}},
+                             {"sweeps", {{"commit", "second"}}}};
+  write_files({{folder / "context.json", context.dump()}});
+  EXPECT_THAT(format_context(read_results(folder).context),
+              testing::HasSubstr("commit first (mixes, sweeps: second),"));
+  context["table_stamps"]["peers"]["commit"] = 1;
+  write_files({{folder / "context.json", context.dump()}});
+  EXPECT_THAT(reading(), throws<InputError>("must be string"));
 }
 
 TEST_F(ResultFolder, KeepsTheDriversReleaseAndOpensWithoutOne) {

@@ -169,7 +169,7 @@ def test_no_page_changes_unless_all_can(repo, obstacle):
         repo.write("docs/last.md", "<!-- end -->\n")
     else:
         repo.write("docs/last.md", PAGE)
-        (repo.root / "docs" / ".last.md.tmp").mkdir()
+        (repo.root / "docs" / "last.md.tmp").mkdir()
     assert repo.run()[0] == 2
     assert repo.read() == PAGE
     assert [path for path in repo.root.rglob("*.tmp") if path.is_file()] == []

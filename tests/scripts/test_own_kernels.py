@@ -39,7 +39,7 @@ def test_the_table_joins_the_folder_with_its_own_commit(record, tmp_path):
     assert [row["mix"] for row in rows] == own_kernels.MIXES
     context = json.loads((tmp_path / "context.json").read_text())
     assert context["table_rows"] == {"mixes": 1, "own_kernels": len(own_kernels.MIXES)}
-    assert context["settings"]["own_kernels"] == "commit abc, today"
+    assert context["table_stamps"] == {"own_kernels": {"commit": "abc", "date": "today"}}
 
 
 def test_a_folder_from_another_gpu_is_left_alone(record, tmp_path, capsys):
