@@ -9,16 +9,24 @@ PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 ASAN_DIR = $(BUILD_DIR)/asan
+TABLES =
+
+# CMake reads these when it first sets up a folder. Ninja compiles all the libraries at once, where
+# make would wait for each library's dependencies. ccache is used if it is installed.
+export CMAKE_GENERATOR ?= Ninja
+export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
+export CMAKE_CUDA_COMPILER_LAUNCHER ?= $(CMAKE_CXX_COMPILER_LAUNCHER)
 
 # These run their command with a CUDA toolkit on PATH, which is fetched if there is none.
 TOOLKIT = scripts/with-toolkit "$(BUILD_DIR)"
 CONFIGURE = $(TOOLKIT) cmake -S . --log-level=WARNING
 BUILD = $(TOOLKIT) cmake --build "$(BUILD_DIR)" --parallel $(JOBS)
+CTEST = $(TOOLKIT) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 WARN_OF_TOOLKIT = [ ! -e "$(BUILD_DIR)/toolkit" ] || echo "These programs need $(BUILD_DIR)/toolkit \
   to stay, or a toolkit in /usr/local/cuda."
 
 .PHONY: all configure configure-extras configure-tests demo examples install package record test \
-  test-asan stress sanitize figures clean
+  test-gpu test-asan stress sanitize tables figures clean
 
 all: configure
 	@$(BUILD)
@@ -57,34 +65,25 @@ demo: configure
 	echo; \
 	"$(BUILD_DIR)/fatkernel" report "$$results" -o "$(REPORT)" && exit $$status
 
-# Everything, which takes minutes. The last line adds a peer if PyTorch is installed.
+# All the tables, which takes minutes, or those that TABLES names.
 record: configure-extras
 	@$(BUILD) --target fatkernel-bench fatkernel-cli planning-bench graphs-bench
-	"$(BUILD_DIR)/fatkernel-bench" --cache both --out "$(RESULTS_DIR)"
-	rm -rf "$(BUILD_DIR)/diagnosis"
-	"$(BUILD_DIR)/fatkernel-bench" --benchmark_filter=study/diagnosis --raw-traces \
-	  --out "$(BUILD_DIR)/diagnosis"
-	tar -cJf "$(BUILD_DIR)/diagnosis.tar.xz" -C "$(BUILD_DIR)/diagnosis" .
-	$(TOOLKIT) "$(BUILD_DIR)/planning-bench" >"$(RESULTS_DIR)/.planning.part"
-	@mv "$(RESULTS_DIR)/.planning.part" "$(RESULTS_DIR)/planning.csv"
-	$(TOOLKIT) "$(BUILD_DIR)/graphs-bench" >"$(RESULTS_DIR)/.graphs.part"
-	@mv "$(RESULTS_DIR)/.graphs.part" "$(RESULTS_DIR)/graphs.csv"
-	$(TOOLKIT) "$(BUILD_DIR)/graphs-bench" --random 200 --seed 1000 >"$(RESULTS_DIR)/.graphs.part"
-	@mv "$(RESULTS_DIR)/.graphs.part" "$(RESULTS_DIR)/random_graphs.csv"
-	$(TOOLKIT) python3 scripts/own_kernels.py "$(RESULTS_DIR)" --programs "$(BUILD_DIR)"
-	python3 scripts/inductor_peer.py "$(RESULTS_DIR)" || [ $$? -eq 3 ]
+	@$(TOOLKIT) python3 scripts/record.py --programs "$(BUILD_DIR)" "$(RESULTS_DIR)" $(TABLES)
 
 test: configure-tests
 	@$(BUILD)
-	@$(TOOLKIT) ctest --test-dir "$(BUILD_DIR)" --output-on-failure --no-tests=error
+	@$(CTEST) --test-dir "$(BUILD_DIR)"
+
+# This builds nothing, so the build folder may come from a machine that has no GPU.
+test-gpu:
+	@$(CTEST) --test-dir "$(BUILD_DIR)" --label-regex gpu
 
 # CUDA's driver maps memory where ASan keeps its gap, so these tests are shown no GPU.
 test-asan:
 	@scripts/install-packages
 	@$(CONFIGURE) -B "$(ASAN_DIR)" -DFATKERNEL_BUILD_TESTS=ON -DFATKERNEL_SANITIZE=ON $(CMAKE_FLAGS)
 	@$(TOOLKIT) cmake --build "$(ASAN_DIR)" --parallel $(JOBS) --target host_tests ptx_finder_tests
-	@CUDA_VISIBLE_DEVICES=-1 $(TOOLKIT) ctest --test-dir "$(ASAN_DIR)" --label-regex host \
-	  --parallel $(JOBS) --output-on-failure --no-tests=error
+	@CUDA_VISIBLE_DEVICES=-1 $(CTEST) --test-dir "$(ASAN_DIR)" --label-regex host
 
 stress: configure-tests
 	@$(BUILD) --target stress_tests
@@ -93,6 +92,9 @@ stress: configure-tests
 sanitize: configure-tests
 	@$(BUILD) --target gpu_tests library_gpu_tests
 	@$(TOOLKIT) scripts/sanitize "$(BUILD_DIR)" $(JOBS)
+
+tables:
+	@python3 scripts/doc_tables.py
 
 # Needs Chromium, and the Python packages matplotlib and playwright.
 figures: configure

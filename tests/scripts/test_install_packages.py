@@ -5,6 +5,7 @@ import pytest
 def debian(machine):
     machine.add("bin/cmake")
     machine.add("bin/g++")
+    machine.add("bin/ninja")
     machine.add("bin/id", 'echo "${USER_ID:-0}"')
     machine.add("bin/dpkg-query", '[[ " $LACKING " != *" ${*: -1} "* ]] && echo installed')
     machine.add_logged("bin/apt-get", '[ "$1" != "$FAILING" ] || exit 100')
@@ -18,10 +19,11 @@ def test_nothing_is_said_or_done_if_all_is_there(debian):
 
 def test_only_what_is_missing_is_announced_and_installed(debian):
     (debian.root / "bin/g++").unlink()
+    (debian.root / "bin/ninja").unlink()
     result = debian.run("install-packages", "git", "make", LACKING="libfmt-dev git")
     assert result.returncode == 0
-    assert result.stdout.endswith("apt-get: g++ libfmt-dev git\n")
-    assert debian.calls()[-1].endswith("--no-install-recommends g++ libfmt-dev git")
+    assert result.stdout.endswith("apt-get: g++ ninja-build libfmt-dev git\n")
+    assert debian.calls()[-1].endswith("--no-install-recommends g++ ninja-build libfmt-dev git")
 
 
 @pytest.mark.parametrize(("step", "code"), [("update", 0), ("install", 100)])
