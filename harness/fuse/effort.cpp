@@ -40,8 +40,8 @@ Integer compute(const Operation& operation, const std::array<Integer, 3>& inputs
   const std::uint64_t a = extended(*inputs[0], operation.bits, operation.is_signed);
   const std::uint64_t b = extended(*inputs[1], operation.bits, operation.is_signed);
   __extension__ using Wide = __int128;
-  const Wide x = operation.is_signed ? Wide(static_cast<std::int64_t>(a)) : Wide(a);
-  const Wide y = operation.is_signed ? Wide(static_cast<std::int64_t>(b)) : Wide(b);
+  const Wide x = operation.is_signed ? Wide{static_cast<std::int64_t>(a)} : Wide{a};
+  const Wide y = operation.is_signed ? Wide{static_cast<std::int64_t>(b)} : Wide{b};
   // clang-format off
   switch (operation.code) {
     case copy: return a;

@@ -18,7 +18,7 @@ namespace fatkernel {
 
 /// The graph of what `queue` puts on the stream.
 template <class Queue>
-Graph capture_from(cudaStream_t stream, Queue queue) {
+Graph capture_from(cudaStream_t stream, const Queue& queue) {
   const auto lock = lock_captures();
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "starting a capture");
   cudaGraph_t captured = nullptr;
