@@ -30,7 +30,6 @@ class Check:
 
     command: list[str]
     list_inputs: list[str]  # Prints a make rule for the source and all that it includes.
-    settings: list[Path]  # Other files that the command reads.
 
 
 def output_of(*command: str) -> str:
@@ -46,6 +45,7 @@ def version_of(tool: str) -> str:
 
 def key_of(check: Check, inputs: list[Path]) -> str:
     words = [version_of(check.command[0]), *check.command]
+    words += sorted(f"{name}={os.environ[name]}" for name in os.environ if name.startswith("NVCC_"))
     for path in inputs:
         words += [os.path.abspath(path), hashlib.sha256(path.read_bytes()).hexdigest()]
     return hashlib.sha256("\0".join(words).replace(str(Path.cwd()), "").encode()).hexdigest()
@@ -55,7 +55,10 @@ def run_check(check: Check, passes: Path) -> str:
     """Returns "cached", "passed" or "failed"."""
     try:
         rule = output_of(*check.list_inputs).replace("\\\n", " ").partition(":")[2]
-        inputs = [*map(Path, shlex.split(rule)), *check.settings]
+        inputs = [*map(Path, shlex.split(rule))]
+        if check.command[0] == CLANG_TIDY:  # It reads the settings above each header too.
+            folders = {folder for path in inputs for folder in path.resolve().parents}
+            inputs += sorted(filter(Path.exists, (folder / ".clang-tidy" for folder in folders)))
         key = key_of(check, inputs)
         if (passes / key).exists():
             return "cached"
@@ -73,12 +76,7 @@ def tracked(pattern: str) -> list[str]:
 
 
 def tidy_check(source: str, flags: list[str]) -> Check:
-    settings = [folder / ".clang-tidy" for folder in Path(source).parents]
-    return Check(
-        [CLANG_TIDY, "--quiet", source, "--", *flags],
-        [CLANG, *flags, "-M", source],
-        list(filter(Path.exists, settings)),
-    )
+    return Check([CLANG_TIDY, "--quiet", source, "--", *flags], [CLANG, *flags, "-M", source])
 
 
 def host_checks(build: Path) -> list[Check]:
@@ -104,7 +102,7 @@ def cuda_checks() -> list[Check]:
         checks.append(tidy_check(source, as_clang))
         for architecture in ARCHITECTURES:
             nvcc = ["nvcc", *CUDA_FLAGS, "-Werror", "all-warnings", f"-arch={architecture}", source]
-            checks.append(Check([*nvcc, "-cubin", "-o", os.devnull], [*nvcc, "-M"], []))
+            checks.append(Check([*nvcc, "-cubin", "-o", os.devnull], [*nvcc, "-M"]))
     return checks
 
 

@@ -83,3 +83,16 @@ def test_a_kernel_must_compile_for_the_oldest_gpu(check, root):
     code, output = check(root)
     assert code == 1
     assert "-arch=sm_75" in output and "-arch=sm_120" not in output
+
+
+def test_settings_beside_a_header_and_nvccs_variables_count(check, root, monkeypatch):
+    (root / "folder").mkdir()
+    (root / "folder/b.hpp").touch()
+    (root / "a.cpp").write_text("#include <folder/b.hpp>\n")
+    for change in (
+        lambda: None,
+        lambda: (root / "folder/.clang-tidy").write_text(SETTINGS),
+        lambda: monkeypatch.setenv("NVCC_APPEND_FLAGS", "-w"),
+    ):
+        change()
+        assert check(root) == (0, "1 passed, 0 cached, 0 failed\n")
