@@ -13,10 +13,12 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from result_folder import InputError, format_context, read_json, stamp, write_files
+from inductor_peer import STRATEGY as INDUCTOR
+from result_folder import InputError, Row, format_context, read_json, stamp, write_files
 
 SCRIPTS = Path(__file__).resolve().parent
 NO_PYTORCH = 3  # An exit code of inductor_peer.py.
@@ -55,19 +57,57 @@ def format_findings(findings: dict[str, Any]) -> bytes:
     return f'{{"format_version":{findings["format_version"]},"rows":[{lines}\n]}}\n'.encode()
 
 
+def rows_of(table: Path) -> list[Row]:
+    text = table.read_text(encoding="utf-8-sig", errors="replace") if table.exists() else ""
+    return list(csv.DictReader(text.splitlines()))
+
+
+def require_usable(folder: Path) -> None:
+    """Refuses, before anything is measured, a folder to which a table could not be added."""
+    if (folder / "UNFINISHED").exists():
+        raise InputError(f"{folder} may hold parts of two runs; record into an empty folder")
+    if (folder / "context.json").exists():
+        for name, key in (("context.json", "table_rows"), ("findings.json", "rows")):
+            if key not in read_json(folder / name):
+                raise InputError(f"{folder / name} is no part of a run; use another folder")
+    elif (folder / "findings.json").exists():
+        raise InputError(f"{folder / 'findings.json'} is no part of a run; use another folder")
+
+
+def merged_context(old: dict[str, Any], new: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The folder's own commit, date and settings are those of its mixes, which have the traces."""
+    tables = new["table_rows"]
+    context = dict(new if "mixes" in tables else old)
+    context["table_stamps"] = dict(old.get("table_stamps", {}))
+    if "mixes" in tables:
+        for table in [*old["table_rows"], "planning"]:
+            if table not in context["table_stamps"] and (folder / f"{table}.csv").exists():
+                stamp(context, table, old)
+    for table in tables:
+        stamp(context, table, new)
+    for key in ("table_rows", "table_digests"):
+        context[key] = old.get(key, {}) | new[key]
+
+    # Many studies run the same mixes, but only one table stores a mix's traces and plans.
+    stale = set()
+    if new["traces"] or new["plans"]:
+        stale = {row.get("mix") for table in tables for row in rows_of(folder / f"{table}.csv")}
+    for key in ("traces", "plans"):
+        kept = [name for name in old[key] if Path(name).name.split(".")[0] not in stale]
+        context[key] = list(dict.fromkeys(kept + new[key]))
+    return context
+
+
 def merge(run: Path, folder: Path) -> None:
     """Puts the tables of one run in the folder, with their findings, traces and plans."""
     new = read_json(run / "context.json")
     require_same_gpu(folder, new["gpu"]["name"])
-    earlier = folder if (folder / "context.json").exists() else run
-    context = read_json(earlier / "context.json")
     tables = new["table_rows"]
-    for table in tables:
-        stamp(context, table, new)
-    for key in ("table_rows", "table_digests"):
-        context[key] |= new[key]
-    for key in ("traces", "plans"):
-        context[key] = list(dict.fromkeys(context[key] + new[key]))
+    for path in (folder / f"{table}.csv" for table in tables):
+        if path.exists() and not path.read_bytes().startswith(b"mix,params,strategy,"):
+            raise InputError(f"{path} is no part of a run; use another folder")
+    earlier = folder if (folder / "context.json").exists() else run
+    context = merged_context(read_json(earlier / "context.json"), new, folder)
 
     findings = read_json(run / "findings.json")
     kept = read_json(earlier / "findings.json")["rows"]
@@ -89,6 +129,8 @@ def record_benchmarks(table: str, pattern: str, folder: Path, programs: Path) ->
             peer = subprocess.run([sys.executable, SCRIPTS / "inductor_peer.py", run])
             if peer.returncode != NO_PYTORCH:
                 peer.check_returncode()
+            elif any(row.get("strategy") == INDUCTOR for row in rows_of(folder / "peers.csv")):
+                raise InputError(f"{folder / 'peers.csv'} has rows that need PyTorch to record")
         merge(run, folder)
         if table == "diagnosis":  # The tests of its rules read these traces.
             subprocess.run([*bench, "--raw-traces", "--out", raw], check=True)
@@ -101,7 +143,14 @@ def record_printed(table: str, folder: Path, programs: Path) -> None:
     text = output_of(programs / program, *flags)
     if gpu := next(csv.DictReader(text.decode().splitlines())).get("device"):
         require_same_gpu(folder, gpu)
-    write_files(folder, {f"{table}.csv": text})
+    files = {f"{table}.csv": text}
+    if table == "planning" and (folder / "context.json").exists():  # The others name their commit.
+        context = read_json(folder / "context.json")
+        version = output_of(programs / "fatkernel-bench", "--version").decode()
+        date = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        stamp(context, table, {"commit": version.split()[-1].strip("()"), "date": date})
+        files["context.json"] = format_context(context)
+    write_files(folder, files)
 
 
 def record(tables: list[str], folder: Path, programs: Path) -> None:
@@ -109,6 +158,7 @@ def record(tables: list[str], folder: Path, programs: Path) -> None:
     known = [*filters, *PRINTED, "own_kernels"]
     if unknown := [table for table in tables if table not in known]:
         raise InputError(f"there is no table {unknown[0]}; there are {', '.join(known)}")
+    require_usable(folder)
     for table in known:
         if tables and table not in tables:
             continue
@@ -124,7 +174,7 @@ def record(tables: list[str], folder: Path, programs: Path) -> None:
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="the results folder, which need not exist")
+    parser.add_argument("results", type=Path, help="the results folder; mixes can start a new one")
     parser.add_argument("tables", nargs="*", help="by default, all")
     parser.add_argument("--programs", type=Path, default=Path("build"), help="the build folder")
     options = parser.parse_args(arguments)

@@ -28,7 +28,8 @@ def format_context(context: dict[str, Any]) -> bytes:
 
 def stamp(context: dict[str, Any], table: str, run: dict[str, Any]) -> None:
     """Notes in a folder's context that one table is from the run that has the context `run`."""
-    context.setdefault("table_stamps", {})[table] = {key: run[key] for key in ("commit", "date")}
+    keys = [key for key in ("commit", "date", "toolkit", "driver_release") if key in run]
+    context.setdefault("table_stamps", {})[table] = {key: run[key] for key in keys}
 
 
 def write_files(folder: Path, contents: dict[str, bytes]) -> None:

@@ -27,18 +27,19 @@ def run(machine):
     run = machine.root / "run"
     (run / "plans").mkdir(parents=True)
     context = context_of(RECORDED) | {"commit": "new", "date": "today", "traces": []}
-    context |= {"table_rows": {"frames": 1}, "table_digests": {"frames": "d"}, "plans": ["plans/p"]}
+    context |= {"table_rows": {"frames": 1}, "table_digests": {"frames": "d"}, "plans": []}
     context.pop("table_stamps", None)
     (run / "context.json").write_text(json.dumps(context))
     (run / "frames.csv").write_text("mix\nrobot\n")
-    (run / "plans/p").write_text("a plan")
     (run / "findings.json").write_text('{"format_version": 1, "rows": [{"table": "frames"}]}')
     machine.add_logged(
         "fatkernel-bench",
+        '[ "$1" != --version ] || { echo "fatkernel-bench 0.1.0 (new)"; exit; }\n'
         f'[ $# = 1 ] && echo trio/fat study/frames/fat || cp -r "{run}" "${{*: -1}}"\n'
         '[ $# = 1 ] || exit "${CODE:-0}"',
     )
     machine.add("graphs-bench", 'printf "program,device\\nchain,%s\\n" "$GPU"')
+    machine.add("planning-bench", 'printf "shape\\nswarm\\n"')
     return run
 
 
@@ -53,12 +54,12 @@ def test_one_table_is_replaced_and_stamped_and_the_rest_stay(recording, machine,
     before, after = contents(RECORDED), contents(folder)
     changed = {name for name in after if after[name] != before.get(name)}
     assert changed == {"frames.csv", "context.json", "findings.json"}
-    assert (folder / "plans/p").read_text() == "a plan"
 
     expected = context_of(RECORDED)
-    expected.setdefault("table_stamps", {})["frames"] = {"commit": "new", "date": "today"}
+    expected.setdefault("table_stamps", {})["frames"] = {"commit": "new", "date": "today"} | {
+        key: expected[key] for key in ("toolkit", "driver_release")
+    }
     expected["table_rows"]["frames"], expected["table_digests"]["frames"] = 1, "d"
-    expected["plans"].append("plans/p")
     assert context_of(folder) == expected
 
 
@@ -108,4 +109,48 @@ def test_a_run_on_another_gpu_is_refused(recording, run, folder, capsys):
     (run / "context.json").write_text(json.dumps(context_of(run) | {"gpu": {"name": "another"}}))
     assert recording("frames") == 2
     assert "not this another" in capsys.readouterr().err
+    assert contents(folder) == contents(RECORDED)
+
+
+def test_new_mixes_bring_their_context_and_files_and_the_rest_keep_their_commit(
+    recording, run, folder
+):
+    old = context_of(folder)
+    new = {"table_rows": {"mixes": 1}, "toolkit": "99.0", "plans": ["plans/p"]}
+    (run / "context.json").write_text(json.dumps(context_of(run) | new))
+    (run / "frames.csv").rename(run / "mixes.csv")
+    (run / "plans/p").write_text("a plan")
+    assert recording("mixes") == 0
+    context = context_of(folder)
+    assert (context["commit"], context["date"], context["toolkit"]) == ("new", "today", "99.0")
+    for table in ("peers", "planning"):
+        before = old.get("table_stamps", {}).get(table, old)
+        assert context["table_stamps"][table]["commit"] == before["commit"]
+    assert context["plans"] == ["plans/p"]
+    assert (folder / "plans/p").read_text() == "a plan"
+    assert context["traces"] == [name for name in old["traces"] if name.startswith("traces/ct_")]
+
+
+def test_planning_is_stamped_with_the_builds_commit(recording, folder):
+    assert recording("planning") == 0
+    assert context_of(folder)["table_stamps"]["planning"]["commit"] == "new"
+
+
+@pytest.mark.parametrize("name", ["frames.csv", "findings.json", "context.json", "UNFINISHED"])
+@pytest.mark.parametrize("has_run", [False, True])
+def test_a_file_that_no_whole_run_wrote_is_kept(recording, folder, name, has_run):
+    if not has_run:
+        shutil.rmtree(folder)
+        folder.mkdir()
+    (folder / name).write_text('{"mine": 1}')
+    before = contents(folder)
+    assert recording("frames") == 2
+    assert contents(folder) == before
+
+
+def test_pytorchs_rows_are_not_dropped_for_want_of_it(machine, run, folder, monkeypatch):
+    (machine.root / "inductor_peer.py").write_text(f"raise SystemExit({record.NO_PYTORCH})")
+    monkeypatch.setattr(record, "SCRIPTS", machine.root)
+    with pytest.raises(record.InputError, match="need PyTorch"):
+        record.record_benchmarks("peers", "", folder, machine.root)
     assert contents(folder) == contents(RECORDED)
