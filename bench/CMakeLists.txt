@@ -22,7 +22,7 @@ fatkernel_sources(planning-bench planning/*.cpp)
 target_compile_options(planning-bench PRIVATE -O0)
 fatkernel_embed(planning-bench planning/kernels.ptx)
 target_link_libraries(planning-bench
-  PRIVATE fatkernel_bench fatkernel_diagnose fatkernel_export fatkernel_page)
+  PRIVATE fatkernel_bench fatkernel_diagnose fatkernel_export fatkernel_html)
 
 add_executable(graphs-bench)
 fatkernel_sources(graphs-bench graphs/*.cpp graphs/*.cu)

@@ -1,7 +1,7 @@
 #include "bench/robot.hpp"
 #include "bench/study_tasks.hpp"
 #include "bench/tasks.hpp"
-#include "harness/gpu/compile_group.cuh"
+#include "harness/runtime/compile_group.cuh"
 #include "kernels/workloads/bias_add.cuh"
 #include "kernels/workloads/dot.cuh"
 #include "kernels/workloads/saxpy.cuh"

@@ -5,7 +5,7 @@
 #include <cublas_v2.h>
 #include <fmt/core.h>
 
-#include "harness/gpu/handles.hpp"
+#include "harness/runtime/handles.hpp"
 
 namespace fatkernel::bench {
 namespace {

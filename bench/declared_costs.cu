@@ -21,7 +21,7 @@ class DeclaredCosts : public FusionCosts {
     return traits_.at(kernel);
   }
 
-  [[nodiscard]] FusionQuote quote(const std::set<std::string>& kernels) const override {
+  [[nodiscard]] FusionCost fusion_cost(const std::set<std::string>& kernels) const override {
     int registers = 0;
     for (const std::string& kernel : kernels)
       registers = std::max(registers, traits(kernel).registers);

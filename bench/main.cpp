@@ -9,12 +9,12 @@
 #include "bench/requests.hpp"
 #include "bench/runner.hpp"
 #include "bench/selection.hpp"
-#include "frontend/console.hpp"
-#include "frontend/results.hpp"
-#include "harness/gpu/device.hpp"
 #include "harness/measure/run_context.hpp"
 #include "harness/report/result_folder.hpp"
 #include "harness/report/terminal.hpp"
+#include "harness/runtime/device.hpp"
+#include "tools/common/console.hpp"
+#include "tools/common/results.hpp"
 
 namespace fatkernel::bench {
 namespace {

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {

@@ -7,9 +7,9 @@
 
 #include <fmt/core.h>
 
-#include "frontend/console.hpp"
-#include "frontend/flags.hpp"
 #include "harness/model/errors.hpp"
+#include "tools/common/console.hpp"
+#include "tools/common/flags.hpp"
 
 namespace fatkernel::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/run_options.hpp"
+#include "tools/common/run_options.hpp"
 
 namespace fatkernel::bench {
 

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "bench/selection.hpp"
-#include "frontend/requests.hpp"
 #include "harness/model/errors.hpp"
+#include "tools/common/requests.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -46,14 +46,15 @@ std::vector<Experiment> with_saved_plan(const Options& options) {
   throw InputError(fmt::format("--plan: the filter leaves out {}/{}", saved.mix(), saved_strategy));
 }
 
-void require_partitions_used(const std::vector<Experiment>& experiments, const Wishes& wishes) {
-  if (wishes.partitions.empty()) return;
+void require_partitions_used(const std::vector<Experiment>& experiments,
+                             const PlannerOptions& planner) {
+  if (planner.partitions.empty()) return;
   frontend::PartitionNames names;
   for (const Experiment& experiment : experiments) {
     if (experiment.runs("partitioned")) names.add(build(experiment));
   }
   if (names.tasks.empty()) throw InputError("--partition: the filter leaves out `partitioned`");
-  names.require_known(wishes.partitions);
+  names.require_known(planner.partitions);
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ std::vector<Experiment> requested_experiments(const Options& options) {
   std::vector<Experiment> experiments =
       options.plan.empty() ? select(all_experiments(), options.filter, options.settings.caches)
                            : with_saved_plan(options);
-  require_partitions_used(experiments, options.settings.wishes);
+  require_partitions_used(experiments, options.settings.planner);
   if (!options.devices.empty() &&
       std::ranges::count(experiments, multi_gpu_table, &Experiment::table) == 0) {
     throw InputError("--devices: the filter leaves out study/multi_gpu; all else runs on --device");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/mix_builder.hpp"
-#include "harness/gpu/template_fuser.hpp"
+#include "harness/runtime/template_fuser.hpp"
 
 namespace fatkernel::bench {
 

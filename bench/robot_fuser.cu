@@ -1,6 +1,6 @@
 // Apart from builtin_fuser.cu, so that the two compile side by side.
 #include "bench/robot.hpp"
-#include "harness/gpu/compile_group.cuh"
+#include "harness/runtime/compile_group.cuh"
 #include "kernels/workloads/dense.cuh"
 #include "kernels/workloads/downsample.cuh"
 #include "kernels/workloads/frame_difference.cuh"

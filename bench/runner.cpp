@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "frontend/results.hpp"
 #include "harness/report/result_folder.hpp"
+#include "tools/common/results.hpp"
 
 namespace fatkernel::bench {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "bench/experiment.hpp"
-#include "frontend/run_options.hpp"
 #include "harness/measure/comparison.hpp"
 #include "harness/store/files.hpp"
+#include "tools/common/run_options.hpp"
 
 namespace fatkernel::bench {
 

@@ -54,7 +54,7 @@ Strategy one_plan(std::string name, std::function<Plan(const Problem&)> plan) {
 
 Strategy streams_up_to(std::string name, std::size_t limit) {
   return {std::move(name), [limit](Problem problem) {
-            problem.wishes.max_streams = limit;
+            problem.planner.max_streams = limit;
             return plan_streams(problem);
           }};
 }
@@ -64,9 +64,9 @@ Strategy with_early_starts(std::string name, decltype(Strategy::plan) base) {
             if (!problem.costs.overlaps_launches()) {
               throw UnsupportedError("programmatic dependent launch needs sm_90");
             }
-            const Survey survey(problem);
+            const TaskAnalysis analysis(problem);
             std::vector<Plan> plans = base(problem);
-            for (Plan& plan : plans) start_early(plan.steps, survey);
+            for (Plan& plan : plans) start_early(plan.steps, analysis);
             return plans;
           }};
 }

@@ -26,7 +26,7 @@ Experiment study_point(const std::string& name, const std::string& mix, const st
 /// An `adjust` for a study whose figures all come from its follow-up, and which needs no trace.
 std::function<void(Settings&)> followed_by(FollowUp follow_up);
 
-/// For `Settings::halves_of`.
+/// For `Settings::baselines_of`.
 inline Plan own_plan(const Mix& /*mix*/, const Plan& plan) { return plan; }
 
 /// `count` tasks in a row, for one step.

@@ -3,8 +3,8 @@
 
 #include "bench/make_task.cuh"
 #include "bench/study_tasks.hpp"
-#include "harness/gpu/compile_group.cuh"
-#include "harness/gpu/driver.hpp"
+#include "harness/runtime/compile_group.cuh"
+#include "harness/runtime/driver.hpp"
 #include "kernels/workloads/bias_add.cuh"
 #include "kernels/workloads/hoard.cuh"
 #include "kernels/workloads/iterate.cuh"

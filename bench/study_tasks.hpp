@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <string>
 
-#include "harness/gpu/template_fuser.hpp"
 #include "harness/model/mix.hpp"
+#include "harness/runtime/template_fuser.hpp"
 
 namespace fatkernel::bench {
 

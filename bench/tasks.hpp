@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string>
 
-#include "harness/gpu/fuser.hpp"
 #include "harness/model/mix.hpp"
+#include "harness/runtime/fuser.hpp"
 
 namespace fatkernel::bench {
 

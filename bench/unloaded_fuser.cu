@@ -1,6 +1,6 @@
 // No other kernel may stand in this file: launching it would load the module.
 #include "bench/study_tasks.hpp"
-#include "harness/gpu/compile_group.cuh"
+#include "harness/runtime/compile_group.cuh"
 #include "kernels/workloads/iterate.cuh"
 
 namespace fatkernel::bench {

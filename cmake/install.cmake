@@ -5,13 +5,13 @@ include(GNUInstallDirs)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/fatkernel)
 set(folders_of_includes INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
-install(DIRECTORY kernels/include/fatkernel TYPE INCLUDE)
+install(DIRECTORY include/fatkernel TYPE INCLUDE PATTERN graph.hpp EXCLUDE)
 install(TARGETS fatkernel_dispatch EXPORT dispatch ${folders_of_includes})
 install(EXPORT dispatch NAMESPACE fatkernel:: DESTINATION ${package_dir})
 install(FILES LICENSE TYPE DOC)
 
 if(TARGET fatkernel_library)
-  install(DIRECTORY library/include/fatkernel TYPE INCLUDE)
+  install(FILES include/fatkernel/graph.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fatkernel)
   install(TARGETS fatkernel_library EXPORT library ${folders_of_includes})
   install(EXPORT library NAMESPACE fatkernel:: DESTINATION ${package_dir})
   install(FILES cmake/embed_ptx.cmake cmake/embedded_ptx.cu.in cmake/keep_ptx.sh

@@ -1,6 +1,6 @@
 // 2,000 small tasks of different sizes as one node of a CUDA graph, once with each dispatch form.
 //
-//   nvcc -std=c++20 -Ikernels/include examples/captured_swarm.cu -o /tmp/captured_swarm
+//   nvcc -std=c++20 -Iinclude examples/captured_swarm.cu -o /tmp/captured_swarm
 #include <cstdio>
 #include <exception>
 

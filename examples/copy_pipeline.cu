@@ -1,7 +1,7 @@
 // Uploads, kernels and downloads that overlap, in plain CUDA. It is the form that wins the CT study
 // in docs/streams.md: pinned memory, a stream for each stage, and one copy for a batch of views.
 //
-//   nvcc -std=c++20 -Ikernels/include examples/copy_pipeline.cu -o /tmp/copy_pipeline
+//   nvcc -std=c++20 -Iinclude examples/copy_pipeline.cu -o /tmp/copy_pipeline
 #include <algorithm>
 #include <cstddef>
 #include <cstdio>

@@ -1,6 +1,6 @@
 // A tree of sums in one launch: 64 tasks fill the leaves, and each of 63 more waits for two others.
 //
-//   nvcc -std=c++20 -Ikernels/include examples/dependent_tasks.cu -o /tmp/dependent_tasks
+//   nvcc -std=c++20 -Iinclude examples/dependent_tasks.cu -o /tmp/dependent_tasks
 #include <cstdio>
 #include <exception>
 #include <vector>

@@ -1,6 +1,6 @@
 // Two unlike kernels in one launch: different arguments, grids, block shapes and shared memory.
 //
-//   nvcc -std=c++20 -Ikernels/include examples/two_kernels.cu -o /tmp/two_kernels
+//   nvcc -std=c++20 -Iinclude examples/two_kernels.cu -o /tmp/two_kernels
 #include <cstdio>
 #include <exception>
 #include <numeric>

@@ -1,6 +1,6 @@
 // Host work while a kernel runs, and then a wait that frees the core and can give up.
 //
-//   nvcc -std=c++20 -Ikernels/include examples/waiting.cu -o /tmp/waiting
+//   nvcc -std=c++20 -Iinclude examples/waiting.cu -o /tmp/waiting
 #include <chrono>
 #include <cstdio>
 #include <exception>

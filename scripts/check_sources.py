@@ -21,7 +21,7 @@ from pathlib import Path
 
 CLANG, CLANG_TIDY = "clang++-22", "clang-tidy-22"  # Older ones cannot parse CUDA 13's headers.
 ARCHITECTURES = ["sm_75", "sm_120"]
-CUDA_FLAGS = ["-std=c++20", "-I.", "-Ikernels/include", "-Ilibrary/include"]
+CUDA_FLAGS = ["-std=c++20", "-I.", "-Iinclude"]
 
 
 @dataclass

@@ -41,7 +41,7 @@ endforeach()
 set_property(TARGET host_tests PROPERTY UNITY_BUILD_MODE GROUP)
 
 target_link_libraries(host_tests PRIVATE
-  test_support fatkernel_diagnose fatkernel_graph fatkernel_page nlohmann_json::nlohmann_json)
+  test_support fatkernel_diagnose fatkernel_graph fatkernel_html nlohmann_json::nlohmann_json)
 target_link_libraries(gpu_tests PRIVATE test_support)
 target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
@@ -63,7 +63,7 @@ gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIME
 discover_gpu_tests(gpu_tests)
 discover_gpu_tests(program_gpu_tests)
 
-add_subdirectory(find)
+add_subdirectory(providers)
 add_subdirectory(interface)
-add_subdirectory(library)
+add_subdirectory(api)
 add_subdirectory(stress)

@@ -9,11 +9,11 @@
 #include <fmt/core.h>
 
 #include "bench/graphs/graph_verifier.hpp"
-#include "frontend/exit_code.hpp"
 #include "harness/measure/timer.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/statistics.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
+#include "tools/common/exit_code.hpp"
 
 namespace fatkernel::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "examples/graphs/program.hpp"
-#include "harness/gpu/executor.hpp"
-#include "harness/gpu/segments.hpp"
+#include "harness/runtime/executor.hpp"
+#include "harness/runtime/segments.hpp"
 
 namespace fatkernel::bench {
 

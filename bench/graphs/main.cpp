@@ -18,9 +18,9 @@
 
 #include "bench/graphs/graph_trial.hpp"
 #include "bench/graphs/random_trials.hpp"
-#include "frontend/console.hpp"
-#include "frontend/flags.hpp"
-#include "harness/gpu/device.hpp"
+#include "harness/runtime/device.hpp"
+#include "tools/common/console.hpp"
+#include "tools/common/flags.hpp"
 
 namespace fatkernel::bench {
 namespace {

@@ -16,9 +16,9 @@
 #include "bench/planning/stages.hpp"
 #include "bench/planning/usage.hpp"
 #include "bench/random_mix.hpp"
-#include "frontend/console.hpp"
-#include "harness/model/stopwatch.hpp"
 #include "harness/plan/check.hpp"
+#include "harness/support/stopwatch.hpp"
+#include "tools/common/console.hpp"
 
 namespace fatkernel::bench {
 namespace {

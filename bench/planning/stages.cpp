@@ -11,13 +11,13 @@
 #include "bench/planning/modelled_trace.hpp"
 #include "bench/planning/usage.hpp"
 #include "harness/diagnose/diagnosis.hpp"
-#include "harness/export/export.hpp"
-#include "harness/load/mix_file.hpp"
+#include "harness/import/mix_file/mix_file.hpp"
 #include "harness/model/errors.hpp"
-#include "harness/page/page.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
 #include "harness/report/chrome_trace.hpp"
+#include "harness/report/export/export.hpp"
+#include "harness/report/html/page.hpp"
 #include "harness/report/plan_json.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/store/process.hpp"
@@ -81,7 +81,7 @@ std::vector<Contender> plan_all(const Problem& problem) {
 }
 
 void splice(const Problem& problem, const PtxProgram& program, const Plan& plan) {
-  const std::vector<Prelude> preludes = preludes_of(plan);
+  const std::vector<Prologue> prologues = prologues_of(plan);
   for (StepId id = 0; id < plan.steps.size(); ++id) {
     const Step& step = plan.steps[id];
     if (!step.is_kernel(problem.mix)) continue;
@@ -93,8 +93,8 @@ void splice(const Problem& problem, const PtxProgram& program, const Plan& plan)
     const Dependencies order = step.form == Form::grid
                                    ? Dependencies()
                                    : dependencies_among(step.tasks, problem.dependencies);
-    (void)(step.fused() ? program.fused(bound, step, order, preludes[id])
-                        : program.alone(bound.front(), preludes[id]));
+    (void)(step.fused() ? program.fused(bound, step, order, prologues[id])
+                        : program.alone(bound.front(), prologues[id]));
   }
 }
 
@@ -162,10 +162,10 @@ void measure_stages(const MixText& text, std::size_t tasks) {
 
   for (Contender& one : all) make_up_run(problem, one);
   log.go_on_with_modelled_traces();
-  const Survey survey(problem);
+  const TaskAnalysis analysis(problem);
   for (Contender& one : all) {
     one.row.sm = sm_metrics(one.trace);
-    one.row.findings = diagnose(gather_facts(survey, one.plan, one.row, 8), one.trace);
+    one.row.findings = diagnose(gather_facts(analysis, one.plan, one.row, 8), one.trace);
   }
   log.end("diagnose");
   save_run(problem, all, results);

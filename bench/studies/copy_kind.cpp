@@ -69,7 +69,7 @@ Experiment copy_point(const char* mix, std::size_t bytes, BuildMix build,
                      [has_copies = third.has_value()](Settings& settings) {
                        settings.traced = false;
                        settings.stopping.max_seconds /= 2;  // There are about a hundred points.
-                       if (has_copies) settings.halves_of = own_plan;
+                       if (has_copies) settings.baselines_of = own_plan;
                      });
 }
 

@@ -89,7 +89,7 @@ void small_copies_dealt(Issuer& issuer) {
 
 void configure_copy_order(Settings& settings) {
   settings.traced = false;
-  settings.halves_of = own_plan;
+  settings.baselines_of = own_plan;
   settings.stopping.max_seconds *= 5;  // A round of samples takes up to 0.1 s.
 }
 

@@ -7,8 +7,8 @@
 
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/gpu/device.hpp"
 #include "harness/plan/lanes.hpp"
+#include "harness/runtime/device.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -83,7 +83,7 @@ Plan in_one_batch(const Mix& mix, const Plan& /*timed*/) {
   return plan;
 }
 
-void add_figures(const Rig& /*rig*/, std::span<const Subject> subjects) {
+void add_figures(const MeasurementContext& /*context*/, std::span<const Subject> subjects) {
   for (const auto& [plan, work, row] : subjects) {
     std::set<std::size_t> lanes;
     for (const Step& step : plan.steps) lanes.insert(step.lane);
@@ -97,7 +97,7 @@ void add_figures(const Rig& /*rig*/, std::span<const Subject> subjects) {
 }
 
 void configure_ct_pipeline(Settings& settings) {
-  settings.halves_of = in_one_batch;
+  settings.baselines_of = in_one_batch;
   settings.follow_up = add_figures;
   settings.stopping.max_seconds *= 10;  // A round of samples takes up to 0.25 s.
 }

@@ -69,7 +69,7 @@ void unlike_shared(MixBuilder& builder, const DeviceSpec& device, bool /*remedie
 
 std::vector<Plan> with_one_carve_out(const Problem& problem) {
   std::vector<Plan> plans = plan_streams(problem);
-  align_carve_outs(plans.front().steps, Survey(problem));
+  align_carve_outs(plans.front().steps, TaskAnalysis(problem));
   return plans;
 }
 

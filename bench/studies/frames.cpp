@@ -6,10 +6,11 @@
 namespace fatkernel::bench {
 namespace {
 
-void add_frames(const FrameSettings& frames, const Rig& rig, std::span<const Subject> subjects) {
+void add_frames(const FrameSettings& frames, const MeasurementContext& context,
+                std::span<const Subject> subjects) {
   std::vector<std::function<double()>> sources;
   for (const Subject& subject : subjects) {
-    sources.emplace_back([&] { return rig.timer.run_freely(subject.work.queue).wall_us; });
+    sources.emplace_back([&] { return context.timer.run_freely(subject.work.queue).wall_us; });
   }
   const std::vector<std::vector<double>> latencies_us = run_frames(sources, frames.count);
   for (std::size_t i = 0; i < subjects.size(); ++i) {
@@ -23,7 +24,7 @@ std::vector<Experiment> frames_study() {
   std::vector<Experiment> study = study_of("frames", {"robot"}, strategies());
   study.front().adjust = [](Settings& settings) {
     settings.follow_up = std::bind_front(add_frames, settings.frames);
-    settings.wishes.objective = Objective::wall;
+    settings.planner.objective = Objective::wall;
   };
   return study;
 }

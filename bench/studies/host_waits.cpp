@@ -11,7 +11,7 @@
 #include "bench/openmp_load.hpp"
 #include "bench/study.hpp"
 #include "harness/model/errors.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -34,9 +34,9 @@ constexpr std::pair<const char*, std::optional<Wait>> ways[] = {
 
 class Waiter {
  public:
-  Waiter(const Rig& rig, const Subject& subject) : rig_(rig) {
+  Waiter(const MeasurementContext& context, const Subject& subject) : context_(context) {
     for (const Step& step : subject.plan.steps) {
-      kernels_.emplace_back(prepare({"one kernel", {step}}, rig.memory, rig.fuser));
+      kernels_.emplace_back(prepare({"one kernel", {step}}, context.memory, context.fuser));
     }
     if (const std::optional<Wait> way = variant_of(ways, subject.row)) completion_.emplace(*way);
   }
@@ -52,26 +52,26 @@ class Waiter {
     Stopwatch stopwatch;
     double waited_us = 0;
     const auto queue = [&] {
-      record(start_, rig_.stream);
-      kernel(rig_.stream);
-      record(stop_, rig_.stream);
-      if (completion_) completion_->record(rig_.stream);
+      record(start_, context_.stream);
+      kernel(context_.stream);
+      record(stop_, context_.stream);
+      if (completion_) completion_->record(context_.stream);
       stopwatch = {};
     };
     const auto wait = [&] {
-      completion_ ? completion_->wait() : check(cudaStreamSynchronize(rig_.stream), "waiting");
+      completion_ ? completion_->wait() : check(cudaStreamSynchronize(context_.stream), "waiting");
       waited_us = stopwatch.microseconds();
       // The gate waits too, and would hide this.
       if (cudaEventQuery(stop_.get()) == cudaErrorNotReady) {
         throw WrongResultError("a wait returned before its kernel had ended");
       }
     };
-    if (gate_.hold(rig_.stream, 20ms, queue, wait)) {
+    if (gate_.hold(context_.stream, 20ms, queue, wait)) {
       wakes_us.push_back(waited_us - elapsed_us(start_.get(), stop_.get()));
     }
   }
 
-  const Rig& rig_;
+  const MeasurementContext& context_;
   std::vector<Enqueue> kernels_;
   std::optional<Completion> completion_;
   Gate gate_;
@@ -81,15 +81,15 @@ class Waiter {
 
 /// Calls `measure` with a waiter, and verifies what it ran.
 template <class Measure>
-void with_waiter(const Rig& rig, const Subject& subject, Measure measure) {
-  Waiter waiter(rig, subject);
-  rig.verifier.reset();
+void with_waiter(const MeasurementContext& context, const Subject& subject, Measure measure) {
+  Waiter waiter(context, subject);
+  context.verifier.reset();
   measure(waiter);
-  rig.verifier.check_outputs();
+  context.verifier.check_outputs();
 }
 
-void wait_alone(const Rig& rig, const Subject& subject) {
-  with_waiter(rig, subject, [&](Waiter& waiter) {
+void wait_alone(const MeasurementContext& context, const Subject& subject) {
+  with_waiter(context, subject, [&](Waiter& waiter) {
     std::vector<double> wakes_us;
     const Stopwatch stopwatch;
     const std::clock_t cpu_before = std::clock();  // Of all threads, the driver's too.
@@ -108,8 +108,8 @@ std::future<LoadResult> start_load(std::size_t threads, Schedule schedule) {
   return std::async(std::launch::async, run_openmp_load, threads, load_pieces, schedule);
 }
 
-void wait_beside_load(const Rig& rig, std::span<const Subject> subjects, std::size_t threads,
-                      Schedule schedule) {
+void wait_beside_load(const MeasurementContext& context, std::span<const Subject> subjects,
+                      std::size_t threads, Schedule schedule) {
   std::vector<double> alone_s;
   std::vector<std::vector<double>> beside_s(subjects.size());
   std::vector<std::vector<double>> wakes_us(subjects.size());
@@ -117,7 +117,7 @@ void wait_beside_load(const Rig& rig, std::span<const Subject> subjects, std::si
     const LoadResult alone = start_load(threads, schedule).get();
     alone_s.push_back(alone.seconds);
     for (std::size_t i = 0; i < subjects.size(); ++i) {
-      with_waiter(rig, subjects[i], [&](Waiter& waiter) {
+      with_waiter(context, subjects[i], [&](Waiter& waiter) {
         std::future<LoadResult> load = start_load(threads, schedule);
         do waiter.run_all(wakes_us[i]);
         while (load.wait_for(0s) != std::future_status::ready);
@@ -138,13 +138,13 @@ void wait_beside_load(const Rig& rig, std::span<const Subject> subjects, std::si
 /// `cores` is 0 for all that the process may use. OpenMP leaves `spare` of them alone.
 Experiment on_cores(const char* mix, std::size_t cores, std::size_t spare,
                     Schedule schedule = Schedule::lockstep) {
-  const auto measure = [=](const Rig& rig, std::span<const Subject> subjects) {
+  const auto measure = [=](const MeasurementContext& context, std::span<const Subject> subjects) {
     require_free_openmp_threads(cores > 0 ? cores : usable_cores());
     std::optional<HeldToCores> hold;
     if (cores > 0) hold.emplace(cores);
     if (usable_cores() <= spare) throw UnsupportedError("this process may use only one core");
-    for (const Subject& subject : subjects) wait_alone(rig, subject);
-    wait_beside_load(rig, subjects, usable_cores() - spare, schedule);
+    for (const Subject& subject : subjects) wait_alone(context, subject);
+    wait_beside_load(context, subjects, usable_cores() - spare, schedule);
   };
   return study_point("host_waits", mix, "", add_kernels, serial_variants(ways),
                      followed_by(measure));

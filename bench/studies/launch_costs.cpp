@@ -5,7 +5,7 @@
 
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -16,15 +16,15 @@ void add_small_kernel(MixBuilder& builder, const DeviceSpec& /*device*/) {
 }
 
 /// A kernel has one first launch in a process, so each figure is a single sample.
-void time_first_launch(const Rig& rig, std::span<const Subject> subjects) {
-  const Enqueue launch = prepare(subjects.front().plan, rig.memory, unloaded_fuser());
+void time_first_launch(const MeasurementContext& context, std::span<const Subject> subjects) {
+  const Enqueue launch = prepare(subjects.front().plan, context.memory, unloaded_fuser());
   for (const char* column : {"first_launch_us", "second_launch_us"}) {
-    rig.verifier.reset();
+    context.verifier.reset();
     const Stopwatch stopwatch;
-    launch(rig.stream);
-    check(cudaStreamSynchronize(rig.stream), "waiting for a first launch");
+    launch(context.stream);
+    check(cudaStreamSynchronize(context.stream), "waiting for a first launch");
     subjects.front().row.extras[column] = stopwatch.microseconds();
-    rig.verifier.check_outputs();
+    context.verifier.check_outputs();
   }
 }
 

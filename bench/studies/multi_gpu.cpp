@@ -10,8 +10,8 @@
 
 #include "bench/openmp_load.hpp"
 #include "bench/study.hpp"
-#include "harness/gpu/device.hpp"
 #include "harness/measure/across_devices.hpp"
+#include "harness/runtime/device.hpp"
 
 namespace fatkernel::bench {
 namespace {

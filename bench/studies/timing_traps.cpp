@@ -7,7 +7,7 @@
 #include "bench/cublas.hpp"
 #include "bench/study.hpp"
 #include "bench/study_tasks.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -25,10 +25,10 @@ struct Reading {
 /// Runs a mix of one kernel and one copy, by one clock or another.
 class Clocks {
  public:
-  explicit Clocks(const Rig& rig)
-      : kernel_(prepare({"the kernel", {{.tasks = {0}}}}, rig.memory, rig.fuser)),
-        from_(rig.memory.address(rig.memory.mix().tasks[1].operands[0].range)),
-        to_(rig.memory.address(rig.memory.mix().tasks[1].operands[1].range)) {}
+  explicit Clocks(const MeasurementContext& context)
+      : kernel_(prepare({"the kernel", {{.tasks = {0}}}}, context.memory, context.fuser)),
+        from_(context.memory.address(context.memory.mix().tasks[1].operands[0].range)),
+        to_(context.memory.address(context.memory.mix().tasks[1].operands[1].range)) {}
 
   /// Wrong. A launch returns at once, so a copy that blocks is charged for the kernel too. A copy
   /// within the GPU does not even block.
@@ -96,22 +96,22 @@ constexpr std::pair<const char*, Reading (Clocks::*)() const> clocks[] = {
     {"plain_events", &Clocks::plain_events},
     {"gated_events", &Clocks::gated_events}};
 
-void read_clocks(const Rig& rig, std::span<const Subject> subjects) {
-  const Clocks timed(rig);
+void read_clocks(const MeasurementContext& context, std::span<const Subject> subjects) {
+  const Clocks timed(context);
   for (const Subject& subject : subjects) {
     const auto read = variant_of(clocks, subject.row);
     std::vector<double> kernel_us;
     std::vector<double> copy_us;
-    rig.verifier.reset();
-    for (std::size_t round = 0; round < rig.stopping.min_rounds; ++round) {
-      rig.timer.set_up_run();
+    context.verifier.reset();
+    for (std::size_t round = 0; round < context.stopping.min_rounds; ++round) {
+      context.timer.set_up_run();
       const Reading reading = (timed.*read)();
       synchronize();
       if (!reading.valid) continue;
       kernel_us.push_back(reading.kernel_us);
       copy_us.push_back(reading.copy_us);
     }
-    rig.verifier.check_outputs();
+    context.verifier.check_outputs();
     if (kernel_us.empty()) {
       subject.row.add_note("the host blocked behind the gate, so this clock has no reading");
       continue;

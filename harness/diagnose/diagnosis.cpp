@@ -22,21 +22,21 @@ constexpr double most_overhead_pct = 50;
 constexpr double least_overhead_pct = -33;  // The same ratio, the other way.
 
 struct Sighting {
-  Blame blame;
-  const Moment* moment;
+  Attribution attribution;
+  const SmSample* sample;
 };
 
-/// Speaks of the kernel that ran in most of the moments.
+/// Speaks of the kernel that ran in most of the samples.
 Charge sum_up(const RunFacts& facts, const std::vector<Sighting>& sightings, double pct_each) {
   const auto count = static_cast<double>(sightings.size());
-  Charge charge{sightings.front().blame, pct_each * count};
-  std::map<std::string_view, std::vector<Blame>> by_kernel;
-  for (const auto& [blame, moment] : sightings) {
-    charge.busy_sms += static_cast<double>(moment->sms.size()) / count;
-    charge.load.add(moment->mean, 1 / count);
-    charge.bus_share += moment->bus_share / count;
-    charge.arithmetic_share += moment->arithmetic_share / count;
-    if (blame.task) by_kernel[facts.tasks[*blame.task].what].push_back(blame);
+  Charge charge{sightings.front().attribution, pct_each * count};
+  std::map<std::string_view, std::vector<Attribution>> by_kernel;
+  for (const auto& [attribution, sample] : sightings) {
+    charge.busy_sms += static_cast<double>(sample->sms.size()) / count;
+    charge.load.add(sample->mean, 1 / count);
+    charge.bus_share += sample->bus_share / count;
+    charge.arithmetic_share += sample->arithmetic_share / count;
+    if (attribution.task) by_kernel[facts.tasks[*attribution.task].what].push_back(attribution);
   }
   std::size_t most = 0;
   for (const auto& [kernel, blames] : by_kernel) {
@@ -47,63 +47,64 @@ Charge sum_up(const RunFacts& facts, const std::vector<Sighting>& sightings, dou
   return charge;
 }
 
-/// A launch that was kept waiting ends late. The moments in which it then runs with the GPU half
+/// A launch that was kept waiting ends late. The samples in which it then runs with the GPU half
 /// empty are the wait's effect, and are not charged to another cause.
 class LateLanes {
  public:
-  LateLanes(const RunFacts& facts, const Schedule& schedule, double moment_us)
+  LateLanes(const RunFacts& facts, const Schedule& schedule, double sample_us)
       : facts_(facts), schedule_(schedule) {
     const CarveOutTrial& trial = facts.carve_out;
     if (trial.helped())
-      saved_moments_ = (trial.before_us.median - trial.after_us.median) / moment_us;
+      saved_samples_ = (trial.before_us.median - trial.after_us.median) / sample_us;
   }
 
-  /// Takes the moments in order.
-  bool explain(const Blame& blame) {
-    const auto is = [&](auto... causes) { return ((blame.cause == causes) || ...); };
-    if (blame.waiting) {
-      Wait& wait = waits_[facts_.steps[*blame.waiting].lane];
+  /// Takes the samples in order.
+  bool explain(const Attribution& attribution) {
+    const auto is = [&](auto... causes) { return ((attribution.cause == causes) || ...); };
+    if (attribution.waiting) {
+      Wait& wait = waits_[facts_.steps[*attribution.waiting].lane];
       const bool had_room = is(Cause::carve_out, Cause::hardware_queues);
       wait.had_room = wait.had_room || had_room;
       if (had_room ||
           is(Cause::block_slots, Cause::registers, Cause::shared_memory, Cause::stream_order)) {
-        ++wait.moments;
+        ++wait.samples;
       }
-      if (is(Cause::carve_out)) --saved_moments_;
+      if (is(Cause::carve_out)) --saved_samples_;
     }
-    if (!blame.task) return false;
-    Wait& wait = waits_[facts_.steps[schedule_.step_of[*blame.task]].lane];
+    if (!attribution.task) return false;
+    Wait& wait = waits_[facts_.steps[schedule_.step_of[*attribution.task]].lane];
     // After a wait for room, a tail is still worth a word: that launch could have gone first.
     const bool follows = is(Cause::few_blocks, Cause::unclear) ||
                          (wait.had_room && is(Cause::long_tail, Cause::dependency_chain));
-    if (!follows || (wait.moments <= 0 && (!wait.had_room || saved_moments_ <= 0))) return false;
-    --wait.moments;
-    if (wait.had_room) --saved_moments_;
+    if (!follows || (wait.samples <= 0 && (!wait.had_room || saved_samples_ <= 0))) return false;
+    --wait.samples;
+    if (wait.had_room) --saved_samples_;
     return true;
   }
 
  private:
   struct Wait {
-    int moments = 0;
+    int samples = 0;
     bool had_room = false;
   };
 
   const RunFacts& facts_;
   const Schedule& schedule_;
   std::map<std::size_t, Wait> waits_;
-  double saved_moments_ = 0;  // What one carve-out saved in its trial, less what it has explained.
+  double saved_samples_ = 0;  // What one carve-out saved in its trial, less what it has explained.
 };
 
 /// Shares the run's time out among the causes. The greatest comes first.
 std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule) {
-  const std::vector<Moment> moments = sample_moments(facts, schedule);
+  const std::vector<SmSample> samples = sample_sms(facts, schedule);
   std::map<Cause, std::vector<Sighting>> sightings;
-  const double moment_us = schedule.end_us / static_cast<double>(moments.size());
-  LateLanes late_lanes(facts, schedule, moment_us);
-  const std::vector<Progress> progress = find_progress(facts, schedule, moments);
-  for (std::size_t i = 0; i < moments.size(); ++i) {
-    const Blame blame = find_blame(facts, schedule, moments[i], progress[i]);
-    if (!late_lanes.explain(blame)) sightings[blame.cause].push_back({blame, &moments[i]});
+  const double sample_us = schedule.end_us / static_cast<double>(samples.size());
+  LateLanes late_lanes(facts, schedule, sample_us);
+  const std::vector<Progress> progress = find_progress(facts, schedule, samples);
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    const Attribution attribution = attribute(facts, schedule, samples[i], progress[i]);
+    if (!late_lanes.explain(attribution))
+      sightings[attribution.cause].push_back({attribution, &samples[i]});
   }
   // The events also see the time before the first block and after the last. One launch's worth of
   // that is beyond saving.
@@ -114,7 +115,7 @@ std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule
   std::vector<Charge> charges;
   charges.reserve(sightings.size() + 1);
   for (const auto& [cause, seen] : sightings) {
-    charges.push_back(sum_up(facts, seen, 100 * moment_us / total_us));
+    charges.push_back(sum_up(facts, seen, 100 * sample_us / total_us));
   }
   const bool all_seen = std::ranges::all_of(schedule.steps, &Span::seen);
   const Cause outside = all_seen && facts.steps.size() > 1 ? Cause::launch_bound : Cause::unclear;

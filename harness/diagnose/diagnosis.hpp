@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "harness/diagnose/run_facts.hpp"
-#include "harness/model/finding.hpp"
+#include "harness/model/result.hpp"
 
 namespace fatkernel {
 

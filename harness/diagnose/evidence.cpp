@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "harness/diagnose/wording.hpp"
-#include "harness/model/phrases.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel {
 namespace {

@@ -1,16 +1,16 @@
 // A cause in words.
 #pragma once
 
-#include "harness/diagnose/blame.hpp"
-#include "harness/model/finding.hpp"
+#include "harness/diagnose/attribution.hpp"
+#include "harness/model/result.hpp"
 
 namespace fatkernel {
 
-/// All the moments that have one cause.
+/// All the samples that have one cause.
 struct Charge {
-  Blame typical;
+  Attribution typical;
   double pct = 0;       ///< Of the run's time.
-  double busy_sms = 0;  ///< The mean over those moments, as are the next.
+  double busy_sms = 0;  ///< The mean over those samples, as are the next.
   Load load{};
   double bus_share = 0;
   double arithmetic_share = 0;

@@ -12,12 +12,12 @@ constexpr double looping_load_with_edges = 0.5;
 
 class Painter {
  public:
-  Painter(const RunFacts& facts, const Schedule& schedule, std::span<const Moment> moments)
+  Painter(const RunFacts& facts, const Schedule& schedule, std::span<const SmSample> samples)
       : facts_(facts),
         schedule_(schedule),
-        moments_(moments),
-        progress_(moments.size()),
-        running_until_us_(moments.size()) {}
+        samples_(samples),
+        progress_(samples.size()),
+        running_until_us_(samples.size()) {}
 
   std::vector<Progress> paint() && {
     paint_tasks();
@@ -25,10 +25,10 @@ class Painter {
       facts_.steps[id].is_launch() ? paint_launch(id) : paint_other(id);
     }
     double latest_start_us = 0;
-    for (std::size_t i = 0; i < moments_.size(); ++i) {
+    for (std::size_t i = 0; i < samples_.size(); ++i) {
       Progress& now = progress_[i];
       now.latest_start_us = latest_start_us = std::max(latest_start_us, now.latest_start_us);
-      if (running_until_us_[i] - moments_[i].us > schedule_.end_us - running_until_us_[i]) {
+      if (running_until_us_[i] - samples_[i].us > schedule_.end_us - running_until_us_[i]) {
         now.waiting = now.held = std::nullopt;
         now.awaits_input = false;
       }
@@ -38,7 +38,7 @@ class Painter {
 
  private:
   [[nodiscard]] std::size_t first_from(double us) const {
-    return std::ranges::lower_bound(moments_, us, {}, &Moment::us) - moments_.begin();
+    return std::ranges::lower_bound(samples_, us, {}, &SmSample::us) - samples_.begin();
   }
 
   template <class Change>
@@ -78,7 +78,7 @@ class Painter {
     const KnownStep& step = facts_.steps[id];
     const Span& span = schedule_.steps[id];
     between(span.start_us, span.end_us, [](Progress& now, std::size_t) { ++now.running; });
-    if (const std::size_t first = first_from(span.start_us); first < moments_.size()) {
+    if (const std::size_t first = first_from(span.start_us); first < samples_.size()) {
       progress_[first].latest_start_us = std::max(progress_[first].latest_start_us, span.start_us);
     }
     const auto wait = [&](Progress& now, std::size_t) {
@@ -90,7 +90,7 @@ class Painter {
     between(span.start_us, span.last_start_us, [&](Progress& now, std::size_t i) {
       if (step.loops) {
         const double full_load = now.awaits_input ? looping_load_with_edges : looping_load;
-        if (moments_[i].mean.greatest() >= full_load) now.backlog = id;
+        if (samples_[i].mean.greatest() >= full_load) now.backlog = id;
         now.has_turns_left = true;
       } else if (span.blocks <= step.sms * step.footprint.occupancy) {
         wait(now, i);
@@ -102,7 +102,7 @@ class Painter {
 
   const RunFacts& facts_;
   const Schedule& schedule_;
-  std::span<const Moment> moments_;
+  std::span<const SmSample> samples_;
   std::vector<Progress> progress_;
   std::vector<double> running_until_us_;  // The end of Progress::outlasting.
 };
@@ -110,8 +110,8 @@ class Painter {
 }  // namespace
 
 std::vector<Progress> find_progress(const RunFacts& facts, const Schedule& schedule,
-                                    std::span<const Moment> moments) {
-  return Painter(facts, schedule, moments).paint();
+                                    std::span<const SmSample> samples) {
+  return Painter(facts, schedule, samples).paint();
 }
 
 }  // namespace fatkernel

@@ -1,4 +1,4 @@
-// How far a plan had got at each sampled moment.
+// How far a plan had got at each sampled sample.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "harness/diagnose/moments.hpp"
+#include "harness/diagnose/samples.hpp"
 
 namespace fatkernel {
 
@@ -27,9 +27,9 @@ struct Progress {
   bool unseen = false;  ///< Work that leaves no trace may be running.
 };
 
-/// One for each moment. A wait or a copy is left out if it does not matter, because a task that is
+/// One for each sample. A wait or a copy is left out if it does not matter, because a task that is
 /// running would outlast it and all that follows.
 std::vector<Progress> find_progress(const RunFacts& facts, const Schedule& schedule,
-                                    std::span<const Moment> moments);
+                                    std::span<const SmSample> samples);
 
 }  // namespace fatkernel

@@ -1,6 +1,6 @@
 // The causes in which blocks lack room, or the hardware is at its limit.
 #include "harness/diagnose/wording.hpp"
-#include "harness/model/phrases.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel {
 namespace {

@@ -37,19 +37,19 @@ std::vector<double> model_bus_bytes(const Mix& mix, const Plan& plan, const Devi
 
 }  // namespace
 
-RunFacts gather_facts(const Survey& survey, const Plan& plan, const Row& row,
+RunFacts gather_facts(const TaskAnalysis& analysis, const Plan& plan, const Row& row,
                       std::size_t hardware_queues) {
-  const Problem& problem = survey.problem;
+  const Problem& problem = analysis.problem;
   RunFacts facts{problem.device, row.times.value_or(Times{}), row.trace_overhead_pct.value_or(0),
                  plan.as_graph, hardware_queues};
   const std::vector<double> bus_bytes =
       model_bus_bytes(problem.mix, plan, problem.device, row.cache);
-  for (TaskId id = 0; id < survey.size(); ++id) {
+  for (TaskId id = 0; id < analysis.size(); ++id) {
     const Task& task = problem.mix.tasks[id];
     KnownTask& known = facts.tasks.emplace_back(task.what(), problem.dependencies[id]);
-    if (!survey[id].is_kernel()) continue;
-    known.alone = survey.kinds()[survey[id].kind].alone;
-    known.alone_us = survey[id].timing.alone_us;
+    if (!analysis[id].is_kernel()) continue;
+    known.alone = analysis.kinds()[analysis[id].kind].alone;
+    known.alone_us = analysis[id].timing.alone_us;
     known.bus_bytes = bus_bytes[id];
     known.flops = task.demand.value_or(Demand{}).flops;
   }
@@ -60,7 +60,7 @@ RunFacts gather_facts(const Survey& survey, const Plan& plan, const Row& row,
       (step.start == Start::beside ? known.beside : known.after).push_back(last->second);
     }
     last_on_lane[step.lane] = facts.steps.size();
-    if (step.is_kernel(problem.mix)) known.footprint = survey.footprint(step);
+    if (step.is_kernel(problem.mix)) known.footprint = analysis.footprint(step);
     known.sms = step.partition ? plan.partition_sms[*step.partition] : problem.device.sm_count;
     known.loops = step.form != Form::grid || step.coarsening > 1;
     if (step.start == Start::early) ++facts.early_launches;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/model/result.hpp"
-#include "harness/plan/survey.hpp"
+#include "harness/plan/task_analysis.hpp"
 
 namespace fatkernel {
 
@@ -60,7 +60,7 @@ struct RunFacts {
 };
 
 /// `row` must have times, and be that of `plan`.
-RunFacts gather_facts(const Survey& survey, const Plan& plan, const Row& row,
+RunFacts gather_facts(const TaskAnalysis& analysis, const Plan& plan, const Row& row,
                       std::size_t hardware_queues);
 
 }  // namespace fatkernel

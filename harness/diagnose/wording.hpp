@@ -19,7 +19,7 @@ inline std::string greatest_of(const std::map<std::string, double>& amounts) {
       ->first;
 }
 
-/// A charge, and the task that ran in its typical moment.
+/// A charge, and the task that ran in its typical sample.
 struct Case {
   const RunFacts& facts;
   const Schedule& schedule;

@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
-#include "harness/gpu/device.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/shares.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/runtime/device.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {

@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 #include <nvtx3/nvtx3.hpp>
 
-#include "harness/gpu/device.hpp"
-#include "harness/measure/contest.hpp"
+#include "harness/measure/autotuner.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/runtime/device.hpp"
 
 namespace fatkernel {
 namespace {
@@ -95,7 +95,7 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
   try {
     const nvtx3::scoped_range range(name);
     std::vector<Measurement> measurements = blank;
-    Contest contest(mix, fuser, device, settings);
+    Autotuner contest(mix, fuser, device, settings);
     const std::size_t count = strategies.size();
     for (std::size_t i = 0; i < count; ++i) {
       const std::string label = name + "/" + strategies[i].name;

@@ -9,12 +9,12 @@
 #include <span>
 #include <vector>
 
-#include "harness/gpu/fuser.hpp"
 #include "harness/measure/follow_up.hpp"
 #include "harness/measure/frames.hpp"
 #include "harness/measure/sampling.hpp"
 #include "harness/model/result.hpp"
 #include "harness/plan/strategy.hpp"
+#include "harness/runtime/fuser.hpp"
 
 namespace fatkernel {
 
@@ -22,15 +22,15 @@ struct RunFacts;
 
 struct Settings {
   std::vector<Cache> caches = {Cache::warm};
-  Wishes wishes{};
+  PlannerOptions planner{};
   std::size_t repetitions = 1;
   StoppingRule stopping{};
   bool traced = true;
   std::size_t guard_bytes = 0;  ///< On each side of each buffer.
   /// If set, it is told of each output that the serial run leaves all zero, NaN or untouched.
   std::function<void(const std::string& warning)> warn{};
-  /// If set, it gives for each plan that is timed one whose Halves are timed with it.
-  std::function<Plan(const Mix&, const Plan&)> halves_of{};
+  /// If set, it gives for each plan that is timed one whose OverlapBaselines are timed with it.
+  std::function<Plan(const Mix&, const Plan&)> baselines_of{};
   FollowUp follow_up{};
   /// By a strategy's name: work that is verified and timed in place of its one plan. That plan must
   /// have the same launches and edges, since it is what gets traced.

@@ -4,15 +4,15 @@
 #include <functional>
 #include <span>
 
-#include "harness/gpu/executor.hpp"
 #include "harness/measure/sampling.hpp"
 #include "harness/measure/timer.hpp"
 #include "harness/measure/verifier.hpp"
+#include "harness/runtime/executor.hpp"
 
 namespace fatkernel {
 
 /// What a mix was measured with.
-struct Rig {
+struct MeasurementContext {
   const MixMemory& memory;
   const Fuser& fuser;
   const Verifier& verifier;
@@ -31,6 +31,7 @@ struct Subject {
 /// Adds to the rows' extras. Each plan is verified again afterwards, and whatever else this runs it
 /// must verify itself. A WrongResultError makes all the rows wrong, and an UnsupportedError skips
 /// them.
-using FollowUp = std::function<void(const Rig& rig, std::span<const Subject> subjects)>;
+using FollowUp =
+    std::function<void(const MeasurementContext& context, std::span<const Subject> subjects)>;
 
 }  // namespace fatkernel

@@ -16,16 +16,17 @@ std::size_t count_hardware_queues() {
   return count > 0 ? std::min(count, 32L) : 8;
 }
 
-CarveOutTrial try_one_carve_out(const Rig& rig, const Survey& survey, Plan plan,
-                                const std::function<Sample()>& source) {
-  const bool aligned = align_carve_outs(plan.steps, survey);
+CarveOutTrial try_one_carve_out(const MeasurementContext& context, const TaskAnalysis& analysis,
+                                Plan plan, const std::function<Sample()>& source) {
+  const bool aligned = align_carve_outs(plan.steps, analysis);
   const auto changed =
       std::ranges::find_if(plan.steps, [](const Step& s) { return s.carve_out_pct.has_value(); });
   if (!aligned || changed == plan.steps.end()) return {.settled = true};
-  const ReadyPlan work = prepare(plan, rig.memory, rig.fuser);
-  rig.verifier.verify(work);
-  const std::vector<std::function<Sample()>> sources = {std::cref(source), rig.timer.source(work)};
-  const std::vector<Samples> series = sample_in_turns(sources, rig.stopping);
+  const ReadyPlan work = prepare(plan, context.memory, context.fuser);
+  context.verifier.verify(work);
+  const std::vector<std::function<Sample()>> sources = {std::cref(source),
+                                                        context.timer.source(work)};
+  const std::vector<Samples> series = sample_in_turns(sources, context.stopping);
   const Times before = summarize(series[0]);
   const Times after = summarize(series[1]);
   if (before.gated != after.gated) return {};
@@ -34,14 +35,14 @@ CarveOutTrial try_one_carve_out(const Rig& rig, const Survey& survey, Plan plan,
 
 }  // namespace
 
-void find_limits(const Rig& rig, const Survey& survey, const Plan& plan,
+void find_limits(const MeasurementContext& context, const TaskAnalysis& analysis, const Plan& plan,
                  const std::function<Sample()>& source, Measurement& measurement) {
   if (!measurement.trace) return;
   Row& row = measurement.row;
-  RunFacts facts = gather_facts(survey, plan, row, count_hardware_queues());
+  RunFacts facts = gather_facts(analysis, plan, row, count_hardware_queues());
   row.findings = diagnose(facts, *measurement.trace);
   if (suspects_carve_out(row.findings)) {
-    facts.carve_out = try_one_carve_out(rig, survey, plan, source);
+    facts.carve_out = try_one_carve_out(context, analysis, plan, source);
     row.findings = diagnose(facts, *measurement.trace);
   }
   row.limit = row.findings.front().cause;

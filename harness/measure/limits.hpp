@@ -4,13 +4,13 @@
 #include <functional>
 
 #include "harness/measure/comparison.hpp"
-#include "harness/plan/survey.hpp"
+#include "harness/plan/task_analysis.hpp"
 
 namespace fatkernel {
 
 /// Gives the measurement its findings. It must have times and a trace, both of `plan`, which
 /// `source` samples. Throws WrongResultError if the remedy's outputs are wrong.
-void find_limits(const Rig& rig, const Survey& survey, const Plan& plan,
+void find_limits(const MeasurementContext& context, const TaskAnalysis& analysis, const Plan& plan,
                  const std::function<Sample()>& source, Measurement& measurement);
 
 }  // namespace fatkernel

@@ -6,13 +6,13 @@
 
 #include <fmt/chrono.h>
 
-#include "harness/gpu/device.hpp"
+#include "harness/runtime/device.hpp"
 
 namespace fatkernel {
 
 RunContext describe_run(const DeviceSpec& gpu, const Settings& settings,
                         const std::string& commit) {
-  const Wishes& wishes = settings.wishes;
+  const PlannerOptions& planner = settings.planner;
   int index = 0;
   check(cudaGetDevice(&index), "finding the current GPU");
   RunContext context{
@@ -23,10 +23,11 @@ RunContext describe_run(const DeviceSpec& gpu, const Settings& settings,
       .date = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
       .settings = {
           {"cache", settings.caches.size() > 1 ? "both" : name_of(settings.caches.front())},
-          {"streams", wishes.max_streams == no_limit ? "all" : std::to_string(wishes.max_streams)},
+          {"streams",
+           planner.max_streams == no_limit ? "all" : std::to_string(planner.max_streams)},
           {"partition", ""},
-          {"optimize", wishes.objective == Objective::gpu ? "gpu" : "wall"},
-          {"tune_seconds", fmt::format("{}", wishes.tune_seconds)},
+          {"optimize", planner.objective == Objective::gpu ? "gpu" : "wall"},
+          {"tune_seconds", fmt::format("{}", planner.tune_seconds)},
           {"plan", ""},
           {"device", std::to_string(index)},
           {"max_seconds", fmt::format("{}", settings.stopping.max_seconds)}}};

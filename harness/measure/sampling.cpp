@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/gpu/mix_memory.hpp"
+#include "harness/runtime/mix_memory.hpp"
 
 namespace fatkernel {
 

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <utility>
 
-#include "harness/gpu/probes.hpp"
 #include "harness/measure/watchdog.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/runtime/probes.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {

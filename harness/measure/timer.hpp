@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <functional>
 
-#include "harness/gpu/executor.hpp"
-#include "harness/gpu/gate.hpp"
-#include "harness/gpu/handles.hpp"
-#include "harness/gpu/mix_memory.hpp"
 #include "harness/measure/sampling.hpp"
+#include "harness/runtime/executor.hpp"
+#include "harness/runtime/gate.hpp"
+#include "harness/runtime/handles.hpp"
+#include "harness/runtime/mix_memory.hpp"
 
 namespace fatkernel {
 

@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "harness/gpu/fuser.hpp"
-#include "harness/gpu/mix_memory.hpp"
 #include "harness/measure/timer.hpp"
 #include "harness/measure/verifier.hpp"
 #include "harness/model/plan.hpp"
 #include "harness/model/trace.hpp"
+#include "harness/runtime/fuser.hpp"
+#include "harness/runtime/mix_memory.hpp"
 
 namespace fatkernel {
 

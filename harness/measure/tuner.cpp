@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {
@@ -62,9 +62,9 @@ Race race(std::span<const std::function<Sample()>> candidates, Objective objecti
   return result;
 }
 
-Entrant polish(Entrant best, std::span<const Tweak> tweaks,
-               const std::function<std::function<Sample()>(const Plan&)>& start,
-               Objective objective, double max_seconds) {
+Entrant local_search(Entrant best, std::span<const Mutation> mutations,
+                     const std::function<std::function<Sample()>(const Plan&)>& start,
+                     Objective objective, double max_seconds) {
   const Stopwatch stopwatch;
   const auto beats_best = [&](const Entrant& rival) {
     Series own;
@@ -80,14 +80,15 @@ Entrant polish(Entrant best, std::span<const Tweak> tweaks,
     return gain_us >
            std::max(0.004 * score_us(old), (summarize(old).noise + summarize(own).noise) / 2);
   };
-  const std::size_t patience = 4 * tweaks.size();
-  std::mt19937 random(tweaks.size());
+  const std::size_t patience = 4 * mutations.size();
+  std::mt19937 random(mutations.size());
   for (std::size_t turn = 0, failures = 0; failures < patience && stopwatch.seconds() < max_seconds;
        ++turn, ++failures) {
     Entrant rival{best.plan, {}};
-    tweaks[turn % tweaks.size()](rival.plan);
-    // Some tweaks help only together, so after the first pass half of them get a partner.
-    if (turn >= tweaks.size() && random() % 2 == 0) tweaks[random() % tweaks.size()](rival.plan);
+    mutations[turn % mutations.size()](rival.plan);
+    // Some mutations help only together, so after the first pass half of them get a partner.
+    if (turn >= mutations.size() && random() % 2 == 0)
+      mutations[random() % mutations.size()](rival.plan);
     if (rival.plan.runs_like(best.plan)) continue;
     rival.sample = start(rival.plan);
     if (!beats_best(rival)) continue;

@@ -1,4 +1,4 @@
-// Races candidate plans against each other, and polishes the winner. It makes no CUDA call.
+// Races candidate plans against each other, and searches_locally the winner. It makes no CUDA call.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/measure/sampling.hpp"
-#include "harness/plan/tweaks.hpp"
+#include "harness/plan/mutations.hpp"
 
 namespace fatkernel {
 
@@ -30,11 +30,11 @@ struct Entrant {
   std::function<Sample()> sample;
 };
 
-/// Tries the tweaks on the best plan so far, singly and then in pairs, and keeps those that win a
-/// duel by more than the noise. It stops after four passes that find nothing, or after
+/// Tries the mutations on the best plan so far, singly and then in pairs, and keeps those that win
+/// a duel by more than the noise. It stops after four passes that find nothing, or after
 /// `max_seconds`. `start` makes a plan's source.
-Entrant polish(Entrant best, std::span<const Tweak> tweaks,
-               const std::function<std::function<Sample()>(const Plan&)>& start,
-               Objective objective, double max_seconds);
+Entrant local_search(Entrant best, std::span<const Mutation> mutations,
+                     const std::function<std::function<Sample()>(const Plan&)>& start,
+                     Objective objective, double max_seconds);
 
 }  // namespace fatkernel

@@ -10,11 +10,11 @@
 
 #include <fatkernel/detail/lookup.hpp>
 
-#include "harness/gpu/executor.hpp"
-#include "harness/gpu/graph_launches_only.hpp"
 #include "harness/measure/reference_check.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/runtime/executor.hpp"
+#include "harness/runtime/graph_launches_only.hpp"
 
 namespace fatkernel {
 namespace {

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/gpu/fuser.hpp"
-#include "harness/gpu/gate.hpp"
-#include "harness/gpu/mix_memory.hpp"
-#include "harness/gpu/segments.hpp"
+#include "harness/runtime/fuser.hpp"
+#include "harness/runtime/gate.hpp"
+#include "harness/runtime/mix_memory.hpp"
+#include "harness/runtime/segments.hpp"
 
 namespace fatkernel {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {

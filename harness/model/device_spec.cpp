@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/model/arithmetic.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 

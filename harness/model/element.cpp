@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "harness/model/element_bits.hpp"
-#include "harness/model/stable_hash.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 

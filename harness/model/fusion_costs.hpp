@@ -20,7 +20,7 @@ struct KernelTraits {
 };
 
 /// What every block of a fat kernel pays, or why there is no such kernel.
-struct FusionQuote {
+struct FusionCost {
   std::string refusal{};  ///< Empty if the kernels can be fused.
   int registers = 0;
   std::size_t max_block_threads = 0;
@@ -33,7 +33,7 @@ class FusionCosts {
   virtual ~FusionCosts() = default;
   /// Throws InputError if there is no such kernel.
   [[nodiscard]] virtual KernelTraits traits(const std::string& kernel) const = 0;
-  [[nodiscard]] virtual FusionQuote quote(const std::set<std::string>& kernels) const = 0;
+  [[nodiscard]] virtual FusionCost fusion_cost(const std::set<std::string>& kernels) const = 0;
   /// Whether its kernels can take part in programmatic dependent launch, and prefetch.
   [[nodiscard]] virtual bool overlaps_launches() const = 0;
   /// Whether a step may have a coarsening.

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "harness/model/arithmetic.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 

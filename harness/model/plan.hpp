@@ -68,7 +68,7 @@ struct Step {
   [[nodiscard]] bool has_settings() const {
     return urgent || prefetch || carve_out_pct || min_shared_bytes > 0;
   }
-  /// Whether it takes FusionQuote::looping_registers. A coarsened block that prefetches is short of
+  /// Whether it takes FusionCost::looping_registers. A coarsened block that prefetches is short of
   /// occupancy more than of time, and reads its arguments again in each turn.
   [[nodiscard]] bool keeps_loop_state() const {
     return form != Form::grid || (coarsening > 1 && !prefetch);

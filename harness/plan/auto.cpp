@@ -17,10 +17,10 @@ constexpr double model_error = 1.6;
 /// The plans that the model rates best, best first.
 class Shortlist {
  public:
-  Shortlist(const Survey& survey, std::size_t size) : survey_(survey), size_(size) {}
+  Shortlist(const TaskAnalysis& analysis, std::size_t size) : analysis_(analysis), size_(size) {}
 
   void consider(Plan plan) {
-    plan.modelled_us = modelled_us(survey_, plan);
+    plan.modelled_us = modelled_us(analysis_, plan);
     if (std::ranges::any_of(plans_, [&](const Plan& known) { return known.runs_like(plan); }))
       return;
     const auto place = std::ranges::upper_bound(plans_, plan.modelled_us, {}, &Plan::modelled_us);
@@ -32,7 +32,7 @@ class Shortlist {
   std::vector<Plan> take() { return std::move(plans_); }
 
  private:
-  const Survey& survey_;
+  const TaskAnalysis& analysis_;
   std::size_t size_;
   std::vector<Plan> plans_;
 };
@@ -54,11 +54,11 @@ void for_each_fixed_plan(const Problem& problem, Take take) {
 }  // namespace
 
 std::vector<Plan> plan_auto(const Problem& problem) {
-  const Survey survey(problem);
-  const bool tuned = problem.wishes.tune_seconds > 0;
-  Shortlist shortlist(survey, tuned ? shortlist_size : 1);
+  const TaskAnalysis analysis(problem);
+  const bool tuned = problem.planner.tune_seconds > 0;
+  Shortlist shortlist(analysis, tuned ? shortlist_size : 1);
   // The model is too rough to choose between these and the others.
-  Shortlist coarsened(survey, shortlist_size);
+  Shortlist coarsened(analysis, shortlist_size);
   std::vector<Plan> plans;
   for_each_fixed_plan(problem, [&](Plan plan) {
     if (tuned) {
@@ -67,9 +67,9 @@ std::vector<Plan> plan_auto(const Problem& problem) {
       shortlist.consider(std::move(plan));
     }
   });
-  propose_plans(survey, tuned, [&](Plan plan) {
+  propose_plans(analysis, tuned, [&](Plan plan) {
     const auto same = [&](const Plan& fixed) { return fixed.runs_like(plan); };
-    const auto unsafe = [&](const Step& step) { return survey.is_wrongly_confined(step); };
+    const auto unsafe = [&](const Step& step) { return analysis.is_wrongly_confined(step); };
     if (std::ranges::any_of(plans, same) || std::ranges::any_of(plan.steps, unsafe)) return;
     const bool coarse =
         std::ranges::any_of(plan.steps, [](const Step& s) { return s.coarsening > 1; });

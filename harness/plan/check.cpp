@@ -130,21 +130,21 @@ class OrderChecker {
   std::map<std::size_t, Lane> lanes_;
 };
 
-void check_limits(const Survey& survey, const Step& step) {
-  if (!survey[step.tasks.front()].is_kernel()) return;
+void check_limits(const TaskAnalysis& analysis, const Step& step) {
+  if (!analysis[step.tasks.front()].is_kernel()) return;
   if (step.fused()) {
-    const std::string why = refusal(survey, survey.kinds_of(step.tasks), step.form);
+    const std::string why = refusal(analysis, analysis.kinds_of(step.tasks), step.form);
     require(why.empty(), why.c_str());
     std::size_t blocks = 0;
-    for (const TaskId task : step.tasks) blocks += survey[task].blocks;
+    for (const TaskId task : step.tasks) blocks += analysis[task].blocks;
     require(blocks <= max_launch_blocks, "it has more blocks than one launch may");
   }
-  require(step.coarsening == 1 || survey.problem.costs.coarsens(),
+  require(step.coarsening == 1 || analysis.problem.costs.coarsens(),
           "only kernels that are spliced from PTX can be coarsened");
-  require(!survey.is_wrongly_confined(step),
+  require(!analysis.is_wrongly_confined(step),
           "its blocks wait for each other, so it cannot have a partition, padding or a carve-out");
-  require(survey.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
-  require(step.start == Start::after_end || survey.may_start_early(step),
+  require(analysis.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
+  require(step.start == Start::after_end || analysis.may_start_early(step),
           "its kernels cannot overlap a launch on this GPU");
 }
 
@@ -157,8 +157,8 @@ void check_order(const Mix& mix, const Dependencies& dependencies, const Plan& p
 void check_plan(const Problem& problem, const Plan& plan) {
   check_order(problem.mix, problem.dependencies, plan);
   share_out(plan.partition_sms, problem.device);
-  const Survey survey(problem);
-  check_steps(plan, [&](StepId id) { check_limits(survey, plan.steps[id]); });
+  const TaskAnalysis analysis(problem);
+  check_steps(plan, [&](StepId id) { check_limits(analysis, plan.steps[id]); });
 }
 
 }  // namespace fatkernel

@@ -31,32 +31,32 @@ struct StepCost {
 
 class Model {
  public:
-  explicit Model(const Survey& survey)
-      : survey_(survey), end_us_(survey.size()), step_of_(survey.size(), nullptr) {}
+  explicit Model(const TaskAnalysis& analysis)
+      : analysis_(analysis), end_us_(analysis.size()), step_of_(analysis.size(), nullptr) {}
 
   StepCost cost(const Step& step) {
-    const TaskFacts& first = survey_[step.tasks.front()];
+    const TaskFacts& first = analysis_[step.tasks.front()];
     if (!step.fused() || !first.is_kernel()) return {first.timing.alone_us, first.work_us};
     const auto fit =
-        static_cast<double>(std::max<std::size_t>(survey_.footprint(step).occupancy, 1));
-    const double slots = fit * static_cast<double>(survey_.problem.device.sm_count);
+        static_cast<double>(std::max<std::size_t>(analysis_.footprint(step).occupancy, 1));
+    const double slots = fit * static_cast<double>(analysis_.problem.device.sm_count);
 
     const double find_us = lookup_us + (step.form == Form::grid ? 0 : ticket_us);
 
     StepCost total;
     for (const TaskId task : step.tasks) {
-      const TaskFacts& facts = survey_[task];
+      const TaskFacts& facts = analysis_[task];
       const auto blocks = static_cast<double>(facts.blocks);
       // With fewer blocks on an SM each runs faster, which makes up for half of the loss.
-      const auto own_fit = static_cast<double>(survey_.kinds()[facts.kind].alone.occupancy);
-      const bool loops = survey_.kinds()[facts.kind].traits.no_loop.empty();
+      const auto own_fit = static_cast<double>(analysis_.kinds()[facts.kind].alone.occupancy);
+      const bool loops = analysis_.kinds()[facts.kind].traits.no_loop.empty();
       const double started = loops ? std::ceil(blocks / step.coarsening) : blocks;
       const double saved_us = std::min(turnover_us * (blocks - started) / slots, facts.work_us / 4);
       const double work_us = (facts.work_us * std::sqrt(std::max(own_fit / fit, 1.0))) +
                              (0.3 * find_us * started / slots) - saved_us;
 
       double start_us = total.work_us;  // Blocks start in order, as room comes free.
-      for (const TaskId earlier : survey_.problem.dependencies[task]) {
+      for (const TaskId earlier : analysis_.problem.dependencies[task]) {
         if (step_of_[earlier] == &step)
           start_us = std::max(start_us, end_us_[earlier] + counter_edge_us);
       }
@@ -70,15 +70,15 @@ class Model {
   }
 
  private:
-  const Survey& survey_;
+  const TaskAnalysis& analysis_;
   std::vector<double> end_us_;  // Of each task, from its step's start.
   std::vector<const Step*> step_of_;
 };
 
 }  // namespace
 
-double modelled_us(const Survey& survey, const Plan& plan) {
-  const bool wall = survey.problem.wishes.objective == Objective::wall;
+double modelled_us(const TaskAnalysis& analysis, const Plan& plan) {
+  const bool wall = analysis.problem.planner.objective == Objective::wall;
   const double gap_us = plan.as_graph ? graph_gap_us : stream_gap_us;
   const double stream_rate_us = wall ? host_launch_us : stream_issue_us;
   const double issue_us = plan.as_graph ? graph_issue_us : stream_rate_us;
@@ -90,7 +90,7 @@ double modelled_us(const Survey& survey, const Plan& plan) {
   std::vector<Lane> lanes;
   std::vector<double> ends_us;
   ends_us.reserve(plan.steps.size());
-  Model model(survey);
+  Model model(analysis);
   double work_us = 0;
   double last_end_us = 0;
   for (const Step& step : plan.steps) {
@@ -118,7 +118,7 @@ double modelled_us(const Survey& survey, const Plan& plan) {
   }
   const double graph_host_us = host_graph_us + (host_node_us * static_cast<double>(ends_us.size()));
   const double host_us = plan.as_graph ? graph_host_us : host_launch_us;
-  return survey.problem.device.launch_us + last_end_us + (wall ? host_us : 0);
+  return analysis.problem.device.launch_us + last_end_us + (wall ? host_us : 0);
 }
 
 }  // namespace fatkernel

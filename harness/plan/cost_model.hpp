@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/plan/survey.hpp"
+#include "harness/plan/task_analysis.hpp"
 
 namespace fatkernel {
 
@@ -8,6 +8,6 @@ namespace fatkernel {
 /// sees launch gaps, the critical path, the GPU's total work and lost occupancy, but not where
 /// blocks land or what the caches hold. It is meant for ranking plans, and is never reported as a
 /// measurement.
-double modelled_us(const Survey& survey, const Plan& plan);
+double modelled_us(const TaskAnalysis& analysis, const Plan& plan);
 
 }  // namespace fatkernel

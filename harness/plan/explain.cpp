@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
-#include "harness/model/phrases.hpp"
 #include "harness/plan/grouping.hpp"
 #include "harness/plan/staging.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel {
 namespace {
@@ -32,7 +32,7 @@ std::string listed(const Tally& tally) {
 class Explainer {
  public:
   Explainer(const Problem& problem, const Plan& plan)
-      : survey_(problem), plan_(plan), level_of_(earliest_levels(problem.dependencies)) {}
+      : analysis_(problem), plan_(plan), level_of_(earliest_levels(problem.dependencies)) {}
 
   [[nodiscard]] std::vector<std::string> lines(bool with_left_out) const {
     std::vector<std::string> result = fused();
@@ -46,12 +46,12 @@ class Explainer {
  private:
   void add(Tally& tally, const Step& step) const {
     for (const TaskId task : step.tasks) {
-      ++tally[survey_.problem.mix.tasks[task].what()];
+      ++tally[analysis_.problem.mix.tasks[task].what()];
     }
   }
 
   [[nodiscard]] bool is_fat(const Step& step) const {
-    return step.fused() && survey_[step.tasks.front()].is_kernel();
+    return step.fused() && analysis_[step.tasks.front()].is_kernel();
   }
 
   static void shorten(std::vector<std::string>& lines) {
@@ -69,7 +69,7 @@ class Explainer {
                  : fmt::format("; only {} blocks stay resident, to leave room for others",
                                step.resident_blocks);
     }
-    const auto block_us = [&](TaskId task) { return survey_[task].timing.block_us; };
+    const auto block_us = [&](TaskId task) { return analysis_[task].timing.block_us; };
     if (std::ranges::is_sorted(step.tasks, std::greater(), block_us))
       return ", longest blocks first";
     return std::ranges::is_sorted(step.tasks) ? ", in the given order" : ", reordered";
@@ -81,7 +81,7 @@ class Explainer {
     for (const Step& step : plan_.steps) {
       if (!is_fat(step)) continue;
       auto& steps = by_level_and_occupancy[level_of_[step.tasks.front()]];
-      steps.emplace(survey_.fused_footprint(survey_.kinds_of(step.tasks), step.form).occupancy,
+      steps.emplace(analysis_.fused_footprint(analysis_.kinds_of(step.tasks), step.form).occupancy,
                     &step);
       if (steps.size() < 2) continue;
       return fmt::format(
@@ -109,10 +109,10 @@ class Explainer {
         parts.push_back(fmt::format("each block runs up to {} in turn", step.coarsening));
       }
       if (step.urgent) parts.emplace_back("high priority");
-      if (step.min_shared_bytes > 0 && survey_[step.tasks.front()].is_kernel()) {
+      if (step.min_shared_bytes > 0 && analysis_[step.tasks.front()].is_kernel()) {
         parts.push_back(fmt::format("shared memory padded to {} bytes, at most {} an SM",
                                     step.min_shared_bytes,
-                                    counted(survey_.footprint(step).occupancy, "block")));
+                                    counted(analysis_.footprint(step).occupancy, "block")));
       }
       if (step.carve_out_pct)
         parts.push_back(fmt::format("a carve-out of {}%", *step.carve_out_pct));
@@ -131,7 +131,7 @@ class Explainer {
     std::map<std::pair<int, std::string>, std::pair<Tally, std::size_t>> sorts;
     for (const Step& step : plan_.steps) {
       if (!is_fat(step)) continue;
-      auto& [tally, launches] = sorts[{survey_.footprint(step).registers, manner(step)}];
+      auto& [tally, launches] = sorts[{analysis_.footprint(step).registers, manner(step)}];
       add(tally, step);
       ++launches;
     }
@@ -148,27 +148,27 @@ class Explainer {
 
   /// Why `task` is not in one launch with `others`, which could run at the same time.
   [[nodiscard]] std::string reason(TaskId task, const std::set<KindId>& others) const {
-    const std::string& stated = survey_.problem.mix.tasks[task].why_unfused;
-    if (!survey_[task].is_kernel()) return stated.empty() ? "only kernels can be fused" : stated;
+    const std::string& stated = analysis_.problem.mix.tasks[task].why_unfused;
+    if (!analysis_[task].is_kernel()) return stated.empty() ? "only kernels can be fused" : stated;
     if (others.empty()) return "no other kernel is at the same level";
-    const KindId own = survey_[task].kind;
-    if (std::string why = refusal(survey_, {own}, Form::grid); !why.empty()) return why;
+    const KindId own = analysis_[task].kind;
+    if (std::string why = refusal(analysis_, {own}, Form::grid); !why.empty()) return why;
     // The partner that it would cost least to join.
     double best_kept = -1;
     std::string obstacle;
     for (const KindId other : others) {
       std::vector<KindId> pair = {own};
-      survey_.add_kind(pair, other);
-      const std::string& partner = survey_.kinds()[other].kernel;
-      const Footprint both = survey_.fused_footprint(pair, Form::grid);
-      const Kind& lighter = survey_.kinds()[std::ranges::max(
-          pair, {}, [&](KindId id) { return survey_.kinds()[id].alone.occupancy; })];
+      analysis_.add_kind(pair, other);
+      const std::string& partner = analysis_.kinds()[other].kernel;
+      const Footprint both = analysis_.fused_footprint(pair, Form::grid);
+      const Kind& lighter = analysis_.kinds()[std::ranges::max(
+          pair, {}, [&](KindId id) { return analysis_.kinds()[id].alone.occupancy; })];
       const double kept =
           static_cast<double>(both.occupancy) / std::max<double>(lighter.alone.occupancy, 1);
       if (kept <= best_kept) continue;
       best_kept = kept;
       obstacle = both.occupancy == 0 ? fmt::format("it cannot be fused with {}: {}", partner,
-                                                   refusal(survey_, pair, Form::grid))
+                                                   refusal(analysis_, pair, Form::grid))
                                      : fmt::format(
                                            "a launch shared with {} would cut {} from {} blocks an "
                                            "SM to {} ({} registers, {} bytes shared)",
@@ -176,15 +176,16 @@ class Explainer {
                                            both.occupancy, both.registers, both.shared_bytes);
     }
     if (best_kept < 0.7) return obstacle;
-    return survey_.fills_gpu(task) ? "each fills the GPU by itself"
-                                   : "fusing is possible, but was not chosen";
+    return analysis_.fills_gpu(task) ? "each fills the GPU by itself"
+                                     : "fusing is possible, but was not chosen";
   }
 
   /// A line for each reason.
   [[nodiscard]] std::vector<std::string> left_out() const {
-    std::vector<std::map<KindId, std::size_t>> tasks_at(survey_.size());  // Each level's, by kind.
-    for (TaskId task = 0; task < survey_.size(); ++task) {
-      if (survey_[task].is_kernel()) ++tasks_at[level_of_[task]][survey_[task].kind];
+    std::vector<std::map<KindId, std::size_t>> tasks_at(
+        analysis_.size());  // Each level's, by kind.
+    for (TaskId task = 0; task < analysis_.size(); ++task) {
+      if (analysis_[task].is_kernel()) ++tasks_at[level_of_[task]][analysis_[task].kind];
     }
     std::map<std::string, Tally> by_reason;
     for (const Step& step : plan_.steps) {
@@ -192,7 +193,7 @@ class Explainer {
       const TaskId task = step.tasks.front();
       std::set<KindId> others;
       for (const auto& [kind, tasks] : tasks_at[level_of_[task]]) {
-        if (kind != survey_[task].kind || tasks > 1) others.insert(kind);
+        if (kind != analysis_[task].kind || tasks > 1) others.insert(kind);
         if (others.size() == 16) break;  // Enough to find a reason in.
       }
       add(by_reason[reason(task, others)], step);
@@ -210,7 +211,7 @@ class Explainer {
     std::set<std::size_t> lanes;
     for (const Step& step : plan_.steps) lanes.insert(step.lane);
     const bool only_launches = std::ranges::all_of(
-        plan_.steps, [&](const Step& step) { return step.is_kernel(survey_.problem.mix); });
+        plan_.steps, [&](const Step& step) { return step.is_kernel(analysis_.problem.mix); });
     const std::size_t steps = plan_.steps.size();
     std::vector<std::string> parts = {fmt::format(
         "{} on {}", only_launches ? counted(steps, "launch", "launches") : counted(steps, "step"),
@@ -228,7 +229,7 @@ class Explainer {
     return fmt::format("{}.", fmt::join(parts, "; "));
   }
 
-  Survey survey_;
+  TaskAnalysis analysis_;
   const Plan& plan_;
   Stages level_of_;
 };

@@ -9,21 +9,22 @@
 namespace fatkernel {
 namespace {
 
-bool may_share(const Survey& survey, const std::vector<KindId>& kinds, const GroupingRule& rule) {
-  if (!refusal(survey, kinds, rule.form).empty()) return false;
-  const auto fused = static_cast<double>(survey.fused_footprint(kinds, rule.form).occupancy);
+bool may_share(const TaskAnalysis& analysis, const std::vector<KindId>& kinds,
+               const GroupingRule& rule) {
+  if (!refusal(analysis, kinds, rule.form).empty()) return false;
+  const auto fused = static_cast<double>(analysis.fused_footprint(kinds, rule.form).occupancy);
   return kinds.size() == 1 || std::ranges::all_of(kinds, [&](KindId id) {
            return fused >=
-                  rule.kept_occupancy * static_cast<double>(survey.kinds()[id].alone.occupancy);
+                  rule.kept_occupancy * static_cast<double>(analysis.kinds()[id].alone.occupancy);
          });
 }
 
 }  // namespace
 
-std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form form) {
-  const FusionQuote& quote = survey.quote(kinds);
-  if (!quote.refusal.empty()) return quote.refusal;
-  const Footprint fused = survey.fused_footprint(kinds, form);
+std::string refusal(const TaskAnalysis& analysis, const std::vector<KindId>& kinds, Form form) {
+  const FusionCost& fusion_cost = analysis.fusion_cost(kinds);
+  if (!fusion_cost.refusal.empty()) return fusion_cost.refusal;
+  const Footprint fused = analysis.fused_footprint(kinds, form);
   if (fused.occupancy == 0) {
     return fmt::format(
         "a fused block of {} threads, {} registers each and {} bytes shared is too large",
@@ -31,7 +32,7 @@ std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form
   }
   if (form == Form::grid) return "";
   for (const KindId id : kinds) {
-    const Kind& kind = survey.kinds()[id];
+    const Kind& kind = analysis.kinds()[id];
     if (!kind.traits.no_early_start.empty()) {
       return fmt::format("{} cannot wait inside a launch: {}", kind.kernel,
                          kind.traits.no_early_start);
@@ -45,32 +46,32 @@ std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form
   return "";
 }
 
-Grouping group_tasks(const Survey& survey, const GroupingRule& rule) {
+Grouping group_tasks(const TaskAnalysis& analysis, const GroupingRule& rule) {
   const auto left_out = [&](TaskId task) {
-    return !survey[task].is_kernel() || (rule.large_alone && survey.fills_gpu(task)) ||
+    return !analysis[task].is_kernel() || (rule.large_alone && analysis.fills_gpu(task)) ||
            (rule.admits && !rule.admits(task));
   };
-  std::vector<bool> wanted(survey.kinds().size());
-  for (TaskId task = 0; task < survey.size(); ++task) {
-    if (!left_out(task)) wanted[survey[task].kind] = true;
+  std::vector<bool> wanted(analysis.kinds().size());
+  for (TaskId task = 0; task < analysis.size(); ++task) {
+    if (!left_out(task)) wanted[analysis[task].kind] = true;
   }
-  std::vector<KindId> lightest_first(survey.kinds().size());
+  std::vector<KindId> lightest_first(analysis.kinds().size());
   std::iota(lightest_first.begin(), lightest_first.end(), 0);
   std::ranges::stable_sort(lightest_first, std::greater(),
-                           [&](KindId id) { return survey.kinds()[id].alone.occupancy; });
+                           [&](KindId id) { return analysis.kinds()[id].alone.occupancy; });
 
   std::vector<std::vector<KindId>> groups;
-  std::vector<std::size_t> group_of_kind(survey.kinds().size(), ungrouped);
+  std::vector<std::size_t> group_of_kind(analysis.kinds().size(), ungrouped);
   for (const KindId kind : lightest_first) {
-    if (!wanted[kind] || !may_share(survey, {kind}, rule)) continue;
+    if (!wanted[kind] || !may_share(analysis, {kind}, rule)) continue;
     const auto with_kind = [&](std::vector<KindId> kinds) {
-      survey.add_kind(kinds, kind);
+      analysis.add_kind(kinds, kind);
       return kinds;
     };
     // The latest group is the most alike. Looking no further back keeps this linear.
     std::size_t group = groups.size();
     for (std::size_t back = 1; back <= std::min<std::size_t>(groups.size(), 8); ++back) {
-      if (!may_share(survey, with_kind(groups[groups.size() - back]), rule)) continue;
+      if (!may_share(analysis, with_kind(groups[groups.size() - back]), rule)) continue;
       group -= back;
       break;
     }
@@ -79,27 +80,27 @@ Grouping group_tasks(const Survey& survey, const GroupingRule& rule) {
     group_of_kind[kind] = group;
   }
 
-  Grouping grouping(survey.size(), ungrouped);
-  for (TaskId task = 0; task < survey.size(); ++task) {
-    if (!left_out(task)) grouping[task] = group_of_kind[survey[task].kind];
+  Grouping grouping(analysis.size(), ungrouped);
+  for (TaskId task = 0; task < analysis.size(); ++task) {
+    if (!left_out(task)) grouping[task] = group_of_kind[analysis[task].kind];
   }
   return grouping;
 }
 
-Grouping group_by_kind(const Survey& survey) {
-  Grouping grouping = group_tasks(survey, {});
-  for (TaskId task = 0; task < survey.size(); ++task) {
-    if (grouping[task] != ungrouped) grouping[task] = survey[task].kind;
+Grouping group_by_kind(const TaskAnalysis& analysis) {
+  Grouping grouping = group_tasks(analysis, {});
+  for (TaskId task = 0; task < analysis.size(); ++task) {
+    if (grouping[task] != ungrouped) grouping[task] = analysis[task].kind;
   }
   return grouping;
 }
 
-Grouping split_into_strands(Grouping grouping, const Dependencies& dependencies,
-                            std::size_t strands) {
+Grouping split_by_components(Grouping grouping, const Dependencies& dependencies,
+                             std::size_t parts) {
   const std::vector<std::size_t> component_of = components(dependencies);
   for (TaskId task = 0; task < grouping.size(); ++task) {
     if (grouping[task] != ungrouped)
-      grouping[task] = (grouping[task] * strands) + (component_of[task] % strands);
+      grouping[task] = (grouping[task] * parts) + (component_of[task] % parts);
   }
   return grouping;
 }

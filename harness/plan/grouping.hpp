@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/plan/survey.hpp"
+#include "harness/plan/task_analysis.hpp"
 
 namespace fatkernel {
 
@@ -25,16 +25,16 @@ struct GroupingRule {
 };
 
 /// Why these kinds, ascending, cannot be one fat launch of this form. Empty if they can.
-std::string refusal(const Survey& survey, const std::vector<KindId>& kinds, Form form);
+std::string refusal(const TaskAnalysis& analysis, const std::vector<KindId>& kinds, Form form);
 
-Grouping group_tasks(const Survey& survey, const GroupingRule& rule);
+Grouping group_tasks(const TaskAnalysis& analysis, const GroupingRule& rule);
 
 /// A group for each kind that can be fused.
-Grouping group_by_kind(const Survey& survey);
+Grouping group_by_kind(const TaskAnalysis& analysis);
 
-/// Cuts each group into up to `strands`, between tasks that no path of edges connects. Each strand
+/// Cuts each group into up to `parts`, between tasks that no path of edges connects. Each part
 /// can then go from level to level at its own pace, and fill the others' gaps.
-Grouping split_into_strands(Grouping grouping, const Dependencies& dependencies,
-                            std::size_t strands);
+Grouping split_by_components(Grouping grouping, const Dependencies& dependencies,
+                             std::size_t parts);
 
 }  // namespace fatkernel

@@ -56,19 +56,19 @@ void deal_to_lanes(std::vector<Step>& steps, const Dependencies& order, std::siz
   link_lanes(steps, order);
 }
 
-void start_early(std::vector<Step>& steps, const Survey& survey) {
+void start_early(std::vector<Step>& steps, const TaskAnalysis& analysis) {
   std::vector<bool> ends_in_kernel(count_lanes(steps));
   for (Step& step : steps) {
-    if (ends_in_kernel[step.lane] && step.after.empty() && survey.may_start_early(step)) {
+    if (ends_in_kernel[step.lane] && step.after.empty() && analysis.may_start_early(step)) {
       step.start = Start::early;
     }
-    ends_in_kernel[step.lane] = survey[step.tasks.front()].is_kernel();
+    ends_in_kernel[step.lane] = analysis[step.tasks.front()].is_kernel();
   }
 }
 
 void overlap_on_one_lane(std::vector<Step>& steps, const Dependencies& order,
-                         const Survey& survey) {
-  start_early(steps, survey);
+                         const TaskAnalysis& analysis) {
+  start_early(steps, analysis);
   StepId first_running = 0;
   for (StepId id = 0; id < steps.size(); ++id) {
     const bool independent = order[id].empty() || order[id].back() < first_running;

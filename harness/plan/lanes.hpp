@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "harness/plan/survey.hpp"
+#include "harness/plan/task_analysis.hpp"
 
 namespace fatkernel {
 
@@ -24,11 +24,12 @@ std::pair<Plan, Plan> split_off_kernels(const Mix& mix, const Plan& plan);
 void deal_to_lanes(std::vector<Step>& steps, const Dependencies& order, std::size_t max_lanes);
 
 /// Lets each step that waits only for its own lane start early, where that is safe.
-void start_early(std::vector<Step>& steps, const Survey& survey);
+void start_early(std::vector<Step>& steps, const TaskAnalysis& analysis);
 
 /// For steps on one lane: as `start_early`, and a step that needs nothing of those still running
 /// goes beside them. Unlike branches, this fixes who is placed first, so that long blocks at the
 /// front find the GPU empty and get an SM each.
-void overlap_on_one_lane(std::vector<Step>& steps, const Dependencies& order, const Survey& survey);
+void overlap_on_one_lane(std::vector<Step>& steps, const Dependencies& order,
+                         const TaskAnalysis& analysis);
 
 }  // namespace fatkernel

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "harness/model/arithmetic.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/partitions.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/strategy.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {
@@ -22,7 +22,7 @@ struct Division {
 Division as_requested(const Problem& problem) {
   Division division{std::vector<std::size_t>(problem.mix.tasks.size(), no_limit), {}};
   std::size_t sms_left = problem.device.sm_count;
-  for (const PartitionRequest& request : problem.wishes.partitions) {
+  for (const PartitionRequest& request : problem.planner.partitions) {
     bool used = false;
     for (TaskId id = 0; id < problem.mix.tasks.size(); ++id) {
       if (division.partition_of[id] != no_limit || !request.takes(problem.mix.tasks[id])) continue;
@@ -44,28 +44,29 @@ Division as_requested(const Problem& problem) {
 
 /// The kind with the longest blocks goes apart from the rest. If all are of one kind, or tasks of
 /// several kinds follow each other, then the chains take turns.
-Division by_work(const Survey& survey) {
-  const DeviceSpec& device = survey.problem.device;
-  Division division{chains(survey.problem.dependencies), {}};
+Division by_work(const TaskAnalysis& analysis) {
+  const DeviceSpec& device = analysis.problem.device;
+  Division division{chains(analysis.problem.dependencies), {}};
   TaskId longest = 0;
-  for (TaskId task = 0; task < survey.size(); ++task) {
-    if (survey[task].timing.block_us > survey[longest].timing.block_us) longest = task;
+  for (TaskId task = 0; task < analysis.size(); ++task) {
+    if (analysis[task].timing.block_us > analysis[longest].timing.block_us) longest = task;
   }
   const bool by_kind =
-      survey.kinds().size() > 1 &&
-      std::ranges::all_of(survey.problem.dependencies, &std::vector<TaskId>::empty);
+      analysis.kinds().size() > 1 &&
+      std::ranges::all_of(analysis.problem.dependencies, &std::vector<TaskId>::empty);
   double work_us[2] = {};
   std::size_t tasks[2] = {};
   std::size_t long_blocks = 0;
-  for (TaskId task = 0; task < survey.size(); ++task) {
+  for (TaskId task = 0; task < analysis.size(); ++task) {
     std::size_t& part = division.partition_of[task];
-    part = by_kind ? static_cast<std::size_t>(survey[task].kind != survey[longest].kind) : part % 2;
-    work_us[part] += survey[task].sm_work_us();
+    part = by_kind ? static_cast<std::size_t>(analysis[task].kind != analysis[longest].kind)
+                   : part % 2;
+    work_us[part] += analysis[task].sm_work_us();
     ++tasks[part];
-    if (part == 0) long_blocks += survey[task].blocks;
+    if (part == 0) long_blocks += analysis[task].blocks;
   }
   if (tasks[0] == 0 || tasks[1] == 0 || device.sm_groups < 2) {
-    return {std::vector<std::size_t>(survey.size(), 0), {device.sm_count}};
+    return {std::vector<std::size_t>(analysis.size(), 0), {device.sm_count}};
   }
   double share = work_us[0] / std::max(work_us[0] + work_us[1], 1e-9);
   // A few long blocks are quickest with an SM each, whatever their share of the work.
@@ -89,17 +90,17 @@ bool PartitionRequest::takes(const Task& task) const {
 
 std::vector<Plan> plan_partitioned(const Problem& problem) {
   if (problem.device.sm_groups == 0) throw UnsupportedError("this driver has no green contexts");
-  const Survey survey(problem);
-  for (const Kind& kind : survey.kinds()) {
+  const TaskAnalysis analysis(problem);
+  for (const Kind& kind : analysis.kinds()) {
     if (!kind.traits.needs_whole_gpu) continue;
     throw UnsupportedError(
         fmt::format("the blocks of {} wait for each other, and may need every SM", kind.kernel));
   }
   Division division = as_requested(problem);
-  if (division.sms.empty()) division = by_work(survey);
+  if (division.sms.empty()) division = by_work(analysis);
   share_out(division.sms, problem.device);  // Throws if they do not fit.
 
-  const std::size_t streams = std::min(problem.wishes.max_streams, streams_per_partition);
+  const std::size_t streams = std::min(problem.planner.max_streams, streams_per_partition);
   const std::vector<std::size_t> chain_of = chains(problem.dependencies);
   // In each partition, a chain keeps the stream that it first got.
   std::vector<std::vector<std::size_t>> stream_of(division.sms.size());

@@ -17,11 +17,11 @@ namespace {
 constexpr std::size_t max_branches = 32;
 
 /// From fusing all that can be fused to fusing only what loses no occupancy.
-std::vector<Grouping> distinct_groupings(const Survey& survey, Form form) {
+std::vector<Grouping> distinct_groupings(const TaskAnalysis& analysis, Form form) {
   std::vector<Grouping> groupings;
   for (const bool large_alone : {false, true}) {
     for (const double kept_occupancy : {0.0, 0.45, 0.6, 1.0}) {
-      Grouping grouping = group_tasks(survey, {kept_occupancy, large_alone, form});
+      Grouping grouping = group_tasks(analysis, {kept_occupancy, large_alone, form});
       if (std::ranges::count(groupings, grouping) == 0) groupings.push_back(std::move(grouping));
     }
   }
@@ -38,45 +38,45 @@ std::string launches(const std::vector<Step>& steps) {
 
 class Proposer {
  public:
-  Proposer(const Survey& survey, bool with_variants, const std::function<void(Plan)>& offer)
-      : survey_(survey),
-        dependencies_(survey.problem.dependencies),
+  Proposer(const TaskAnalysis& analysis, bool with_variants, const std::function<void(Plan)>& offer)
+      : analysis_(analysis),
+        dependencies_(analysis.problem.dependencies),
         with_variants_(with_variants),
         offer_(offer) {}
 
   /// Launches whose tasks are independent, level after level.
   void by_levels() const {
-    const std::vector<TaskId> order = order_tasks(survey_, TaskOrder::longest_blocks);
+    const std::vector<TaskId> order = order_tasks(analysis_, TaskOrder::longest_blocks);
     const Stages earliest = earliest_levels(dependencies_);
     const Stages latest = latest_levels(dependencies_);
-    std::vector<Grouping> groupings = distinct_groupings(survey_, Form::grid);
-    if (with_variants_) groupings.emplace_back(survey_.size(), ungrouped);
-    if (with_variants_ && survey_.problem.costs.coarsens()) {
+    std::vector<Grouping> groupings = distinct_groupings(analysis_, Form::grid);
+    if (with_variants_) groupings.emplace_back(analysis_.size(), ungrouped);
+    if (with_variants_ && analysis_.problem.costs.coarsens()) {
       // Like blocks that take turns end together.
       const std::vector<Step> steps =
-          make_steps(survey_, group_by_kind(survey_), earliest, order, Form::grid);
+          make_steps(analysis_, group_by_kind(analysis_), earliest, order, Form::grid);
       coarsened(launches(steps) + ", a kernel each", steps);
     }
     for (const Grouping& grouping : groupings) {
-      lay_out("longest first", make_steps(survey_, grouping, earliest, order, Form::grid));
+      lay_out("longest first", make_steps(analysis_, grouping, earliest, order, Form::grid));
       if (latest == earliest || !with_variants_) continue;
-      lay_out("late levels", make_steps(survey_, grouping, latest, order, Form::grid));
+      lay_out("late levels", make_steps(analysis_, grouping, latest, order, Form::grid));
     }
   }
 
   /// The same, for unconnected parts of the mix side by side.
-  void by_strands() const {
-    const std::vector<TaskId> order = order_tasks(survey_, TaskOrder::longest_blocks);
+  void by_components() const {
+    const std::vector<TaskId> order = order_tasks(analysis_, TaskOrder::longest_blocks);
     const Stages stages = earliest_levels(dependencies_);
-    const std::size_t parts = std::ranges::max(components(dependencies_)) + 1;
-    for (const Grouping& grouping : distinct_groupings(survey_, Form::grid)) {
-      for (std::size_t strands = 2; strands <= std::min<std::size_t>(parts / 2, 8); strands *= 2) {
+    const std::size_t count = std::ranges::max(components(dependencies_)) + 1;
+    for (const Grouping& grouping : distinct_groupings(analysis_, Form::grid)) {
+      for (std::size_t parts = 2; parts <= std::min<std::size_t>(count / 2, 8); parts *= 2) {
         std::vector<Step> steps =
-            make_steps(survey_, split_into_strands(grouping, dependencies_, strands), stages, order,
-                       Form::grid);
+            make_steps(analysis_, split_by_components(grouping, dependencies_, parts), stages,
+                       order, Form::grid);
         deal_to_lanes(steps, step_dependencies(steps, dependencies_), max_branches);
-        start_early(steps, survey_);
-        const std::string name = fmt::format("{}, {} strands", launches(steps), strands);
+        start_early(steps, analysis_);
+        const std::string name = fmt::format("{}, {} independent parts", launches(steps), parts);
         offer(name, std::move(steps), true);
       }
     }
@@ -84,13 +84,13 @@ class Proposer {
 
   /// Launches that keep the edges among their own tasks.
   void with_edges_inside(Form form, const char* form_name) const {
-    const std::vector<Grouping> groupings = distinct_groupings(survey_, form);
+    const std::vector<Grouping> groupings = distinct_groupings(analysis_, form);
     for (const auto& [order, order_name] : {std::pair(TaskOrder::earliest_start, ""),
                                             {TaskOrder::critical_path, " by critical path"}}) {
-      const std::vector<TaskId> tasks = order_tasks(survey_, order);
+      const std::vector<TaskId> tasks = order_tasks(analysis_, order);
       for (const Grouping& grouping : groupings) {
         std::vector<Step> steps =
-            make_steps(survey_, grouping, phases(dependencies_, grouping), tasks, form);
+            make_steps(analysis_, grouping, phases(dependencies_, grouping), tasks, form);
         if (keep_form_where_needed(steps)) {
           lay_out(std::string(form_name) + order_name, std::move(steps));
         }
@@ -102,7 +102,7 @@ class Proposer {
  private:
   /// Turns steps with no edges inside into grids. False if all became grids.
   bool keep_form_where_needed(std::vector<Step>& steps) const {
-    std::vector<const Step*> step_of(survey_.size());
+    std::vector<const Step*> step_of(analysis_.size());
     bool needed = false;
     for (Step& step : steps) {
       bool has_edges = false;
@@ -120,12 +120,12 @@ class Proposer {
 
   /// In the two plain layouts only, since every variant of those would crowd out other groupings.
   void coarsened(const std::string& name, const std::vector<Step>& fine) const {
-    if (!with_variants_ || !survey_.problem.costs.coarsens()) return;
+    if (!with_variants_ || !analysis_.problem.costs.coarsens()) return;
     for (const auto& [waves, words] : {std::pair(1, "1 wave"), {3, "3 waves"}}) {
       for (const bool prefetch : {false, true}) {
         std::vector<Step> steps = fine;
-        if (prefetch && !survey_.problem.costs.overlaps_launches()) continue;
-        if (!coarsen(steps, survey_, waves, prefetch)) return;
+        if (prefetch && !analysis_.problem.costs.overlaps_launches()) continue;
+        if (!coarsen(steps, analysis_, waves, prefetch)) return;
         const auto offer_as = [&, label = words](const char* layout, std::vector<Step> laid_out) {
           const bool as_graph = laid_out.size() > 1;
           offer_({fmt::format("{}, coarsened to {}{}{}", name, label,
@@ -135,9 +135,9 @@ class Proposer {
         const Dependencies order = step_dependencies(steps, dependencies_);
         std::vector<Step> branches = steps;
         deal_to_lanes(branches, order, max_branches);
-        start_early(branches, survey_);
+        start_early(branches, analysis_);
         offer_as(", branches, as a graph", std::move(branches));
-        overlap_on_one_lane(steps, order, survey_);
+        overlap_on_one_lane(steps, order, analysis_);
         offer_as(", overlapped, as a graph", std::move(steps));
       }
     }
@@ -146,7 +146,7 @@ class Proposer {
   void offer(const std::string& name, std::vector<Step> steps, bool as_graph) const {
     const char* suffix = as_graph ? ", as a graph" : "";
     if (with_variants_) offer_({name + suffix, steps, as_graph});
-    if (prefetch_while_waiting(steps, survey_)) {
+    if (prefetch_while_waiting(steps, analysis_)) {
       offer_({name + ", prefetching" + suffix, std::move(steps), as_graph});
     } else if (!with_variants_) {
       offer_({name + suffix, std::move(steps), as_graph});
@@ -156,7 +156,7 @@ class Proposer {
   /// A few launches may be quicker on streams than as a graph.
   void offer_both_ways(const std::string& name, std::vector<Step> steps) const {
     if (steps.size() <= 4) offer(name, steps, false);
-    if (steps.size() > 1 || survey_.problem.wishes.objective == Objective::wall) {
+    if (steps.size() > 1 || analysis_.problem.planner.objective == Objective::wall) {
       offer(name, std::move(steps), true);
     }
   }
@@ -180,7 +180,7 @@ class Proposer {
 
   void on_one_lane(const std::string& name, std::vector<Step> steps,
                    const Dependencies& order) const {
-    overlap_on_one_lane(steps, order, survey_);
+    overlap_on_one_lane(steps, order, analysis_);
     const auto any = [&](Start start) {
       return std::ranges::count(steps, start, &Step::start) > 0;
     };
@@ -190,25 +190,25 @@ class Proposer {
     }
     if (with_variants_ && any(Start::beside)) offer_spread(name + ", overlapped", steps, true);
     if (with_variants_) offer(name + ", overlapped", steps, true);
-    const bool aligned = align_carve_outs(steps, survey_);
+    const bool aligned = align_carve_outs(steps, analysis_);
     offer_both_ways(name + (aligned ? ", overlapped, one carve-out" : ", overlapped"),
                     std::move(steps));
   }
 
   void as_branches(const std::string& name, std::vector<Step> steps) const {
-    start_early(steps, survey_);
+    start_early(steps, analysis_);
     if (with_variants_) offer(name + ", branches", steps, true);
-    const bool favoured = favour_long_blocks(steps, survey_);
+    const bool favoured = favour_long_blocks(steps, analysis_);
     for (const bool exclusive : {false, true}) {
       if (with_variants_ && favoured) offer_spread(name + ", branches", steps, exclusive);
     }
-    const bool aligned = align_carve_outs(steps, survey_);
+    const bool aligned = align_carve_outs(steps, analysis_);
     if (favoured || aligned || !with_variants_) offer(name + ", tuned branches", steps, true);
   }
 
   void offer_spread(const std::string& name, std::vector<Step> steps, bool exclusive) const {
-    if (!spread_long_blocks(steps, survey_, exclusive)) return;
-    if (!exclusive) align_carve_outs(steps, survey_);
+    if (!spread_long_blocks(steps, analysis_, exclusive)) return;
+    if (!exclusive) align_carve_outs(steps, analysis_);
     offer(name + (exclusive ? ", own SMs" : ", spread"), std::move(steps), true);
   }
 
@@ -217,7 +217,7 @@ class Proposer {
     if (steps.size() > most_steps) return;
     for (const double scale : {0.7, 1.0, 1.4}) {
       Plan plan{"", steps};
-      if (!confine_memory_work(plan, survey_, scale)) return;
+      if (!confine_memory_work(plan, analysis_, scale)) return;
       plan.summary = fmt::format("{}, memory work on {} SMs", name, plan.partition_sms.front());
       offer_(std::move(plan));
     }
@@ -226,11 +226,11 @@ class Proposer {
   void paired(const std::string& name, const std::vector<Step>& unpaired) const {
     for (const double blocks_per_sm : {0.5, 1.0, 2.0}) {
       std::vector<Step> steps = unpaired;
-      if (!pair_memory_with_compute(steps, survey_, blocks_per_sm)) return;
-      align_carve_outs(steps, survey_);
+      if (!pair_memory_with_compute(steps, analysis_, blocks_per_sm)) return;
+      align_carve_outs(steps, analysis_);
       const Dependencies order = step_dependencies(steps, dependencies_);
-      if (survey_.problem.costs.overlaps_launches()) {
-        overlap_on_one_lane(steps, order, survey_);
+      if (analysis_.problem.costs.overlaps_launches()) {
+        overlap_on_one_lane(steps, order, analysis_);
       } else {
         deal_to_lanes(steps, order, max_branches);
       }
@@ -238,7 +238,7 @@ class Proposer {
     }
   }
 
-  const Survey& survey_;
+  const TaskAnalysis& analysis_;
   const Dependencies& dependencies_;
   bool with_variants_;
   const std::function<void(Plan)>& offer_;
@@ -246,15 +246,15 @@ class Proposer {
 
 }  // namespace
 
-void propose_plans(const Survey& survey, bool with_variants,
+void propose_plans(const TaskAnalysis& analysis, bool with_variants,
                    const std::function<void(Plan)>& offer) {
-  if (survey.size() == 0) return;
-  const Proposer proposer(survey, with_variants, offer);
+  if (analysis.size() == 0) return;
+  const Proposer proposer(analysis, with_variants, offer);
   proposer.by_levels();
-  if (std::ranges::all_of(survey.problem.dependencies, &std::vector<TaskId>::empty)) return;
+  if (std::ranges::all_of(analysis.problem.dependencies, &std::vector<TaskId>::empty)) return;
   proposer.with_edges_inside(Form::tickets, "tickets");
   if (!with_variants) return;
-  proposer.by_strands();
+  proposer.by_components();
   proposer.with_edges_inside(Form::resident, "resident");
 }
 

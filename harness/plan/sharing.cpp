@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
-#include "harness/model/arithmetic.hpp"
 #include "harness/model/partitions.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/staging.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {
@@ -19,23 +19,23 @@ struct Load {
   std::size_t blocks = 0;
 };
 
-Load load_of(const Step& step, const Survey& survey) {
+Load load_of(const Step& step, const TaskAnalysis& analysis) {
   Load load;
   for (const TaskId task : step.tasks) {
-    load.block_us = std::max(load.block_us, survey[task].timing.block_us);
-    load.work_us += survey[task].work_us;
-    load.memory_us += survey[task].memory_us;
-    load.blocks += survey[task].blocks;
+    load.block_us = std::max(load.block_us, analysis[task].timing.block_us);
+    load.work_us += analysis[task].work_us;
+    load.memory_us += analysis[task].memory_us;
+    load.blocks += analysis[task].blocks;
   }
   return load;
 }
 
 /// Calls `change` on each kernel step whose blocks are long, and far longer than some other step's.
 template <class Change>
-bool change_long_steps(std::vector<Step>& steps, const Survey& survey, Change change) {
+bool change_long_steps(std::vector<Step>& steps, const TaskAnalysis& analysis, Change change) {
   std::vector<Load> loads;
   loads.reserve(steps.size());
-  for (const Step& step : steps) loads.push_back(load_of(step, survey));
+  for (const Step& step : steps) loads.push_back(load_of(step, analysis));
   const double shortest_us = std::ranges::min(loads, {}, &Load::block_us).block_us;
   bool changed = false;
   for (StepId id = 0; id < steps.size(); ++id) {
@@ -49,11 +49,11 @@ bool change_long_steps(std::vector<Step>& steps, const Survey& survey, Change ch
 /// Finds each long memory-bound step that is next to an independent, long compute-bound one. If
 /// `change` accepts the first, that goes ahead.
 template <class Change>
-bool change_memory_steps(std::vector<Step>& steps, const Survey& survey, Change change) {
+bool change_memory_steps(std::vector<Step>& steps, const TaskAnalysis& analysis, Change change) {
   constexpr double long_us = 20;
-  const Dependencies order = step_dependencies(steps, survey.problem.dependencies);
+  const Dependencies order = step_dependencies(steps, analysis.problem.dependencies);
   const auto bound_by = [&](const Step& step, bool memory) {
-    const Load load = load_of(step, survey);
+    const Load load = load_of(step, analysis);
     const double share = load.memory_us / load.work_us;
     return load.blocks > 0 && load.work_us > long_us && (memory ? share > 0.6 : share < 0.3);
   };
@@ -73,14 +73,14 @@ bool change_memory_steps(std::vector<Step>& steps, const Survey& survey, Change 
 
 }  // namespace
 
-bool favour_long_blocks(std::vector<Step>& steps, const Survey& survey) {
-  return change_long_steps(steps, survey,
+bool favour_long_blocks(std::vector<Step>& steps, const TaskAnalysis& analysis) {
+  return change_long_steps(steps, analysis,
                            [](Step& step, const Load&) { return step.urgent = true; });
 }
 
-bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey, bool exclusive) {
-  const DeviceSpec& device = survey.problem.device;
-  return change_long_steps(steps, survey, [&](Step& step, const Load& load) {
+bool spread_long_blocks(std::vector<Step>& steps, const TaskAnalysis& analysis, bool exclusive) {
+  const DeviceSpec& device = analysis.problem.device;
+  return change_long_steps(steps, analysis, [&](Step& step, const Load& load) {
     const bool fits = exclusive ? 4 * load.blocks <= 3 * device.sm_count
                                 : load.blocks >= 2 && load.blocks <= device.sm_count;
     if (!fits) return false;
@@ -92,13 +92,13 @@ bool spread_long_blocks(std::vector<Step>& steps, const Survey& survey, bool exc
   });
 }
 
-bool align_carve_outs(std::vector<Step>& steps, const Survey& survey) {
-  const DeviceSpec& device = survey.problem.device;
+bool align_carve_outs(std::vector<Step>& steps, const TaskAnalysis& analysis) {
+  const DeviceSpec& device = analysis.problem.device;
   std::size_t least_bytes = no_limit;
   std::size_t most_bytes = 0;
   for (const Step& step : steps) {
-    if (!survey[step.tasks.front()].is_kernel()) continue;
-    const Footprint footprint = survey.footprint(step);
+    if (!analysis[step.tasks.front()].is_kernel()) continue;
+    const Footprint footprint = analysis.footprint(step);
     const std::size_t bytes =
         footprint.occupancy * (footprint.shared_bytes + device.reserved_shared_bytes);
     least_bytes = std::min(least_bytes, bytes);
@@ -108,39 +108,39 @@ bool align_carve_outs(std::vector<Step>& steps, const Survey& survey) {
   // Room for a full SM of the hungriest and some of the lightest. More would only shrink L1.
   const std::size_t pct = divide_up(100 * (most_bytes + least_bytes), device.shared_bytes_per_sm);
   for (Step& step : steps) {
-    if (survey[step.tasks.front()].is_kernel() && survey.may_confine(step))
+    if (analysis[step.tasks.front()].is_kernel() && analysis.may_confine(step))
       step.carve_out_pct = std::min<std::size_t>(pct, 100);
   }
   return true;
 }
 
-bool pair_memory_with_compute(std::vector<Step>& steps, const Survey& survey,
+bool pair_memory_with_compute(std::vector<Step>& steps, const TaskAnalysis& analysis,
                               double blocks_per_sm) {
-  const auto sms = static_cast<double>(survey.problem.device.sm_count);
-  return change_memory_steps(steps, survey, [&](Step& step) {
-    if (!refusal(survey, survey.kinds_of(step.tasks), Form::resident).empty()) return false;
+  const auto sms = static_cast<double>(analysis.problem.device.sm_count);
+  return change_memory_steps(steps, analysis, [&](Step& step) {
+    if (!refusal(analysis, analysis.kinds_of(step.tasks), Form::resident).empty()) return false;
     step.form = Form::resident;
     step.resident_blocks = static_cast<std::uint32_t>(std::max(blocks_per_sm * sms, 1.0));
     return true;
   });
 }
 
-bool confine_memory_work(Plan& plan, const Survey& survey, double scale) {
-  const DeviceSpec& device = survey.problem.device;
+bool confine_memory_work(Plan& plan, const TaskAnalysis& analysis, double scale) {
+  const DeviceSpec& device = analysis.problem.device;
   std::vector<Step>& steps = plan.steps;
   const auto confine = [](Step& step) {
     step.partition = 0;
     step.urgent = true;
     return true;
   };
-  if (device.sm_groups < 2 || !change_memory_steps(steps, survey, confine)) return false;
+  if (device.sm_groups < 2 || !change_memory_steps(steps, analysis, confine)) return false;
   double memory_work_us = 0;
   double other_us = 0;
   std::size_t other_blocks = 0;
   for (const Step& step : steps) {
-    const Load load = load_of(step, survey);
+    const Load load = load_of(step, analysis);
     if (step.partition) {
-      for (const TaskId task : step.tasks) memory_work_us += survey[task].sm_work_us();
+      for (const TaskId task : step.tasks) memory_work_us += analysis[task].sm_work_us();
     } else {
       other_us += std::max(load.work_us, load.block_us);
       other_blocks = std::max(other_blocks, load.blocks);
@@ -154,30 +154,30 @@ bool confine_memory_work(Plan& plan, const Survey& survey, double scale) {
     step.lane = step.partition ? 1 : 2;  // The caller's stream would give one a head start.
     if (!step.partition && plan.partition_sms.size() > 1) step.partition = 1;
   }
-  link_lanes(steps, step_dependencies(steps, survey.problem.dependencies));
+  link_lanes(steps, step_dependencies(steps, analysis.problem.dependencies));
   return true;
 }
 
-bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves, bool prefetch) {
+bool coarsen(std::vector<Step>& steps, const TaskAnalysis& analysis, double waves, bool prefetch) {
   constexpr double short_block_us = 5;
 
   bool changed = false;
   for (Step& step : steps) {
-    if (step.form != Form::grid || !survey[step.tasks.front()].is_kernel()) continue;
+    if (step.form != Form::grid || !analysis[step.tasks.front()].is_kernel()) continue;
     double blocks = 0;  // That can take turns.
     double block_us = 0;
     for (const TaskId task : step.tasks) {
-      if (!survey.kinds()[survey[task].kind].traits.no_loop.empty()) continue;
-      blocks += static_cast<double>(survey[task].blocks);
-      block_us = std::max(block_us, survey[task].timing.block_us);
+      if (!analysis.kinds()[analysis[task].kind].traits.no_loop.empty()) continue;
+      blocks += static_cast<double>(analysis[task].blocks);
+      block_us = std::max(block_us, analysis[task].timing.block_us);
     }
     if (blocks == 0 || block_us > short_block_us) continue;
     Step looping = step;
     looping.coarsening = 2;
     looping.prefetch = prefetch;
-    const std::size_t fit = survey.footprint(looping).occupancy;
+    const std::size_t fit = analysis.footprint(looping).occupancy;
     if (fit == 0) continue;
-    const double slots = waves * static_cast<double>(fit * survey.problem.device.sm_count);
+    const double slots = waves * static_cast<double>(fit * analysis.problem.device.sm_count);
     step.coarsening = static_cast<std::uint8_t>(std::min(std::ceil(blocks / slots), 64.0));
     step.prefetch = prefetch && step.coarsening > 1;
     changed = changed || step.coarsening > 1;
@@ -185,8 +185,8 @@ bool coarsen(std::vector<Step>& steps, const Survey& survey, double waves, bool 
   return changed;
 }
 
-bool prefetch_while_waiting(std::vector<Step>& steps, const Survey& survey) {
-  if (!survey.problem.costs.overlaps_launches()) return false;
+bool prefetch_while_waiting(std::vector<Step>& steps, const TaskAnalysis& analysis) {
+  if (!analysis.problem.costs.overlaps_launches()) return false;
   for (Step& step : steps) {
     step.prefetch =
         step.start == Start::early || (step.form != Form::grid && step.resident_blocks == 0);

@@ -11,11 +11,11 @@ namespace {
 constexpr double edge_us = 1;  // About what it takes for one task's end to start the next.
 
 /// The time from each task's start to the end of all that depends on it.
-std::vector<double> paths_ahead_us(const Survey& survey) {
-  std::vector<double> ahead(survey.size());
-  for (TaskId task = survey.size(); task-- > 0;) {
-    ahead[task] += survey[task].timing.block_us + edge_us;
-    for (const TaskId earlier : survey.problem.dependencies[task]) {
+std::vector<double> paths_ahead_us(const TaskAnalysis& analysis) {
+  std::vector<double> ahead(analysis.size());
+  for (TaskId task = analysis.size(); task-- > 0;) {
+    ahead[task] += analysis[task].timing.block_us + edge_us;
+    for (const TaskId earlier : analysis.problem.dependencies[task]) {
       ahead[earlier] = std::max(ahead[earlier], ahead[task]);
     }
   }
@@ -50,34 +50,34 @@ Stages phases(const Dependencies& dependencies, const Grouping& grouping) {
   return stages;
 }
 
-std::vector<TaskId> order_tasks(const Survey& survey, TaskOrder order) {
-  const Dependencies& dependencies = survey.problem.dependencies;
-  const std::vector<double> ahead_us = paths_ahead_us(survey);
-  std::vector<std::pair<double, double>> keys(survey.size());
-  for (TaskId task = 0; task < survey.size(); ++task) {
+std::vector<TaskId> order_tasks(const TaskAnalysis& analysis, TaskOrder order) {
+  const Dependencies& dependencies = analysis.problem.dependencies;
+  const std::vector<double> ahead_us = paths_ahead_us(analysis);
+  std::vector<std::pair<double, double>> keys(analysis.size());
+  for (TaskId task = 0; task < analysis.size(); ++task) {
     auto& [first, second] = keys[task];
     if (order == TaskOrder::longest_blocks) {
-      first = -survey[task].timing.block_us;
-      second = static_cast<double>(survey[task].kind);
+      first = -analysis[task].timing.block_us;
+      second = static_cast<double>(analysis[task].kind);
     } else if (order == TaskOrder::critical_path) {
       first = -ahead_us[task];
     } else {
       const bool timed = order == TaskOrder::earliest_start;
       for (const TaskId earlier : dependencies[task]) {
-        const double length = timed ? survey[earlier].timing.block_us + edge_us : 1;
+        const double length = timed ? analysis[earlier].timing.block_us + edge_us : 1;
         first = std::max(first, keys[earlier].first + length);
       }
       second = timed ? -ahead_us[task] : 0;
     }
   }
-  std::vector<TaskId> tasks(survey.size());
+  std::vector<TaskId> tasks(analysis.size());
   std::iota(tasks.begin(), tasks.end(), 0);
   std::ranges::stable_sort(tasks, {}, [&](TaskId task) { return keys[task]; });
   return tasks;
 }
 
-std::vector<Step> make_steps(const Survey& survey, const Grouping& grouping, const Stages& stages,
-                             std::vector<TaskId> order, Form form) {
+std::vector<Step> make_steps(const TaskAnalysis& analysis, const Grouping& grouping,
+                             const Stages& stages, std::vector<TaskId> order, Form form) {
   std::ranges::stable_sort(order, {}, [&](TaskId task) { return stages[task]; });
   struct Open {
     std::size_t stage = no_limit;
@@ -92,12 +92,12 @@ std::vector<Step> make_steps(const Survey& survey, const Grouping& grouping, con
       continue;
     }
     Open& open = open_steps[grouping[task]];
-    if (open.stage != stages[task] || open.blocks + survey[task].blocks > max_launch_blocks) {
+    if (open.stage != stages[task] || open.blocks + analysis[task].blocks > max_launch_blocks) {
       open = {stages[task], steps.size(), 0};
       steps.push_back({.tasks = {}, .form = form});
     }
     steps[open.step].tasks.push_back(task);
-    open.blocks += survey[task].blocks;
+    open.blocks += analysis[task].blocks;
   }
   return steps;
 }

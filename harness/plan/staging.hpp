@@ -27,12 +27,12 @@ enum class TaskOrder : std::uint8_t {
   earliest_start,  ///< By the time at which it could start, and then the longest path from it.
   critical_path,   ///< By the longest path from it.
 };
-std::vector<TaskId> order_tasks(const Survey& survey, TaskOrder order);
+std::vector<TaskId> order_tasks(const TaskAnalysis& analysis, TaskOrder order);
 
 /// A step for each group in each stage, all on lane 0, with the tasks of each stage in the given
 /// order. A group's step has the form `form`.
-std::vector<Step> make_steps(const Survey& survey, const Grouping& grouping, const Stages& stages,
-                             std::vector<TaskId> order, Form form);
+std::vector<Step> make_steps(const TaskAnalysis& analysis, const Grouping& grouping,
+                             const Stages& stages, std::vector<TaskId> order, Form form);
 
 /// For each step, the earlier steps that hold a task which one of its own depends on.
 Dependencies step_dependencies(const std::vector<Step>& steps, const Dependencies& dependencies);

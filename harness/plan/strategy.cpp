@@ -27,7 +27,7 @@ const std::vector<Strategy>& fixed_strategies() {
 const std::vector<Strategy>& strategies() {
   static const std::vector<Strategy> all = [] {
     std::vector<Strategy> list = fixed_strategies();
-    list.push_back({.name = "auto", .plan = plan_auto, .explains = true, .polishes = true});
+    list.push_back({.name = "auto", .plan = plan_auto, .explains = true, .searches_locally = true});
     return list;
   }();
   return all;

@@ -32,7 +32,7 @@ struct PartitionRequest {
 };
 
 /// What the user has asked of the strategies.
-struct Wishes {
+struct PlannerOptions {
   std::size_t max_streams = no_limit;
   std::vector<PartitionRequest> partitions{};
   Objective objective = Objective::gpu;
@@ -45,7 +45,7 @@ struct Problem {
   const Dependencies& dependencies;
   const DeviceSpec& device;
   const FusionCosts& costs;
-  Wishes wishes{};
+  PlannerOptions planner{};
   /// One per task, as measured. If there are none, they are modelled from each task's Demand.
   std::span<const TaskTiming> timings{};
 };
@@ -54,8 +54,8 @@ struct Strategy {
   std::string name;
   /// Returns at least one plan, or throws UnsupportedError.
   std::function<std::vector<Plan>(const Problem&)> plan;
-  bool explains = false;  ///< Whether the plan that wins gets an explanation and is saved.
-  bool polishes = false;  ///< Whether the tuner may go on to tweak that plan.
+  bool explains = false;          ///< Whether the plan that wins gets an explanation and is saved.
+  bool searches_locally = false;  ///< Whether the tuner may go on to mutation that plan.
 };
 
 /// The strategy that defines speed-ups.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "harness/model/phrases.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/strategy.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel {
 namespace {
@@ -35,7 +35,7 @@ std::vector<Plan> plan_serial(const Problem& problem) {
 }
 
 std::vector<Plan> plan_streams(const Problem& problem) {
-  return on_streams(problem.dependencies, problem.wishes.max_streams);
+  return on_streams(problem.dependencies, problem.planner.max_streams);
 }
 
 std::vector<Plan> plan_graph(const Problem& problem) {

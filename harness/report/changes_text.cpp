@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "harness/model/phrases.hpp"
 #include "harness/report/changes.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/verdict.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel {
 namespace {

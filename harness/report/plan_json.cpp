@@ -10,8 +10,8 @@
 #include <fmt/format.h>
 
 #include "harness/model/series.hpp"
-#include "harness/model/stable_hash.hpp"
 #include "harness/report/json_file.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "harness/model/characters.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/report/csv.hpp"
 #include "harness/report/device_json.hpp"
@@ -16,6 +15,7 @@
 #include "harness/report/text.hpp"
 #include "harness/report/trace_json.hpp"
 #include "harness/store/signals.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel {
 

@@ -9,9 +9,9 @@
 #include <fmt/format.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/model/stable_hash.hpp"
 #include "harness/report/csv_fields.hpp"
 #include "harness/report/text.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {

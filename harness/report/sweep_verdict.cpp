@@ -1,5 +1,3 @@
-#include "harness/report/sweep_verdict.hpp"
-
 #include <algorithm>
 #include <utility>
 

@@ -27,4 +27,9 @@ std::string verdict(const Heat& heat);
 /// cause and remedy share the evidence of the fastest among them.
 std::vector<std::string> describe_findings(const Heat& heat);
 
+/// Where the winner changes along a sweep's last parameter: a line for each mix, cache state and
+/// value of the other parameters. A strategy that still ties for the lead has not lost it, and
+/// points with no times are left out.
+std::vector<std::string> sweep_verdicts(std::span<const Row> rows);
+
 }  // namespace fatkernel

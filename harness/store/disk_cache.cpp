@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/model/stable_hash.hpp"
 #include "harness/store/files.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {

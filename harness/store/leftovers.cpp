@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "harness/model/stable_hash.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {

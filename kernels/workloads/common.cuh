@@ -12,8 +12,8 @@ constexpr std::size_t ceil_div(std::size_t total, std::size_t part) {
   return (total + part - 1) / part;
 }
 
-/// A lone kernel knows this of its parameters. A fused body's pointers come from a table, and would
-/// get the slower loads that also work on shared memory.
+/// A standalone kernel knows this of its parameters. A fused body's pointers come from a table, and
+/// would get the slower loads that also work on shared memory.
 template <class... Floats>
 __device__ __forceinline__ void assume_global(const Floats*... pointers) {
   (__builtin_assume(__isGlobal(pointers)), ...);

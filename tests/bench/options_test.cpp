@@ -16,7 +16,7 @@ Options parse(std::vector<const char*> flags) {
 TEST(Options, DefaultToWarmWithNoStreamCap) {
   const Options options = parse({});
   EXPECT_THAT(options.settings.caches, ElementsAre(Cache::warm));
-  EXPECT_EQ(options.settings.wishes.max_streams, no_limit);
+  EXPECT_EQ(options.settings.planner.max_streams, no_limit);
   EXPECT_TRUE(options.out.empty());
 }
 
@@ -26,7 +26,7 @@ TEST(Options, TakeValuesAfterASpaceOrAnEqualsSign) {
              "--benchmark_filter=-^sweep", "--benchmark_repetitions=3",
              "--benchmark_list_tests=true", "--benchmark_report_aggregates_only=true"});
   EXPECT_THAT(options.settings.caches, ElementsAre(Cache::warm, Cache::cold));
-  EXPECT_EQ(options.settings.wishes.max_streams, 8U);
+  EXPECT_EQ(options.settings.planner.max_streams, 8U);
   EXPECT_EQ(options.settings.repetitions, 3U);
   EXPECT_EQ(options.device, 1);
   EXPECT_EQ(options.out, "a b");
@@ -42,12 +42,12 @@ TEST(Options, SteerThePlannerAndTheFrames) {
       parse({"--optimize=wall", "--tune-seconds=0", "--frames=7", "--deadline-us=12.5",
              "--partition", "a + b[1] = 16, c=8", "--partition=d=024"})
           .settings;
-  EXPECT_EQ(settings.wishes.objective, Objective::wall);
-  EXPECT_EQ(settings.wishes.tune_seconds, 0);
+  EXPECT_EQ(settings.planner.objective, Objective::wall);
+  EXPECT_EQ(settings.planner.tune_seconds, 0);
   EXPECT_EQ(settings.frames.count, 7U);
   EXPECT_EQ(settings.frames.deadline_us, 12.5);
   using testing::FieldsAre;
-  EXPECT_THAT(settings.wishes.partitions,
+  EXPECT_THAT(settings.planner.partitions,
               ElementsAre(FieldsAre(ElementsAre("a", "b[1]"), 16), FieldsAre(ElementsAre("c"), 8),
                           FieldsAre(ElementsAre("d"), 24)));
 }

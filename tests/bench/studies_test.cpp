@@ -7,7 +7,7 @@
 #include "bench/cores.hpp"
 #include "bench/openmp_load.hpp"
 #include "bench/selection.hpp"
-#include "harness/measure/halves.hpp"
+#include "harness/measure/overlap_baselines.hpp"
 #include "harness/model/copies.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"

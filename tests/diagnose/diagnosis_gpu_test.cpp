@@ -58,7 +58,7 @@ TEST_F(DiagnosisGpu, KnownAnswerALongFillLeavesTheCauseUnclear) {
 TEST_F(DiagnosisGpu, EveryStrategyOfAMixGetsFindings) {
   bench::MixBuilder builder;
   bench::add_swarm(builder, 6);
-  const Settings settings{.wishes = {.tune_seconds = 0}, .stopping = {.max_seconds = 0}};
+  const Settings settings{.planner = {.tune_seconds = 0}, .stopping = {.max_seconds = 0}};
   for (const Measurement& measurement :
        compare("mix", builder.mix, strategies(), bench::builtin_fuser(), device, settings)) {
     const Row& row = measurement.row;

@@ -37,7 +37,9 @@ class Diagnosis : public PlanningTest {
     row = timed_row("m", "s", std::max(row.times.value().gpu_us.median, end_us + device.launch_us));
   }
 
-  RunFacts facts_of(const Plan& plan) { return gather_facts(Survey(problem()), plan, row, 8); }
+  RunFacts facts_of(const Plan& plan) {
+    return gather_facts(TaskAnalysis(problem()), plan, row, 8);
+  }
   RunFacts serial_facts() { return facts_of(plan_serial(problem()).front()); }
   Finding first_in_serial() { return diagnose(serial_facts(), trace).front(); }
 

@@ -1,4 +1,4 @@
-#include "harness/export/export.hpp"
+#include "harness/report/export/export.hpp"
 
 #include <cstddef>
 #include <memory>
@@ -7,8 +7,8 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/export/export_folder.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/report/export/export_folder.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"
 

@@ -1,4 +1,4 @@
-#include "harness/export/portable_ptx.hpp"
+#include "harness/report/export/portable_ptx.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "harness/export/text.hpp"
+#include "harness/report/export/text.hpp"
 
 #include <cstddef>
 #include <random>
@@ -8,7 +8,7 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/export/names.hpp"
+#include "harness/report/export/names.hpp"
 
 namespace fatkernel::exporting {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/graph/needed_edges.hpp"
-#include "harness/graph/snapshot.hpp"
+#include "harness/import/cuda_graph/needed_edges.hpp"
+#include "harness/import/cuda_graph/snapshot.hpp"
 #include "harness/model/errors.hpp"
 
 namespace fatkernel {

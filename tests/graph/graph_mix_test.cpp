@@ -1,9 +1,9 @@
-#include "harness/graph/graph_mix.hpp"
+#include "harness/import/cuda_graph/graph_mix.hpp"
 
 #include <gmock/gmock.h>
 
-#include "harness/graph/account.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/plan/graph/account.hpp"
 #include "tests/graph/paper_graph.hpp"
 
 namespace fatkernel::test {

@@ -1,15 +1,15 @@
-#include "harness/graph/graph_plans.hpp"
+#include "harness/plan/graph/graph_plans.hpp"
 
 #include <random>
 
 #include <gmock/gmock.h>
 
-#include "harness/graph/graph_model.hpp"
-#include "harness/graph/saved_plans.hpp"
-#include "harness/graph/side_by_side.hpp"
-#include "harness/graph/untuned_plans.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
+#include "harness/plan/graph/graph_model.hpp"
+#include "harness/plan/graph/saved_plans.hpp"
+#include "harness/plan/graph/untuned_plans.hpp"
+#include "harness/plan/side_by_side.hpp"
 #include "tests/graph/paper_graph.hpp"
 
 namespace fatkernel::test {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/graph/graph_mix.hpp"
+#include "harness/import/cuda_graph/graph_mix.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/pointer_kernels.hpp"
 

@@ -1,4 +1,4 @@
-#include "harness/graph/side_by_side.hpp"
+#include "harness/plan/side_by_side.hpp"
 
 #include <random>
 

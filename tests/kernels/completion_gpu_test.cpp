@@ -8,13 +8,13 @@
 #include <fatkernel/completion.hpp>
 
 #include "bench/mix_builder.hpp"
-#include "frontend/console.hpp"
-#include "frontend/exit_code.hpp"
 #include "harness/measure/watchdog.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/test_kernels.hpp"
 #include "tests/support/throws.hpp"
+#include "tools/common/console.hpp"
+#include "tools/common/exit_code.hpp"
 
 namespace fatkernel::test {
 namespace {

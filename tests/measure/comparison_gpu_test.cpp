@@ -16,7 +16,7 @@ class ComparisonGpu : public GpuTest {
   }
 
   bench::MixBuilder builder;
-  Settings settings{.wishes = {.tune_seconds = 0.2},
+  Settings settings{.planner = {.tune_seconds = 0.2},
                     .stopping = {.max_seconds = 0}};  // Five samples each.
 };
 
@@ -98,7 +98,7 @@ TEST_F(ComparisonGpu, PartitionsReportWhatWasGrantedAndAreSkippedWithoutGreenCon
   if (device.sm_groups < 2) GTEST_SKIP() << "this driver has no green contexts";
   builder.bias_add(1 << 22);
   builder.triad(1 << 22);
-  settings.wishes.partitions = {{{"triad"}, 1}};
+  settings.planner.partitions = {{{"triad"}, 1}};
   const std::string group = std::to_string(device.sms_per_group);
   const std::string rest = std::to_string(device.sm_count - device.sms_per_group);
   EXPECT_THAT(run(strategies_named({"partitioned"})).at(0).row.plan,
@@ -129,7 +129,7 @@ TEST_F(ComparisonKnownAnswerGpu, TheTunerKeepsTheFasterCandidate) {
 
 TEST_F(ComparisonKnownAnswerGpu, FiveThousandTasksDoNotHangAndTheRowSaysHowItWasTimed) {
   for (int i = 0; i < 5000; ++i) builder.triad(8);
-  settings.wishes.max_streams = 8;
+  settings.planner.max_streams = 8;
   const std::vector<Measurement> measurements =
       run(strategies_named({"serial", "streams", "graph", "persistent", "auto", "fat"}));
   for (const Measurement& measurement : measurements) {

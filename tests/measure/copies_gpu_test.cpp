@@ -93,14 +93,16 @@ TEST_F(CopiesGpu, WorkThatBlocksTheHostIsLabelledUngatedAndCopiesAreNoLaunches) 
 
 TEST_F(CopiesGpu, AFollowUpThatFindsAFaultOrCannotRunLeavesNoTimes) {
   add_round_trip(Space::pinned, 100);
-  settings.follow_up = [](const Rig& rig, std::span<const Subject>) {
-    rig.verifier.reset();
-    rig.verifier.check_outputs();
+  settings.follow_up = [](const MeasurementContext& context, std::span<const Subject>) {
+    context.verifier.reset();
+    context.verifier.check_outputs();
   };
   const Row wrong = run(in_order).row;
   EXPECT_EQ(wrong.status, Status::wrong);
   EXPECT_THAT(wrong.note, HasSubstr("in the study's own runs, task copy[0]"));
-  settings.follow_up = [](const Rig&, std::span<const Subject>) { throw UnsupportedError("why"); };
+  settings.follow_up = [](const MeasurementContext&, std::span<const Subject>) {
+    throw UnsupportedError("why");
+  };
   const Row skipped = run(in_order).row;
   EXPECT_EQ(skipped.status, Status::skipped);
   EXPECT_EQ(skipped.note, "why");
@@ -109,7 +111,7 @@ TEST_F(CopiesGpu, AFollowUpThatFindsAFaultOrCannotRunLeavesNoTimes) {
 
 TEST_F(CopiesGpu, HalvesThatLeaveWorkOutAreWrong) {
   add_round_trip(Space::pinned, 100);
-  settings.halves_of = [](const Mix&, Plan plan) {
+  settings.baselines_of = [](const Mix&, Plan plan) {
     plan.steps.pop_back();
     return plan;
   };
@@ -123,7 +125,7 @@ TEST_F(CopiesGpuKnownAnswer, TheTimelineAndTheHalvesSeeAKernelOfASetLengthBetwee
   const Range in = builder.copy(host, builder.output("in", host.size));
   builder.spin(1, 500us);
   builder.copy(in, builder.output("result", host.size, Space::pinned));
-  settings.halves_of = bench::own_plan;
+  settings.baselines_of = bench::own_plan;
   for (const bool as_graph : {false, true}) {
     const Measurement measurement = run({"", in_order.steps, as_graph});
     const Timeline& steps = measurement.trace.value().timeline;

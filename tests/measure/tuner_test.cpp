@@ -39,7 +39,7 @@ TEST(Race, WithNoTimeStillTakesFiveRoundsAndOneCandidateNeedsNone) {
   EXPECT_TRUE(race(std::span(tied).first(1), Objective::gpu, 10).times_us[0].empty());
 }
 
-TEST(Polish, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
+TEST(LocalSearch, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
   const auto start = [](const Plan& plan) {
     const Step& step = plan.steps[0];  // A priority helps only once there is a prefetch.
     const double priority_us = step.prefetch ? -5 : 5;
@@ -47,16 +47,17 @@ TEST(Polish, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
                           (step.lane == 1 ? 0.3 : 0);
     return Source([gpu_us] { return Sample{gpu_us}; });
   };
-  const std::vector<Tweak> tweaks = {[](Plan& plan) { plan.steps[0].urgent = true; },
-                                     [](Plan& plan) { plan.steps[0].prefetch = true; }};
-  const std::vector<Tweak> negligible = {[](Plan& plan) { plan.steps[0].lane = 1; }};
+  const std::vector<Mutation> mutations = {[](Plan& plan) { plan.steps[0].urgent = true; },
+                                           [](Plan& plan) { plan.steps[0].prefetch = true; }};
+  const std::vector<Mutation> negligible = {[](Plan& plan) { plan.steps[0].lane = 1; }};
   const Plan plain{"", {{.tasks = {0}}}};
   const Entrant first{plain, start(plain)};
-  const auto polished = [&](const std::vector<Tweak>& offered, double seconds) {
-    return polish(first, offered, start, Objective::gpu, seconds).plan;
+  const auto polished = [&](const std::vector<Mutation>& offered, double seconds) {
+    return local_search(first, offered, start, Objective::gpu, seconds).plan;
   };
-  EXPECT_EQ(polished(tweaks, 10).steps[0], (Step{.tasks = {0}, .urgent = true, .prefetch = true}));
-  EXPECT_EQ(polished(tweaks, 0), plain);
+  EXPECT_EQ(polished(mutations, 10).steps[0],
+            (Step{.tasks = {0}, .urgent = true, .prefetch = true}));
+  EXPECT_EQ(polished(mutations, 0), plain);
   EXPECT_EQ(polished(negligible, 10), plain);
 }
 

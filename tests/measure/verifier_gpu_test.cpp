@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "bench/mix_builder.hpp"
-#include "frontend/exit_code.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/test_kernels.hpp"
 #include "tests/support/throws.hpp"
+#include "tools/common/exit_code.hpp"
 
 namespace fatkernel::test {
 namespace {

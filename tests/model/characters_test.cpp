@@ -1,9 +1,9 @@
-#include "harness/model/characters.hpp"
-
 #include <string>
 #include <string_view>
 
 #include <gtest/gtest.h>
+
+#include "harness/support/text.hpp"
 
 namespace fatkernel::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "bench/mix_builder.hpp"
 #include "harness/model/errors.hpp"
-#include "harness/model/timeline.hpp"
+#include "harness/model/trace.hpp"
 #include "tests/support/throws.hpp"
 
 namespace fatkernel::test {

@@ -1,6 +1,6 @@
-#include "harness/model/phrases.hpp"
-
 #include <gtest/gtest.h>
+
+#include "harness/support/text.hpp"
 
 namespace fatkernel::test {
 namespace {

@@ -21,7 +21,7 @@ using testing::UnorderedElementsAre;
 class Planner : public PlanningTest {
  protected:
   Plan untuned() {
-    wishes.tune_seconds = 0;
+    planner.tune_seconds = 0;
     const std::vector<Plan> plans = plan_auto(problem());
     EXPECT_EQ(plans.size(), 1U);
     return plans.at(0);
@@ -90,9 +90,9 @@ TEST_F(Planner, GroupsBySharedMemoryAndBlockSizeToo) {
   for (int i = 0; i < 6; ++i) builder.bias_add(4096);
   launch(2).dynamic_shared_bytes = launch(3).dynamic_shared_bytes = 100 << 10;
   launch(4).block = launch(5).block = {64};
-  const Survey survey(problem());
-  EXPECT_THAT(group_tasks(survey, {.kept_occupancy = 0.6}), ElementsAre(1, 1, 2, 2, 0, 0));
-  EXPECT_THAT(group_tasks(survey, {}), testing::Each(0));
+  const TaskAnalysis analysis(problem());
+  EXPECT_THAT(group_tasks(analysis, {.kept_occupancy = 0.6}), ElementsAre(1, 1, 2, 2, 0, 0));
+  EXPECT_THAT(group_tasks(analysis, {}), testing::Each(0));
 }
 
 TEST_F(Planner, TasksOnBothSidesOfAnUnfusableOneAreNeverFused) {
@@ -109,26 +109,26 @@ TEST_F(Planner, OrdersByMeasuredBlockTimeOrByThePathAhead) {
   builder.saxpy(8192);
   builder.bias_add(builder.triad(first));
   timings = {{1, 1}, {3, 3}, {9, 9}, {2, 2}, {1, 1}};
-  const Survey survey(problem());
-  EXPECT_THAT(order_tasks(survey, TaskOrder::longest_blocks), ElementsAre(2, 1, 3, 0, 4));
-  EXPECT_THAT(order_tasks(survey, TaskOrder::critical_path), ElementsAre(2, 0, 3, 1, 4));
-  EXPECT_THAT(order_tasks(survey, TaskOrder::earliest_start), ElementsAre(2, 0, 1, 3, 4));
-  EXPECT_THAT(earliest_levels(survey.problem.dependencies), ElementsAre(0, 0, 0, 1, 2));
-  EXPECT_THAT(latest_levels(survey.problem.dependencies), ElementsAre(0, 2, 2, 1, 2));
+  const TaskAnalysis analysis(problem());
+  EXPECT_THAT(order_tasks(analysis, TaskOrder::longest_blocks), ElementsAre(2, 1, 3, 0, 4));
+  EXPECT_THAT(order_tasks(analysis, TaskOrder::critical_path), ElementsAre(2, 0, 3, 1, 4));
+  EXPECT_THAT(order_tasks(analysis, TaskOrder::earliest_start), ElementsAre(2, 0, 1, 3, 4));
+  EXPECT_THAT(earliest_levels(analysis.problem.dependencies), ElementsAre(0, 0, 0, 1, 2));
+  EXPECT_THAT(latest_levels(analysis.problem.dependencies), ElementsAre(0, 2, 2, 1, 2));
 }
 
 TEST_F(Planner, SpreadsAndFavoursOnlyTheLongBlocks) {
   add_light_and_hungry();
-  const Survey survey(problem());
+  const TaskAnalysis analysis(problem());
   std::vector<Step> steps = {{.tasks = {40}}, {.tasks = {0, 1}}};
-  ASSERT_TRUE(favour_long_blocks(steps, survey) && spread_long_blocks(steps, survey, false));
-  ASSERT_TRUE(align_carve_outs(steps, survey));
+  ASSERT_TRUE(favour_long_blocks(steps, analysis) && spread_long_blocks(steps, analysis, false));
+  ASSERT_TRUE(align_carve_outs(steps, analysis));
   EXPECT_TRUE(steps[0].urgent && !steps[1].urgent);
   EXPECT_GT(2 * steps[0].min_shared_bytes, device.shared_bytes_per_sm);
   EXPECT_EQ(steps[1].min_shared_bytes, 0U);
   EXPECT_EQ(steps[0].carve_out_pct, 55);
   EXPECT_EQ(steps[1].carve_out_pct, 55);
-  ASSERT_TRUE(spread_long_blocks(steps, survey, true));
+  ASSERT_TRUE(spread_long_blocks(steps, analysis, true));
   EXPECT_GT(steps[0].min_shared_bytes + (2 * device.reserved_shared_bytes),
             device.shared_bytes_per_sm);
 }
@@ -138,14 +138,14 @@ TEST_F(Planner, PairsMemoryWithComputeOnlyIfTheyAreIndependent) {
   builder.triad(1 << 26);
   std::vector<Step> steps = {{.tasks = {0}}, {.tasks = {1}}};
   Plan confined{"", steps};
-  ASSERT_TRUE(confine_memory_work(confined, Survey(problem()), 1));
+  ASSERT_TRUE(confine_memory_work(confined, TaskAnalysis(problem()), 1));
   EXPECT_THAT(confined.partition_sms, ElementsAre(8));
   EXPECT_THAT(groups(confined), ElementsAre(ElementsAre(1), ElementsAre(0)));
-  ASSERT_TRUE(pair_memory_with_compute(steps, Survey(problem()), 2));
+  ASSERT_TRUE(pair_memory_with_compute(steps, TaskAnalysis(problem()), 2));
   EXPECT_EQ(steps[0], (Step{.tasks = {1}, .form = Form::resident, .resident_blocks = 264}));
   builder.mix.tasks[1].after = {0};
   steps = {{.tasks = {0}}, {.tasks = {1}}};
-  EXPECT_FALSE(pair_memory_with_compute(steps, Survey(problem()), 2));
+  EXPECT_FALSE(pair_memory_with_compute(steps, TaskAnalysis(problem()), 2));
 }
 
 TEST_F(Planner, ChainsGetOverlappedLevelsOrElseTickets) {
@@ -168,12 +168,12 @@ TEST_F(Planner, TheModelChargesForTheHostOnlyInWallTime) {
   const Plan streams = plan_streams(problem()).at(0);
   const Plan fat = plan_fat(problem()).at(0);
   const auto lead_us = [&] {
-    const Survey survey(problem());
-    return modelled_us(survey, streams) - modelled_us(survey, fat);
+    const TaskAnalysis analysis(problem());
+    return modelled_us(analysis, streams) - modelled_us(analysis, fat);
   };
   const double gpu_lead_us = lead_us();
   EXPECT_GT(gpu_lead_us, 0);
-  wishes.objective = Objective::wall;
+  planner.objective = Objective::wall;
   EXPECT_GT(lead_us(), gpu_lead_us + 100);
 }
 

@@ -6,8 +6,8 @@
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
+#include "harness/plan/mutations.hpp"
 #include "harness/plan/proposals.hpp"
-#include "harness/plan/tweaks.hpp"
 #include "tests/support/planning.hpp"
 
 namespace fatkernel::test {
@@ -24,7 +24,7 @@ class RandomMixes : public PlanningTest {
       EXPECT_FALSE(own.empty()) << strategy.name;
       plans.insert(plans.end(), own.begin(), own.end());
     }
-    propose_plans(Survey(drawn), true, [&](const Plan& plan) { plans.push_back(plan); });
+    propose_plans(TaskAnalysis(drawn), true, [&](const Plan& plan) { plans.push_back(plan); });
     return plans;
   }
 
@@ -64,8 +64,8 @@ TEST_F(RandomMixes, EveryPlanRunsEachBlockOnceKeepsEveryEdgeAndFitsTheDevice) {
           expect_each_block_once(step, drawn.dependencies);
         }
       }
-      for (const char* word : {"tickets", "resident", "overlapped", "strands", "own SMs", "spread",
-                               "paired", "memory work", "late levels", "prefetching"}) {
+      for (const char* word : {"tickets", "resident", "overlapped", "independent parts", "own SMs",
+                               "spread", "paired", "memory work", "late levels", "prefetching"}) {
         if (plan.summary.find(word) != std::string::npos) seen.insert(word);
       }
     }
@@ -74,16 +74,17 @@ TEST_F(RandomMixes, EveryPlanRunsEachBlockOnceKeepsEveryEdgeAndFitsTheDevice) {
                               << testing::PrintToString(seen);
 }
 
-TEST_F(RandomMixes, TweakedPlansStaySoundAndCanBeExplained) {
+TEST_F(RandomMixes, MutatedPlansStaySoundAndCanBeExplained) {
   for (unsigned seed = 1; seed < 24; ++seed) {
     draw(seed);
     const Problem& drawn = problem();
-    const Survey survey(drawn);
+    const TaskAnalysis analysis(drawn);
     std::mt19937 random(seed);
     for (Plan& plan : plan_auto(drawn)) {
       SCOPED_TRACE("seed " + std::to_string(seed) + ", " + plan.summary);
-      const std::vector<Tweak> tweaks = tweaks_for(survey, plan);
-      for (int i = 0; i < 6 && !tweaks.empty(); ++i) tweaks[random() % tweaks.size()](plan);
+      const std::vector<Mutation> mutations = mutations_for(analysis, plan);
+      for (int i = 0; i < 6 && !mutations.empty(); ++i)
+        mutations[random() % mutations.size()](plan);
       ASSERT_EQ(fault_in(plan), "");
       ASSERT_NO_THROW(check_plan(drawn, plan));
       EXPECT_LE(explain(drawn, plan).size(), 14U);

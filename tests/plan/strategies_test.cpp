@@ -10,8 +10,8 @@ using testing::ElementsAre;
 
 class Strategies : public PlanningTest {
  protected:
-  std::vector<Plan> plans(std::vector<Plan> (*planner)(const Problem&)) {
-    return planner(problem());
+  std::vector<Plan> plans(std::vector<Plan> (*strategy)(const Problem&)) {
+    return strategy(problem());
   }
 };
 
@@ -30,7 +30,7 @@ TEST_F(Strategies, StreamsGivesEachChainItsOwnUnlessCapped) {
   builder.triad(first);
   EXPECT_THAT(lanes(plans(plan_streams).at(0)), ElementsAre(0, 1, 2, 1, 0));
   EXPECT_THAT(lanes(plans(plan_serial).at(0)), testing::Each(0));
-  wishes.max_streams = 2;
+  planner.max_streams = 2;
   EXPECT_THAT(lanes(plans(plan_streams).at(0)), ElementsAre(0, 1, 0, 1, 0));
   EXPECT_EQ(plans(plan_streams).at(0).summary, "2 streams");
 }
@@ -46,7 +46,7 @@ TEST_F(Strategies, GraphOffersOneEightThirtyTwoAndAllBranchesWhateverTheStreamCa
     }
     return result;
   };
-  wishes.max_streams = 2;
+  planner.max_streams = 2;
   EXPECT_THAT(widths(48), ElementsAre(1, 8, 32, 48));
   EXPECT_THAT(widths(8), ElementsAre(1, 8));
   EXPECT_THAT(widths(3), ElementsAre(1, 3));
@@ -102,14 +102,14 @@ TEST_F(Strategies, PersistentIsOneQueueLevelByLevelAroundWhatCannotStay) {
 
 TEST_F(Strategies, PartitionedGivesTheUsersGroupsTheirSmsAndTheRestToTheOthers) {
   bench::add_swarm(builder, 6);
-  wishes.partitions = {{{"dot"}, 8}, {{"sgemm_small", "triad[4]"}, 20}};
+  planner.partitions = {{{"dot"}, 8}, {{"sgemm_small", "triad[4]"}, 20}};
   const Plan plan = plans(plan_partitioned).at(0);
   EXPECT_THAT(plan.partition_sms, ElementsAre(20, 132 - 24));
   std::vector<int> partitions;
   partitions.reserve(plan.steps.size());
   for (const Step& step : plan.steps) partitions.push_back(step.partition.value());
   EXPECT_THAT(partitions, ElementsAre(1, 1, 0, 1, 0, 0));
-  wishes.partitions[1].sms = 132;
+  planner.partitions[1].sms = 132;
   EXPECT_THAT([&] { plans(plan_partitioned); }, throws<InputError>("leaves no SMs"));
 }
 

@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "frontend/console.hpp"
-#include "frontend/results.hpp"
 #include "harness/store/process.hpp"
 #include "tests/support/rows.hpp"
 #include "tests/support/scratch_folder.hpp"
+#include "tools/common/console.hpp"
+#include "tools/common/results.hpp"
 
 namespace fatkernel::test {
 namespace {

@@ -14,9 +14,9 @@
 #include "bench/fixture.hpp"
 #include "bench/options.hpp"
 #include "bench/selection.hpp"
-#include "frontend/console.hpp"
 #include "tests/support/rows.hpp"
 #include "tests/support/scratch_folder.hpp"
+#include "tools/common/console.hpp"
 
 namespace fatkernel::test {
 namespace {

@@ -1,7 +1,6 @@
-#include "harness/report/sweep_verdict.hpp"
-
 #include <gmock/gmock.h>
 
+#include "harness/report/verdict.hpp"
 #include "tests/support/rows.hpp"
 
 namespace fatkernel::test {

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pytest
 
 ROOT = Path(__file__).parents[2]
-SOURCE_FOLDERS = ["bench", "cli", "examples", "frontend", "harness", "kernels", "library"]
-INSTALLED = ("kernels/include/", "library/include/")
+SOURCE_FOLDERS = ["bench", "examples", "harness", "include", "kernels", "tools"]
+INSTALLED = "include/"
 LIBRARIES = {
     "CUDA": r"cuda(_runtime(_api)?)?\.h",
     "Thrust": r"(thrust|cub|cuda)/.*",
@@ -22,7 +22,7 @@ LIBRARIES = {
 }
 
 
-class Room(NamedTuple):
+class Folder(NamedTuple):
     arrows: list[str]
     libraries: list[str]
 
@@ -30,21 +30,21 @@ class Room(NamedTuple):
 def path_of(name):
     """The table writes `model` for harness/model/, and installed headers as users include them."""
     if name.startswith("fatkernel/"):
-        return next(folder + name for folder in INSTALLED if (ROOT / folder / name).exists())
-    return name if "/" in name else f"harness/{name}/"
+        return INSTALLED + name
+    return name if name.endswith("/") else f"harness/{name}/"
 
 
-def read_rooms():
+def read_folders():
     section = (ROOT / "docs/architecture.md").read_text().split("## Folders")[1].split("\n## ")[0]
-    rooms = {}
+    folders = {}
     for line in section.splitlines():
         if line.startswith("| `"):
             folder, _, arrows, libraries = (cell.strip() for cell in line.split("|")[1:-1])
-            rooms[folder.strip("`")] = Room(
+            folders[folder.strip("`")] = Folder(
                 [path_of(name) for name in re.findall("`(.*?)`", arrows)],
                 libraries.split(", ") if libraries else [],
             )
-    return rooms
+    return folders
 
 
 def read_includes():
@@ -61,22 +61,22 @@ def read_includes():
                 yield file.relative_to(ROOT).as_posix(), name
 
 
-ROOMS = read_rooms()
+FOLDERS = read_folders()
 INCLUDES = list(read_includes())
 
 
-def room_of(path):
-    return max((room for room in ROOMS if path.startswith(room)), key=len, default=None)
+def folder_of(path):
+    return max((folder for folder in FOLDERS if path.startswith(folder)), key=len, default=None)
 
 
 def is_within(header, arrow):
-    return room_of(header) == arrow if arrow in ROOMS else header.startswith(arrow)
+    return folder_of(header) == arrow if arrow in FOLDERS else header.startswith(arrow)
 
 
-def may_use(room, header):
-    return room_of(header) == room or any(
-        may_use(arrow, header) if arrow in ROOMS else is_within(header, arrow)
-        for arrow in ROOMS[room].arrows
+def may_use(folder, header):
+    return folder_of(header) == folder or any(
+        may_use(arrow, header) if arrow in FOLDERS else is_within(header, arrow)
+        for arrow in FOLDERS[folder].arrows
     )
 
 
@@ -85,14 +85,14 @@ def library_of(header):
 
 
 def fault_of(file, header):
-    room = room_of(file)
-    if room is None:
+    folder = folder_of(file)
+    if folder is None:
         return "its folder is not in the table"
     if (ROOT / header).is_file():
-        return None if may_use(room, header) else f"{room} has no arrow to that"
+        return None if may_use(folder, header) else f"{folder} has no arrow to that"
     if library := library_of(header):
-        return None if library in ROOMS[room].libraries else f"{room} does not list {library}"
-    if room in INSTALLED and not header.isidentifier():
+        return None if library in FOLDERS[folder].libraries else f"{folder} does not list {library}"
+    if folder == INSTALLED and not header.isidentifier():
         return "an installed header needs only CUDA and the standard library"
     return None
 
@@ -107,31 +107,31 @@ def test_every_include_follows_an_arrow():
 
 
 def test_arrows_point_only_up_the_table():
-    order = list(ROOMS)
-    for room, (arrows, _) in ROOMS.items():
+    order = list(FOLDERS)
+    for folder, (arrows, _) in FOLDERS.items():
         for arrow in arrows:
-            assert order.index(room_of(arrow)) < order.index(room), f"{room} uses {arrow}"
+            assert order.index(folder_of(arrow)) < order.index(folder), f"{folder} uses {arrow}"
 
 
-@pytest.mark.parametrize("room", ROOMS)
-def test_a_row_lists_nothing_that_its_folder_does_not_use(room):
-    assert (ROOT / room).exists()
-    headers = {header for file, header in INCLUDES if room_of(file) == room}
-    for arrow in ROOMS[room].arrows:
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_row_lists_nothing_that_its_folder_does_not_use(folder):
+    assert (ROOT / folder).exists()
+    headers = {header for file, header in INCLUDES if folder_of(file) == folder}
+    for arrow in FOLDERS[folder].arrows:
         assert any(is_within(header, arrow) for header in headers), arrow
-    assert set(ROOMS[room].libraries) <= set(map(library_of, headers))
+    assert set(FOLDERS[folder].libraries) <= set(map(library_of, headers))
 
 
 @pytest.mark.parametrize(
     ("file", "header", "fault"),
     [
         ("harness/model/mix.cpp", "harness/plan/strategy.hpp", "no arrow"),
-        ("harness/measure/timer.cpp", "harness/load/mix_file.hpp", "no arrow"),
-        ("harness/model/mix.cpp", "kernels/include/fatkernel/error.hpp", "no arrow"),
-        ("harness/graph/account.cpp", "library/lifetime.hpp", "no arrow"),
-        ("cli/run.cpp", "tests/support/rows.hpp", "no arrow"),
-        ("harness/plan/fat.cpp", "cuda_runtime_api.h", "does not list CUDA"),
-        ("kernels/include/fatkernel/error.hpp", "fmt/core.h", "installed header"),
+        ("harness/measure/timer.cpp", "harness/import/mix_file/mix_file.hpp", "no arrow"),
+        ("harness/model/mix.cpp", "include/fatkernel/error.hpp", "no arrow"),
+        ("harness/plan/graph/account.cpp", "harness/api/imported_graph.hpp", "no arrow"),
+        ("tools/cli/run.cpp", "tests/support/rows.hpp", "no arrow"),
+        ("harness/plan/auto.cpp", "cuda_runtime_api.h", "does not list CUDA"),
+        ("include/fatkernel/error.hpp", "fmt/core.h", "installed header"),
         ("harness/attic/box.cpp", "vector", "not in the table"),
     ],
 )

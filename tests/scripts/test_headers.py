@@ -7,12 +7,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = [ROOT / "kernels/include", ROOT / "library/include"]
+FOLDER = ROOT / "include"
 HEADERS = sorted(
-    str(path.relative_to(folder))
-    for folder in FOLDERS
-    for path in folder.rglob("*")
-    if path.is_file()
+    str(path.relative_to(FOLDER)) for path in FOLDER.glob("fatkernel/**/*") if path.is_file()
 )
 CPP17 = {"fatkernel/graph.hpp", "fatkernel/error.hpp"}
 
@@ -20,12 +17,12 @@ CPP17 = {"fatkernel/graph.hpp", "fatkernel/error.hpp"}
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
 @pytest.mark.parametrize("header", HEADERS)
 def test_a_header_compiles_by_itself(header, tmp_path):
-    """Only the installed folders are on the path. nvcc hands a .cpp file to the host compiler."""
+    """Only the installed folder is on the path. nvcc hands a .cpp file to the host compiler."""
     source = tmp_path / ("user.cu" if header.endswith(".cuh") else "user.cpp")
     source.write_text(f"#include <{header}>\n")
     command = ["nvcc", "-c", source, f"-std=c++{17 if header in CPP17 else 20}"]
     command += ["-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Wshadow,-Werror"]
-    command += [f"-I{folder}" for folder in FOLDERS]
+    command += [f"-I{FOLDER}"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 

@@ -3,12 +3,12 @@
 file(GLOB harness_side CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_gpu_test.cpp)
 list(REMOVE_ITEM harness_side library_gpu_test.cpp)
 list(APPEND harness_side growth.cpp stress.cpp)
-set(library_side library_gpu_test.cpp ../library/graph_test.cpp ../library/graphs.cpp
-  ../library/memory.cpp)
+set(library_side library_gpu_test.cpp ../api/graph_test.cpp ../api/graphs.cpp
+  ../api/memory.cpp)
 
 add_executable(stress_tests)
 fatkernel_sources(stress_tests ${harness_side} ${library_side}
-  ../library/fusable_kernels.cu ../library/special_kernels.cu)
+  ../api/fusable_kernels.cu ../api/special_kernels.cu)
 target_link_libraries(stress_tests PRIVATE test_support fatkernel::fatkernel)
 fatkernel_embed_ptx(stress_tests)
 add_dependencies(stress_tests fatkernel-bench fatkernel-cli)

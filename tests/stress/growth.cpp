@@ -13,7 +13,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "harness/gpu/device.hpp"
+#include "harness/runtime/device.hpp"
 #include "tests/stress/stress.hpp"
 
 namespace fatkernel::test {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "tests/library/graph_test.hpp"
+#include "tests/api/graph_test.hpp"
 #include "tests/stress/stress.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"

@@ -7,11 +7,11 @@
 #include <gtest/gtest-spi.h>
 
 #include "bench/mix_builder.hpp"
-#include "cli/measure_file.hpp"
 #include "tests/stress/stress.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/trials.hpp"
+#include "tools/cli/measure_file.hpp"
 
 namespace fatkernel::test {
 namespace {
@@ -31,7 +31,7 @@ class MemoryGpu : public GpuTest {
     }
   }
 
-  Settings settings{.wishes = {.tune_seconds = 0}, .stopping = {.max_seconds = 0}};
+  Settings settings{.planner = {.tune_seconds = 0}, .stopping = {.max_seconds = 0}};
 };
 
 TEST_F(MemoryGpu, TheSmallestLeakAndAGrowingVectorAreNoticed) {

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "cli/measure_file.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/support/stopwatch.hpp"
 #include "tests/stress/stress.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/trials.hpp"
+#include "tools/cli/measure_file.hpp"
 
 namespace fatkernel::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "harness/gpu/ptx_fuser.hpp"
-#include "harness/model/stopwatch.hpp"
+#include "harness/runtime/ptx_fuser.hpp"
+#include "harness/support/stopwatch.hpp"
 #include "tests/stress/stress.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/gpu_test.hpp"

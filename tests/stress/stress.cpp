@@ -8,9 +8,9 @@
 
 #include <fmt/core.h>
 
-#include "harness/gpu/handles.hpp"
-#include "harness/model/arithmetic.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/runtime/handles.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel::test {
 

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <string>
 
-#include "harness/fuse/program.hpp"
-#include "harness/load/mix_file.hpp"
+#include "harness/import/mix_file/mix_file.hpp"
+#include "harness/splice/program.hpp"
 
 namespace fatkernel::test {
 

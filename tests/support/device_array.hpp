@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "harness/gpu/handles.hpp"
+#include "harness/runtime/handles.hpp"
 
 namespace fatkernel::test {
 

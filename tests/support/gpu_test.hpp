@@ -5,11 +5,11 @@
 #include <gtest/gtest.h>
 
 #include "bench/tasks.hpp"
-#include "harness/gpu/device.hpp"
-#include "harness/gpu/executor.hpp"
 #include "harness/measure/verifier.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/strategy.hpp"
+#include "harness/runtime/device.hpp"
+#include "harness/runtime/executor.hpp"
 
 namespace fatkernel::test {
 

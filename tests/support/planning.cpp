@@ -18,7 +18,7 @@ FakeCosts::FakeCosts() {
 
 KernelTraits FakeCosts::traits(const std::string& kernel) const { return kernels.at(kernel); }
 
-FusionQuote FakeCosts::quote(const std::set<std::string>& names) const {
+FusionCost FakeCosts::fusion_cost(const std::set<std::string>& names) const {
   if (names.contains(refused)) return {.refusal = refused + " is refused"};
   int registers = 0;
   for (const std::string& name : names) registers = std::max(registers, kernels.at(name).registers);
@@ -27,7 +27,7 @@ FusionQuote FakeCosts::quote(const std::set<std::string>& names) const {
 
 const Problem& PlanningTest::problem() {
   dependencies_ = find_dependencies(builder.mix);
-  return problem_.emplace(builder.mix, dependencies_, device, costs, wishes, timings);
+  return problem_.emplace(builder.mix, dependencies_, device, costs, planner, timings);
 }
 
 void PlanningTest::draw(unsigned seed) {
@@ -56,9 +56,9 @@ void PlanningTest::draw(unsigned seed) {
   costs.overlaps = !one_in(5);
   device = nominal_h100();
   if (one_in(5)) device.sm_groups = 0;
-  wishes = {.max_streams = one_in(3) ? no_limit : 1 + (random() % 5),
-            .objective = one_in(3) ? Objective::wall : Objective::gpu,
-            .tune_seconds = one_in(4) ? 0.0 : 1.0};
+  planner = {.max_streams = one_in(3) ? no_limit : 1 + (random() % 5),
+             .objective = one_in(3) ? Objective::wall : Objective::gpu,
+             .tune_seconds = one_in(4) ? 0.0 : 1.0};
 }
 
 std::string PlanningTest::fault_in_launch(const Step& step) const {
@@ -83,11 +83,13 @@ std::string PlanningTest::fault_in_launch(const Step& step) const {
   if (step.start != Start::after_end && !costs.overlaps) return "the GPU cannot overlap launches";
   if (shared_bytes > 227 << 10) return "too much shared memory";
   if (!step.fused()) return "";
-  const FusionQuote quote = costs.quote(names);
+  const FusionCost fusion_cost = costs.fusion_cost(names);
   const std::size_t threads = *block_sizes.rbegin();
-  const int registers = step.form == Form::grid ? quote.registers : quote.looping_registers;
-  if (!quote.refusal.empty()) return quote.refusal;
-  if (threads > quote.max_block_threads || threads * registers > 65536) return "too large a block";
+  const int registers =
+      step.form == Form::grid ? fusion_cost.registers : fusion_cost.looping_registers;
+  if (!fusion_cost.refusal.empty()) return fusion_cost.refusal;
+  if (threads > fusion_cost.max_block_threads || threads * registers > 65536)
+    return "too large a block";
   if (step.form == Form::resident && block_sizes.size() > 1) return "resident blocks differ";
   return blocks > 0x7fffffff ? "too many blocks" : "";
 }

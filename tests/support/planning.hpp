@@ -19,7 +19,7 @@ class FakeCosts : public FusionCosts {
  public:
   FakeCosts();
   [[nodiscard]] KernelTraits traits(const std::string& kernel) const override;
-  [[nodiscard]] FusionQuote quote(const std::set<std::string>& names) const override;
+  [[nodiscard]] FusionCost fusion_cost(const std::set<std::string>& names) const override;
   [[nodiscard]] bool overlaps_launches() const override { return overlaps; }
 
   std::map<std::string, KernelTraits> kernels;
@@ -33,7 +33,7 @@ class PlanningTest : public testing::Test {
   const Problem& problem();
   KernelLaunch& launch(TaskId task) { return std::get<KernelLaunch>(builder.mix.tasks[task].work); }
 
-  /// Draws a mix, a fuser, a device and wishes, with every sort of awkward task.
+  /// Draws a mix, a fuser, a device and planner, with every sort of awkward task.
   void draw(unsigned seed);
 
   /// What is wrong with the plan, by the definitions and with none of the planner's code, or "".
@@ -42,7 +42,7 @@ class PlanningTest : public testing::Test {
   bench::MixBuilder builder;
   FakeCosts costs;
   DeviceSpec device = nominal_h100();
-  Wishes wishes;
+  PlannerOptions planner;
   std::vector<TaskTiming> timings;
 
  private:

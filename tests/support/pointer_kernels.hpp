@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "harness/fuse/ptx.hpp"
+#include "harness/ptx/ptx.hpp"
 #include "harness/store/files.hpp"
 
 namespace fatkernel::test {

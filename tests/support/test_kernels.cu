@@ -2,7 +2,7 @@
 #include <span>
 #include <string>
 
-#include "harness/gpu/compile_group.cuh"
+#include "harness/runtime/compile_group.cuh"
 #include "tests/support/test_kernels.hpp"
 
 namespace fatkernel::test {

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "harness/gpu/fuser.hpp"
 #include "harness/model/mix.hpp"
+#include "harness/runtime/fuser.hpp"
 
 namespace fatkernel::test {
 

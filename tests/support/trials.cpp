@@ -8,8 +8,8 @@
 
 #include "bench/mix_builder.hpp"
 #include "bench/random_mix.hpp"
-#include "harness/model/arithmetic.hpp"
 #include "harness/plan/check.hpp"
+#include "harness/support/arithmetic.hpp"
 #include "tests/support/random_mix.hpp"
 
 namespace fatkernel::test {

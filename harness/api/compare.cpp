@@ -1,0 +1,204 @@
+#include <algorithm>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include <cuda.h>
+#include <fmt/core.h>
+
+#include <fatkernel/detail/outside_capture.hpp>
+#include <fatkernel/graph.hpp>
+
+#include "harness/api/gpu_turn.hpp"
+#include "harness/api/graph_comparison.hpp"
+#include "harness/api/imported_graph.hpp"
+#include "harness/measure/run_context.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/plan/graph/account.hpp"
+#include "harness/report/result_folder.hpp"
+#include "harness/report/terminal.hpp"
+#include "harness/report/text.hpp"
+#include "harness/report/version.hpp"
+#include "harness/runtime/driver.hpp"
+#include "harness/runtime/graph_launches_only.hpp"
+#include "harness/runtime/green_contexts.hpp"
+
+namespace fatkernel {
+namespace {
+
+// Plain launches on several streams slow a context's graphs for good (graph_launches_only.hpp). A
+// context that exists only for one comparison takes that with it.
+
+struct DestroyContext {
+  void operator()(CUcontext context) const;
+};
+/// It is the thread's current context while it lives, and the program's is again afterwards.
+using PrivateContext = std::unique_ptr<CUctx_st, DestroyContext>;
+
+/// Variables, textures, the device's heap and events belong to a context, and a kernel whose PTX is
+/// not known may use any of those.
+bool needs_own_context(const ImportedGraph& imported) {
+  const GraphMix& graph = imported.graph;
+  for (TaskId id = 0; id < graph.mix.tasks.size(); ++id) {
+    if (id < graph.effects.size() && graph.effects[id].is_complete) continue;
+    const KernelLaunch* launch = graph.mix.tasks[id].launch();
+    if (launch == nullptr) return true;
+    const ptx::KernelFacts& facts = imported.kernels.program->facts(launch->kernel);
+    if (facts.uses_textures || !facts.externals.empty()) return true;
+  }
+  return false;
+}
+
+bool is_reachable(const Buffer& buffer) {
+  if (buffer.size == 0 || buffer.space == Space::pageable) return true;
+  const auto address = reinterpret_cast<CUdeviceptr>(buffer.borrowed);
+  CUdeviceptr here = 0;
+  return FATKERNEL_DRIVER_TRY(cuPointerGetAttribute, &here, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                              address) == CUDA_SUCCESS &&
+         here == address;
+}
+
+void DestroyContext::operator()(CUcontext context) const {
+  void* destroy = nullptr;  // Not as a driver call, which throws after a fault.
+  cudaGetDriverEntryPointByVersion("cuCtxDestroy", &destroy, CUDA_VERSION, cudaEnableDefault);
+  if (destroy != nullptr) reinterpret_cast<decltype(&cuCtxDestroy)>(destroy)(context);
+}
+
+/// Null if the graph's work needs the program's context, or if no other can be made or can reach
+/// the buffers. Otherwise the graph's tasks are changed to run in the new context, and must be
+/// destroyed before it.
+PrivateContext move_to_private_context(ImportedGraph& imported) {
+  if (needs_own_context(imported)) return nullptr;
+  check(cudaDeviceSynchronize(), "waiting for the work before the graph");
+  int ordinal = 0;
+  CUdevice device = 0;
+  check(cudaGetDevice(&ordinal), "finding the current GPU");
+  FATKERNEL_DRIVER_CALL(cuDeviceGet, &device, ordinal);
+  CUcontext created = nullptr;
+  if (FATKERNEL_DRIVER_TRY(cuCtxCreate, &created, nullptr, 0, device) != CUDA_SUCCESS)
+    return nullptr;
+  PrivateContext context(created);
+  if (!std::ranges::all_of(imported.graph.mix.buffers, is_reachable)) return nullptr;
+  // The program's functions stay in its context. Their PTX gives the same code in any.
+  for (Task& task : imported.graph.mix.tasks) {
+    if (auto* launch = std::get_if<KernelLaunch>(&task.work)) launch->as_given = nullptr;
+  }
+  imported.original = nullptr;
+  return context;
+}
+
+constexpr const char* how_to_allow = "set GraphOptions::may_alter_process to run it all the same";
+
+/// Why no plan may use green contexts. Empty if they may.
+std::string why_no_partitions(const GraphMix& graph, const GraphOptions& options) {
+  // The strategies see only the kernels that can be spliced.
+  if (graph.needs_whole_gpu)
+    return "a cooperative or cluster launch or a child graph may need every SM";
+  if (options.may_alter_process) return "";
+  return fmt::format("the driver loses memory with each green context; {}", how_to_allow);
+}
+
+/// Makes a strategy's plans ones that GraphLaunchesOnly allows.
+void replay_as_graphs(const std::string& strategy, std::vector<Plan>& plans) {
+  if (strategy == baseline_strategy || strategy == "streams") {
+    throw UnsupportedError(
+        fmt::format("this graph runs only in the program's context, and plain launches on other "
+                    "streams would slow that context's graphs for good; {}",
+                    how_to_allow));
+  }
+  for (Plan& plan : plans) {
+    if (!std::exchange(plan.as_graph, true)) plan.summary += ", as a graph";
+  }
+}
+
+std::vector<Strategy> strategies_for(const GraphMix& graph, const GraphOptions& options) {
+  std::vector<Strategy> all = strategies();
+  const std::string why = why_no_partitions(graph, options);
+  for (Strategy& strategy : all) {
+    strategy.searches_locally = strategy.searches_locally && !graph.needs_whole_gpu;
+    strategy.plan = [why, inner = strategy](const Problem& problem) {
+      std::vector<Plan> plans = inner.plan(problem);
+      if (!why.empty()) {
+        std::erase_if(plans, [](const Plan& one) { return !one.partition_sms.empty(); });
+      }
+      if (plans.empty()) throw UnsupportedError(why);
+      if (GraphLaunchesOnly::is_active()) replay_as_graphs(inner.name, plans);
+      return plans;
+    };
+  }
+  return all;
+}
+
+std::vector<File> files_of(const Mix& mix, std::span<const Measurement> measurements) {
+  std::vector<File> files;
+  for (const auto& [row, repetitions, trace, facts, plan, candidates] : measurements) {
+    if (trace) std::ranges::move(trace_files(row, *trace, false), std::back_inserter(files));
+    if (plan) files.push_back(plan_file(row, mix, *plan, candidates));
+  }
+  return files;
+}
+
+Result::Row public_row(const Row& row) {
+  Result::Row result{row.strategy, name_of(row.status), row.plan, row.note};
+  result.speedup = row.speedup;
+  if (row.times) {
+    result.gpu_us = row.times->gpu_us.median;
+    result.wall_us = row.times->wall_us;
+  }
+  return result;
+}
+
+}  // namespace
+
+Result compare(cudaGraph_t graph, const GraphOptions& options) {
+  const GpuTurn turn(/*runs_graph=*/true);
+  const detail::OutsideCapture guard;
+  const GreenContext::Scope partitions;
+  const GraphRequest request(graph, options);
+  const auto refuse_if = [&](const std::string& why) {
+    if (why.empty()) return;
+    throw UnsupportedError(fmt::format("{} cannot be compared, since {}", options.name, why));
+  };
+  refuse_if(request.refusal);
+  if (!options.results_folder.empty()) {
+    require_writable_results(options.results_folder, {mixes_table});
+  }
+  PrivateContext context;
+  ImportedGraph imported(graph, request);
+  if (imported.graph.mix.tasks.empty()) throw InputError(options.name + " has no work to compare");
+  refuse_if(imported.graph.why_fixed);
+  require_outputs_named(imported.graph);
+  std::optional<GraphLaunchesOnly> graphs_only;
+  if (!options.may_alter_process) {
+    context = move_to_private_context(imported);
+    if (!context) graphs_only.emplace();
+  }
+  const Settings settings{.planner = {.tune_seconds = options.tune_seconds}};
+  GraphComparison contest = compare_with_original(
+      options.name, imported, strategies_for(imported.graph, options), settings);
+  if (Row& original = contest.measurements.front().row; context && original.times) {
+    original.add_note("it is a copy with the same launches and edges");
+  } else if (original.sm) {
+    original.add_note("its trace is of a copy with the same launches and edges");
+  }
+
+  Results results{describe_run(contest.device, settings, commit), {}};
+  Result result;
+  for (const Measurement& measurement : contest.measurements) {
+    results.tables[mixes_table].push_back(measurement.row);
+    result.rows.push_back(public_row(measurement.row));
+  }
+  for (const std::string& line : describe_limits(imported.graph)) {
+    result.text += printable(line) + '\n';
+  }
+  result.text += format_tables(results.tables);
+  if (!options.results_folder.empty()) {
+    write_results(options.results_folder, results,
+                  files_of(imported.graph.mix, contest.measurements));
+  }
+  return result;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,24 @@
+// Measures a graph and its rivals in its owner's own memory.
+#pragma once
+
+#include <vector>
+
+#include "harness/api/imported_graph.hpp"
+#include "harness/measure/comparison.hpp"
+
+namespace fatkernel {
+
+/// The row of the graph as it was given.
+inline constexpr const char* original_strategy = "original";
+
+struct GraphComparison {
+  DeviceSpec device;
+  std::vector<Measurement> measurements;  ///< The original's, and then one for each rival.
+};
+
+/// Waits for the GPU, and saves the named buffers. It restores them whatever happens, short of a
+/// fault. If the graph does not give what its nodes give one by one, every row is wrong.
+GraphComparison compare_with_original(const std::string& name, const ImportedGraph& imported,
+                                      std::vector<Strategy> rivals, Settings settings);
+
+}  // namespace fatkernel

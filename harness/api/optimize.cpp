@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <fatkernel/detail/outside_capture.hpp>
+#include <fatkernel/graph.hpp>
+
+#include "harness/api/gpu_turn.hpp"
+#include "harness/api/graph_comparison.hpp"
+#include "harness/api/graph_ends.hpp"
+#include "harness/api/graph_reader.hpp"
+#include "harness/api/imported_graph.hpp"
+#include "harness/api/lifetime.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/plan/check.hpp"
+#include "harness/plan/explain.hpp"
+#include "harness/plan/graph/account.hpp"
+#include "harness/plan/graph/graph_plans.hpp"
+#include "harness/plan/graph/saved_plans.hpp"
+#include "harness/plan/graph/untuned_plans.hpp"
+#include "harness/report/plan_json.hpp"
+#include "harness/report/text.hpp"
+#include "harness/runtime/graph_launches_only.hpp"
+#include "harness/store/files.hpp"
+
+namespace fatkernel {
+namespace {
+
+/// What a new graph's nodes refer to.
+struct Resources {
+  Resources(cudaGraph_t given, const GraphRequest& request) : imported(given, request) {}
+
+  ImportedGraph imported;
+  std::vector<Enqueue> work;
+};
+
+/// Runs a plan as the graph that `optimize` would return for it, since owning resources takes time.
+ReadyPlan ready_as_result(const Plan& plan, const MixMemory& memory, const Fuser& fuser) {
+  CapturedPlan captured = capture(plan, memory, fuser);
+  join_ends(captured.graph.get());
+  // The tables go with the caller's copy, since CUDA may let go of them only after the tuning.
+  const auto tables = std::make_shared<const std::vector<Enqueue>>(std::move(captured.work));
+  const ReadyPlan graph = replay(bind_to_graph(std::move(captured.graph), nullptr).get());
+  return {[tables, graph](cudaStream_t stream) { graph(stream); }};
+}
+
+class Chooser {
+ public:
+  Chooser(const ImportedGraph& imported, const DeviceSpec& device, const GraphOptions& options)
+      : imported_(imported),
+        options_(options),
+        problem_{imported.graph.mix, imported.dependencies, device, imported.fuser},
+        as_given_(plan_as_given(imported.graph)) {}
+
+  /// Nothing if the graph is best left as it is. The account then gets the reason.
+  std::optional<Plan> choose(Account& account) {
+    std::optional<Plan> plan;
+    if (!options_.load_plan.empty()) plan = load();
+    if (problem_.mix.tasks.empty() || (plan && plan->runs_like(as_given_))) {
+      account.reason = plan ? "the saved plan leaves it so" : "it has no work";
+      return std::nullopt;
+    }
+    if (!imported_.graph.why_fixed.empty()) {
+      account.reason = imported_.graph.why_fixed;
+      return std::nullopt;
+    }
+    if (options_.tune) return by_tuning(plan, account);
+    return plan ? plan : by_model(account);
+  }
+
+  [[nodiscard]] std::vector<std::string> describe(const std::optional<Plan>& plan) const {
+    std::vector<std::string> lines = plan ? plan->explanation : std::vector<std::string>();
+    if (is_replanned_) {
+      lines.push_back(
+          fmt::format("Planned anew, since {} is from another release and is not safe for this "
+                      "graph; save the plan again.",
+                      options_.load_plan));
+    }
+    std::ranges::copy(describe_limits(imported_.graph, kept_), std::back_inserter(lines));
+    return lines;
+  }
+
+  void save(const std::optional<Plan>& plan) const {
+    const SavedPlan saved =
+        describe_graph_plan(options_.name, imported_.graph, plan.value_or(as_given_));
+    const std::string device = fmt::format("sm_{}", problem_.device.compute_capability);
+    write_files({{options_.save_plan, format_plan(saved, device, candidates_)}});
+  }
+
+ private:
+  [[nodiscard]] Plan explained(Plan plan) const {
+    check_plan(problem_, plan);
+    plan.explanation = explain_launches(problem_, plan);
+    return plan;
+  }
+
+  std::optional<Plan> load() {
+    SavedPlan saved = read_plan(options_.load_plan);
+    try {
+      std::optional<Plan> plan =
+          adopt_plan(std::move(saved), options_.name, imported_.graph, problem_);
+      is_replanned_ = !plan;
+      return !plan || plan->runs_like(as_given_) ? plan : explained(std::move(*plan));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", options_.load_plan, error.what()));
+    }
+  }
+
+  std::optional<Plan> by_model(Account& account) {
+    kept_ = reasons_to_keep(imported_.graph, problem_);
+    std::optional<Plan> plan = plan_by_model(imported_.graph, problem_);
+    if (plan) return explained(std::move(*plan));
+    account.reason = std::ranges::all_of(problem_.mix.tasks, &Task::is_library_call)
+                         ? "it has no kernel that may be fused"
+                         : "no change is expected to gain";
+    return std::nullopt;
+  }
+
+  std::optional<Plan> by_tuning(const std::optional<Plan>& loaded, Account& account) {
+    const auto candidates = [&](const Problem& timed) {
+      return loaded ? std::vector{*loaded} : plan_for_tuning(imported_.graph, timed);
+    };
+    const Strategy rival{.name = "optimized", .plan = candidates, .explains = true};
+    const GraphLaunchesOnly graphs_only;
+    const Settings settings{.planner = {.tune_seconds = options_.tune_seconds},
+                            .traced = false,
+                            .make_ready = ready_as_result};
+    const std::vector<Measurement> both =
+        compare_with_original(options_.name, imported_, {rival}, settings).measurements;
+    const std::optional<Times>& before = both[0].row.times;
+    const std::optional<Times>& after = both[1].row.times;
+    const std::optional<Plan>& plan = both[1].plan;
+    candidates_ = both[1].candidates;
+    if (before) account.original_us = account.optimized_us = before->gpu_us.median;
+    if (!before || !after || !plan) {
+      account.reason =
+          before ? "a candidate failed verification, so a promise may not hold: " + both[1].row.note
+                 : "it could not be tuned: " + both[0].row.note;
+      return std::nullopt;
+    }
+    if (after->gpu_us.median >= before->gpu_us.median || is_tie(before->gpu_us, after->gpu_us) ||
+        before->gated != after->gated || plan->runs_like(as_given_)) {
+      account.reason =
+          fmt::format("no plan was measurably faster: it takes {} us, and the best other {} us",
+                      three_digits(before->gpu_us.median), three_digits(after->gpu_us.median));
+      return std::nullopt;
+    }
+    account.optimized_us = after->gpu_us.median;
+    return explained(*plan);
+  }
+
+  const ImportedGraph& imported_;
+  const GraphOptions& options_;
+  Problem problem_;
+  Plan as_given_;
+  std::vector<std::string> kept_;  // Why the model left each task as it is.
+  std::vector<Candidate> candidates_;
+  bool is_replanned_ = false;
+};
+
+}  // namespace
+
+OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
+  const GpuTurn turn(options.tune);
+  const detail::OutsideCapture guard;
+  const GraphRequest request(graph, options);
+  if (!options.save_plan.empty()) require_writable(options.save_plan);
+  Account account{.reason = request.refusal, .nodes_before = nodes_of(graph).size()};
+  account.nodes_after = account.nodes_before;
+  if (!request.refusal.empty()) {
+    account.text = format_account(options.name, account, {});
+    return {std::shared_ptr<CUgraph_st>(graph, [](cudaGraph_t) {}), std::move(account)};
+  }
+
+  const auto resources = std::make_shared<Resources>(graph, request);
+  ImportedGraph& imported = resources->imported;
+  Chooser chooser(imported, request.device, options);
+  const std::optional<Plan> plan = chooser.choose(account);
+  std::vector<std::string> lines = chooser.describe(plan);
+  std::shared_ptr<CUgraph_st> result;
+  if (plan) {
+    CapturedPlan captured = capture(*plan, MixMemory(imported.graph.mix), imported.fuser);
+    if (join_ends(captured.graph.get())) {
+      lines.emplace_back("Added an empty kernel after the last nodes, since many ends cost time.");
+    }
+    resources->work = std::move(captured.work);
+    result = bind_to_graph(std::move(captured.graph), resources);
+  } else {
+    result = std::move(imported.source);
+  }
+  account.changed = plan.has_value();
+  account.nodes_after = nodes_of(result.get()).size();
+  account.text = format_account(options.name, account, lines);
+  if (!options.save_plan.empty()) chooser.save(plan);
+  // The resources may outlive the context, and the tasks may own instances of graphs, which cannot
+  // be destroyed then.
+  imported.snapshot = {};
+  imported.graph = {};
+  return {std::move(result), std::move(account)};
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,121 @@
+#include "harness/import/cuda_graph/graph_kernels.hpp"
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "harness/model/errors.hpp"
+#include "harness/toolchain/cpp_name.hpp"
+
+namespace fatkernel {
+namespace {
+
+std::vector<GraphKernel> name_kernels(std::span<const LoadedKernel> loaded) {
+  constexpr std::size_t most_bytes = 60;  // Libraries' names run to thousands.
+  std::map<std::string, std::size_t> uses;
+  std::vector<GraphKernel> kernels;
+  for (const LoadedKernel& kernel : loaded) {
+    CppName readable = demangle(kernel.symbol);
+    readable.parameters.reset();
+    if (readable.text().size() > most_bytes && !readable.template_arguments.empty()) {
+      readable.template_arguments = "<...>";
+    }
+    std::string name = readable.text();
+    if (name.size() > most_bytes) name.replace(most_bytes - 3, std::string::npos, "...");
+    const std::size_t count = ++uses[name];
+    kernels.push_back({count == 1 ? name : fmt::format("{} #{}", name, count)});
+  }
+  return kernels;
+}
+
+void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& kernel) {
+  kernel.why_unfused = found.trouble;
+  if (!found.module) return;
+  const ptx::KernelFacts facts =
+      ptx::examine(*found.module, *found.module->function(loaded.symbol));
+  // A grid's barrier is a loop that polls too, and would hide any other.
+  if (facts.polls && !facts.cooperative) kernel.waiting = Waiting::polls;
+  // What is refused may wait where no loop shows it, as behind a virtual call.
+  if (facts.refusal.empty()) kernel.waiting = Waiting::never;
+  kernel.why_unfused = facts.refusal;
+  if (!facts.refusal.empty() || !ptx::uses_program_variables(facts)) return;
+  kernel.why_unfused =
+      "it uses a __device__ or __constant__ variable, and must see the program's own; pass the "
+      "data as an argument to have it fused";
+}
+
+class Gatherer {
+ public:
+  Gatherer(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found)
+      : kernels(name_kernels(loaded)), loaded_(loaded), found_(found) {
+    std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
+    for (std::size_t i = 0; i < kernels.size(); ++i)
+      ++uses[{found[i].module.get(), loaded[i].symbol}];
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (found[i].module && uses[{found[i].module.get(), loaded[i].symbol}] > 1) {
+        kernels[i].why_unfused =
+            "its name is ambiguous, since the graph runs two kernels that have it; rename one";
+      } else {
+        examine(loaded[i], found[i], kernels[i]);
+      }
+    }
+  }
+
+  /// The kernels that nothing is known against: those of `only`, or all if that is null.
+  [[nodiscard]] PtxKernels fusable(const ptx::Module* only) const {
+    PtxKernels result;
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      const auto& module = found_[i].module;
+      if (!kernels[i].why_unfused.empty() || (only != nullptr && module.get() != only)) continue;
+      const ModuleId id = std::ranges::find(result.modules, module) - result.modules.begin();
+      if (id == result.modules.size()) result.modules.push_back(module);
+      result.places[kernels[i].name] = {id, loaded_[i].symbol, found_[i].build};
+    }
+    return result;
+  }
+
+  /// One module that does not assemble, as with -rdc, must not cost the others their fusion.
+  void drop_faulty_modules(const DeviceSpec& device, const DiskCache& cache) {
+    for (const auto& module : fusable(nullptr).modules) {
+      try {
+        const PtxProgram trial(fusable(module.get()), device, cache);
+      } catch (const InputError& error) {
+        std::string cause = fmt::format("{:.300}", error.what());
+        std::ranges::replace(cause, '\n', ' ');
+        for (std::size_t i = 0; i < kernels.size(); ++i) {
+          std::string& why = kernels[i].why_unfused;
+          if (found_[i].module == module && why.empty()) why = cause;
+        }
+      }
+    }
+  }
+
+  std::vector<GraphKernel> kernels;
+
+ private:
+  std::span<const LoadedKernel> loaded_;
+  std::span<const FoundPtx> found_;
+};
+
+}  // namespace
+
+GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
+                            const DeviceSpec& device, const DiskCache& cache) {
+  Gatherer gatherer(loaded, found);
+  std::unique_ptr<PtxProgram> program;
+  try {
+    program = std::make_unique<PtxProgram>(gatherer.fusable(nullptr), device, cache);
+  } catch (const InputError&) {
+    gatherer.drop_faulty_modules(device, cache);
+    program = std::make_unique<PtxProgram>(gatherer.fusable(nullptr), device, cache);
+  }
+  for (GraphKernel& kernel : gatherer.kernels) {
+    if (kernel.why_unfused.empty()) kernel.why_unfused = program->refusal(kernel.name);
+  }
+  return {std::move(gatherer.kernels), std::move(program)};
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,47 @@
+#include "harness/import/cuda_graph/snapshot.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <queue>
+#include <utility>
+
+#include "harness/model/errors.hpp"
+
+namespace fatkernel {
+
+std::vector<GraphNode> in_running_order(std::vector<GraphNode> nodes) {
+  std::vector<std::vector<std::size_t>> followers(nodes.size());
+  std::vector<std::size_t> waits(nodes.size());
+  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
+  for (std::size_t id = 0; id < nodes.size(); ++id) {
+    waits[id] = nodes[id].after.size();
+    if (waits[id] == 0) ready.push(id);
+    for (const std::size_t earlier : nodes[id].after) followers[earlier].push_back(id);
+  }
+  std::vector<GraphNode> ordered;
+  // To wait for a node is to wait for these of the ordered ones.
+  std::vector<std::vector<std::size_t>> stands_for(nodes.size());
+  while (!ready.empty()) {
+    const std::size_t id = ready.top();
+    ready.pop();
+    std::vector<std::size_t> after;
+    for (const std::size_t earlier : nodes[id].after) {
+      after.insert(after.end(), stands_for[earlier].begin(), stands_for[earlier].end());
+    }
+    std::ranges::sort(after);
+    after.erase(std::ranges::unique(after).begin(), after.end());
+    if (nodes[id].kind == GraphNode::Kind::empty) {
+      stands_for[id] = std::move(after);
+    } else {
+      stands_for[id] = {ordered.size()};
+      ordered.emplace_back(std::move(nodes[id])).after = std::move(after);
+    }
+    for (const std::size_t later : followers[id]) {
+      if (--waits[later] == 0) ready.push(later);
+    }
+  }
+  if (std::ranges::any_of(waits, std::identity())) throw InputError("the graph has a cycle");
+  return ordered;
+}
+
+}  // namespace fatkernel

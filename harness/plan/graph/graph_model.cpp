@@ -1,0 +1,209 @@
+#include "harness/plan/graph/graph_model.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <queue>
+#include <string>
+#include <utility>
+
+#include "harness/support/arithmetic.hpp"
+
+namespace fatkernel {
+namespace {
+
+// Fitted to an H200 with driver 580, on plans for the graphs of `graphs-bench --random`.
+constexpr double replay_us = 3.3;
+constexpr double edge_us = 0.72;          // From a node's end to the start of the next.
+constexpr double branching_us = 0.11;     // More for every edge, in a graph that has branches.
+constexpr double cross_branch_us = 0.47;  // More between two branches.
+constexpr double fork_us = 0.34;          // More after a node with several successors.
+constexpr double engine_change_us = 0.43;
+constexpr double front_end_sync_us = 2;  // Between two branches, if either node is the front end's.
+constexpr double early_saving_us = 0.4;
+constexpr double root_stagger_us = 1;  // Between the starts of the first eight branches.
+constexpr double node_issue_us = 0.22;
+constexpr double owning_us_per_end = 1;
+constexpr double joining_us = 3.3;
+
+constexpr double dispatch_us = 0.0006;  // For each block, whichever SM it goes to.
+constexpr double signal_us = 0.00035;   // For each block that lets the next launch start early.
+constexpr double block_overhead_us = 0.15;
+constexpr double lookup_us = 0.35;  // A fused block finds its task.
+constexpr double bytes_per_sm_cycle = 48;
+constexpr double link_bytes_per_us = 25e3;
+constexpr double crowding = 1.5;  // Work that shares the GPU packs less well than its sum.
+
+/// A rewritten kernel is assembled anew, and may come out this much slower.
+constexpr double rewriting_factor = 1.05;
+
+Estimate estimate_kernel(const ptx::Effort& effort, std::size_t grid, const Footprint& footprint,
+                         const DeviceSpec& device) {
+  const double cycle_us = 1e-3 / device.clock_ghz;
+  const auto blocks = static_cast<double>(grid);
+  const auto threads = static_cast<double>(footprint.threads);
+  const auto sms = static_cast<double>(device.sm_count);
+  const auto fit = static_cast<double>(std::max<std::size_t>(footprint.occupancy, 1));
+  const double sm_us =
+      cycle_us * std::max(std::ceil(threads / 32) * static_cast<double>(effort.instructions) / 4,
+                          threads * static_cast<double>(effort.global_bytes) / bytes_per_sm_cycle);
+  const double block_us =
+      block_overhead_us + std::max(cycle_us * static_cast<double>(effort.cycles), sm_us);
+  const double on_sm = std::ceil(blocks / sms);
+  return {std::max({std::ceil(on_sm / fit) * block_us, block_us + ((on_sm - 1) * sm_us),
+                    block_us + (blocks * dispatch_us)}),
+          blocks * std::max({sm_us / sms, block_us / sms / fit, dispatch_us}), block_us, sm_us,
+          effort.is_bounded};
+}
+
+Estimate estimate_other(const Task& task, const TaskFacts& facts, Engine engine) {
+  const double bytes = task.demand.value_or(Demand()).bytes;
+  const double work_us =
+      engine == Engine::link ? 2 + (bytes / 2 / link_bytes_per_us) : facts.memory_us;
+  return {.alone_us = block_overhead_us + work_us,
+          .work_us = work_us,
+          .is_known = bytes > 0,
+          .engine = engine};
+}
+
+Estimate estimate_step(const TaskAnalysis& analysis, const Step& step,
+                       const std::vector<Estimate>& estimates) {
+  Estimate total = estimates[step.tasks.front()];
+  if (step.fused()) {
+    const auto fit =
+        static_cast<double>(std::max<std::size_t>(analysis.footprint(step).occupancy, 1));
+    const double slots = fit * static_cast<double>(analysis.problem.device.sm_count);
+    total = {};
+    for (const TaskId task : step.tasks) {
+      const Estimate& own = estimates[task];
+      const auto own_fit =
+          static_cast<double>(analysis.kinds()[analysis[task].kind].alone.occupancy);
+      total.alone_us = std::max(total.alone_us, total.work_us + own.alone_us);
+      // Unlike tasks fill each other's gaps, and fewer blocks on an SM each run faster.
+      total.work_us +=
+          0.8 * std::max(own.work_us * std::pow(std::max(own_fit / fit, 1.0), 0.6),
+                         static_cast<double>(analysis[task].blocks) *
+                             std::max((own.block_us + lookup_us) / slots, dispatch_us));
+    }
+    total.alone_us = std::max(total.alone_us, total.work_us) + lookup_us;
+  }
+  if (step.fused() || step.start != Start::after_end) total.alone_us *= rewriting_factor;
+  return total;
+}
+
+std::vector<std::vector<StepId>> successors_in(const Plan& plan) {
+  std::vector<std::vector<StepId>> successors(plan.steps.size());
+  std::map<std::size_t, StepId> last_on_lane;
+  for (StepId id = 0; id < plan.steps.size(); ++id) {
+    const auto [last, is_first] = last_on_lane.try_emplace(plan.steps[id].lane, id);
+    if (!is_first) successors[std::exchange(last->second, id)].push_back(id);
+    for (const StepId earlier : plan.steps[id].after) successors[earlier].push_back(id);
+  }
+  return successors;
+}
+
+double gap_us(const TaskAnalysis& analysis, const Step& from, const Step& to, Engine first,
+              Engine second) {
+  double us = edge_us + (first != second ? engine_change_us : 0);
+  if (from.lane != to.lane) {
+    return us + cross_branch_us +
+           (first != Engine::sms || second != Engine::sms ? front_end_sync_us : 0);
+  }
+  if (to.start == Start::after_end) return us;
+  for (const TaskId task : from.tasks) us += signal_us * static_cast<double>(analysis[task].blocks);
+  return us - early_saving_us;
+}
+
+}  // namespace
+
+std::vector<Estimate> estimate_tasks(const GraphMix& graph, const TaskAnalysis& analysis) {
+  std::vector<Estimate> estimates;
+  for (TaskId id = 0; id < analysis.size(); ++id) {
+    const TaskFacts& facts = analysis[id];
+    estimates.push_back(facts.is_kernel()
+                            ? estimate_kernel(graph.efforts[id], facts.blocks,
+                                              analysis.kinds()[facts.kind].alone,
+                                              analysis.problem.device)
+                            : estimate_other(graph.mix.tasks[id], facts, graph.engines[id]));
+  }
+  return estimates;
+}
+
+std::vector<std::vector<Estimate>> scenarios_for(const std::vector<Estimate>& estimates,
+                                                 const TaskAnalysis& analysis) {
+  // Atomics that collide and loads that miss L2 make a kernel longer; little makes it shorter.
+  constexpr std::array factors = {1.0, 0.67, 1.0, 2.5};
+  constexpr std::array unknown_us = {2.0, 10.0, 2.0, 2000.0};
+  const auto sms = static_cast<double>(analysis.problem.device.sm_count);
+  std::vector<std::vector<Estimate>> scenarios(12, estimates);
+  for (TaskId id = 0; id < estimates.size(); ++id) {
+    const TaskFacts& facts = analysis[id];
+    const std::uint64_t sort =
+        stable_hash(analysis.problem.mix.tasks[id].what() + std::to_string(facts.blocks));
+    for (std::size_t number = 0; number < scenarios.size(); ++number) {
+      // The first four treat all alike. In the others, each sort of task has its own draw.
+      const std::size_t draw = number < 4 ? number : (sort >> (8 + (2 * number))) % 4;
+      Estimate& estimate = scenarios[number][id];
+      if (estimate.is_known) {
+        for (double* us : {&estimate.alone_us, &estimate.work_us, &estimate.block_us}) {
+          *us *= factors[draw];
+        }
+        continue;
+      }
+      // Of other kernels, not even the share of the GPU is known.
+      const double share = facts.is_kernel() ? static_cast<double>(facts.blocks) / sms
+                                             : static_cast<double>(number / 2 % 2);
+      estimate.alone_us = estimate.block_us = unknown_us[draw];
+      estimate.work_us = estimate.alone_us * std::min(share, 1.0);
+    }
+  }
+  return scenarios;
+}
+
+double graph_us(const TaskAnalysis& analysis, const Plan& plan,
+                const std::vector<Estimate>& estimates) {
+  const std::vector<Step>& steps = plan.steps;
+  const std::vector<std::vector<StepId>> successors = successors_in(plan);
+  std::vector<std::size_t> waits(steps.size());
+  for (const std::vector<StepId>& later : successors) {
+    for (const StepId id : later) ++waits[id];
+  }
+  using Ready = std::pair<double, StepId>;
+  std::priority_queue<Ready, std::vector<Ready>, std::greater<>> ready;
+  for (StepId id = 0; id < steps.size(); ++id) {
+    if (waits[id] == 0) ready.emplace(root_stagger_us * std::min<double>(ready.size(), 7), id);
+  }
+  const double every_edge_us = std::ranges::any_of(steps, &Step::lane) ? branching_us : 0;
+  std::vector<double> ready_us(steps.size());
+  std::map<Engine, double> busy_until_us;  // An engine starts work in the order of its arrival.
+  double next_issue_us = 0;
+  double last_end_us = 0;
+  while (!ready.empty()) {
+    const auto [arrival_us, id] = ready.top();
+    ready.pop();
+    const Estimate step = estimate_step(analysis, steps[id], estimates);
+    const double issued_us = std::max(arrival_us, next_issue_us);
+    next_issue_us = issued_us + node_issue_us;
+    const double start_us = std::max(issued_us, busy_until_us[step.engine]);
+    busy_until_us[step.engine] = start_us + std::min(crowding * step.work_us, step.alone_us);
+    const double end_us = start_us + step.alone_us;
+    last_end_us = std::max(last_end_us, end_us);
+    for (const StepId later : successors[id]) {
+      const double us = every_edge_us + (successors[id].size() > 1 ? fork_us : 0) +
+                        gap_us(analysis, steps[id], steps[later], step.engine,
+                               estimates[steps[later].tasks.front()].engine);
+      ready_us[later] = std::max(ready_us[later], end_us + us);
+      if (--waits[later] == 0) ready.emplace(ready_us[later], later);
+    }
+  }
+  return replay_us + last_end_us;
+}
+
+double owning_us(const Plan& plan) {
+  const std::size_t ends = std::ranges::count_if(successors_in(plan), &std::vector<StepId>::empty);
+  return ends > most_loose_ends ? joining_us : owning_us_per_end * static_cast<double>(ends);
+}
+
+}  // namespace fatkernel

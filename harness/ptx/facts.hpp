@@ -1,0 +1,58 @@
+// What a kernel's PTX shows about how it may be run. Whatever is not known to be safe is refused.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/model/mix.hpp"
+#include "harness/ptx/ptx.hpp"
+
+namespace fatkernel::ptx {
+
+/// The pointers are into the module.
+struct KernelFacts {
+  /// Why it cannot be fused, as a phrase such as "it synchronises the whole grid". Empty if it can.
+  std::string refusal{};
+  std::string no_loop{};         ///< As in KernelTraits.
+  std::string no_early_start{};  ///< Likewise.
+  bool cooperative = false;      ///< It needs a cooperative launch.
+  bool polls = false;            ///< It may wait for another block, kernel or the host.
+  bool prints = false;
+  bool uses_textures = false;  ///< Or surfaces.
+  /// Whether `functions` are not the module's, but copies from `pin_rounding`.
+  bool is_pinned = false;
+  bool reads_dynamic_shared_size = false;
+  bool threads_cooperate = false;  ///< Through shared memory, barriers or warps' exchanges.
+  /// The entry, and then the defined functions that it reaches.
+  std::vector<const Function*> functions{};
+  std::vector<const Function*> externals{};  ///< Such as vprintf.
+  /// The module's variables that those functions name, in any state space.
+  std::vector<const Variable*> variables{};
+  /// The user's __device__ variables among them, and those that their initial values point to.
+  std::vector<const Variable*> device_variables{};
+
+  std::size_t max_threads = 1024;  ///< Per block, by its launch bounds.
+  std::optional<Extent> required_block{};
+  Extent cluster{};  ///< Its grid must be a multiple of this.
+
+  void refuse(const std::string& reason) { refusal = no_loop = no_early_start = reason; }
+};
+
+KernelFacts examine(const Module& module, const Function& entry);
+
+/// Whether it names a __device__, __constant__ or __managed__ variable. A module that is loaded
+/// anew has copies of its own.
+bool uses_program_variables(const KernelFacts& kernel);
+
+/// What the kernel may do to memory through a pointer that stands at this offset of its parameters.
+/// It is `read` only if no store, atomic or unknown instruction can get an address derived from it,
+/// and the pointer is never stored or handed to an external function. An unused pointer is `read`.
+Access access_through(const KernelFacts& kernel, std::size_t parameter_offset);
+
+/// Whether a store or an atomic takes an address derived from that pointer. A pointer that is only
+/// lost from sight does not count.
+bool stores_through(const KernelFacts& kernel, std::size_t parameter_offset);
+
+}  // namespace fatkernel::ptx

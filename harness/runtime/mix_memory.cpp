@@ -1,0 +1,121 @@
+#include "harness/runtime/mix_memory.hpp"
+
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "harness/model/errors.hpp"
+#include "harness/support/arithmetic.hpp"
+
+namespace fatkernel {
+namespace {
+
+std::shared_ptr<void> pin(const Buffer& buffer, std::size_t bytes) {
+  void* address = nullptr;
+  const unsigned flags = buffer.space == Space::mapped ? cudaHostAllocMapped : cudaHostAllocDefault;
+  try {
+    check(cudaHostAlloc(&address, bytes, flags), "pinning buffer " + buffer.name);
+  } catch (const CudaError& error) {
+    if (error.code() != cudaErrorMemoryAllocation) throw;
+    throw UnsupportedError(
+        fmt::format("the host cannot pin {} bytes for buffer {}", buffer.bytes(), buffer.name));
+  }
+  return {address, cudaFreeHost};
+}
+
+}  // namespace
+
+MixMemory::MixMemory(const Mix& mix, std::size_t guard_bytes)
+    : mix_(mix), guard_bytes_(guard_bytes) {
+  validate(mix);
+  for (const Buffer& buffer : mix.buffers) buffers_.push_back(allocate_for(buffer));
+  if (guard_bytes > 0) guards_ = list_guards();
+  std::vector<BufferId> every_buffer(mix.buffers.size());
+  std::iota(every_buffer.begin(), every_buffer.end(), 0);
+  all_ = select(every_buffer);
+  consumed_ = select(consumed_buffers(mix));
+}
+
+MixMemory::Allocation MixMemory::allocate_for(const Buffer& buffer) const {
+  Allocation allocation;
+  auto* const borrowed = static_cast<std::byte*>(buffer.borrowed);
+  if (borrowed != nullptr && buffer.space != Space::pageable) {
+    allocation.reachable = borrowed;
+  } else {
+    const std::size_t bytes = buffer.bytes() + (2 * guard_bytes_);
+    allocation.owner = buffer.is_pinned() ? pin(buffer, bytes) : allocate(bytes);
+    allocation.reachable = static_cast<std::byte*>(allocation.owner.get()) + guard_bytes_;
+  }
+  if (buffer.space == Space::pageable) {
+    allocation.pageable = borrowed != nullptr
+                              ? std::shared_ptr<std::byte[]>(borrowed, [](std::byte*) {})
+                              : std::make_unique_for_overwrite<std::byte[]>(buffer.bytes());
+  }
+  if (buffer.init.kind == Init::Kind::data) allocation.initial = detail::upload(*buffer.init.data);
+  return allocation;
+}
+
+Segments MixMemory::list_guards() const {
+  std::vector<Segment> segments;
+  for (BufferId id = 0; id < buffers_.size(); ++id) {
+    const std::size_t bytes = buffers_[id].owner ? guard_bytes_ : 0;
+    std::byte* const begin = buffers_[id].reachable;
+    for (std::byte* const data : {begin - bytes, begin + mix_.buffers[id].bytes()}) {
+      // Buffers get different bytes, or a kernel that overran two of them could copy one's guard to
+      // the other's. As floats they are huge, so that reading them shows.
+      segments.push_back({.data = data,
+                          .size = bytes,
+                          .type = ElementType::u8,
+                          .kind = Init::Kind::constant,
+                          .constant = 0xe0 + (id % 29)});
+    }
+  }
+  return Segments(std::move(segments));
+}
+
+Segment MixMemory::segment(const Range& range) const {
+  return segment(range, mix_.buffers[range.buffer].init, buffers_[range.buffer].initial.get());
+}
+
+Segment MixMemory::segment(const Range& range, const Init& init, const std::byte* data) const {
+  const Buffer& buffer = mix_.buffers[range.buffer];
+  const std::size_t skipped = range.offset * size_of(buffer.type);
+  return {.data = buffers_[range.buffer].reachable + skipped,
+          .size = range.size,
+          .type = buffer.type,
+          .tolerance = buffer.tolerance,
+          .copy = data != nullptr ? data + skipped : nullptr,
+          .kind = init.kind,
+          .constant = init.bits,
+          .seed = stable_hash(buffer.name),
+          .first = range.offset};
+}
+
+void MixMemory::update_mirrors(cudaStream_t stream) const {
+  // The host reads pageable memory as it queues the copy, not when the stream comes to it.
+  check(cudaStreamSynchronize(stream), "running the tasks");
+  for (const BufferId id : all_.pageable) {
+    queue_copy(buffers_[id].pageable.get(), buffers_[id].reachable, mix_.buffers[id].bytes(),
+               stream);
+  }
+}
+
+MixMemory::Selection MixMemory::select(const std::vector<BufferId>& buffers) const {
+  std::vector<Segment> segments;
+  std::vector<BufferId> pageable;
+  for (const BufferId id : buffers) {
+    segments.push_back(segment({id, 0, mix_.buffers[id].size}));
+    if (buffers_[id].pageable) pageable.push_back(id);
+  }
+  return {Segments(std::move(segments)), std::move(pageable)};
+}
+
+void MixMemory::fill(const Selection& selection, cudaStream_t stream) const {
+  selection.segments.fill(stream);
+  for (const BufferId id : selection.pageable) {
+    download<std::byte>(buffers_[id].reachable,
+                        {buffers_[id].pageable.get(), mix_.buffers[id].bytes()}, stream);
+  }
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,387 @@
+#include "harness/splice/program.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "harness/model/errors.hpp"
+#include "harness/splice/images.hpp"
+#include "harness/splice/splice.hpp"
+#include "harness/splice/standalone.hpp"
+#include "harness/support/arithmetic.hpp"
+#include "harness/support/in_parallel.hpp"
+#include "harness/support/stopwatch.hpp"
+#include "harness/toolchain/rounding.hpp"
+
+namespace fatkernel {
+namespace {
+
+using ptx::Variant;
+
+constexpr std::size_t max_constant_bytes = 64 << 10;
+constexpr std::size_t max_parameter_bytes = 32720;  // CUDA's limit, less a standalone form's own.
+constexpr int fewest_looping_registers = 40;
+
+constexpr const char* rounding_not_found =
+    "a rewritten copy might round differently, since ptxas merges its arithmetic in a way that PTX "
+    "cannot spell, as in (a * b) * 0.5f, atan2f or pow; in your own code, fmaf, __fmul_rn and "
+    "__fadd_rn leave ptxas no choice";
+constexpr const char* rounding_not_known =
+    "a rewritten copy might round differently, since the installed ptxas did not make its machine "
+    "code; build it for this GPU with the toolkit that is on PATH";
+
+/// The most registers that take no more of an SM than these. Up to 32 never limit its occupancy.
+int budget_for(int registers) {
+  return std::clamp(static_cast<int>(divide_up(registers, 8)) * 8, 32, 255);
+}
+
+/// What splicing may raise a kernel's registers to: the kernel's own bound, and never so many that
+/// a block of 1,024 or 512 threads stops fitting.
+int register_limit(const ptx::KernelFacts& facts, int registers, const DeviceSpec& device) {
+  std::size_t limit = 255;
+  for (const std::size_t step : {128, 64})
+    limit = std::cmp_less_equal(registers, step) ? step : limit;
+  const auto& directives = facts.functions.front()->directives;
+  const auto stated = [&](const char* name, std::size_t otherwise) {
+    const auto found = directives.find(name);
+    return found == directives.end() || found->second.empty() ? otherwise : found->second[0];
+  };
+  if (directives.contains(".maxntid")) {
+    const std::size_t threads = divide_up(facts.max_threads, 32) * 32;
+    const std::size_t blocks = std::max<std::size_t>(stated(".minnctapersm", 1), 1);
+    limit = std::min(limit, device.registers_per_sm / threads / blocks / 8 * 8);
+  }
+  return std::max(static_cast<int>(std::min(limit, stated(".maxnreg", 255))),
+                  budget_for(registers));
+}
+
+}  // namespace
+
+struct ProgramKernel {
+  ModuleId module = 0;
+  ptx::KernelFacts facts{};
+  std::optional<OriginalBuild> build{};
+  std::vector<ptx::Function> pinned{};  // What `facts` points to, if the rounding was open.
+  KernelResources resources{};
+  bool reads_through_cache = false;
+  std::size_t shared_bytes = 0;   // Ahead of its dynamic shared memory, when spliced.
+  std::size_t claim_padding = 0;  // What its alignment adds to a queue's own shared memory.
+  int spliced_registers = 0;
+
+  [[nodiscard]] const ptx::Function& entry() const { return *facts.functions.front(); }
+  [[nodiscard]] bool fusable() const { return facts.refusal.empty(); }
+};
+
+namespace {
+
+using Group = std::vector<const ProgramKernel*>;
+
+std::vector<ptx::Body> bodies_of(const Group& group) {
+  std::vector<ptx::Body> bodies;
+  for (const ProgramKernel* kernel : group) bodies.push_back({&kernel->facts, kernel->module});
+  return bodies;
+}
+
+int registers_of(const Group& group, bool looping) {
+  int registers = looping ? fewest_looping_registers : 0;
+  for (const ProgramKernel* kernel : group)
+    registers = std::max(registers, kernel->spliced_registers);
+  return budget_for(registers);
+}
+
+}  // namespace
+
+struct PtxProgram::State {
+  PtxKernels sources;
+  DeviceSpec device;
+  Assembler assembler;
+  std::map<std::string, ProgramKernel> kernels{};
+  std::map<ModuleId, Binary> homes{};
+  std::map<std::tuple<Group, Variant, int>, Binary> splices{};
+  double assembling_seconds = 0;
+
+  template <class Key, class Build>
+  const Binary& keep(std::map<Key, Binary>& binaries, const Key& key, Build build) {
+    if (!binaries.contains(key)) {
+      const Stopwatch stopwatch;
+      binaries.emplace(key, build());
+      assembling_seconds += stopwatch.seconds();
+    }
+    return binaries.at(key);
+  }
+
+  [[nodiscard]] const ProgramKernel& named(const std::string& name) const {
+    const auto found = kernels.find(name);
+    if (found == kernels.end()) throw InputError("there is no kernel named " + name);
+    return found->second;
+  }
+
+  [[nodiscard]] Group group_of(const std::set<std::string>& names) const {
+    Group group;
+    for (const std::string& name : names) group.push_back(&named(name));
+    return group;
+  }
+
+  [[nodiscard]] bool has_prologues() const { return device.compute_capability >= 90; }
+
+  /// PTX for sm_70 and later means the same on a later GPU, where a prologue needs the later
+  /// target.
+  [[nodiscard]] std::string target_of(ModuleId id) const {
+    const ptx::Module& module = *sources.modules[id];
+    const bool raised = module.architecture() >= 70 &&
+                        module.architecture() < device.compute_capability &&
+                        !module.target.ends_with('a') && !module.target.ends_with('f');
+    return raised ? fmt::format("sm_{}", device.compute_capability) : module.target;
+  }
+
+  /// The form in which a kernel runs alone. One that cannot be spliced can still be traced.
+  [[nodiscard]] Variant standalone_variant(const ProgramKernel& kernel, Prologue prologue,
+                                           bool traced) const {
+    return {.prologue = has_prologues() && kernel.fusable() && (traced || !prologue.empty()),
+            .traced = traced,
+            .coherent = prologue.wait_first && kernel.reads_through_cache};
+  }
+
+  [[nodiscard]] std::vector<Variant> standalone_variants(const ProgramKernel& kernel) const {
+    std::set<Variant> variants;
+    for (const bool traced : {false, true}) {
+      for (const bool waits : {false, has_prologues() && kernel.fusable()}) {
+        variants.insert(standalone_variant(kernel, {nullptr, true, waits, false}, traced));
+      }
+    }
+    variants.erase(Variant());
+    return {variants.begin(), variants.end()};
+  }
+
+  [[nodiscard]] Binary build_home(ModuleId id, bool with_variants) const {
+    std::vector<ptx::StandaloneKernel> standalone;
+    for (const auto& [name, kernel] : kernels) {
+      if (kernel.module != id) continue;
+      standalone.push_back({&kernel.facts,
+                            with_variants ? standalone_variants(kernel) : std::vector<Variant>(),
+                            budget_for(kernel.resources.registers)});
+    }
+    const ptx::Module& module = *sources.modules[id];
+    Binary binary{ptx::print_home(module, target_of(id), standalone)};
+    try {
+      binary.code = assembler.assemble_whole(binary.ptx, target_of(id));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: its PTX does not assemble for sm_{}:\n{}", module.name,
+                                   device.compute_capability, error.what()));
+    }
+    return binary;
+  }
+
+  [[nodiscard]] Binary build_splice(const Group& group, Variant variant, int max_registers) const {
+    std::string target;  // The longest has the suffix of sm_90a.
+    for (const ProgramKernel* kernel : group) target = std::max(target, target_of(kernel->module));
+    const std::vector<ptx::Body> bodies = bodies_of(group);
+    Binary binary{ptx::splice(bodies, variant, target, max_registers)};
+    binary.code = assembler.link(binary.ptx, target, max_registers);
+    for (const auto& [module, variable] : ptx::used_variables(bodies)) {
+      if (variable->is_literal()) continue;
+      binary.links.push_back({module, variable->name, ptx::stand_in_name(module, *variable),
+                              variable->space == ptx::StateSpace::global});
+    }
+    return binary;
+  }
+
+  /// From here on, every form of the kernel is made from code that rounds as the original does.
+  void fix_rounding(ProgramKernel& kernel) const {
+    if (!ptx::has_open_rounding(kernel.facts)) return;
+    const ptx::Module& module = *sources.modules[kernel.module];
+    const OriginalBuild build =
+        kernel.build.value_or(OriginalBuild{device.compute_capability, sources.ptxas_options});
+    const Assembler original{build.compute_capability, build.ptxas_options, assembler.cache};
+    std::optional<std::vector<ptx::Function>> pinned;
+    if (build.is_reproducible && !module.is_debug && module.version <= newest_ptx_version()) {
+      pinned = ptx::pin_rounding(module, kernel.facts, [&](const std::string& text) {
+        return original.assemble_whole(text, module.target).cubin;
+      });
+    }
+    if (pinned) {
+      kernel.pinned = std::move(*pinned);
+      std::ranges::transform(kernel.pinned, kernel.facts.functions.begin(),
+                             [](const ptx::Function& function) { return &function; });
+      kernel.facts.is_pinned = true;
+    } else if (kernel.fusable()) {
+      kernel.facts.refuse(build.is_reproducible ? rounding_not_found : rounding_not_known);
+    }
+  }
+
+  /// Splices a kernel by itself, to learn that this works and what it costs. Asking the assembler
+  /// about every group that the planner considers would take too long.
+  void try_out(ProgramKernel& kernel) const {
+    const auto registers_within = [&](int limit) {
+      return build_splice({&kernel}, {.prologue = has_prologues()}, limit)
+          .code.entries.at(ptx::spliced_entry)
+          .registers;
+    };
+    try {
+      const int limit = register_limit(kernel.facts, kernel.resources.registers, device);
+      kernel.spliced_registers = registers_within(0);
+      if (kernel.spliced_registers > limit) kernel.spliced_registers = registers_within(limit);
+    } catch (const InputError& error) {
+      const std::string_view what = error.what();
+      kernel.facts.refuse(
+          fmt::format("it does not assemble when spliced ({})", what.substr(0, what.find('\n'))));
+    }
+  }
+
+  void add_kernel(const std::string& name, const KernelPlace& place) {
+    const ptx::Module& module = *sources.modules.at(place.module);
+    const ptx::Function* entry = module.function(place.entry);
+    if (entry == nullptr || !entry->is_entry || !entry->is_defined) {
+      throw InputError(fmt::format("{}: it has no kernel {}", module.name, place.entry));
+    }
+    if (entry->parameter_bytes() > max_parameter_bytes) {
+      throw InputError(fmt::format("{}: {} takes {} bytes of arguments, and the limit is {}",
+                                   module.name, name, entry->parameter_bytes(),
+                                   max_parameter_bytes));
+    }
+    ProgramKernel& kernel =
+        kernels[name] = {place.module, ptx::examine(module, *entry), place.build};
+    if (const int known = newest_ptx_version(); module.version > known) {
+      kernel.facts.refuse(fmt::format("its PTX .version {}.{} is newer than {}.{}",
+                                      module.version / 10, module.version % 10, known / 10,
+                                      known % 10));
+    }
+    kernel.reads_through_cache = ptx::uses_read_only_cache(kernel.facts);
+    const ptx::Overlay shared = ptx::shared_overlay(kernel.facts);
+    kernel.shared_bytes = shared.bytes;
+    kernel.claim_padding = std::max(shared.alignment, ptx::claim_bytes) - ptx::claim_bytes;
+  }
+};
+
+PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
+  if (!cache.folder.empty()) cache.folder /= "code";
+  Assembler assembler{device.compute_capability, kernels.ptxas_options, std::move(cache)};
+  state_ = std::make_unique<State>(std::move(kernels), std::move(device), std::move(assembler));
+  State& state = *state_;
+  for (const auto& [name, place] : state.sources.places) state.add_kernel(name, place);
+  std::vector<ProgramKernel*> all;
+  all.reserve(state.kernels.size());
+  for (auto& [name, kernel] : state.kernels) all.push_back(&kernel);
+
+  std::vector<Binary> originals(state.sources.modules.size());
+  in_parallel(originals.size(), [&](ModuleId id) {
+    if (std::ranges::count(all, id, &ProgramKernel::module) > 0)
+      originals[id] = state.build_home(id, false);
+  });
+  in_parallel(all.size(), [&](std::size_t i) {
+    all[i]->resources = originals[all[i]->module].code.entries.at(all[i]->entry().name);
+    state.fix_rounding(*all[i]);
+    if (all[i]->fusable()) state.try_out(*all[i]);
+  });
+}
+
+PtxProgram::~PtxProgram() = default;
+
+KernelTraits PtxProgram::traits(const std::string& kernel) const {
+  const ProgramKernel& found = state_->named(kernel);
+  const std::size_t own_bytes = found.resources.static_shared_bytes;
+  return {.registers = found.resources.registers,
+          .static_shared_bytes = own_bytes,
+          .no_loop = found.facts.no_loop,
+          .no_early_start = found.facts.no_early_start,
+          .needs_whole_gpu = found.facts.polls,
+          .fused_padding_bytes =
+              std::max(found.shared_bytes + found.claim_padding, own_bytes) - own_bytes,
+          .tracing_may_change_bits = !found.facts.is_pinned && ptx::has_open_rounding(found.facts)};
+}
+
+FusionCost PtxProgram::fusion_cost(const std::set<std::string>& kernels) const {
+  for (const std::string& name : kernels) {
+    if (!refusal(name).empty()) return {.refusal = refusal(name)};
+  }
+  if (kernels.size() > detail::max_bodies) {
+    return {.refusal = fmt::format("one launch holds at most {} kernels", detail::max_bodies)};
+  }
+  const Group group = state_->group_of(kernels);
+  std::size_t constant_bytes = 0;
+  for (const auto& [module, variable] : ptx::used_variables(bodies_of(group))) {
+    const bool copied = variable->space == ptx::StateSpace::constant;
+    constant_bytes += copied ? variable->bytes + variable->alignment - 1 : 2 * sizeof(void*);
+  }
+  if (kernels.size() > 1 && constant_bytes > max_constant_bytes) {
+    return {.refusal = "together their __constant__ variables are over 64 KiB"};
+  }
+  return {.registers = registers_of(group, false),
+          .max_block_threads = 1024,
+          .looping_registers = registers_of(group, true)};
+}
+
+bool PtxProgram::overlaps_launches() const { return state_->has_prologues(); }
+
+double PtxProgram::assembling_seconds() const { return state_->assembling_seconds; }
+
+const PtxKernels& PtxProgram::kernels() const { return state_->sources; }
+
+const ptx::KernelFacts& PtxProgram::facts(const std::string& kernel) const {
+  return state_->named(kernel).facts;
+}
+
+KernelResources PtxProgram::resources(const std::string& kernel) const {
+  return state_->named(kernel).resources;
+}
+
+const std::string& PtxProgram::refusal(const std::string& kernel) const {
+  return facts(kernel).refusal;
+}
+
+const Binary& PtxProgram::home(ModuleId module) const {
+  return state_->keep(state_->homes, module, [&] { return state_->build_home(module, true); });
+}
+
+LaunchImage PtxProgram::alone(const BoundLaunch& task, Prologue prologue) const {
+  const ProgramKernel& kernel = state_->named(task.launch->kernel);
+  LaunchImage image =
+      standalone_image(kernel.facts, task, prologue,
+                       state_->standalone_variant(kernel, prologue, task.records != nullptr));
+  image.binary = &home(kernel.module);
+  return image;
+}
+
+LaunchImage PtxProgram::fused(std::span<const BoundLaunch> tasks, const Step& step,
+                              const Dependencies& order, Prologue prologue) const {
+  std::set<std::string> names;
+  for (const BoundLaunch& task : tasks) names.insert(task.launch->kernel);
+  if (const std::string why = fusion_cost(names).refusal; !why.empty()) throw std::logic_error(why);
+  const Group group = state_->group_of(names);
+  const bool queue = step.form != Form::grid;
+  const Variant variant{
+      .queue = queue,
+      // Beside a ticket or a loop, an empty prologue costs nothing that shows.
+      .prologue = state_->has_prologues() && (queue || step.coarsening > 1 || !prologue.empty()),
+      .traced = tasks.front().records != nullptr,
+      .coherent = (queue || prologue.wait_first) &&
+                  std::ranges::any_of(group, &ProgramKernel::reads_through_cache),
+      .coarse = step.coarsening > 1,
+      .fetches_ahead = step.coarsening > 1 && step.prefetch && state_->has_prologues()};
+  const int registers = registers_of(group, step.keeps_loop_state());
+
+  SplicedKernels parts;
+  for (const std::string& name : names) {
+    const std::size_t number = parts.size();
+    parts[name] = {&group[number]->facts, number, group[number]->shared_bytes};
+  }
+  LaunchImage image = spliced_image(parts, tasks, step, order, prologue, variant);
+  image.binary = &state_->keep(state_->splices, {group, variant, registers},
+                               [&] { return state_->build_splice(group, variant, registers); });
+  if (step.form == Form::resident) {
+    const DeviceSpec& device = state_->device;
+    const std::size_t shared_bytes =
+        image.shared_bytes + image.binary->code.entries.at(image.entry).static_shared_bytes;
+    const std::size_t fit =
+        occupancy(device, registers, image.block.x, shared_bytes) * device.sm_count;
+    image.grid.x = std::clamp<std::size_t>(step.resident_blocks > 0 ? step.resident_blocks : fit, 1,
+                                           image.grid.x);
+  }
+  return image;
+}
+
+}  // namespace fatkernel

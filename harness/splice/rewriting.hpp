@@ -1,0 +1,59 @@
+// What the splicer and the maker of standalone forms have in common.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/ptx/facts.hpp"
+
+namespace fatkernel::ptx {
+
+/// One of the forms in which kernels are built, alone or spliced.
+struct Variant {
+  bool queue = false;  ///< Blocks draw tickets. Only when spliced.
+  bool prologue = false;
+  bool traced = false;
+  /// Nothing is read through the read-only cache, since inputs may be written during the launch.
+  bool coherent = false;
+  bool coarse = false;         ///< A block runs several of its task's. Only for a spliced grid.
+  bool fetches_ahead = false;  ///< Each of its turns prefetches, and starts from the record.
+
+  friend auto operator<=>(const Variant&, const Variant&) = default;
+};
+
+/// A parameter that the snippets read, and where its value stands among a launch's bytes.
+struct AddedParameter {
+  std::string_view name;
+  std::size_t offset;
+  std::size_t bytes;
+  bool points_into_table = false;
+};
+
+std::vector<std::string> declarators_of(const std::vector<AddedParameter>& parameters);
+
+/// Those of a Prologue that stands at `offset`.
+std::vector<AddedParameter> prologue_parameters(std::size_t offset);
+
+/// From snippets.ptx.in, one after the other.
+std::string snippets(std::initializer_list<std::string_view> names);
+
+/// The first lines of a module that holds the snippets, and code of this PTX version.
+std::string print_header(std::string_view target, int version);
+
+/// A function's kind, results, name and parameters, with more parameters after its own.
+std::string print_head(const Function& function, std::string_view name,
+                       const std::vector<std::string>& more_parameters);
+std::string print_directives(const Function& function);
+
+bool uses_read_only_cache(const KernelFacts& kernel);
+/// Turns a load through the read-only cache into an ordinary one, and leaves all else.
+void make_coherent(Statement& statement);
+
+/// Turns an entry's `ret` or `exit` into a jump to `fk$leave`, and leaves all else.
+void leave_by_label(Statement& statement);
+
+}  // namespace fatkernel::ptx

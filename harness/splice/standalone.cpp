@@ -1,0 +1,123 @@
+#include "harness/splice/standalone.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "harness/model/prologue.hpp"
+#include "harness/ptx/control_flow.hpp"
+#include "harness/ptx/excerpt.hpp"
+#include "harness/ptx/operands.hpp"
+
+namespace fatkernel::ptx {
+namespace {
+
+/// How many of the entry's statements may run before its inputs are written: arithmetic, and tests
+/// that lead straight to its end.
+std::size_t count_harmless(const Function& entry) {
+  const std::vector<Statement>& body = entry.body;
+  const bool ends_plainly = body.size() > 1 && body.back().is("ret") && body.back().guard.empty();
+  const std::string_view end = ends_plainly ? body[body.size() - 2].word : std::string_view();
+  const auto is_harmless = [&](const Statement& statement) {
+    if (statement.kind != Statement::Kind::instruction) {
+      return statement.kind == Statement::Kind::declaration;
+    }
+    if (statement.is("ld")) return statement.has("param") || statement.has("const");
+    if (statement.is("bra")) return !statement.guard.empty() && statement.operands[0][0] == end;
+    return !destinations(statement).empty() && !statement.is("call") && !synchronises(statement) &&
+           std::ranges::none_of(statement.operands, is_address) && !reads_clock(statement);
+  };
+  return std::ranges::find_if_not(body, is_harmless) - body.begin();
+}
+
+/// The module's own helpers serve a variant unless their loads or their arithmetic had to change.
+bool has_own_helpers(const KernelFacts& kernel, Variant variant) {
+  return variant.coherent || kernel.is_pinned;
+}
+
+std::string print_body(const KernelFacts& kernel, const Function& function, Variant variant) {
+  const Function& entry = *kernel.functions.front();
+  std::string text;
+  const bool waits_inside = &function == &entry && variant.prologue && !variant.traced;
+  const std::size_t wait_at = waits_inside ? count_harmless(entry) : function.body.size();
+  for (std::size_t i = 0; i < function.body.size(); ++i) {
+    Statement statement = function.body[i];
+    if (i == wait_at) text += snippets({"wait_first"});
+    if (&function == &entry) leave_by_label(statement);
+    if (variant.coherent) make_coherent(statement);
+    if (has_own_helpers(kernel, variant) && statement.is("call")) {
+      std::string& callee = statement.operands[callee_place(statement)][0];
+      if (std::ranges::count(kernel.functions, callee, &Function::name) > 0) {
+        callee += standalone_name(entry, variant);
+      }
+    }
+    text += print(statement);
+  }
+  return text;
+}
+
+std::string print_helpers(const KernelFacts& kernel, Variant variant) {
+  std::string prototypes;
+  std::string definitions;
+  for (const Function* helper : std::span(kernel.functions).subspan(1)) {
+    const std::string name = helper->name + standalone_name(*kernel.functions.front(), variant);
+    const std::string head = print_head(*helper, name, {}) + print_directives(*helper);
+    prototypes += head + ";\n";
+    definitions += fmt::format("{}{{\n{}}}\n", head, print_body(kernel, *helper, variant));
+  }
+  return prototypes + definitions;
+}
+
+std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
+  const Function& entry = *kernel.facts->functions.front();
+  const std::vector<std::string> parameters = declarators_of(standalone_parameters(variant, 0));
+  std::string text =
+      has_own_helpers(*kernel.facts, variant) ? print_helpers(*kernel.facts, variant) : "";
+  text += print_head(entry, standalone_name(entry, variant), parameters) + print_directives(entry);
+  if (!entry.directives.contains(".maxnreg") && !entry.directives.contains(".maxntid") &&
+      !entry.directives.contains(".reqntid")) {
+    text += fmt::format(".maxnreg {}\n", kernel.max_registers);
+  }
+  text += "{\n" + snippets({"registers", "own_block"});
+  if (variant.prologue) text += snippets({"release", "this_block", "prefetch"});
+  if (variant.prologue && variant.traced) text += snippets({"wait_first"});
+  if (variant.traced) text += snippets({"trace_of_launch", "is_first_thread", "trace_start"});
+  text += fmt::format("{{\n{}}}\nfk$leave:\n", print_body(*kernel.facts, entry, variant));
+  // Worked out again, so that no register holds it throughout the kernel.
+  if (variant.traced) text += snippets({"own_block", "trace_of_launch", "trace_end"});
+  // A thread that left before the wait makes up for it, or the launch could end before the last.
+  if (variant.prologue) text += snippets({"wait_first", "is_first_thread", "wait_last"});
+  return text + "  ret;\n}\n";
+}
+
+}  // namespace
+
+std::string print_home(const Module& module, const std::string& target,
+                       std::span<const StandaloneKernel> kernels) {
+  // The header takes as many lines as it did, so that the assembler's messages have the right ones.
+  std::string text = print_header(module.is_debug ? target + ", debug" : target, module.version);
+  std::ranges::replace(text, '\n', ' ');
+  text.append(std::count(module.text.data(), module.text.data() + module.header_end, '\n'), '\n');
+  std::vector<const KernelFacts*> originals(kernels.size());
+  std::ranges::transform(kernels, originals.begin(), &StandaloneKernel::facts);
+  text += print_excerpt(module, originals).substr(module.header_end) + '\n';
+  for (const StandaloneKernel& kernel : kernels) {
+    for (const Variant variant : kernel.variants) text += print_variant(kernel, variant);
+  }
+  return text;
+}
+
+std::string standalone_name(const Function& function, Variant variant) {
+  return fmt::format("{}{}{}{}", function.name, variant.prologue ? "$prelude" : "",
+                     variant.traced ? "$traced" : "", variant.coherent ? "$coherent" : "");
+}
+
+std::vector<AddedParameter> standalone_parameters(Variant variant, std::size_t offset) {
+  std::vector<AddedParameter> parameters;
+  if (variant.prologue) parameters = prologue_parameters(offset);
+  if (variant.traced) parameters.push_back({"fk$block_records", offset + sizeof(Prologue), 8});
+  return parameters;
+}
+
+}  // namespace fatkernel::ptx

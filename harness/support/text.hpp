@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fatkernel {
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+struct CodePoint {
+  char32_t code = 0;
+  std::size_t bytes = 0;
+};
+
+/// The character that starts `text`. Nothing if that is not UTF-8: cut short, longer than it need
+/// be, a surrogate or beyond U+10FFFF.
+std::optional<CodePoint> first_code_point(std::string_view text);
+
+bool is_utf8(std::string_view text);
+
+/// "1 branch", "2 branches". Without `several`, it adds an s.
+std::string counted(std::size_t count, std::string_view one, std::string_view several = {});
+
+/// "a, b, and 7 more", in at most `most` parts. That must be 2 or more.
+std::string some_of(const std::vector<std::string>& names, std::size_t most);
+
+}  // namespace fatkernel

@@ -1,0 +1,273 @@
+#include "harness/toolchain/nvcc/nvcc_flags.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "harness/toolchain/nvcc/nvcc_options.hpp"
+#include "harness/toolchain/nvcc/sources.hpp"
+
+namespace fatkernel {
+namespace {
+
+namespace fs = std::filesystem;
+using Use = NvccOption::Use;
+using Words = std::vector<std::string>;
+
+[[noreturn]] void refuse(const NvccOption& option, std::string_view cause) {
+  throw SourceError(
+      SourceError::Part::flag, option.first,
+      fmt::format("cannot use the flag \"{} {}\": {}", option.name, option.value, cause));
+}
+
+bool holds_only(std::string_view text, std::string_view besides_letters_and_digits) {
+  return std::ranges::all_of(text, [&](unsigned char c) {
+    return std::isalnum(c) != 0 || c >= 0x80 ||
+           besides_letters_and_digits.find(c) != std::string_view::npos;
+  });
+}
+
+void require_plain(const NvccOption& option, std::string_view punctuation) {
+  if (holds_only(option.value, punctuation)) return;
+  refuse(option, fmt::format("its value may hold only letters, digits and \"{}\"", punctuation));
+}
+
+/// Splits a list as nvcc does: not within double quotes, and `\,` is a comma.
+Words split(std::string_view list, std::string_view separators) {
+  Words words(1);
+  bool is_quoted = false;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    if (list.substr(i).starts_with("\\,")) {
+      words.back() += list[++i];
+    } else if (!is_quoted && separators.find(list[i]) != std::string_view::npos) {
+      words.emplace_back();
+    } else {
+      is_quoted = is_quoted != (list[i] == '"');
+      words.back() += list[i];
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
+/// A list of options may stand in quotes, as CMake writes it.
+Words options_in(std::string list) {
+  if (list.size() > 1 && list.starts_with('"') && list.ends_with('"')) {
+    list = list.substr(1, list.size() - 2);
+  }
+  return split(list, ", ");
+}
+
+/// To nvcc -DA=1,B is two macros. Where a piece is no macro, as in -DA=f(1,2), the commas are text.
+Words macros_in(std::string_view list) {
+  const Words pieces = split(list, ",");
+  const bool are_macros = std::ranges::all_of(pieces, [](const std::string& piece) {
+    return std::isdigit(static_cast<unsigned char>(piece[0])) == 0 &&
+           holds_only(piece.substr(0, piece.find('=')), "_");
+  });
+  return are_macros ? pieces : split(list, "");
+}
+
+bool exists_in(const fs::path& folder, const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(folder / path, ignored);
+}
+
+Words paths_in(const std::string& list, const fs::path& folder) {
+  return exists_in(folder, list) ? Words{list} : split(list, ",");
+}
+
+/// A value is joined to the option before it.
+void add_ptxas_word(Words& all, const std::string& word) {
+  if (word.starts_with('-') || all.empty()) {
+    all.push_back(word.starts_with("-maxrregcount") ? fmt::format("-{}", word) : word);
+  } else {
+    all.back() += fmt::format("={}", word);
+  }
+}
+
+void add_ptxas_options(Words& all, const NvccOption& option) {
+  for (const std::string& word : options_in(option.value)) {
+    const std::string name = word.substr(0, word.find('='));
+    if (!holds_only(word, "-_=.+")) refuse(option, "it is not a list of options of ptxas");
+    if (name == "-o" || name == "--output-file" || name == "-arch" || name == "--gpu-name") {
+      refuse(option, "fatkernel chooses the assembler's output and architecture");
+    }
+    if (name == "-v" || name == "--verbose") continue;
+    if (!word.starts_with('-') && all.empty()) {
+      refuse(option, "it is not a list of options of ptxas");
+    }
+    add_ptxas_word(all, word);
+  }
+}
+
+/// Whether code for this one real architecture compiles with CUDA 13 and runs on the GPU.
+bool suits(std::string_view architecture, int compute_capability) {
+  constexpr int oldest = 75;
+  if (!architecture.starts_with("sm_")) return false;
+  int number = 0;
+  const char* end = architecture.data() + architecture.size();
+  const std::string_view suffix(std::from_chars(architecture.data() + 3, end, number).ptr, end);
+  if (number < oldest || number > compute_capability) return false;
+  return suffix.empty() || (suffix == "a" && number == compute_capability) ||
+         (suffix == "f" && number / 10 == compute_capability / 10);
+}
+
+std::string choose_architecture(const std::vector<NvccOption>& asked, int compute_capability) {
+  if (asked.size() == 1 && asked[0].use == Use::architecture &&
+      suits(asked[0].value, compute_capability)) {
+    return asked[0].value;
+  }
+  for (const char suffix : {'a', 'f'}) {
+    const std::string ending = fmt::format("_{}{}", compute_capability, suffix);
+    for (const NvccOption& option : asked) {
+      if (option.value.find(ending) != std::string::npos) return fmt::format("sm{}", ending);
+    }
+  }
+  return fmt::format("sm_{}", compute_capability);
+}
+
+void add_preprocessor_option(NvccFlags& sorted, const NvccOption& option, const fs::path& folder) {
+  Words& words = sorted.preprocessor;
+  if (option.use == Use::define || option.use == Use::undefine) {
+    for (const std::string& macro : macros_in(option.value)) words.push_back(option.name + macro);
+  } else if (option.use == Use::host_options) {
+    for (const std::string& word : options_in(option.value)) {
+      if (word.starts_with('@')) refuse(option, "the flags in a file cannot be checked");
+      words.push_back(word);
+    }
+  } else {
+    for (const std::string& path : paths_in(option.value, folder)) {
+      const bool is_folder = option.use != Use::include_file;
+      // A file that is not here is looked for in the include folders.
+      const bool is_here = is_folder || exists_in(folder, path) || path.starts_with('@');
+      words.insert(words.end(), {option.name, is_here ? (folder / path).string() : path});
+    }
+  }
+}
+
+/// Whether its value is a list of another tool's options, as that of -Xptxas is.
+bool forwards_options(std::string_view flag) {
+  return flag.starts_with("-X") || flag.substr(0, flag.find('=')).ends_with("-options");
+}
+
+/// A string, or the name of a file that exists, may hold what looks like a flag.
+bool is_text(const std::string& flag, const fs::path& folder) {
+  if (flag.find('"') != std::string::npos) return true;
+  const std::size_t value = flag.starts_with("-I")  ? 2
+                            : flag.starts_with('-') ? flag.find('=') + 1
+                                                    : 0;
+  return exists_in(folder, flag.substr(value));
+}
+
+void require_one_flag_each(std::span<const std::string> flags, const fs::path& folder) {
+  const auto is_flag = [](const std::string& word) {
+    return word.size() > 1 && word[0] == '-' &&
+           (word[1] == '-' || std::isalpha(static_cast<unsigned char>(word[1])) != 0);
+  };
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const bool is_forwarded =
+        i > 0 && forwards_options(flags[i - 1]) && flags[i - 1].find('=') == std::string::npos;
+    if (is_forwarded || forwards_options(flags[i])) continue;
+    const Words words = split(flags[i], " \t\n");
+    if (std::ranges::count_if(words, is_flag) < 2 || is_text(flags[i], folder)) continue;
+    throw SourceError(SourceError::Part::flag, i,
+                      fmt::format("\"{}\" holds several flags; write one flag per item", flags[i]));
+  }
+}
+
+}  // namespace
+
+NvccFlags sort_flags(std::span<const std::string> flags, const fs::path& folder,
+                     int compute_capability) {
+  require_one_flag_each(flags, folder);
+  NvccFlags sorted;
+  std::vector<NvccOption> architectures;
+  for (const NvccOption& option : read_nvcc_options(flags)) {
+    switch (option.use) {
+      case Use::dropped:
+        break;
+      case Use::passed:
+      case Use::host_compiler:
+        require_plain(option, option.use == Use::passed ? "-_+.," : "-_+./ ");
+        sorted.nvcc.push_back(
+            option.value.empty() ? option.name : fmt::format("{}={}", option.name, option.value));
+        break;
+      case Use::relocatable:
+        sorted.nvcc.emplace_back("-rdc=true");
+        break;
+      case Use::architecture:
+      case Use::code:
+        architectures.push_back(option);
+        break;
+      case Use::registers:
+        if (option.value.find_first_not_of("0123456789") != std::string::npos) {
+          refuse(option, "its value must be a whole number");
+        }
+        sorted.ptxas.push_back(fmt::format("--maxrregcount={}", option.value));
+        break;
+      case Use::ptxas_options:
+        add_ptxas_options(sorted.ptxas, option);
+        break;
+      default:
+        add_preprocessor_option(sorted, option, folder);
+    }
+  }
+  sorted.nvcc.push_back(
+      fmt::format("-arch={}", choose_architecture(architectures, compute_capability)));
+  return sorted;
+}
+
+Words ptxas_options_in(std::string_view dry_run) {
+  constexpr std::string_view command = "#$ ptxas ";
+  constexpr std::string_view left_out[] = {"-arch",
+                                           "-m64",
+                                           "-o",
+                                           "-w",
+                                           "--warning-as-error",
+                                           "--generate-line-info",
+                                           "-v",
+                                           "--verbose",
+                                           "-ewp",
+                                           "--compile-only",
+                                           "-split-compile",
+                                           "--device-stack-protector"};
+  const std::size_t start = dry_run.find(command);
+  if (start == std::string_view::npos) return {};
+  const std::string_view rest = dry_run.substr(start + command.size());
+  Words options;
+  for (const std::string& word : split(rest.substr(0, rest.find('\n')), " ")) {
+    if (!word.starts_with('"')) add_ptxas_word(options, word);  // Files are in quotes.
+  }
+  std::erase_if(options, [&](std::string_view option) {
+    return std::ranges::count(left_out, option.substr(0, option.find('='))) > 0;
+  });
+  return options;
+}
+
+Words rebase_flags(std::span<const std::string> flags, const fs::path& from, const fs::path& to) {
+  const bool moves = fs::weakly_canonical(from) != fs::weakly_canonical(to);
+  Words rebased;
+  for (const NvccOption& option : read_nvcc_options(flags)) {
+    const bool is_folder = option.use == Use::include_folder || option.use == Use::system_folder;
+    const bool is_file =
+        option.use == Use::include_file ||
+        (option.use == Use::host_compiler && option.value.find('/') != std::string::npos);
+    if (!moves || !(is_folder || is_file)) {
+      const auto words = flags.subspan(option.first, option.count);
+      rebased.insert(rebased.end(), words.begin(), words.end());
+      continue;
+    }
+    for (const std::string& path : paths_in(option.value, from)) {
+      const bool stays = path.starts_with('/') || (is_file && !exists_in(from, path));
+      rebased.push_back(option.name);
+      rebased.push_back(stays ? path : fs::relative(from / path, to).string());
+    }
+  }
+  return rebased;
+}
+
+}  // namespace fatkernel

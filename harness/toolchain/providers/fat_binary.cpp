@@ -1,0 +1,111 @@
+#include "harness/toolchain/providers/fat_binary.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "harness/model/errors.hpp"
+#include "harness/toolchain/cubin.hpp"
+#include "harness/toolchain/providers/cuobjdump.hpp"
+#include "harness/toolchain/providers/ptx_outline.hpp"
+
+namespace fatkernel {
+namespace {
+
+struct FatBinaryHeader {
+  std::uint32_t magic = 0xba55ed50;
+  std::uint16_t version = 1, header_bytes = 16;
+  std::uint64_t bytes = 0;
+};
+
+struct ImageHeader {
+  static constexpr std::uint16_t ptx = 1, cubin = 2;
+  static constexpr std::uint64_t for_one_gpu = 1 << 20, for_family = 1 << 21;
+
+  std::uint16_t kind, version;
+  std::uint32_t header_bytes;
+  std::uint64_t bytes;
+  std::uint32_t unused[3], architecture, unused_too[2];
+  std::uint64_t flags;
+
+  [[nodiscard]] std::string target() const {
+    const char* const family = (flags & for_family) != 0 ? "f" : "";
+    return fmt::format("sm_{}{}", architecture, (flags & for_one_gpu) != 0 ? "a" : family);
+  }
+};
+
+constexpr const char* unknown_form = "its device code has an unknown form";
+
+}  // namespace
+
+DeviceImage::DeviceImage(std::string image_name, bool ptx, std::string image_target, Place place,
+                         DiskCache cache)
+    : name(std::move(image_name)),
+      is_ptx(ptx),
+      target(std::move(image_target)),
+      place_(std::move(place)),
+      cache_(std::move(cache)) {}
+
+bool DeviceImage::is_packed() const {
+  return is_ptx || place_.file->read_bytes(place_.offset + place_.header_bytes, SELFMAG) != ELFMAG;
+}
+
+std::string DeviceImage::contents() const {
+  const auto& [file, offset, header_bytes, bytes] = place_;
+  if (!is_packed()) return file->read_bytes(offset + header_bytes, bytes);
+  const FatBinaryHeader header{.bytes = header_bytes + bytes};
+  const std::string alone = std::string(reinterpret_cast<const char*>(&header), sizeof header) +
+                            file->read_bytes(offset, header.bytes);
+  if (std::optional<std::string> known = cache_.find(alone)) return std::move(*known);
+  std::string unpacked = is_ptx ? unpack_ptx(alone) : unpack_cubin(alone);
+  cache_.store(alone, unpacked);
+  return unpacked;
+}
+
+const std::vector<std::string>& DeviceImage::kernels() const {
+  if (!kernels_) {
+    kernels_ = is_ptx ? outline_of(name, contents()).kernels : kernels_in(contents());
+    std::ranges::sort(*kernels_);
+    kernels_->erase(std::ranges::unique(*kernels_).begin(), kernels_->end());
+  }
+  return *kernels_;
+}
+
+std::vector<FatBinary> read_fat_binaries(const std::filesystem::path& binary,
+                                         const DiskCache& cache) {
+  const auto file = std::make_shared<ElfFile>(binary);
+  const Elf64_Shdr section = file->section(".nv_fatbin").value_or(Elf64_Shdr{});
+  const std::uint64_t end = section.sh_offset + section.sh_size;
+  std::vector<FatBinary> all;
+  std::size_t counts[2] = {};  // As `cuobjdump -lelf` and `-lptx` count.
+  for (std::uint64_t at = section.sh_offset; at + sizeof(FatBinaryHeader) <= end;) {
+    const auto header = file->read_table<FatBinaryHeader>(at, 1)[0];
+    if (header.magic == 0) {  // Padding.
+      at += 8;
+      continue;
+    }
+    if (header.magic != FatBinaryHeader().magic || header.header_bytes == 0 ||
+        header.bytes > end - at) {
+      throw InputError(unknown_form);
+    }
+    FatBinary& fat_binary = all.emplace_back(FatBinary{binary});
+    at += header.header_bytes;
+    for (const std::uint64_t last = at + header.bytes; at < last;) {
+      const auto image = file->read_table<ImageHeader>(at, 1)[0];
+      if (image.header_bytes == 0 || image.bytes > last - at) throw InputError(unknown_form);
+      if (const bool is_ptx = image.kind == ImageHeader::ptx;
+          is_ptx || image.kind == ImageHeader::cubin) {
+        fat_binary.images.emplace_back(
+            fmt::format("{} ({} file {})", binary.string(), is_ptx ? "PTX" : "ELF",
+                        ++counts[is_ptx ? 1 : 0]),
+            is_ptx, image.target(), DeviceImage::Place{file, at, image.header_bytes, image.bytes},
+            cache);
+      }
+      at += image.header_bytes + image.bytes;
+    }
+  }
+  return all;
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,14 @@
+#include <fatkernel/error.hpp>
+
+#include "tests/api/kernels.hpp"
+
+namespace fatkernel::test {
+
+static __global__ void twin(Word* data) { data[threadIdx.x] = mixed(data[threadIdx.x] + 5); }
+
+void second_twin(cudaStream_t stream, Word* data) {
+  twin<<<1, 128, 0, stream>>>(data);
+  check(cudaGetLastError(), "launching the second twin");
+}
+
+}  // namespace fatkernel::test

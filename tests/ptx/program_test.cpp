@@ -1,0 +1,229 @@
+#include "harness/splice/program.hpp"
+
+#include <random>
+
+#include <gmock/gmock.h>
+
+#include "harness/model/errors.hpp"
+#include "harness/plan/check.hpp"
+#include "harness/plan/mutations.hpp"
+#include "harness/plan/strategy.hpp"
+#include "harness/splice/body.hpp"
+#include "tests/ptx/kernel_text.hpp"
+#include "tests/support/corpus.hpp"
+#include "tests/support/throws.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+/// Each text's kernel is named by its number.
+PtxKernels kernels_of(const std::vector<std::string>& texts) {
+  PtxKernels kernels;
+  for (const std::string& text : texts) {
+    kernels.places[std::to_string(kernels.modules.size())] = {kernels.modules.size(), "k"};
+    kernels.modules.push_back(std::make_shared<ptx::Module>(ptx::parse("k.ptx", text)));
+  }
+  return kernels;
+}
+
+std::vector<BoundLaunch> bind_all(const Mix& mix, BlockRecord* records) {
+  std::vector<BoundLaunch> bound;
+  bound.reserve(mix.tasks.size());
+  for (const Task& task : mix.tasks)
+    bound.push_back({task.launch(), task.launch()->arguments, records});
+  return bound;
+}
+
+Task task_of(const char* kernel, std::size_t dynamic_shared_bytes = 0) {
+  return {kernel,
+          KernelLaunch{kernel, {3}, {64}, dynamic_shared_bytes, std::vector<std::byte>(16)}};
+}
+
+class CorpusOn : public testing::TestWithParam<int> {};
+
+TEST_P(CorpusOn, EveryKernelAssemblesAloneAndSplicedInEveryForm) {
+  DeviceSpec device = nominal_h100();
+  device.compute_capability = GetParam();
+  const LoadedFile loaded("fusable.yaml", device);
+  for (const auto& [name, place] : loaded.file.kernels.places) {
+    EXPECT_EQ(loaded.program.refusal(name), "") << name;
+    EXPECT_TRUE(loaded.program.home(place.module).code.entries.contains(place.entry)) << name;
+  }
+  BlockRecord record{};
+  const Prologue waiting{nullptr, true, GetParam() >= 90, false};
+  for (const Step& step :
+       {Step(), Step{.tasks = {}, .form = Form::tickets}, Step{.tasks = {}, .coarsening = 2},
+        Step{.tasks = {}, .prefetch = true, .coarsening = 2}}) {
+    for (BlockRecord* records : {static_cast<BlockRecord*>(nullptr), &record}) {
+      const LaunchImage image = loaded.program.fused(bind_all(loaded.file.mix, records), step, {},
+                                                     records != nullptr ? waiting : Prologue());
+      EXPECT_TRUE(image.binary->code.entries.contains(image.entry));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Architectures, CorpusOn, testing::Values(80, 90));
+
+TEST(PtxProgram, WhatCannotBeFusedHasItsReasonAndATracedForm) {
+  const LoadedFile loaded("unfusable.yaml", nominal_h100());
+  const std::map<std::string, std::string> reasons = {
+      {"grid_sync", "grid sync"},          {"cluster_pair", "clusters"},
+      {"wide_tile", "over 32 threads"},    {"function_pointer", "function pointer"},
+      {"recursion", "recursion"},          {"dependency_control", "griddepcontrol"},
+      {"managed_variable", "__managed__"}, {"poll_flag", "polls"}};
+  for (const auto& [kernel, reason] : reasons) {
+    EXPECT_THAT(loaded.program.fusion_cost({"produce", kernel}).refusal, HasSubstr(reason));
+  }
+  BlockRecord record{};
+  for (const BoundLaunch& task : bind_all(loaded.file.mix, &record)) {
+    const LaunchImage image = loaded.program.alone(task, {});
+    EXPECT_TRUE(image.binary->code.entries.contains(image.entry)) << image.entry;
+    EXPECT_EQ(image.cooperative, task.launch->kernel == "grid_sync");
+  }
+}
+
+TEST(PtxProgram, SharedMemoryIsTheGreatestAndNotTheSum) {
+  const std::string use = "ld.shared.u32 %r1, [s+8]; st.shared.u32 [%r1], 1; st.u32 [%rd1], %r1;";
+  const std::string large = kernel_text(".shared .align 4 .b8 s[40960];" + use);
+  const PtxProgram program(
+      kernels_of({large, large, kernel_text(use, ".extern .shared .align 16 .b8 s[];")}),
+      nominal_h100(), {});
+  EXPECT_EQ(program.resources("0").static_shared_bytes, 40960);
+  const Mix mix{{}, {task_of("0"), task_of("1"), task_of("2", 100 << 10)}};
+  const LaunchImage image = program.fused(bind_all(mix, nullptr), {}, {}, {});
+  EXPECT_EQ(image.shared_bytes, 100 << 10);
+  EXPECT_EQ(image.binary->code.entries.at(image.entry).static_shared_bytes, 0);
+}
+
+TEST(PtxProgram, JumpTablesAndLabelsOfTwoKernelsDoNotClash) {
+  const std::string text = kernel_text(
+      "ld.u32 %r1, [%rd2]; T: .branchtargets A, B; brx.idx %r1, T; A: st.u32 [%rd1], 1; B:");
+  const PtxProgram program(kernels_of({text, text}), nominal_h100(), {});
+  ASSERT_EQ(program.fusion_cost({"0", "1"}).refusal, "");
+  const Mix mix{{}, {task_of("0"), task_of("1")}};
+  EXPECT_FALSE(program.fused(bind_all(mix, nullptr), {}, {}, {}).binary->code.cubin.empty());
+}
+
+TEST(SharedOverlay, AnArrayCanBeCastToAnyVectorWhereverItStands) {
+  const Examined kernel(
+      kernel_text(".shared .b8 flag; .shared .align 4 .b8 tile[4096]; .shared .b64 total;"));
+  const ptx::Overlay overlay = ptx::shared_overlay(kernel.facts);
+  EXPECT_EQ(overlay.offsets.at("tile"), 32);
+  EXPECT_EQ(overlay.offsets.at("total"), 4128);
+}
+
+TEST(PtxProgram, NoPlanTakesRoomFromBlocksThatWaitForEachOther) {
+  const DeviceSpec device = nominal_h100();
+  const LoadedFile loaded("unfusable.yaml", device);
+  const Mix& mix = loaded.file.mix;
+  const Dependencies dependencies = find_dependencies(mix);
+  const Problem problem{mix, dependencies, device, loaded.program};
+  EXPECT_THAT([&] { plan_partitioned(problem); }, throws<UnsupportedError>("grid_sync"));
+  const TaskAnalysis analysis(problem);
+  for (Plan plan : plan_auto(problem)) {
+    for (const Mutation& mutation : mutations_for(analysis, plan)) mutation(plan);
+    for (const Step& step : plan.steps) {
+      const std::string kernel = mix.tasks[step.tasks.front()].what();
+      if (kernel != "grid_sync" && kernel != "poll_flag") continue;
+      EXPECT_FALSE(step.partition || step.carve_out_pct || step.min_shared_bytes > 0)
+          << plan.summary;
+    }
+  }
+}
+
+TEST(PtxProgram, TheReadOnlyCacheIsGivenUpOnlyWhereInputsMayStillBeWritten) {
+  const PtxProgram program(
+      kernels_of({kernel_text("ld.global.nc.s16 %r1, [%rd1]; st.u32 [%rd2], %r1;")}),
+      nominal_h100(), {});
+  const Mix mix{{}, {task_of("0"), task_of("0")}};
+  const auto text = [&](Form form, Prologue prologue) {
+    return program.fused(bind_all(mix, nullptr), {.tasks = {}, .form = form}, {}, prologue)
+        .binary->ptx;
+  };
+  const Prologue early{nullptr, false, true, false};
+  EXPECT_THAT(text(Form::grid, {nullptr, true, false, true}), HasSubstr("ld.global.nc.s16"));
+  EXPECT_THAT(text(Form::grid, early), Not(HasSubstr("ld.global.nc.s16")));
+  EXPECT_THAT(text(Form::tickets, {}), Not(HasSubstr("ld.global.nc.s16")));
+
+  const LaunchImage standalone = program.alone(bind_all(mix, nullptr)[0], early);
+  const ptx::Module home = ptx::parse("home", standalone.binary->ptx);
+  for (const ptx::Statement& statement : home.function(standalone.entry)->body) {
+    EXPECT_NE(statement.word, "ld.global.nc.s16");
+  }
+  EXPECT_EQ(program.alone(bind_all(mix, nullptr)[0], {}).entry, "k");
+}
+
+TEST(PtxProgram, ConstantsThatDoNotFitTogetherAreNotFused) {
+  const std::string text =
+      kernel_text("ld.const.u32 %r1, [c+4]; st.u32 [%rd1], %r1;", ".const .align 4 .b8 c[40000];");
+  const PtxProgram program(kernels_of({text, text}), nominal_h100(), {});
+  EXPECT_EQ(program.fusion_cost({"0"}).refusal, "");
+  EXPECT_THAT(program.fusion_cost({"0", "1"}).refusal, HasSubstr("64 KiB"));
+}
+
+TEST(PtxProgram, ANewerVersionRunsUnfusedAndBadPtxNamesItsLine) {
+  std::string newer = kernel_text("");
+  newer.replace(newer.find("9.0"), 3, "99.0");
+  EXPECT_THAT(PtxProgram(kernels_of({newer}), nominal_h100(), {}).refusal("0"),
+              HasSubstr(".version 99.0 is newer"));
+  EXPECT_THAT(
+      [] { PtxProgram(kernels_of({kernel_text("frobnicate.u32 %r1;")}), nominal_h100(), {}); },
+      throws<InputError>("line 12"));
+}
+
+TEST(PtxProgram, AHungryKernelStaysOutOfTheLightOnesLaunch) {
+  const LoadedFile loaded("fusable.yaml", nominal_h100());
+  const Mix& mix = loaded.file.mix;
+  ASSERT_GT(loaded.program.resources("many_registers").registers, 128);
+  const Plan plan = plan_auto(
+      {mix, find_dependencies(mix), nominal_h100(), loaded.program, {.tune_seconds = 0}})[0];
+  for (const Step& step : plan.steps) {
+    const auto runs = [&](const char* kernel) {
+      return std::ranges::any_of(step.tasks,
+                                 [&](TaskId id) { return mix.tasks[id].what() == kernel; });
+    };
+    EXPECT_FALSE(runs("many_registers") && runs("record_indices"));
+  }
+}
+
+TEST(PtxProgram, OnlyKernelsThatCanLoopAreCoarsened) {
+  const std::string leaves = "mov.u32 %r1, %tid.x; setp.gt.u32 %p1, %r1, 7; @%p1 ret; bar.sync 0;";
+  const PtxProgram program(kernels_of({kernel_text(""), kernel_text(leaves)}), nominal_h100(), {});
+  Mix mix{{}, {task_of("0"), task_of("1")}};
+  for (Task& task : mix.tasks) std::get<KernelLaunch>(task.work).grid = {5000, 2};
+  const LaunchImage image =
+      program.fused(bind_all(mix, nullptr), {.tasks = {}, .coarsening = 3}, {}, {});
+  EXPECT_EQ(image.grid.x, 3334 + 10'000);
+
+  const Dependencies dependencies = find_dependencies(mix);
+  const DeviceSpec device = nominal_h100();
+  const Problem problem{mix, dependencies, device, program};
+  std::set<int> coarsenings;
+  for (const Plan& plan : plan_auto(problem)) {
+    check_plan(problem, plan);
+    for (const Step& step : plan.steps) coarsenings.insert(step.coarsening);
+  }
+  // 24 blocks of 40 registers fit on each of 132 SMs, and 32 blocks of 32.
+  EXPECT_THAT(coarsenings, testing::IsSupersetOf({1, 3, 4}));
+}
+
+/// The same arithmetic as the snippet `context`.
+TEST(RecordHead, ReciprocalsDivideExactly) {
+  std::mt19937 random(3);
+  for (unsigned side = 1; side <= 1024; ++side) {
+    const unsigned grid = 1 + (random() >> (1 + (side % 31)));
+    const KernelLaunch launch{"", {grid}, {side}};
+    const ptx::RecordHead head = ptx::RecordHead::of({&launch, {}, nullptr});
+    for (unsigned thread = 0; thread < 1024; ++thread) {
+      ASSERT_EQ(thread * head.block_reciprocals[0] >> 20, thread / side);
+      const std::uint64_t block = thread == 0 ? 0x7fffffff : random() >> 1;
+      ASSERT_LE((block / grid) - (block * head.grid_reciprocals[0] >> 32), 1);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace fatkernel::test
