@@ -1,3 +1,8 @@
+# The reference kernels stand apart, since their PTX would only slow the build and each start.
+add_library(fatkernel_reference STATIC)
+fatkernel_sources(fatkernel_reference reference/*.cu)
+target_link_libraries(fatkernel_reference PRIVATE fatkernel_runtime)
+
 # Everything but main, so that the tests can link it.
 add_library(fatkernel_bench STATIC)
 fatkernel_sources(fatkernel_bench *.cpp *.cu studies/*.cpp EXCEPT main.cpp)
@@ -8,7 +13,9 @@ set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(openmp_load.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(fatkernel_bench
   PUBLIC fatkernel_frontend
-  PRIVATE benchmark::benchmark CLI11::CLI11 CUDA::cublas OpenMP::OpenMP_CXX)
+  PRIVATE fatkernel_providers fatkernel_reference fatkernel_splice
+          benchmark::benchmark CLI11::CLI11 CUDA::cublas OpenMP::OpenMP_CXX)
+fatkernel_embed_ptx(fatkernel_bench)
 
 add_executable(fatkernel-bench main.cpp)
 target_link_libraries(fatkernel-bench PRIVATE fatkernel_bench)

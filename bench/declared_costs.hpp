@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/model/fusion_costs.hpp"
+#include "harness/model/backend.hpp"
 
 namespace fatkernel::bench {
 

@@ -8,12 +8,12 @@ bool Experiment::runs(const std::string& strategy) const {
   return std::ranges::count(strategies, strategy, &Strategy::name) > 0;
 }
 
-Experiment mix_experiment(const char* name, void (*add_tasks)(MixBuilder&), FindFuser fuser) {
+Experiment mix_experiment(const char* name, void (*add_tasks)(MixBuilder&), FindCode code) {
   return {.prefix = name,
           .table = mixes_table,
           .mix = name,
           .build = [add_tasks](MixBuilder& builder, const DeviceSpec&) { add_tasks(builder); },
-          .fuser = fuser};
+          .code = code};
 }
 
 }  // namespace fatkernel::bench

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "bench/mix_builder.hpp"
-#include "harness/measure/comparison.hpp"
+#include "bench/study_hooks.hpp"
 #include "harness/model/device_spec.hpp"
 #include "harness/model/result.hpp"
 #include "harness/plan/strategy.hpp"
@@ -15,8 +15,6 @@
 namespace fatkernel::bench {
 
 using BuildMix = std::function<void(MixBuilder&, const DeviceSpec&)>;
-/// A function, so that listing the experiments makes no fuser.
-using FindFuser = const Fuser& (*)();
 
 /// One mix and the ways of running it that are compared. Each way is a benchmark.
 struct Experiment {
@@ -26,14 +24,15 @@ struct Experiment {
   std::string mix;
   std::string params{};
   BuildMix build;
-  FindFuser fuser = builtin_fuser;  ///< It must know every kernel of the mix.
+  FindCode code = builtin_code;  ///< It must know every kernel of the mix.
   std::vector<Strategy> strategies = fatkernel::strategies();
   /// Optional: works out a study's own columns for a row that has times.
   std::function<void(const Times&, Row&)> add_extras{};
   /// Optional: changes the user's settings for this experiment.
-  std::function<void(Settings&)> adjust{};
-  /// Optional: takes the place of `compare`, and then only the strategies' names count.
-  std::function<std::vector<Measurement>(const Experiment&, const Mix&, const Settings&)> measure{};
+  std::function<void(StudySettings&)> adjust{};
+  /// Optional: takes the place of `run_study`, and then only the strategies' names count.
+  std::function<std::vector<Measurement>(const Experiment&, const Mix&, const StudySettings&)>
+      measure{};
   /// Optional: draws conclusions from all its table's rows of this mix, which stand together.
   std::function<void(std::span<Row>)> sum_up{};
   /// The variants whose timelines are stored. If there are any, `--raw-traces` stores all.
@@ -51,7 +50,7 @@ inline constexpr const char* multi_gpu_table = "multi_gpu";
 
 /// A mix of the main table, under every strategy. Its benchmarks are `<name>/<strategy>`.
 Experiment mix_experiment(const char* name, void (*add_tasks)(MixBuilder&),
-                          FindFuser fuser = builtin_fuser);
+                          FindCode code = builtin_code);
 
 /// The mixes of the main table. catalogue.cpp lists them, and the studies.
 std::vector<Experiment> mix_experiments();

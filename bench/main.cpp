@@ -26,9 +26,9 @@ RunContext describe_run(const Options& options) {
   }
   RunContext context = frontend::open_run(options);
   context.settings.insert({{"filter", options.filter},
-                           {"frames", std::to_string(settings.frames.count)},
-                           {"deadline_us", fmt::format("{}", settings.frames.deadline_us)},
-                           {"devices", fmt::format("{}", fmt::join(settings.devices, ","))},
+                           {"frames", std::to_string(options.frames.count)},
+                           {"deadline_us", fmt::format("{}", options.frames.deadline_us)},
+                           {"devices", fmt::format("{}", fmt::join(options.study_devices(), ","))},
                            {"repetitions", std::to_string(settings.repetitions)}});
   record_environment({"OMP_PROC_BIND", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}, context);
   return context;

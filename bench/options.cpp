@@ -44,10 +44,10 @@ void add_study_flags(CLI::App& app, Options& options) {
       ->check(between(0, 1023))
       ->take_all();
   app.add_option(
-         "--frames", options.settings.frames.count,
+         "--frames", options.frames.count,
          fmt::format("Frames per strategy in study/frames (default: {})", FrameSettings().count))
       ->check(between(1, 10'000'000));
-  app.add_option("--deadline-us", options.settings.frames.deadline_us,
+  app.add_option("--deadline-us", options.frames.deadline_us,
                  fmt::format("A frame that takes longer is a miss (default: {})",
                              FrameSettings().deadline_us))
       ->check(between(0.0, 1e9));
@@ -135,8 +135,6 @@ Options parse_options(int argc, const char* const* argv) {
   if (options.color == "auto" && frontend::declines_color()) options.color = "false";
   if (options.devices.size() > 64) throw InputError("--devices: there are over 64");
   if (app.count("--device") == 0 && !options.devices.empty()) options.device = options.devices[0];
-  options.settings.devices =
-      options.devices.empty() ? std::vector{options.device, options.device} : options.devices;
   return options;
 }
 

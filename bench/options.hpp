@@ -4,12 +4,18 @@
 #include <string>
 #include <vector>
 
+#include "bench/frames.hpp"
 #include "tools/common/run_options.hpp"
 
 namespace fatkernel::bench {
 
 struct Options : frontend::RunOptions {
-  std::vector<int> devices;  ///< As typed. `settings` has the default if this is empty.
+  std::vector<int> devices;  ///< As typed.
+  FrameSettings frames;
+
+  [[nodiscard]] std::vector<int> study_devices() const {
+    return devices.empty() ? std::vector{device, device} : devices;
+  }
 
   // Google Benchmark's flags.
   std::string filter;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "bench/mix_builder.hpp"
-#include "harness/runtime/template_fuser.hpp"
 
 namespace fatkernel::bench {
 
@@ -9,9 +8,5 @@ namespace fatkernel::bench {
 /// extracted and encoded, a network fuses each modality, and a policy turns both into joint
 /// targets.
 void add_robot(MixBuilder& builder);
-
-/// The fat kernels of its bodies: the light ones, and all.
-CompiledGroup light_robot_group();
-CompiledGroup robot_group();
 
 }  // namespace fatkernel::bench

@@ -42,13 +42,13 @@ std::vector<Measurement> Runner::run(const Experiment& experiment) {
   progress_(experiment, measured_.size());
   MixBuilder builder;
   experiment.build(builder, device_);
-  Settings settings = options_.settings;
+  StudySettings settings{options_.settings, {}, {}, options_.frames, options_.study_devices()};
   settings.caches = experiment.caches;
   if (experiment.adjust) experiment.adjust(settings);
   std::vector<Measurement> measurements =
       experiment.measure ? experiment.measure(experiment, builder.mix, settings)
-                         : compare(experiment.mix, builder.mix, experiment.strategies,
-                                   experiment.fuser(), device_, settings);
+                         : run_study(experiment.mix, builder.mix, experiment.strategies,
+                                     experiment.code(), device_, settings);
   for (Measurement& measurement : measurements) {
     Row& row = measurement.row;
     if (!experiment.params.empty()) row.params = experiment.params;

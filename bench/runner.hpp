@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "bench/experiment.hpp"
+#include "bench/options.hpp"
 #include "harness/measure/comparison.hpp"
 #include "harness/store/files.hpp"
-#include "tools/common/run_options.hpp"
 
 namespace fatkernel::bench {
 
@@ -21,7 +21,7 @@ class Runner {
   /// Told of each experiment as it starts, and of how many have been run before it.
   using Progress = std::function<void(const Experiment& experiment, std::size_t done)>;
 
-  Runner(DeviceSpec device, frontend::RunOptions options, Progress progress)
+  Runner(DeviceSpec device, Options options, Progress progress)
       : device_(std::move(device)), options_(std::move(options)), progress_(std::move(progress)) {}
 
   const Measurement& measurement(const Experiment& experiment, const std::string& strategy,
@@ -37,7 +37,7 @@ class Runner {
   void store_timeline(const Experiment& experiment, const Measurement& measurement);
 
   DeviceSpec device_;
-  frontend::RunOptions options_;
+  Options options_;
   Progress progress_;
   std::map<const Experiment*, std::vector<Measurement>> measured_;
   Tables tables_;

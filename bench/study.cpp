@@ -13,7 +13,7 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
   std::vector<Experiment> study;
   for (const Experiment& mix : mix_experiments()) {
     if (!mixes.contains(mix.mix)) continue;
-    study.emplace_back(study_point(name, mix.mix, "", mix.build, variants)).fuser = mix.fuser;
+    study.emplace_back(study_point(name, mix.mix, "", mix.build, variants)).code = mix.code;
   }
   if (study.size() != mixes.size()) {
     throw std::logic_error("the study " + name + " names a mix that does not exist");
@@ -23,7 +23,7 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
 
 Experiment study_point(const std::string& name, const std::string& mix, const std::string& params,
                        BuildMix build, std::vector<Strategy> variants,
-                       std::function<void(Settings&)> adjust) {
+                       std::function<void(StudySettings&)> adjust) {
   return {.prefix = "study/" + name,
           .suffix = "/" + mix + (params.empty() ? "" : "/") + params,
           .table = name,
@@ -34,8 +34,8 @@ Experiment study_point(const std::string& name, const std::string& mix, const st
           .adjust = std::move(adjust)};
 }
 
-std::function<void(Settings&)> followed_by(FollowUp follow_up) {
-  return [follow_up = std::move(follow_up)](Settings& settings) {
+std::function<void(StudySettings&)> followed_by(FollowUp follow_up) {
+  return [follow_up = std::move(follow_up)](StudySettings& settings) {
     settings.traced = false;
     settings.follow_up = follow_up;
   };

@@ -21,12 +21,12 @@ std::vector<Experiment> study_of(const std::string& name, const std::set<std::st
 /// One mix of a study. Its benchmarks are `study/<name>/<variant>/<mix>`, and `/<params>` if any.
 Experiment study_point(const std::string& name, const std::string& mix, const std::string& params,
                        BuildMix build, std::vector<Strategy> variants,
-                       std::function<void(Settings&)> adjust = {});
+                       std::function<void(StudySettings&)> adjust = {});
 
 /// An `adjust` for a study whose figures all come from its follow-up, and which needs no trace.
-std::function<void(Settings&)> followed_by(FollowUp follow_up);
+std::function<void(StudySettings&)> followed_by(FollowUp follow_up);
 
-/// For `Settings::baselines_of`.
+/// For `StudySettings::baselines_of`.
 inline Plan own_plan(const Mix& /*mix*/, const Plan& plan) { return plan; }
 
 /// `count` tasks in a row, for one step.

@@ -3,7 +3,6 @@
 
 #include "bench/make_task.cuh"
 #include "bench/study_tasks.hpp"
-#include "harness/runtime/compile_group.cuh"
 #include "harness/runtime/driver.hpp"
 #include "kernels/workloads/bias_add.cuh"
 #include "kernels/workloads/hoard.cuh"
@@ -95,18 +94,14 @@ LibraryCall launch_by_chevrons() {
 LibraryCall launch_by_driver() {
   return [function = CUfunction()](void* stream, std::span<float* const> operands) mutable {
     if (function == nullptr) {
-      check(cudaGetFuncBySymbol(&function, address_of(empty_spin)), "finding a kernel");
+      check(cudaGetFuncBySymbol(&function, reinterpret_cast<const void*>(empty_spin)),
+            "finding a kernel");
     }
     float* done = operands[0];
     void* parameters[] = {static_cast<void*>(&done)};
     FATKERNEL_DRIVER_CALL(cuLaunchKernel, function, 1, 1, 1, block_threads, 1, 1, 0,
                           static_cast<CUstream>(stream), parameters, nullptr);
   };
-}
-
-CompiledGroup view_group() { return compile_group<ViewBiasAdd>(); }
-CompiledGroup unfused_study_group() {
-  return compile_unfused<Iterate, ScaledSgemm, FreeHoard, CappedHoard>();
 }
 
 }  // namespace fatkernel::bench

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <string>
 
+#include "bench/builtin_code.hpp"
 #include "harness/model/mix.hpp"
-#include "harness/runtime/template_fuser.hpp"
 
 namespace fatkernel::bench {
 
@@ -23,11 +23,9 @@ Task scaled_sgemm_task(std::string name, int size, Range a, Range b, Range alpha
 LibraryCall launch_by_chevrons();
 LibraryCall launch_by_driver();
 
-/// Its `iterate` is a second copy of that kernel, in a module that nothing else uses. Under lazy
-/// loading, the first launch of that is a true first launch.
-const Fuser& unloaded_fuser();
-
-CompiledGroup view_group();
-CompiledGroup unfused_study_group();
+/// Launches a second copy of `iterate`, in a module that nothing else uses. Under lazy loading, its
+/// first launch is a true first launch.
+void launch_unloaded_iterate(unsigned rounds, const float* in, float* out, std::size_t size,
+                             cudaStream_t stream);
 
 }  // namespace fatkernel::bench

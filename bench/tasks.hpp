@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "bench/builtin_code.hpp"
 #include "harness/model/mix.hpp"
-#include "harness/runtime/fuser.hpp"
 
 namespace fatkernel::bench {
 
@@ -17,9 +17,6 @@ enum class Tile : std::uint8_t { small, large };
 struct GemmShape {
   int m, n, k;
 };
-
-/// The fuser that knows the built-in kernels.
-const Fuser& builtin_fuser();
 
 // Tasks over ranges that the caller provides. Sizes come from the ranges.
 Task bias_add_task(std::string name, Range in, Range bias, Range out);

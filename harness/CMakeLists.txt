@@ -42,9 +42,7 @@ fatkernel_folder(diagnose ${cool} fatkernel_report ${json} PUBLIC fatkernel_plan
 fatkernel_folder(import/cuda_graph ${cool}
   PUBLIC fatkernel_plan fatkernel_providers fatkernel_splice)
 fatkernel_folder(plan/graph ${cool} PUBLIC fatkernel_cuda_graph fatkernel_report)
-fatkernel_folder(runtime ${hot} PUBLIC fatkernel_splice fatkernel::dispatch)
-set_source_files_properties(runtime/empty_kernel.cu PROPERTIES
-  COMPILE_OPTIONS "--generate-code=arch=compute_75,code=compute_75")
+fatkernel_folder(runtime ${hot} PUBLIC fatkernel_plan fatkernel::dispatch)
 fatkernel_folder(measure ${hot} fatkernel_diagnose CUDA::nvtx3
   PUBLIC fatkernel_plan fatkernel_runtime)
 
@@ -64,4 +62,5 @@ fatkernel_embed(fatkernel_html ${assets})
 fatkernel_folder(report/export ${cool} PUBLIC fatkernel_mix_file fatkernel_plan fatkernel_splice)
 file(GLOB templates CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   report/export/templates/*.in)
-fatkernel_embed(fatkernel_export ${templates})
+fatkernel_embed(fatkernel_export ${templates} ../include/fatkernel/detail/outside_capture.hpp
+  model/executable.hpp runtime/runtime.hpp runtime/runtime.cpp)

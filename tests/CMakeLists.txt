@@ -22,7 +22,7 @@ target_compile_definitions(test_support PUBLIC
 # A folder's tests are compiled together. Those named *_gpu_test report themselves skipped where
 # there is no GPU.
 add_executable(host_tests pointers.ptx waits.ptx)
-add_executable(gpu_tests support/test_kernels.cu)
+add_executable(gpu_tests)
 add_executable(program_gpu_tests)
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp */*_test.cu)
 foreach(test IN LISTS tests)
@@ -42,7 +42,10 @@ set_property(TARGET host_tests PROPERTY UNITY_BUILD_MODE GROUP)
 
 target_link_libraries(host_tests PRIVATE
   test_support fatkernel_diagnose fatkernel_graph fatkernel_html nlohmann_json::nlohmann_json)
-target_link_libraries(gpu_tests PRIVATE test_support)
+add_library(test_kernels STATIC support/test_kernels.cu)
+target_link_libraries(test_kernels PRIVATE fatkernel_bench)
+fatkernel_embed_ptx(test_kernels)
+target_link_libraries(gpu_tests PRIVATE test_kernels test_support)
 target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
 foreach(name IN ITEMS pointers waits)

@@ -12,6 +12,7 @@
 #include "harness/measure/timer.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/statistics.hpp"
+#include "harness/runtime/graph_nodes.hpp"
 #include "harness/support/stopwatch.hpp"
 #include "tools/common/exit_code.hpp"
 
@@ -27,7 +28,7 @@ class Trial {
       : program_(program),
         output_(output),
         row_{.program = name, .device = device.name},
-        original_(replay(program.graph())),
+        original_{replay(program.graph())},
         verifier_(program, original_, stream_.get()),
         timer_(no_memory_, stream_.get(), Cache::warm, device) {
     enter(&GraphRow::original, original_);
@@ -68,7 +69,7 @@ class Trial {
     attempt(way, [&] {
       const OptimizedGraph& result = results_.emplace_back(make());
       output_.report(result.account().text);
-      const ReadyPlan graph = replay(result.graph());
+      const ReadyPlan graph{replay(result.graph())};
       verifier_.verify(graph, fmt::format("the {} graph", way));
       enter(column, graph);
     });

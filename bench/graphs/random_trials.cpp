@@ -15,6 +15,7 @@
 #include "harness/measure/watchdog.hpp"
 #include "harness/report/csv.hpp"
 #include "harness/report/version.hpp"
+#include "harness/runtime/graph_nodes.hpp"
 
 namespace fatkernel::bench {
 namespace {
@@ -61,8 +62,8 @@ std::vector<std::string> run_random_trial(unsigned seed, const DeviceSpec& devic
   const OptimizedGraph result = optimize(program.graph(), program.options);
   std::vector<ReadyPlan> graphs;
   for (std::size_t i = 0; i < instances; ++i) {
-    graphs.push_back(replay(program.graph()));
-    graphs.push_back(replay(result.graph()));
+    graphs.push_back({replay(program.graph())});
+    graphs.push_back({replay(result.graph())});
   }
   GraphVerifier(program, graphs[0], stream).verify(graphs[1], name);
 

@@ -12,9 +12,9 @@
 #include "bench/planning/usage.hpp"
 #include "harness/diagnose/diagnosis.hpp"
 #include "harness/import/mix_file/mix_file.hpp"
-#include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
+#include "harness/plan/lower.hpp"
 #include "harness/report/chrome_trace.hpp"
 #include "harness/report/export/export.hpp"
 #include "harness/report/html/page.hpp"
@@ -60,45 +60,24 @@ class StageLog {
   double total_s_ = 0;
 };
 
-struct Contender {
+struct Planned {
   Row row;
   Plan plan;
   Trace trace{};
 };
 
 /// Each strategy's first plan.
-std::vector<Contender> plan_all(const Problem& problem) {
-  std::vector<Contender> all;
+std::vector<Planned> plan_all(const Problem& problem) {
+  std::vector<Planned> all;
   for (const Strategy& strategy : strategies()) {
     Row row{.mix = "mix", .strategy = strategy.name, .tasks = problem.mix.tasks.size()};
-    try {
-      all.push_back({std::move(row), std::move(strategy.plan(problem).front())});
-    } catch (const UnsupportedError&) {
-      continue;
-    }
+    if (!strategy.obstacle_to(problem).empty()) continue;
+    all.push_back({std::move(row), std::move(strategy.plan(problem).front())});
   }
   return all;
 }
 
-void splice(const Problem& problem, const PtxProgram& program, const Plan& plan) {
-  const std::vector<Prologue> prologues = prologues_of(plan);
-  for (StepId id = 0; id < plan.steps.size(); ++id) {
-    const Step& step = plan.steps[id];
-    if (!step.is_kernel(problem.mix)) continue;
-    std::vector<BoundLaunch> bound;
-    for (const TaskId task : step.tasks) {
-      const KernelLaunch* launch = problem.mix.tasks[task].launch();
-      bound.push_back({launch, launch->arguments, nullptr});
-    }
-    const Dependencies order = step.form == Form::grid
-                                   ? Dependencies()
-                                   : dependencies_among(step.tasks, problem.dependencies);
-    (void)(step.fused() ? program.fused(bound, step, order, prologues[id])
-                        : program.alone(bound.front(), prologues[id]));
-  }
-}
-
-void make_up_run(const Problem& problem, Contender& one) {
+void make_up_run(const Problem& problem, Planned& one) {
   one.trace = modelled_trace(problem, one.plan);
   std::uint64_t end_ns = 0;
   for (const TracedTask& task : one.trace.tasks) end_ns = std::max(end_ns, task.blocks[0].end_ns);
@@ -108,10 +87,10 @@ void make_up_run(const Problem& problem, Contender& one) {
 }
 
 /// The last one also has its raw blocks.
-void save_run(const Problem& problem, const std::vector<Contender>& all, const fs::path& folder) {
+void save_run(const Problem& problem, const std::vector<Planned>& all, const fs::path& folder) {
   Results results{{problem.device, "", "", "", "", {}}, {}};
   std::vector<File> files = {plan_file(all.back().row, problem.mix, all.back().plan, {})};
-  for (const Contender& one : all) {
+  for (const Planned& one : all) {
     results.tables[mixes_table].push_back(one.row);
     std::ranges::move(trace_files(one.row, one.trace, &one == &all.back()),
                       std::back_inserter(files));
@@ -144,13 +123,13 @@ void measure_stages(const MixText& text, std::size_t tasks) {
   const Dependencies dependencies = find_dependencies(file.mix);
   log.end("dependencies");
   const Problem problem{file.mix, dependencies, device, program, {.tune_seconds = 0}};
-  std::vector<Contender> all = plan_all(problem);
+  std::vector<Planned> all = plan_all(problem);
   Plan& best = all.back().plan;  // That of `auto`.
   best.explanation = explain(problem, best);
   log.end("plan");
-  for (const Contender& one : all) check_plan(problem, one.plan);
+  for (const Planned& one : all) check_plan(problem, one.plan);
   log.end("check");
-  for (const Contender& one : all) splice(problem, program, one.plan);
+  for (const Planned& one : all) (void)lower(file.mix, one.plan, program);
   log.end("splice");
   const fs::path plan_path = folder.path() / "plan.json";
   write_files({{plan_path, format_plan(describe_plan("mix", file.mix, best), device.name, {})}});
@@ -160,10 +139,10 @@ void measure_stages(const MixText& text, std::size_t tasks) {
   (void)export_plan({file, program, device, plan_fat(problem).front(), "mix", "fat", ""});
   log.end("export");
 
-  for (Contender& one : all) make_up_run(problem, one);
+  for (Planned& one : all) make_up_run(problem, one);
   log.go_on_with_modelled_traces();
   const TaskAnalysis analysis(problem);
-  for (Contender& one : all) {
+  for (Planned& one : all) {
     one.row.sm = sm_metrics(one.trace);
     one.row.findings = diagnose(gather_facts(analysis, one.plan, one.row, 8), one.trace);
   }

@@ -66,7 +66,7 @@ Experiment copy_point(const char* mix, std::size_t bytes, BuildMix build,
                           streams_up_to("two_streams", 2)};
   if (third) variants.push_back(*third);
   return study_point("copy_kind", mix, fmt::format("bytes={}", bytes), std::move(build), variants,
-                     [has_copies = third.has_value()](Settings& settings) {
+                     [has_copies = third.has_value()](StudySettings& settings) {
                        settings.traced = false;
                        settings.stopping.max_seconds /= 2;  // There are about a hundred points.
                        if (has_copies) settings.baselines_of = own_plan;

@@ -87,7 +87,7 @@ void small_copies_dealt(Issuer& issuer) {
   issuer.all_kernels();
 }
 
-void configure_copy_order(Settings& settings) {
+void configure_copy_order(StudySettings& settings) {
   settings.traced = false;
   settings.baselines_of = own_plan;
   settings.stopping.max_seconds *= 5;  // A round of samples takes up to 0.1 s.

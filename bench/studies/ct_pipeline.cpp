@@ -96,7 +96,7 @@ void add_figures(const MeasurementContext& /*context*/, std::span<const Subject>
   }
 }
 
-void configure_ct_pipeline(Settings& settings) {
+void configure_ct_pipeline(StudySettings& settings) {
   settings.baselines_of = in_one_batch;
   settings.follow_up = add_figures;
   settings.stopping.max_seconds *= 10;  // A round of samples takes up to 0.25 s.

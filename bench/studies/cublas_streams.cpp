@@ -37,7 +37,7 @@ Strategy bias_first(const char* name, std::optional<std::uint8_t> carve_out_pct)
   });
 }
 
-void configure_cublas_streams(Settings& settings) {
+void configure_cublas_streams(StudySettings& settings) {
   settings.baselines_of = own_plan;
   settings.stopping.max_seconds *= 2;
 }

@@ -5,13 +5,14 @@ namespace fatkernel::bench {
 namespace {
 
 Strategy fat_with(const char* name, Dispatch dispatch) {
-  return {name, [dispatch](const Problem& problem) {
-            std::vector<Plan> plans = plan_fat(problem);
-            for (Plan& plan : plans) {
-              for (Step& step : plan.steps) step.dispatch = dispatch;
-            }
-            return plans;
-          }};
+  const auto plan_with_dispatch = [dispatch](const Problem& problem) {
+    std::vector<Plan> plans = plan_fat(problem);
+    for (Plan& plan : plans) {
+      for (Step& step : plan.steps) step.dispatch = dispatch;
+    }
+    return plans;
+  };
+  return {.name = name, .plan = plan_with_dispatch, .by_reference = true};
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ void add_frames(const FrameSettings& frames, const MeasurementContext& context,
 
 std::vector<Experiment> frames_study() {
   std::vector<Experiment> study = study_of("frames", {"robot"}, strategies());
-  study.front().adjust = [](Settings& settings) {
+  study.front().adjust = [](StudySettings& settings) {
     settings.follow_up = std::bind_front(add_frames, settings.frames);
     settings.planner.objective = Objective::wall;
   };

@@ -36,7 +36,7 @@ class Waiter {
  public:
   Waiter(const MeasurementContext& context, const Subject& subject) : context_(context) {
     for (const Step& step : subject.plan.steps) {
-      kernels_.emplace_back(prepare({"one kernel", {step}}, context.memory, context.fuser));
+      kernels_.emplace_back(prepare({"one kernel", {step}}, context.memory, context.code));
     }
     if (const std::optional<Wait> way = variant_of(ways, subject.row)) completion_.emplace(*way);
   }

@@ -10,18 +10,22 @@
 namespace fatkernel::bench {
 namespace {
 
+constexpr unsigned small_kernel_rounds = 16;
+
 void add_small_kernel(MixBuilder& builder, const DeviceSpec& /*device*/) {
   const Range in = builder.input("in", 16384);
-  builder.add(iterate_task("iterate", 16, in, builder.output("out", in.size)));
+  builder.add(iterate_task("iterate", small_kernel_rounds, in, builder.output("out", in.size)));
 }
 
 /// A kernel has one first launch in a process, so each figure is a single sample.
 void time_first_launch(const MeasurementContext& context, std::span<const Subject> subjects) {
-  const Enqueue launch = prepare(subjects.front().plan, context.memory, unloaded_fuser());
+  const std::vector<Operand>& operands = context.memory.mix().tasks.front().operands;
+  const auto [in, out] = std::pair(operands[0].range, operands[1].range);
   for (const char* column : {"first_launch_us", "second_launch_us"}) {
     context.verifier.reset();
     const Stopwatch stopwatch;
-    launch(context.stream);
+    launch_unloaded_iterate(small_kernel_rounds, context.memory.address(in),
+                            context.memory.address(out), out.size, context.stream);
     check(cudaStreamSynchronize(context.stream), "waiting for a first launch");
     subjects.front().row.extras[column] = stopwatch.microseconds();
     context.verifier.check_outputs();
@@ -70,8 +74,8 @@ std::vector<Experiment> launch_costs_study() {
                   streams_up_to("streams8", 8),
                   one_branch("graph_chain"),
                   {"graph", plan_graph},
-                  {"fat", plan_fat},
-                  {"persistent", plan_persistent}});
+                  strategies_named({"fat"}).front(),
+                  strategies_named({"persistent"}).front()});
   }
   return study;
 }

@@ -8,9 +8,9 @@
 
 #include <fatkernel/completion.hpp>
 
+#include "bench/across_devices.hpp"
 #include "bench/openmp_load.hpp"
 #include "bench/study.hpp"
-#include "harness/measure/across_devices.hpp"
 #include "harness/runtime/device.hpp"
 
 namespace fatkernel::bench {
@@ -79,14 +79,14 @@ void event_loop(std::span<const DeviceWork> devices) {
 }
 
 std::vector<Measurement> measure(const Experiment& experiment, const Mix& mix,
-                                 const Settings& settings) {
+                                 const StudySettings& settings) {
   std::vector<Driver> drivers = {
       {"one_device", {settings.devices.at(0)}, event_loop},
       {"threads", settings.devices, thread_per_device, require_free_openmp_threads},
       {"event_loop", settings.devices, event_loop}};
   std::erase_if(drivers, [&](const Driver& driver) { return !experiment.runs(driver.name); });
   std::vector<Measurement> measurements =
-      compare_drivers(experiment.mix, mix, drivers, experiment.fuser(), settings);
+      compare_drivers(experiment.mix, mix, drivers, experiment.code, settings);
   for (Measurement& measurement : measurements) {
     measurement.row.params = fmt::format("devices={}", fmt::join(settings.devices, ","));
   }
@@ -106,7 +106,7 @@ std::vector<Experiment> multi_gpu_study() {
   study.push_back(study_point(multi_gpu_table, "sgemms16", "", add_sgemms, variants));
   for (Experiment& experiment : study) {
     experiment.measure = measure;
-    experiment.adjust = [](Settings& settings) { settings.stopping.max_seconds *= 4; };
+    experiment.adjust = [](StudySettings& settings) { settings.stopping.max_seconds *= 4; };
   }
   return study;
 }

@@ -26,7 +26,7 @@ struct Reading {
 class Clocks {
  public:
   explicit Clocks(const MeasurementContext& context)
-      : kernel_(prepare({"the kernel", {{.tasks = {0}}}}, context.memory, context.fuser)),
+      : kernel_(prepare({"the kernel", {{.tasks = {0}}}}, context.memory, context.code)),
         from_(context.memory.address(context.memory.mix().tasks[1].operands[0].range)),
         to_(context.memory.address(context.memory.mix().tasks[1].operands[1].range)) {}
 

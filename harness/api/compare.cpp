@@ -11,7 +11,6 @@
 #include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/graph.hpp>
 
-#include "harness/api/gpu_turn.hpp"
 #include "harness/api/graph_comparison.hpp"
 #include "harness/api/imported_graph.hpp"
 #include "harness/measure/run_context.hpp"
@@ -43,7 +42,7 @@ bool needs_own_context(const ImportedGraph& imported) {
   const GraphMix& graph = imported.graph;
   for (TaskId id = 0; id < graph.mix.tasks.size(); ++id) {
     if (id < graph.effects.size() && graph.effects[id].is_complete) continue;
-    const KernelLaunch* launch = graph.mix.tasks[id].launch();
+    const KernelLaunch* launch = graph.mix.tasks[id].rewritable();
     if (launch == nullptr) return true;
     const ptx::KernelFacts& facts = imported.kernels.program->facts(launch->kernel);
     if (facts.uses_textures || !facts.externals.empty()) return true;
@@ -83,7 +82,7 @@ PrivateContext move_to_private_context(ImportedGraph& imported) {
   if (!std::ranges::all_of(imported.graph.mix.buffers, is_reachable)) return nullptr;
   // The program's functions stay in its context. Their PTX gives the same code in any.
   for (Task& task : imported.graph.mix.tasks) {
-    if (auto* launch = std::get_if<KernelLaunch>(&task.work)) launch->as_given = nullptr;
+    if (task.rewritable() != nullptr) task.graph_node = nullptr;
   }
   imported.original = nullptr;
   return context;
@@ -153,7 +152,7 @@ Result::Row public_row(const Row& row) {
 }  // namespace
 
 Result compare(cudaGraph_t graph, const GraphOptions& options) {
-  const GpuTurn turn(/*runs_graph=*/true);
+  const auto turn = take_turn_to_measure();
   const detail::OutsideCapture guard;
   const GreenContext::Scope partitions;
   const GraphRequest request(graph, options);
@@ -176,17 +175,17 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
     if (!context) graphs_only.emplace();
   }
   const Settings settings{.planner = {.tune_seconds = options.tune_seconds}};
-  GraphComparison contest = compare_with_original(
+  GraphComparison comparison = compare_with_original(
       options.name, imported, strategies_for(imported.graph, options), settings);
-  if (Row& original = contest.measurements.front().row; context && original.times) {
+  if (Row& original = comparison.measurements.front().row; context && original.times) {
     original.add_note("it is a copy with the same launches and edges");
   } else if (original.sm) {
     original.add_note("its trace is of a copy with the same launches and edges");
   }
 
-  Results results{describe_run(contest.device, settings, commit), {}};
+  Results results{describe_run(comparison.device, settings, commit), {}};
   Result result;
-  for (const Measurement& measurement : contest.measurements) {
+  for (const Measurement& measurement : comparison.measurements) {
     results.tables[mixes_table].push_back(measurement.row);
     result.rows.push_back(public_row(measurement.row));
   }
@@ -196,7 +195,7 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   result.text += format_tables(results.tables);
   if (!options.results_folder.empty()) {
     write_results(options.results_folder, results,
-                  files_of(imported.graph.mix, contest.measurements));
+                  files_of(imported.graph.mix, comparison.measurements));
   }
   return result;
 }

@@ -6,6 +6,7 @@
 
 #include "harness/plan/graph/graph_plans.hpp"
 #include "harness/runtime/device.hpp"
+#include "harness/runtime/graph_nodes.hpp"
 
 namespace fatkernel {
 namespace {
@@ -54,22 +55,27 @@ class SavedMix {
 
 }  // namespace
 
+std::unique_lock<std::mutex> take_turn_to_measure() {
+  static std::mutex mutex;
+  return std::unique_lock(mutex);
+}
+
 GraphComparison compare_with_original(const std::string& name, const ImportedGraph& imported,
                                       std::vector<Strategy> rivals, Settings settings) {
   require_outputs_named(imported.graph);
   const auto as_given = [&](const Problem&) { return std::vector{plan_as_given(imported.graph)}; };
   rivals.insert(rivals.begin(), {original_strategy, as_given});
-  if (imported.original) settings.ready_made[original_strategy] = replay(imported.original);
+  if (imported.original) settings.ready_made[original_strategy] = {replay(imported.original)};
 
   cudaGetLastError();  // An old error of the program's would be blamed on the first launch here.
   SavedMix saved(imported.graph.mix);
-  GraphComparison contest{measure_current_device(), {}};
-  contest.measurements =
-      compare(name, saved.mix(), rivals, imported.fuser, contest.device, settings);
+  GraphComparison comparison{measure_current_device(), {}};
+  comparison.measurements =
+      compare(name, saved.mix(), rivals, imported.code, comparison.device, settings);
   saved.restore();
 
-  const Row original = contest.measurements.front().row;
-  for (Measurement& measurement : contest.measurements) {
+  const Row original = comparison.measurements.front().row;
+  for (Measurement& measurement : comparison.measurements) {
     measurement.row.floor_us.reset();  // The tasks' demands are estimates, and no lower bounds.
     if (original.status != Status::wrong) continue;
     measurement.reject(Status::wrong,
@@ -77,7 +83,7 @@ GraphComparison compare_with_original(const std::string& name, const ImportedGra
                        "named or sums in a changing order: " +
                            original.note);
   }
-  return contest;
+  return comparison;
 }
 
 }  // namespace fatkernel

@@ -1,6 +1,7 @@
 // Measures a graph and its rivals in its owner's own memory.
 #pragma once
 
+#include <mutex>
 #include <vector>
 
 #include "harness/api/imported_graph.hpp"
@@ -10,6 +11,9 @@ namespace fatkernel {
 
 /// The row of the graph as it was given.
 inline constexpr const char* original_strategy = "original";
+
+/// Two threads that timed at once would time each other's work, so each holds this meanwhile.
+[[nodiscard]] std::unique_lock<std::mutex> take_turn_to_measure();
 
 struct GraphComparison {
   DeviceSpec device;

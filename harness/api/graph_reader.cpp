@@ -2,154 +2,162 @@
 
 #include <algorithm>
 #include <bit>
+#include <future>
+#include <map>
 #include <memory>
 #include <unordered_map>
 #include <utility>
 
-#include "harness/api/kernel_nodes.hpp"
-#include "harness/api/node_replicas.hpp"
 #include "harness/runtime/driver.hpp"
 
 namespace fatkernel {
 namespace {
 
-using NodeKind = GraphNode::Kind;
-
-CUgraphNodeType type_of(cudaGraphNode_t node) {
-  CUgraphNodeType type{};
-  FATKERNEL_DRIVER_CALL(cuGraphNodeGetType, node, &type);
-  return type;
+/// The only way to count a function's parameters is to ask for one too many.
+bool find_parameter(CUfunction function, std::size_t index, std::size_t& offset,
+                    std::size_t& bytes) {
+  return FATKERNEL_DRIVER_TRY(cuFuncGetParamInfo, function, index, &offset, &bytes) == CUDA_SUCCESS;
 }
 
-cudaGraph_t child_of(cudaGraphNode_t node) {
-  cudaGraph_t child = nullptr;
-  check(cudaGraphChildGraphNodeGetGraph(node, &child), "reading a child graph");
-  return child;
+std::string symbol_of(CUfunction function) {
+  const char* symbol = nullptr;
+  FATKERNEL_DRIVER_CALL(cuFuncGetName, &symbol, function);
+  return symbol != nullptr ? symbol : "";
 }
 
-/// For CUDA's calls that take a graph, edges and then `what`.
-template <class Call, class... What>
-NodeReplica::Add adding(Call call, What... what) {
-  return [call, what...](cudaGraph_t graph) {
-    cudaGraphNode_t node = nullptr;
-    check(call(&node, graph, nullptr, 0, what...), "copying a node");
-    return node;
+/// Listing a module's kernels does not load them.
+std::vector<std::string> kernels_beside(CUfunction function) {
+  CUmodule module = nullptr;
+  unsigned count = 0;
+  FATKERNEL_DRIVER_CALL(cuFuncGetModule, &module, function);
+  FATKERNEL_DRIVER_CALL(cuModuleGetFunctionCount, &count, module);
+  std::vector<CUfunction> functions(count);
+  FATKERNEL_DRIVER_CALL(cuModuleEnumerateFunctions, functions.data(), count, module);
+  std::vector<std::string> symbols(count);
+  std::ranges::transform(functions, symbols.begin(), symbol_of);
+  std::ranges::sort(symbols);
+  return symbols;
+}
+
+/// The runtime knows the host stub of each kernel that was registered with it. Asking about another
+/// sets the thread's last error, which is the program's, so a thread of its own asks.
+std::filesystem::path registering_binary(cudaGraphNode_t node) {
+  CUcontext context = nullptr;
+  FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &context);
+  const auto ask = [&] {
+    FATKERNEL_DRIVER_CALL(cuCtxSetCurrent, context);
+    cudaKernelNodeParams parameters{};
+    const bool is_known = cudaGraphKernelNodeGetParams(node, &parameters) == cudaSuccess;
+    return is_known ? binary_at(parameters.func) : std::filesystem::path();
   };
+  return std::async(std::launch::async, ask).get();
 }
 
-/// The same for a call that takes its parameters by address.
-template <class Call, class Parameters>
-NodeReplica::Add adding_with(Call call, const Parameters& parameters) {
-  return [call, parameters](cudaGraph_t graph) { return adding(call, &parameters)(graph); };
-}
-
-/// A graph that a node owns cannot be the child of another.
-NodeReplica::Add adding_child(cudaGraphNode_t node) {
-  return [node](cudaGraph_t graph) {
-    return adding(cudaGraphAddChildGraphNode, clone(child_of(node)).get())(graph);
-  };
-}
-
-/// One side of a copy.
-struct Box {
-  CUmemorytype type;
-  const void* host;
-  CUdeviceptr device;
-  std::size_t x, y, z, pitch, height;
-
-  /// From its first byte to its last.
-  [[nodiscard]] std::optional<AddressRange> range(const CUDA_MEMCPY3D& copy) const {
-    if (type == CU_MEMORYTYPE_ARRAY) return std::nullopt;
-    const std::uintptr_t base =
-        type == CU_MEMORYTYPE_HOST ? reinterpret_cast<std::uintptr_t>(host) : device;
-    const std::size_t row_bytes = std::max(pitch, copy.WidthInBytes);
-    const std::size_t own_rows = std::max<std::size_t>(copy.Height, 1);
-    const std::size_t layer_rows = std::max(height, own_rows);
-    const std::uintptr_t begin = base + (((z * layer_rows) + y) * row_bytes) + x;
-    const std::size_t rows = ((std::max<std::size_t>(copy.Depth, 1) - 1) * layer_rows) + own_rows;
-    return AddressRange{begin, begin + ((rows - 1) * row_bytes) + copy.WidthInBytes};
+/// Why the node cannot stand in another graph of the current context, or else null.
+const char* find_kernel_obstacle(cudaGraphNode_t node) {
+  CUcontext current = nullptr;
+  FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &current);
+  if (CUcontext own = parameters_of(node).ctx; own != nullptr && own != current) {
+    return "a kernel for another GPU or context than the current one";
   }
+  const bool is_updatable = attribute_of(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+                                .value.deviceUpdatableKernelNode.deviceUpdatable != 0;
+  return is_updatable ? "a kernel node that the GPU may update" : nullptr;
+}
+
+class NodeReader {
+ public:
+  GraphNode read(cudaGraphNode_t node) {
+    GraphNode result{.task = {.name = "", .work = EventNode(), .graph_node = node}};
+    const CUgraphNodeType type = type_of(node);
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) read_kernel(node, result);
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) result.task.work = read_memcpy(node);
+    if (type == CU_GRAPH_NODE_TYPE_MEMSET) result.task.work = read_memset(node);
+    if (type == CU_GRAPH_NODE_TYPE_HOST) result.task.work = HostFunction();
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH) result.task.work = ChildGraph();
+    result.is_empty = type == CU_GRAPH_NODE_TYPE_EMPTY;
+    result.needs_whole_gpu = result.needs_whole_gpu || type == CU_GRAPH_NODE_TYPE_GRAPH;
+    return result;
+  }
+
+  /// Those that the nodes' `kernel` stands for.
+  [[nodiscard]] const std::vector<LoadedKernel>& kernels() const { return kernels_; }
+
+ private:
+  std::size_t number_of(CUfunction function, cudaGraphNode_t node) {
+    if (const auto known = numbers_.find(function); known != numbers_.end()) return known->second;
+    LoadedKernel kernel{.symbol = symbol_of(function),
+                        .siblings = kernels_beside(function),
+                        .binary = registering_binary(node)};
+    FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &kernel.binary_architecture,
+                          CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
+    FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &kernel.architecture, CU_FUNC_ATTRIBUTE_PTX_VERSION,
+                          function);
+    std::vector<std::size_t> sizes;
+    for (std::size_t offset = 0, bytes = 0;
+         find_parameter(function, sizes.size(), offset, bytes);) {
+      kernel.parameter_offsets.push_back(offset);
+      kernel.parameter_bytes = std::max(kernel.parameter_bytes, offset + bytes);
+      sizes.push_back(bytes);
+    }
+    kernels_.push_back(std::move(kernel));
+    parameter_sizes_.push_back(std::move(sizes));
+    return numbers_[function] = kernels_.size() - 1;
+  }
+
+  /// A node has them one by one, or laid out in one buffer.
+  [[nodiscard]] std::vector<std::byte> arguments_of(const CUDA_KERNEL_NODE_PARAMS& node,
+                                                    std::size_t kernel) const {
+    std::vector<std::byte> arguments(kernels_[kernel].parameter_bytes);
+    if (node.kernelParams != nullptr) {
+      for (std::size_t i = 0; i < parameter_sizes_[kernel].size(); ++i) {
+        std::copy_n(static_cast<const std::byte*>(node.kernelParams[i]),
+                    parameter_sizes_[kernel][i],
+                    arguments.data() + kernels_[kernel].parameter_offsets[i]);
+      }
+      return arguments;
+    }
+    const std::byte* buffer = nullptr;
+    std::size_t bytes = 0;
+    for (void* const* pair = node.extra; pair != nullptr && pair[0] != nullptr; pair += 2) {
+      const auto key = reinterpret_cast<std::uintptr_t>(pair[0]);
+      if (key == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = static_cast<std::byte*>(pair[1]);
+      if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) bytes = *static_cast<std::size_t*>(pair[1]);
+    }
+    if (buffer != nullptr) std::copy_n(buffer, std::min(bytes, arguments.size()), arguments.data());
+    return arguments;
+  }
+
+  void read_kernel(cudaGraphNode_t node, GraphNode& into) {
+    const CUDA_KERNEL_NODE_PARAMS given = parameters_of(node);
+    CUfunction function = given.func;
+    if (function == nullptr) FATKERNEL_DRIVER_CALL(cuKernelGetFunction, &function, given.kern);
+    into.kernel = number_of(function, node);
+    into.task.work = KernelLaunch{.kernel = "",
+                                  .grid = {given.gridDimX, given.gridDimY, given.gridDimZ},
+                                  .block = {given.blockDimX, given.blockDimY, given.blockDimZ},
+                                  .dynamic_shared_bytes = given.sharedMemBytes,
+                                  .arguments = arguments_of(given, into.kernel)};
+    for (const BindingAttribute& attribute : binding_attributes(node)) {
+      if (into.peculiarity.empty()) into.peculiarity = attribute.why_as_given;
+      into.needs_whole_gpu = into.needs_whole_gpu || attribute.needs_whole_gpu;
+    }
+  }
+
+  std::map<CUfunction, std::size_t> numbers_;
+  std::vector<LoadedKernel> kernels_;
+  std::vector<std::vector<std::size_t>> parameter_sizes_;  // Of each kernel.
 };
 
-NodeReplica read_copy(cudaGraphNode_t node, GraphNode& into) {
-  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): CUDA fills it.
-  FATKERNEL_DRIVER_CALL(cuGraphMemcpyNodeGetParams, node, &copy);
-  into.source = Box{copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcXInBytes,
-                    copy.srcY,          copy.srcZ,    copy.srcPitch,  copy.srcHeight}
-                    .range(copy);
-  into.destination = Box{copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstXInBytes,
-                         copy.dstY,          copy.dstZ,    copy.dstPitch,  copy.dstHeight}
-                         .range(copy);
-  if (!into.source || !into.destination || copy.Height > 1 || copy.Depth > 1) {
-    const auto add = [copy](cudaGraph_t graph) {
-      CUcontext context = nullptr;
-      FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &context);
-      cudaGraphNode_t added = nullptr;
-      FATKERNEL_DRIVER_CALL(cuGraphAddMemcpyNode, &added, graph, nullptr, 0, &copy, context);
-      return added;
-    };
-    return {add, nullptr};
+/// A full edge is always safe in place of a kind that is not known.
+EdgeKind kind_of(const cudaGraphEdgeData& edge) {
+  const bool is_programmatic = edge.type == cudaGraphDependencyTypeProgrammatic;
+  if (edge.from_port == cudaGraphKernelNodePortLaunchCompletion) {
+    return is_programmatic ? EdgeKind::block_start : EdgeKind::launch_completion;
   }
-  const auto* const from = std::bit_cast<const void*>(into.source->begin);
-  auto* const to = std::bit_cast<void*>(into.destination->begin);
-  const std::size_t bytes = copy.WidthInBytes;
-  Enqueue issue = [=](cudaStream_t stream) { queue_copy(from, to, bytes, stream); };
-  // On a stream, pageable memory would be read when the copy is queued and not when it runs.
-  if (!find_allocation(into.source->begin) || !find_allocation(into.destination->begin)) {
-    issue = nullptr;
-  }
-  return {adding(cudaGraphAddMemcpyNode1D, to, from, bytes, cudaMemcpyDefault), std::move(issue)};
-}
-
-NodeReplica read_memset(cudaGraphNode_t node, GraphNode& into) {
-  cudaMemsetParams fill{};
-  check(cudaGraphMemsetNodeGetParams(node, &fill), "reading a memset node");
-  const auto begin = reinterpret_cast<std::uintptr_t>(fill.dst);
-  const std::size_t more_rows = std::max<std::size_t>(fill.height, 1) - 1;
-  into.destination = {begin, begin + (more_rows * fill.pitch) + (fill.width * fill.elementSize)};
-  Enqueue issue;
-  if (more_rows == 0 && fill.elementSize == 1) {
-    issue = [fill](cudaStream_t stream) {
-      check(cudaMemsetAsync(fill.dst, static_cast<int>(fill.value), fill.width, stream),
-            "queueing a memset");
-    };
-  }
-  return {adding_with(cudaGraphAddMemsetNode, fill), std::move(issue)};
-}
-
-NodeReplica read_node(cudaGraphNode_t node, GraphNode& into, KernelReader& kernels) {
-  cudaHostNodeParams function{};
-  cudaEvent_t event = nullptr;
-  switch (type_of(node)) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-      into.kind = NodeKind::kernel;
-      return kernels.read(node, into);
-    case CU_GRAPH_NODE_TYPE_MEMCPY:
-      into.kind = NodeKind::copy;
-      return read_copy(node, into);
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-      into.kind = NodeKind::memset;
-      return read_memset(node, into);
-    case CU_GRAPH_NODE_TYPE_HOST:
-      into.kind = NodeKind::host_function;
-      check(cudaGraphHostNodeGetParams(node, &function), "reading a host node");
-      return {adding_with(cudaGraphAddHostNode, function), nullptr};
-    case CU_GRAPH_NODE_TYPE_GRAPH:
-      into.kind = NodeKind::child_graph;
-      into.needs_whole_gpu = true;
-      return {adding_child(node), nullptr};
-    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-      into.kind = NodeKind::event;
-      check(cudaGraphEventWaitNodeGetEvent(node, &event), "reading an event node");
-      return {adding(cudaGraphAddEventWaitNode, event), nullptr};
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-      into.kind = NodeKind::event;
-      check(cudaGraphEventRecordNodeGetEvent(node, &event), "reading an event node");
-      return {adding(cudaGraphAddEventRecordNode, event), nullptr};
-    default:
-      into.kind = NodeKind::empty;
-      return {adding(cudaGraphAddEmptyNode), nullptr};
-  }
+  return is_programmatic && edge.from_port == cudaGraphKernelNodePortProgrammatic
+             ? EdgeKind::programmatic
+             : EdgeKind::full;
 }
 
 const char* obstacle_at(cudaGraphNode_t node, std::vector<cudaGraph_t>& children) {
@@ -184,20 +192,6 @@ const char* obstacle_at(cudaGraphNode_t node, std::vector<cudaGraph_t>& children
 
 }  // namespace
 
-Graph clone(cudaGraph_t graph) {
-  cudaGraph_t copy = nullptr;
-  check(cudaGraphClone(&copy, graph), "cloning the graph");
-  return Graph(copy);
-}
-
-std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph) {
-  std::size_t count = 0;
-  check(cudaGraphGetNodes(graph, nullptr, &count), "counting a graph's nodes");
-  std::vector<cudaGraphNode_t> nodes(count);
-  if (count > 0) check(cudaGraphGetNodes(graph, nodes.data(), &count), "listing a graph's nodes");
-  return nodes;
-}
-
 std::string find_obstacle(cudaGraph_t graph) {
   std::vector<cudaGraph_t> graphs = {graph};
   for (std::size_t next = 0; next < graphs.size(); ++next) {
@@ -209,17 +203,12 @@ std::string find_obstacle(cudaGraph_t graph) {
 }
 
 GraphSnapshot read_graph(cudaGraph_t graph) {
-  KernelReader kernels;
+  NodeReader reader;
   std::vector<GraphNode> nodes;
-  std::vector<std::shared_ptr<NodeReplica>> replicas;
   std::unordered_map<cudaGraphNode_t, std::size_t> numbers;
   for (cudaGraphNode_t handle : nodes_of(graph)) {
     numbers[handle] = nodes.size();
-    GraphNode& node = nodes.emplace_back();
-    replicas.push_back(std::make_shared<NodeReplica>(read_node(handle, node, kernels)));
-    node.as_given = [replica = replicas.back()](void* stream, std::span<float* const>) {
-      (*replica)(static_cast<cudaStream_t>(stream));
-    };
+    nodes.push_back(reader.read(handle));
   }
 
   std::size_t count = 0;
@@ -232,34 +221,19 @@ GraphSnapshot read_graph(cudaGraph_t graph) {
           "listing a graph's edges");
   }
   for (std::size_t i = 0; i < count; ++i) {
-    nodes[numbers.at(to[i])].after.push_back(numbers.at(from[i]));
+    nodes[numbers.at(to[i])].task.after.push_back(numbers.at(from[i]));
   }
   for (std::size_t i = 0; i < count; ++i) {
     if (data[i].type == 0 && data[i].from_port == 0 && data[i].to_port == 0) continue;
     GraphNode& later = nodes[numbers.at(to[i])];
     if (later.peculiarity.empty()) later.peculiarity = "it waits by a programmatic edge";
     // An empty node may stand for a full edge between the same two.
-    const auto is_empty = [&](std::size_t id) { return nodes[id].kind == NodeKind::empty; };
-    if (std::ranges::any_of(later.after, is_empty)) continue;
-    replicas[numbers.at(to[i])]->follow(replicas[numbers.at(from[i])], data[i]);
+    const auto is_empty = [&](std::size_t id) { return nodes[id].is_empty; };
+    if (kind_of(data[i]) == EdgeKind::full || std::ranges::any_of(later.task.after, is_empty))
+      continue;
+    later.task.early_edges.push_back({numbers.at(from[i]), kind_of(data[i])});
   }
-  return {kernels.kernels(), in_running_order(std::move(nodes))};
-}
-
-std::optional<Allocation> find_allocation(std::uintptr_t address) {
-  CUdeviceptr begin = 0;
-  std::size_t bytes = 0;
-  unsigned type = 0;
-  unsigned is_managed = 0;
-  // The range is all that was reserved, so it spans an array that is mapped piece by piece.
-  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                                  CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                  CU_POINTER_ATTRIBUTE_IS_MANAGED};
-  void* answers[] = {&begin, &bytes, &type, &is_managed};
-  const bool answered = FATKERNEL_DRIVER_TRY(cuPointerGetAttributes, std::size(wanted), wanted,
-                                             answers, address) == CUDA_SUCCESS;
-  if (!answered || type == 0 || address - begin >= bytes) return std::nullopt;
-  return Allocation{{begin, begin + bytes}, type == CU_MEMORYTYPE_HOST && is_managed == 0};
+  return {reader.kernels(), in_running_order(std::move(nodes))};
 }
 
 }  // namespace fatkernel

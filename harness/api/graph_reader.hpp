@@ -8,14 +8,10 @@
 
 #include <cuda_runtime_api.h>
 
-#include "harness/import/cuda_graph/known_memory.hpp"
 #include "harness/import/cuda_graph/snapshot.hpp"
-#include "harness/runtime/handles.hpp"
+#include "harness/runtime/graph_nodes.hpp"
 
 namespace fatkernel {
-
-Graph clone(cudaGraph_t graph);
-std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph);
 
 /// A node of the graph or its children that cannot be carried over, as in "an allocation node".
 /// Empty if there is none.
@@ -24,7 +20,5 @@ std::string find_obstacle(cudaGraph_t graph);
 /// The graph must have no obstacle, and must outlive the result unchanged. The nodes are in running
 /// order.
 GraphSnapshot read_graph(cudaGraph_t graph);
-
-std::optional<Allocation> find_allocation(std::uintptr_t address);
 
 }  // namespace fatkernel

@@ -58,6 +58,6 @@ ImportedGraph::ImportedGraph(cudaGraph_t given, const GraphRequest& request)
                              request.device, request.places.cache)),
       graph(make_mix(snapshot, kernels, request.memory)),
       dependencies(find_dependencies(graph.mix)),
-      fuser(*kernels.program) {}
+      code(*kernels.program) {}
 
 }  // namespace fatkernel

@@ -6,8 +6,8 @@
 #include <fatkernel/graph.hpp>
 
 #include "harness/import/cuda_graph/graph_mix.hpp"
+#include "harness/runtime/executor.hpp"
 #include "harness/runtime/handles.hpp"
-#include "harness/runtime/ptx_fuser.hpp"
 
 namespace fatkernel {
 
@@ -29,12 +29,12 @@ struct ImportedGraph {
 
   /// Its owner's, so it may be gone once the call that got it returns. Null where it cannot be run.
   cudaGraph_t original;
-  Graph source;  ///< A clone, which owns the nodes that tasks copy, and keeps what those use.
+  Graph source;  ///< A clone, which owns the tasks' nodes.
   GraphSnapshot snapshot;
   GraphKernels kernels;
   GraphMix graph;
   Dependencies dependencies;
-  PtxFuser fuser;
+  DeviceCode code;
 };
 
 }  // namespace fatkernel

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <iterator>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include <fmt/core.h>
@@ -8,12 +10,9 @@
 #include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/graph.hpp>
 
-#include "harness/api/gpu_turn.hpp"
 #include "harness/api/graph_comparison.hpp"
-#include "harness/api/graph_ends.hpp"
 #include "harness/api/graph_reader.hpp"
 #include "harness/api/imported_graph.hpp"
-#include "harness/api/lifetime.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
@@ -21,6 +20,7 @@
 #include "harness/plan/graph/graph_plans.hpp"
 #include "harness/plan/graph/saved_plans.hpp"
 #include "harness/plan/graph/untuned_plans.hpp"
+#include "harness/plan/lower.hpp"
 #include "harness/report/plan_json.hpp"
 #include "harness/report/text.hpp"
 #include "harness/runtime/graph_launches_only.hpp"
@@ -29,22 +29,38 @@
 namespace fatkernel {
 namespace {
 
-/// What a new graph's nodes refer to.
-struct Resources {
-  Resources(cudaGraph_t given, const GraphRequest& request) : imported(given, request) {}
+/// A graph can own things only through a CUDA user object, which slows each launch and loses memory
+/// with each instance. So a result owns nothing: its tables are kernel parameters, and its code is
+/// loaded here for good, each module once however many graphs use it.
+LoadedExecutable load_for_good(Executable executable) {
+  struct Loaded {
+    std::mutex mutex;
+    std::set<std::string, std::less<>> cubins;
+    Modules modules;
+  };
+  static auto* const loaded = new Loaded;  // Graphs may run until the very end of the process.
+  const std::scoped_lock lock(loaded->mutex);
+  for (Executable::Module& module : executable.modules) {
+    module.cubin = *loaded->cubins.emplace(module.cubin).first;
+  }
+  return {std::move(executable), loaded->modules};
+}
 
-  ImportedGraph imported;
-  std::vector<Enqueue> work;
-};
-
-/// Runs a plan as the graph that `optimize` would return for it, since owning resources takes time.
-ReadyPlan ready_as_result(const Plan& plan, const MixMemory& memory, const Fuser& fuser) {
-  CapturedPlan captured = capture(plan, memory, fuser);
-  join_ends(captured.graph.get());
-  // The tables go with the caller's copy, since CUDA may let go of them only after the tuning.
-  const auto tables = std::make_shared<const std::vector<Enqueue>>(std::move(captured.work));
-  const ReadyPlan graph = replay(bind_to_graph(std::move(captured.graph), nullptr).get());
-  return {[tables, graph](cudaStream_t stream) { graph(stream); }};
+Graph build_graph(const ImportedGraph& imported, const Plan& plan) {
+  const Mix& mix = imported.graph.mix;
+  LoadedExecutable loaded = load_for_good(
+      lower(mix, plan, imported.code.backend, {.as_graph = true, .self_contained = true}));
+  loaded.bind({[&](BufferId id) { return static_cast<char*>(mix.buffers[id].borrowed); },
+               [&](TaskId id) {
+                 return work_of_node(static_cast<cudaGraphNode_t>(mix.tasks[id].graph_node));
+               }});
+  // A clone keeps the user objects of the given graph, which may own what its nodes use.
+  Graph graph = clone(imported.source.get());
+  for (cudaGraphNode_t node : nodes_of(graph.get())) {
+    check(cudaGraphDestroyNode(node), "emptying a graph");
+  }
+  loaded.add_to(graph.get());
+  return graph;
 }
 
 class Chooser {
@@ -52,7 +68,7 @@ class Chooser {
   Chooser(const ImportedGraph& imported, const DeviceSpec& device, const GraphOptions& options)
       : imported_(imported),
         options_(options),
-        problem_{imported.graph.mix, imported.dependencies, device, imported.fuser},
+        problem_{imported.graph.mix, imported.dependencies, device, imported.code.backend},
         as_given_(plan_as_given(imported.graph)) {}
 
   /// Nothing if the graph is best left as it is. The account then gets the reason.
@@ -113,7 +129,7 @@ class Chooser {
     kept_ = reasons_to_keep(imported_.graph, problem_);
     std::optional<Plan> plan = plan_by_model(imported_.graph, problem_);
     if (plan) return explained(std::move(*plan));
-    account.reason = std::ranges::all_of(problem_.mix.tasks, &Task::is_library_call)
+    account.reason = std::ranges::none_of(problem_.mix.tasks, &Task::rewritable)
                          ? "it has no kernel that may be fused"
                          : "no change is expected to gain";
     return std::nullopt;
@@ -127,7 +143,7 @@ class Chooser {
     const GraphLaunchesOnly graphs_only;
     const Settings settings{.planner = {.tune_seconds = options_.tune_seconds},
                             .traced = false,
-                            .make_ready = ready_as_result};
+                            .self_contained = true};
     const std::vector<Measurement> both =
         compare_with_original(options_.name, imported_, {rival}, settings).measurements;
     const std::optional<Times>& before = both[0].row.times;
@@ -164,7 +180,7 @@ class Chooser {
 }  // namespace
 
 OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
-  const GpuTurn turn(options.tune);
+  const auto turn = options.tune ? take_turn_to_measure() : std::unique_lock<std::mutex>();
   const detail::OutsideCapture guard;
   const GraphRequest request(graph, options);
   if (!options.save_plan.empty()) require_writable(options.save_plan);
@@ -175,30 +191,15 @@ OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
     return {std::shared_ptr<CUgraph_st>(graph, [](cudaGraph_t) {}), std::move(account)};
   }
 
-  const auto resources = std::make_shared<Resources>(graph, request);
-  ImportedGraph& imported = resources->imported;
+  ImportedGraph imported(graph, request);
   Chooser chooser(imported, request.device, options);
   const std::optional<Plan> plan = chooser.choose(account);
-  std::vector<std::string> lines = chooser.describe(plan);
-  std::shared_ptr<CUgraph_st> result;
-  if (plan) {
-    CapturedPlan captured = capture(*plan, MixMemory(imported.graph.mix), imported.fuser);
-    if (join_ends(captured.graph.get())) {
-      lines.emplace_back("Added an empty kernel after the last nodes, since many ends cost time.");
-    }
-    resources->work = std::move(captured.work);
-    result = bind_to_graph(std::move(captured.graph), resources);
-  } else {
-    result = std::move(imported.source);
-  }
+  const std::vector<std::string> lines = chooser.describe(plan);
+  Graph result = plan ? build_graph(imported, *plan) : std::move(imported.source);
   account.changed = plan.has_value();
   account.nodes_after = nodes_of(result.get()).size();
   account.text = format_account(options.name, account, lines);
   if (!options.save_plan.empty()) chooser.save(plan);
-  // The resources may outlive the context, and the tasks may own instances of graphs, which cannot
-  // be destroyed then.
-  imported.snapshot = {};
-  imported.graph = {};
   return {std::move(result), std::move(account)};
 }
 

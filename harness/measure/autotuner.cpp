@@ -1,13 +1,13 @@
 #include "harness/measure/autotuner.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include <fmt/format.h>
 #include <nvtx3/nvtx3.hpp>
 
-#include "harness/measure/limits.hpp"
-#include "harness/measure/overlap_baselines.hpp"
+#include "harness/diagnose/diagnosis.hpp"
 #include "harness/measure/suspect_outputs.hpp"
 #include "harness/measure/tuner.hpp"
 #include "harness/measure/watchdog.hpp"
@@ -16,12 +16,11 @@
 #include "harness/model/partitions.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
+#include "harness/plan/sharing.hpp"
 #include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 namespace {
-
-using Source = std::function<Sample()>;
 
 /// Calls `work` inside an NVTX range, and puts the same name on a fault or a time-out.
 template <class Work>
@@ -35,7 +34,7 @@ auto named(const std::string& name, Work work) {
   }
 }
 
-Source source_of(const ReadyPlan& work, Timer& timer, const std::string& label) {
+SampleSource source_of(const ReadyPlan& work, Timer& timer, const std::string& label) {
   return [source = timer.source(work), label] { return named(label, std::cref(source)); };
 }
 
@@ -50,42 +49,67 @@ std::vector<Candidate> list_candidates(const std::vector<Plan>& plans, const Rac
   return candidates;
 }
 
-/// Empty if the plan calls a library, whose launches cannot be counted from outside.
+/// Empty if a library or a child graph makes launches, which cannot be counted from outside.
 std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
-  if (std::ranges::any_of(mix.tasks, &Task::is_library_call)) return std::nullopt;
-  return std::ranges::count_if(plan.steps, [&](const Step& step) { return step.is_kernel(mix); });
+  const auto hides = [](const Task& t) { return t.is<LibraryCall>() || t.is<ChildGraph>(); };
+  if (std::ranges::any_of(mix.tasks, hides)) return std::nullopt;
+  return std::ranges::count_if(
+      plan.steps, [&](const Step& step) { return mix.tasks[step.tasks.front()].launch(); });
+}
+
+std::size_t count_hardware_queues() {
+  const char* asked = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+  const long count = asked != nullptr ? std::strtol(asked, nullptr, 10) : 0;
+  return count > 0 ? std::min(count, 32L) : 8;
+}
+
+/// The one remedy that a launch can apply by itself.
+CarveOutTrial try_one_carve_out(const MeasurementContext& context, const TaskAnalysis& analysis,
+                                const Round::Winner& winner) {
+  Plan plan = winner.plan;
+  const bool aligned = align_carve_outs(plan.steps, analysis);
+  const auto changed =
+      std::ranges::find_if(plan.steps, [](const Step& s) { return s.carve_out_pct.has_value(); });
+  if (!aligned || changed == plan.steps.end()) return {.settled = true};
+  const ReadyPlan work = prepare(plan, context.memory, *winner.code);
+  context.verifier.verify(work);
+  const std::vector<SampleSource> sources = {std::cref(winner.source), context.timer.source(work)};
+  const std::vector<Samples> series = sample_in_turns(sources, context.stopping);
+  const Times before = summarize(series[0]);
+  const Times after = summarize(series[1]);
+  if (before.gated != after.gated) return {};
+  return {true, changed->carve_out_pct.value_or(0), before.gpu_us, after.gpu_us};
 }
 
 }  // namespace
 
-Autotuner::Autotuner(const Mix& mix, const Fuser& fuser, const DeviceSpec& device,
+Autotuner::Autotuner(const Mix& mix, const DeviceCode& code, const DeviceSpec& device,
                      const Settings& settings)
-    : fuser_(fuser),
+    : code_(code),
       device_(device),
       settings_(settings),
       dependencies_(find_dependencies(mix)),
       memory_(mix, settings.guard_bytes),
-      verifier_(memory_, fuser, stream_.get()),
-      tracer_(memory_, fuser, verifier_, stream_.get(), device.sm_count) {
+      verifier_(memory_, code, stream_.get()) {
   if (settings.warn)
     std::ranges::for_each(find_suspect_outputs(memory_, stream_.get()), settings.warn);
   const Stopwatch stopwatch;
-  timings_ = named("timing each task", [&] { return tracer_.time_tasks(); });
+  const Tracer tracer(memory_, code, verifier_, stream_.get(), device.sm_count);
+  timings_ = named("timing each task", [&] { return tracer.time_tasks(); });
   timing_seconds_ = stopwatch.seconds();
 }
 
-Problem Autotuner::problem() const {
-  return {memory_.mix(), dependencies_, device_, fuser_, settings_.planner, timings_};
+Problem Autotuner::problem(const DeviceCode& code) const {
+  return {memory_.mix(), dependencies_, device_, code.backend, settings_.planner, timings_};
 }
 
-ReadyPlan Autotuner::ready(const Plan& plan) const {
-  return settings_.make_ready ? settings_.make_ready(plan, memory_, fuser_)
-                              : prepare(plan, memory_, fuser_);
+ReadyPlan Autotuner::ready(const Plan& plan, const DeviceCode& code) const {
+  return prepare(plan, memory_, code, {.self_contained = settings_.self_contained});
 }
 
-ReadyPlan Autotuner::verified(const Plan& plan) const {
-  check_plan(problem(), plan);
-  ReadyPlan work = ready(plan);
+ReadyPlan Autotuner::verified(const Plan& plan, const DeviceCode& code) const {
+  check_plan(problem(code), plan);
+  ReadyPlan work = ready(plan, code);
   try {
     verifier_.verify(work);
   } catch (const WrongResultError& error) {
@@ -94,97 +118,142 @@ ReadyPlan Autotuner::verified(const Plan& plan) const {
   return work;
 }
 
-const Autotuner::Entry& Autotuner::entry_for(const Plan& plan) {
-  for (const Entry& known : entries_) {
-    if (known.plan.runs_like(plan)) return known;
+const Autotuner::VerifiedPlan& Autotuner::verify_once(const Plan& plan, const DeviceCode& code) {
+  for (const VerifiedPlan& known : verified_) {
+    if (known.code == &code && known.plan.runs_like(plan)) return known;
   }
   const Stopwatch stopwatch;
-  const double assembled_before = fuser_.assembling_seconds();
-  ReadyPlan work = verified(plan);
-  const double assembling_seconds = fuser_.assembling_seconds() - assembled_before;
-  return entries_.emplace_back(plan, std::move(work), stopwatch.seconds() - assembling_seconds);
+  const double assembled_before = code.backend.assembling_seconds();
+  ReadyPlan work = verified(plan, code);
+  const double assembling_seconds = code.backend.assembling_seconds() - assembled_before;
+  return verified_.emplace_back(plan, &code, std::move(work),
+                                stopwatch.seconds() - assembling_seconds);
 }
 
 void Autotuner::enter(std::size_t index, const Strategy& strategy, const std::string& label) {
   const Stopwatch stopwatch;
-  Contender contender{index, label, &strategy, strategy.plan(problem())};
-  contender.seconds = timing_seconds_ + stopwatch.seconds();
+  const DeviceCode& code =
+      strategy.by_reference && code_.reference != nullptr ? *code_.reference : code_;
+  const Problem own = problem(code);
+  if (const std::string why = strategy.obstacle_to(own); !why.empty()) throw UnsupportedError(why);
+  Entry entry{index, label, &strategy, &code, strategy.plan(own)};
+  entry.seconds = timing_seconds_ + stopwatch.seconds();
   if (const auto made = settings_.ready_made.find(strategy.name);
       made != settings_.ready_made.end()) {
     named("verify " + label, [&] { verifier_.verify(made->second); });
-    contender.entries = {&ready_made_.emplace_back(contender.plans.at(0), made->second, 0)};
-    contenders_.push_back(std::move(contender));
+    // With no code, no other strategy shares it.
+    entry.candidates = {&verified_.emplace_back(entry.plans.at(0), nullptr, made->second, 0)};
+    entries_.push_back(std::move(entry));
     return;
   }
   constexpr std::size_t always_tried = 3;  // Of the planner's own.
   std::size_t modelled = 0;
-  for (const Plan& plan : contender.plans) {
+  for (const Plan& plan : entry.plans) {
     // Half of the budget is kept for the race.
-    const bool out_of_time = contender.seconds > settings_.planner.tune_seconds / 2;
+    const bool out_of_time = entry.seconds > settings_.planner.tune_seconds / 2;
     if (plan.modelled_us && ++modelled > always_tried && out_of_time) break;
-    contender.entries.push_back(named("verify " + label, [&] { return &entry_for(plan); }));
-    contender.seconds += contender.entries.back()->seconds;
+    entry.candidates.push_back(named("verify " + label, [&] { return &verify_once(plan, code); }));
+    entry.seconds += entry.candidates.back()->seconds;
   }
-  contenders_.push_back(std::move(contender));
+  entries_.push_back(std::move(entry));
 }
 
-Autotuner::Finalist Autotuner::tune(const Contender& contender, Timer& timer,
-                                    Measurement& measurement) const {
-  const Stopwatch stopwatch;
-  std::vector<Source> sources;
-  sources.reserve(contender.entries.size());
-  for (const Entry* entry : contender.entries) {
-    sources.push_back(source_of(entry->work, timer, contender.label));
+Round::Round(const Autotuner& autotuner, Cache cache, std::span<Measurement> measurements)
+    : autotuner_(autotuner),
+      cache_(cache),
+      timer_(autotuner.memory_, autotuner.stream_.get(), cache, autotuner.device_),
+      context_{autotuner.memory_,       autotuner.code_,
+               autotuner.verifier_,     timer_,
+               autotuner.stream_.get(), autotuner.settings_.stopping} {
+  for (const Autotuner::Entry& entry : autotuner.entries_) {
+    try {
+      winners_.push_back(tune(entry, measurements[entry.index]));
+    } catch (const WrongResultError& error) {
+      measurements[entry.index].reject(Status::wrong, error.what());
+    }
   }
-  const PlannerOptions& planner = settings_.planner;
+}
+
+Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measurement) {
+  const Stopwatch stopwatch;
+  std::vector<SampleSource> sources;
+  sources.reserve(entry.candidates.size());
+  for (const Autotuner::VerifiedPlan* candidate : entry.candidates) {
+    sources.push_back(source_of(candidate->work, timer_, entry.label));
+  }
+  const PlannerOptions& planner = autotuner_.settings_.planner;
   const auto seconds_left = [&] {
-    return planner.tune_seconds - contender.seconds - stopwatch.seconds();
+    return planner.tune_seconds - entry.seconds - stopwatch.seconds();
   };
   const Race result = race(sources, planner.objective, seconds_left());
-  Finalist finalist{&contender, contender.plans[result.winner],
-                    contender.entries[result.winner]->work, std::move(sources[result.winner])};
-  if (contender.strategy->searches_locally) {
-    named("polish " + contender.label, [&] {
-      search_near_winner(finalist, timer, std::min(seconds_left(), planner.tune_seconds / 3));
-    });
+  Winner winner{entry.label,
+                entry.code,
+                entry.plans[result.winner],
+                entry.candidates[result.winner]->work,
+                std::move(sources[result.winner]),
+                &measurement};
+  if (entry.strategy->searches_locally) {
+    named("search near " + entry.label,
+          [&] { search_near(winner, std::min(seconds_left(), planner.tune_seconds / 3)); });
   }
+
   Row& row = measurement.row;
-  row.tune_s = contender.seconds + stopwatch.seconds();
-  row.plan = finalist.plan.summary;
-  row.launches = count_launches(memory_.mix(), finalist.plan);
-  if (contender.strategy->explains) {
-    row.explanation = finalist.plan.explanation = explain(problem(), finalist.plan);
-    measurement.plan = finalist.plan;
-    measurement.candidates = list_candidates(contender.plans, result);
+  row.tune_s = entry.seconds + stopwatch.seconds();
+  row.plan = winner.plan.summary;
+  row.launches = count_launches(context_.memory.mix(), winner.plan);
+  if (entry.strategy->explains) {
+    row.explanation = winner.plan.explanation =
+        explain(autotuner_.problem(*entry.code), winner.plan);
+    measurement.plan = winner.plan;
+    measurement.candidates = list_candidates(entry.plans, result);
   }
-  return finalist;
+  return winner;
 }
 
-void Autotuner::search_near_winner(Finalist& finalist, Timer& timer, double max_seconds) const {
-  const Problem analysed = problem();
-  const TaskAnalysis analysis(analysed);
-  const auto start = [&](const Plan& plan) { return timer.source(ready(plan)); };
-  Plan plan = local_search({finalist.plan, std::cref(finalist.source)},
-                           mutations_for(analysis, finalist.plan), start,
-                           settings_.planner.objective, max_seconds)
-                  .plan;
-  if (plan.runs_like(finalist.plan)) return;
+void Round::search_near(Winner& winner, double max_seconds) {
+  const Problem problem = autotuner_.problem(*winner.code);
+  const TaskAnalysis analysis(problem);
+  const auto start = [&](const Plan& plan) {
+    return timer_.source(autotuner_.ready(plan, *winner.code));
+  };
+  Plan plan =
+      local_search({winner.plan, std::cref(winner.source)}, mutations_for(analysis, winner.plan),
+                   start, problem.planner.objective, max_seconds)
+          .plan;
+  if (plan.runs_like(winner.plan)) return;
   // Built afresh, so that it keeps no luck in where its tables happened to lie.
-  plan.summary = "polished from " + plan.summary;
-  finalist.work = verified(plan);
-  finalist.plan = std::move(plan);
-  finalist.source = source_of(finalist.work, timer, finalist.contender->label);
+  plan.summary = "tuned from " + plan.summary;
+  winner.work = autotuner_.verified(plan, *winner.code);
+  winner.plan = std::move(plan);
+  winner.source = source_of(winner.work, timer_, winner.label);
 }
 
-void Autotuner::trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const {
-  const Plan& plan = finalist.plan;
-  TracedRun traced = named("trace " + finalist.contender->label, [&] {
-    return tracer_.trace(plan, finalist.source, timer, settings_.stopping.max_seconds / 4);
+std::vector<std::vector<Samples>> Round::time(std::span<const SampleSource> others) const {
+  std::vector<SampleSource> sources;
+  sources.reserve(winners_.size());
+  for (const Winner& winner : winners_) sources.emplace_back(std::cref(winner.source));
+  sources.insert(sources.end(), others.begin(), others.end());
+  const std::vector<std::vector<Samples>> series = sample_repeatedly(sources, autotuner_.settings_);
+  const std::optional<double> floor =
+      floor_us(context_.memory.mix(), autotuner_.dependencies_, autotuner_.device_, cache_);
+  for (std::size_t i = 0; i < winners_.size(); ++i) {
+    winners_[i].measurement->accept(series[i]);
+    winners_[i].measurement->row.floor_us = floor;
+  }
+  return {series.begin() + std::ssize(winners_), series.end()};
+}
+
+void Round::trace(const Winner& winner) {
+  const Plan& plan = winner.plan;
+  const Mix& mix = context_.memory.mix();
+  const Tracer tracer(context_.memory, *winner.code, context_.verifier, context_.stream,
+                      autotuner_.device_.sm_count);
+  TracedRun traced = named("trace " + winner.label, [&] {
+    return tracer.trace(plan, winner.source, timer_, context_.stopping.max_seconds / 4);
   });
-  Row& row = measurement.row;
-  if (const std::vector<std::size_t>& granted = finalist.work.granted_sms; !granted.empty()) {
-    const std::vector<std::size_t> used =
-        check_disjoint(memory_.mix(), plan, traced.trace, granted);
+  Row& row = winner.measurement->row;
+  if (const std::vector<std::size_t>& granted = winner.work.granted_sms; !granted.empty()) {
+    const std::vector<std::size_t> used = check_disjoint(mix, plan, traced.trace, granted);
     const bool all_held = std::ranges::all_of(
         plan.steps, [](const Step& step) { return step.partition.has_value(); });
     row.plan +=
@@ -192,29 +261,41 @@ void Autotuner::trace(const Finalist& finalist, Timer& timer, Measurement& measu
                     all_held && used.size() > 1 ? " and disjoint" : "");
   }
   row.sm = sm_metrics(traced.trace);
-  const std::vector<Task>& tasks = memory_.mix().tasks;
   const auto unseen = std::ranges::find_if(
-      tasks, [](const Task& task) { return task.launch() == nullptr && !task.is_copy(); });
-  if (row.sm && unseen != tasks.end()) {
-    row.add_note(fmt::format("a {} has no block trace, so the SM figures leave it out",
-                             unseen->is_library_call() ? "library call" : "fill"));
+      mix.tasks, [](const Task& task) { return task.rewritable() == nullptr && !task.is_copy(); });
+  if (row.sm && unseen != mix.tasks.end()) {
+    row.add_note(fmt::format("{} has no block trace, so the SM figures leave it out",
+                             unseen->graph_node != nullptr ? unseen->name : "a " + unseen->what()));
   }
   row.trace_overhead_pct = traced.overhead_pct;
-  measurement.trace = std::move(traced.trace);
+  winner.measurement->trace = std::move(traced.trace);
 }
 
-void Autotuner::look_inside(std::span<const Finalist> finalists, const MeasurementContext& context,
-                            std::span<Measurement> measurements) const {
-  const Problem analysed = problem();
-  const TaskAnalysis analysis(analysed);
-  for (const Finalist& finalist : finalists) {
-    Measurement& measurement = measurements[finalist.contender->index];
+void Round::find_limits(const Winner& winner, const TaskAnalysis& analysis) {
+  Measurement& measurement = *winner.measurement;
+  if (!measurement.trace) return;
+  Row& row = measurement.row;
+  RunFacts facts = gather_facts(analysis, winner.plan, row, count_hardware_queues());
+  row.findings = fatkernel::diagnose(facts, *measurement.trace);
+  if (suspects_carve_out(row.findings)) {
+    facts.carve_out = try_one_carve_out(context_, analysis, winner);
+    row.findings = fatkernel::diagnose(facts, *measurement.trace);
+  }
+  row.limit = row.findings.front().cause;
+  measurement.facts = std::make_shared<RunFacts>(std::move(facts));
+}
+
+void Round::diagnose() {
+  if (!autotuner_.settings_.traced) return;
+  for (const Winner& winner : winners_) {
+    Measurement& measurement = *winner.measurement;
+    const Problem problem = autotuner_.problem(*winner.code);
+    const TaskAnalysis analysis(problem);
     const char* when = "when traced";
     try {
-      trace(finalist, context.timer, measurement);
+      trace(winner);
       when = "with one carve-out for all its launches";
-      named("diagnose " + finalist.contender->label,
-            [&] { find_limits(context, analysis, finalist.plan, finalist.source, measurement); });
+      named("diagnose " + winner.label, [&] { find_limits(winner, analysis); });
     } catch (const WrongResultError& error) {
       const auto kind = std::ranges::find(analysis.kinds(), true, [](const Kind& one) {
         return one.traits.tracing_may_change_bits;
@@ -229,63 +310,9 @@ void Autotuner::look_inside(std::span<const Finalist> finalists, const Measureme
   }
 }
 
-void Autotuner::follow_up(std::span<const Finalist> finalists, const MeasurementContext& context,
-                          std::span<Measurement> measurements) const {
-  std::vector<Subject> subjects;
-  std::vector<Measurement*> owners;
-  for (const Finalist& finalist : finalists) {
-    Measurement& measurement = measurements[finalist.contender->index];
-    if (measurement.row.status != Status::ok) continue;
-    subjects.push_back({finalist.plan, finalist.work, measurement.row});
-    owners.push_back(&measurement);
-  }
-  if (subjects.empty()) return;
-  try {
-    named("studying " + subjects.front().row.mix, [&] {
-      settings_.follow_up(context, subjects);
-      for (const Subject& subject : subjects) verifier_.verify(subject.work);
-    });
-  } catch (const WrongResultError& error) {
-    const std::string reason = fmt::format("in the study's own runs, {}", error.what());
-    for (Measurement* owner : owners) owner->reject(Status::wrong, reason);
-  } catch (const UnsupportedError& error) {
-    for (Measurement* owner : owners) owner->reject(Status::skipped, error.what());
-  }
-}
-
-void Autotuner::measure(Cache cache, std::span<Measurement> measurements) const {
-  Timer timer(memory_, stream_.get(), cache, device_);
-  const MeasurementContext context{memory_, fuser_,        verifier_,
-                                   timer,   stream_.get(), settings_.stopping};
-  OverlapBaselines halves(context);
-  std::vector<Finalist> finalists;
-  std::vector<Source> sources;
-  for (const Contender& contender : contenders_) {
-    Measurement& measurement = measurements[contender.index];
-    try {
-      Finalist finalist = tune(contender, timer, measurement);
-      if (settings_.baselines_of) {
-        halves.add(settings_.baselines_of(memory_.mix(), finalist.plan), measurement.row);
-      }
-      finalists.push_back(std::move(finalist));
-    } catch (const WrongResultError& error) {
-      measurement.reject(Status::wrong, error.what());
-    }
-  }
-  sources.reserve(finalists.size());
-  for (const Finalist& finalist : finalists) sources.emplace_back(std::cref(finalist.source));
-  sources.insert(sources.end(), halves.sources().begin(), halves.sources().end());
-  const std::vector<std::vector<Samples>> series = sample_repeatedly(sources, settings_);
-
-  const std::optional<double> floor = floor_us(memory_.mix(), dependencies_, device_, cache);
-  for (std::size_t i = 0; i < finalists.size(); ++i) {
-    Measurement& measurement = measurements[finalists[i].contender->index];
-    measurement.accept(series[i]);
-    measurement.row.floor_us = floor;
-  }
-  if (settings_.traced) look_inside(finalists, context, measurements);
-  halves.report(std::span(series).subspan(finalists.size()));
-  if (settings_.follow_up) follow_up(finalists, context, measurements);
+void Round::measure() {
+  std::ignore = time({});
+  diagnose();
 }
 
 }  // namespace fatkernel

@@ -1,8 +1,8 @@
 // One mix on the GPU, with its right answer and the strategies that compete on it.
 #pragma once
 
-#include <cstddef>
 #include <deque>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,74 +11,111 @@
 #include "harness/measure/timer.hpp"
 #include "harness/measure/tracer.hpp"
 #include "harness/measure/verifier.hpp"
+#include "harness/plan/task_analysis.hpp"
 #include "harness/runtime/executor.hpp"
 
 namespace fatkernel {
 
+using SampleSource = std::function<Sample()>;
+
 class Autotuner {
  public:
   /// Establishes the right answer and times each task alone. The arguments must outlive it.
-  Autotuner(const Mix& mix, const Fuser& fuser, const DeviceSpec& device, const Settings& settings);
+  Autotuner(const Mix& mix, const DeviceCode& code, const DeviceSpec& device,
+            const Settings& settings);
 
-  /// Plans, checks and verifies a strategy's candidates. It must outlive the contest. `index` is
+  /// Plans, checks and verifies a strategy's candidates. It must outlive the autotuner. `index` is
   /// its place among the measurements, and `label` names it in errors and profiles. Throws
   /// WrongResultError if a plan's outputs are wrong, InputError if a plan does not fit the mix, and
   /// UnsupportedError.
   void enter(std::size_t index, const Strategy& strategy, const std::string& label);
 
-  /// Picks each strategy's best candidate, times, traces and diagnoses those, and fills in their
-  /// measurements.
-  void measure(Cache cache, std::span<Measurement> measurements) const;
-
  private:
-  /// A verified plan. Strategies that come up with the same plan share one, and each counts its
-  /// cost.
-  struct Entry {
+  friend class Round;
+
+  /// Strategies that come up with the same plan share one, and each counts its cost.
+  struct VerifiedPlan {
     Plan plan;
+    const DeviceCode* code;
     ReadyPlan work;
     double seconds;
   };
-  struct Contender {
+
+  struct Entry {
     std::size_t index;
     std::string label;
     const Strategy* strategy;
+    const DeviceCode* code;
     std::vector<Plan> plans{};
-    std::vector<const Entry*> entries{};  // One for each of the first plans.
+    std::vector<const VerifiedPlan*> candidates{};  // One for each of the first plans.
     double seconds = 0;
   };
-  struct Finalist {
-    const Contender* contender;
-    Plan plan;
-    ReadyPlan work;
-    std::function<Sample()> source;
-  };
 
-  [[nodiscard]] Problem problem() const;
-  [[nodiscard]] ReadyPlan ready(const Plan& plan) const;
-  [[nodiscard]] ReadyPlan verified(const Plan& plan) const;
-  const Entry& entry_for(const Plan& plan);
-  Finalist tune(const Contender& contender, Timer& timer, Measurement& measurement) const;
-  void search_near_winner(Finalist& finalist, Timer& timer, double max_seconds) const;
-  void trace(const Finalist& finalist, Timer& timer, Measurement& measurement) const;
-  /// Traces and diagnoses each.
-  void look_inside(std::span<const Finalist> finalists, const MeasurementContext& context,
-                   std::span<Measurement> measurements) const;
-  void follow_up(std::span<const Finalist> finalists, const MeasurementContext& context,
-                 std::span<Measurement> measurements) const;
+  [[nodiscard]] Problem problem(const DeviceCode& code) const;
+  [[nodiscard]] ReadyPlan ready(const Plan& plan, const DeviceCode& code) const;
+  [[nodiscard]] ReadyPlan verified(const Plan& plan, const DeviceCode& code) const;
+  const VerifiedPlan& verify_once(const Plan& plan, const DeviceCode& code);
 
-  const Fuser& fuser_;
+  const DeviceCode& code_;
   const DeviceSpec& device_;
   const Settings& settings_;
   Dependencies dependencies_;
   Stream stream_ = make_stream();
   MixMemory memory_;
   Verifier verifier_;
-  Tracer tracer_;
   std::vector<TaskTiming> timings_;
   double timing_seconds_ = 0;
-  std::deque<Entry> entries_;
-  std::deque<Entry> ready_made_;  // Never shared.
-  std::vector<Contender> contenders_;
+  std::deque<VerifiedPlan> verified_;
+  std::vector<Entry> entries_;
+};
+
+/// What a mix is measured with.
+struct MeasurementContext {
+  const MixMemory& memory;
+  const DeviceCode& code;
+  const Verifier& verifier;
+  Timer& timer;
+  cudaStream_t stream;
+  const StoppingRule& stopping;
+};
+
+/// Each strategy's fastest candidate in one cache state.
+class Round {
+ public:
+  struct Winner {
+    std::string label;
+    const DeviceCode* code;
+    Plan plan;
+    ReadyPlan work;
+    SampleSource source;
+    Measurement* measurement;
+  };
+
+  /// Races the candidates. The other functions fill in the winners' measurements.
+  Round(const Autotuner& autotuner, Cache cache, std::span<Measurement> measurements);
+  Round(const Round&) = delete;
+  Round& operator=(const Round&) = delete;
+
+  [[nodiscard]] const MeasurementContext& context() const { return context_; }
+  [[nodiscard]] std::vector<Winner>& winners() { return winners_; }
+
+  /// Times the winners in turns with `others`, and returns each repetition's samples of those.
+  [[nodiscard]] std::vector<std::vector<Samples>> time(std::span<const SampleSource> others) const;
+  /// Traces and diagnoses the winners, if the settings ask for that.
+  void diagnose();
+  void measure();
+
+ private:
+  Winner tune(const Autotuner::Entry& entry, Measurement& measurement);
+  void search_near(Winner& winner, double max_seconds);
+  void trace(const Winner& winner);
+  void find_limits(const Winner& winner, const TaskAnalysis& analysis);
+
+  const Autotuner& autotuner_;
+  Cache cache_;
+  Timer timer_;
+  MeasurementContext context_;
+  std::vector<Winner> winners_;
 };
 
 }  // namespace fatkernel

@@ -68,8 +68,9 @@ std::size_t required_bytes(const Mix& mix, const DeviceSpec& device, const Setti
 }
 
 std::vector<Measurement> compare(const std::string& name, const Mix& mix,
-                                 std::span<const Strategy> strategies, const Fuser& fuser,
-                                 const DeviceSpec& device, const Settings& settings) {
+                                 std::span<const Strategy> strategies, const DeviceCode& code,
+                                 const DeviceSpec& device, const Settings& settings,
+                                 const std::function<void(Round&)>& measure) {
   validate(mix);
   std::vector<Measurement> blank;
   for (const Cache cache : settings.caches) {
@@ -95,7 +96,7 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
   try {
     const nvtx3::scoped_range range(name);
     std::vector<Measurement> measurements = blank;
-    Autotuner contest(mix, fuser, device, settings);
+    Autotuner autotuner(mix, code, device, settings);
     const std::size_t count = strategies.size();
     for (std::size_t i = 0; i < count; ++i) {
       const std::string label = name + "/" + strategies[i].name;
@@ -105,7 +106,7 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
         }
       };
       try {
-        contest.enter(i, strategies[i], label);
+        autotuner.enter(i, strategies[i], label);
       } catch (const WrongResultError& error) {
         reject(Status::wrong, error);
       } catch (const UnsupportedError& error) {
@@ -115,9 +116,10 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
       }
     }
     for (std::size_t i = 0; i < settings.caches.size(); ++i) {
-      const std::span heat = std::span(measurements).subspan(i * count, count);
-      contest.measure(settings.caches[i], heat);
-      add_speedups(heat);
+      const std::span rows = std::span(measurements).subspan(i * count, count);
+      Round round(autotuner, settings.caches[i], rows);
+      measure ? measure(round) : round.measure();
+      add_speedups(rows);
     }
     return measurements;
   } catch (const WrongResultError& error) {

@@ -9,15 +9,14 @@
 #include <span>
 #include <vector>
 
-#include "harness/measure/follow_up.hpp"
-#include "harness/measure/frames.hpp"
 #include "harness/measure/sampling.hpp"
 #include "harness/model/result.hpp"
 #include "harness/plan/strategy.hpp"
-#include "harness/runtime/fuser.hpp"
+#include "harness/runtime/executor.hpp"
 
 namespace fatkernel {
 
+class Round;
 struct RunFacts;
 
 struct Settings {
@@ -29,17 +28,11 @@ struct Settings {
   std::size_t guard_bytes = 0;  ///< On each side of each buffer.
   /// If set, it is told of each output that the serial run leaves all zero, NaN or untouched.
   std::function<void(const std::string& warning)> warn{};
-  /// If set, it gives for each plan that is timed one whose OverlapBaselines are timed with it.
-  std::function<Plan(const Mix&, const Plan&)> baselines_of{};
-  FollowUp follow_up{};
   /// By a strategy's name: work that is verified and timed in place of its one plan. That plan must
   /// have the same launches and edges, since it is what gets traced.
   std::map<std::string, ReadyPlan> ready_made{};
-  /// If set, it takes the place of `prepare` for the runs that are verified and timed.
-  std::function<ReadyPlan(const Plan&, const MixMemory&, const Fuser&)> make_ready{};
-  // For the studies that use them.
-  FrameSettings frames{};
-  std::vector<int> devices{};
+  bool self_contained =
+      false;  ///< As in LoweringOptions, for the runs that are verified and timed.
 };
 
 struct Measurement {
@@ -65,9 +58,12 @@ std::vector<std::vector<Samples>> sample_repeatedly(
 /// output gets the status `wrong` and no times. A mix that does not fit in the GPU's free memory is
 /// `skipped`, with a note of how much it needs, and so is a strategy that the GPU lacks. Throws
 /// CudaError for a fault, and InputError for a plan or partition that does not fit.
+///
+/// `measure` stands in for Round::measure, for a caller that times more than the winners.
 std::vector<Measurement> compare(const std::string& name, const Mix& mix,
-                                 std::span<const Strategy> strategies, const Fuser& fuser,
-                                 const DeviceSpec& device, const Settings& settings);
+                                 std::span<const Strategy> strategies, const DeviceCode& code,
+                                 const DeviceSpec& device, const Settings& settings,
+                                 const std::function<void(Round&)>& measure = {});
 
 /// The device memory that `compare` needs, short of small tables and the allocator's rounding.
 std::size_t required_bytes(const Mix& mix, const DeviceSpec& device, const Settings& settings);

@@ -26,7 +26,7 @@ class StepClock {
   StepClock(const Mix& mix, const Plan& plan);
 
   /// For `prepare`.
-  [[nodiscard]] std::span<const StepEvents> events() const { return step_events_; }
+  [[nodiscard]] const std::vector<cudaEvent_t>& events() const { return step_events_; }
 
   /// Queues the start of a run.
   void start(cudaStream_t stream) const;
@@ -44,7 +44,7 @@ class StepClock {
   DeviceMemory start_ns_ = allocate(sizeof(std::uint64_t));
   Event start_ = make_event(cudaEventDefault);
   std::vector<Event> owned_events_;
-  std::vector<StepEvents> step_events_;
+  std::vector<cudaEvent_t> step_events_;
 };
 
 StepClock::StepClock(const Mix& mix, const Plan& plan) : mix_(mix), plan_(plan) {
@@ -52,8 +52,9 @@ StepClock::StepClock(const Mix& mix, const Plan& plan) : mix_(mix), plan_(plan) 
     return owned_events_.emplace_back(make_event(cudaEventDefault)).get();
   };
   for (const Step& step : plan.steps) {
-    step_events_.push_back(step.is_kernel(mix) ? StepEvents()
-                                               : StepEvents{new_event(), new_event()});
+    for (int side = 0; side < 2; ++side) {
+      step_events_.push_back(step.is_rewritable(mix) ? nullptr : new_event());
+    }
   }
 }
 
@@ -82,8 +83,8 @@ Timeline StepClock::read(std::span<const BlockRecord> records, cudaStream_t stre
     StepSpan& span =
         timeline.emplace_back(first.name, step.tasks.size(), activity_of(mix_, first), step.lane);
     if (span.activity != Activity::kernel) {
-      span.ready_ns = span.start_ns = ns_until(step_events_[id].ready);
-      span.end_ns = std::max(ns_until(step_events_[id].end), span.start_ns);
+      span.ready_ns = span.start_ns = ns_until(step_events_[2 * id]);
+      span.end_ns = std::max(ns_until(step_events_[(2 * id) + 1]), span.start_ns);
       continue;
     }
     span.start_ns = std::numeric_limits<std::uint64_t>::max();
@@ -105,21 +106,16 @@ class Records {
   Records(const Mix& mix, cudaStream_t stream)
       : stream_(stream), bytes_(Tracer::scratch_bytes(mix)), storage_(allocate(bytes_)) {
     // Once is enough: a later run overwrites each start, and its ends are later.
-    queue_launches(stream, [&] {
-      check(cudaMemsetAsync(storage_.get(), 0, bytes_, stream), "clearing the trace");
-    });
-    auto* next = reinterpret_cast<BlockRecord*>(storage_.get());
-    for (const Task& task : mix.tasks) {
-      firsts_.push_back(next);
-      next += task.blocks();
-    }
+    queue_zeros(storage_.get(), bytes_, stream);
   }
 
-  [[nodiscard]] std::span<BlockRecord* const> firsts() const { return firsts_; }
+  [[nodiscard]] BlockRecord* first() const {
+    return reinterpret_cast<BlockRecord*>(storage_.get());
+  }
 
   [[nodiscard]] std::vector<BlockRecord> fetch() const {
     std::vector<BlockRecord> records(bytes_ / sizeof(BlockRecord));
-    download<BlockRecord>(firsts_.front(), records, stream_);
+    download<BlockRecord>(first(), records, stream_);
     return records;
   }
 
@@ -127,14 +123,13 @@ class Records {
   cudaStream_t stream_;
   std::size_t bytes_;
   DeviceMemory storage_;
-  std::vector<BlockRecord*> firsts_;  // Of each task.
 };
 
 }  // namespace
 
-Tracer::Tracer(const MixMemory& memory, const Fuser& fuser, const Verifier& verifier,
+Tracer::Tracer(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
                cudaStream_t stream, std::size_t sm_count)
-    : memory_(memory), fuser_(fuser), verifier_(verifier), stream_(stream), sm_count_(sm_count) {}
+    : memory_(memory), code_(code), verifier_(verifier), stream_(stream), sm_count_(sm_count) {}
 
 std::size_t Tracer::scratch_bytes(const Mix& mix) {
   std::size_t blocks = 0;
@@ -149,8 +144,8 @@ TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untrace
   const Records records(mix, stream_);
   std::optional<StepClock> clock;
   if (std::ranges::any_of(mix.tasks, &Task::is_copy)) clock.emplace(mix, plan);
-  ReadyPlan work = prepare(plan, memory_, fuser_, records.firsts(),
-                           clock ? clock->events() : std::span<const StepEvents>());
+  ReadyPlan work = prepare(plan, memory_, code_,
+                           {records.first(), clock ? clock->events() : std::vector<cudaEvent_t>()});
   work.queue = [&, steps = work.queue](cudaStream_t stream) {
     if (clock) clock->start(stream);
     steps(stream);
@@ -190,7 +185,7 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
   const Records records(mix, stream_);
   Plan serial;
   for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
-  const Enqueue work = prepare(serial, memory_, fuser_, records.firsts());
+  const Enqueue work = prepare(serial, memory_, code_, {records.first()});
   for (int run = 0; run < 2; ++run) {
     const GpuWait wait;
     memory_.restore(stream_);
@@ -200,7 +195,7 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
   const Trace trace = read_records(mix, records.fetch(), sm_count_);
   auto traced = trace.tasks.begin();
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
-    if (mix.tasks[id].launch() != nullptr) timings[id] = timing_of(*traced++);
+    if (mix.tasks[id].rewritable() != nullptr) timings[id] = timing_of(*traced++);
   }
   return timings;
 }
@@ -212,7 +207,7 @@ Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::si
   std::map<std::string, std::size_t> kernel_ids;
   auto record = records.begin();
   for (const Task& task : mix.tasks) {
-    if (task.launch() == nullptr) continue;
+    if (task.rewritable() == nullptr) continue;
     const auto [kernel, is_new] = kernel_ids.try_emplace(task.launch()->kernel, kernel_ids.size());
     if (is_new) trace.kernels.push_back(kernel->first);
     std::vector<Interval>& blocks = trace.tasks.emplace_back(TracedTask{task.name, {}}).blocks;

@@ -8,7 +8,7 @@
 #include "harness/measure/verifier.hpp"
 #include "harness/model/plan.hpp"
 #include "harness/model/trace.hpp"
-#include "harness/runtime/fuser.hpp"
+#include "harness/runtime/executor.hpp"
 #include "harness/runtime/mix_memory.hpp"
 
 namespace fatkernel {
@@ -23,8 +23,8 @@ struct TracedRun {
 /// and copies leave no such records, but a mix with copies also gets a timeline of its steps.
 class Tracer {
  public:
-  Tracer(const MixMemory& memory, const Fuser& fuser, const Verifier& verifier, cudaStream_t stream,
-         std::size_t sm_count);
+  Tracer(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
+         cudaStream_t stream, std::size_t sm_count);
 
   /// Verifies the traced form of `plan`, times it in turns with `untraced`, and returns the trace
   /// of the run with the median time. Throws WrongResultError.
@@ -39,7 +39,7 @@ class Tracer {
 
  private:
   const MixMemory& memory_;
-  const Fuser& fuser_;
+  const DeviceCode& code_;
   const Verifier& verifier_;
   cudaStream_t stream_;
   std::size_t sm_count_;

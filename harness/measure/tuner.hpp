@@ -1,4 +1,4 @@
-// Races candidate plans against each other, and searches_locally the winner. It makes no CUDA call.
+// Races candidate plans against each other, and searches near the winner. It makes no CUDA call.
 #pragma once
 
 #include <cstddef>

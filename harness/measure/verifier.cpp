@@ -55,13 +55,13 @@ std::size_t Verifier::scratch_bytes(const Mix& mix) {
   return bytes;
 }
 
-Verifier::Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t stream,
+Verifier::Verifier(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
                    std::size_t reference_reads)
     : memory_(memory), stream_(stream), regions_(regions(memory.mix())) {
   std::vector<Enqueue> tasks;
   tasks.reserve(memory.mix().tasks.size());
   for (TaskId id = 0; id < memory.mix().tasks.size(); ++id) {
-    tasks.emplace_back(prepare({"one task", {{.tasks = {id}}}}, memory, fuser));
+    tasks.emplace_back(prepare({"one task", {{.tasks = {id}}}}, memory, code));
   }
   check_against_references(tasks, reference_reads);
   memory_.update_mirrors(stream_);
@@ -202,7 +202,7 @@ void Verifier::keep_outputs() {
     Segment& segment = segments.emplace_back(memory_.segment(region.range));
     if (!region.written()) continue;
     const std::size_t bytes = memory_.mix().bytes(region.range);
-    queue_launches(stream_, [&] { queue_copy(segment.data, copy, bytes, stream_); });
+    queue_device_copy(segment.data, copy, bytes, stream_);
     segment.rule = Segment::Rule::near;
     segment.copy = copy;
     copy += detail::align_up(bytes);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/runtime/fuser.hpp"
+#include "harness/runtime/executor.hpp"
 #include "harness/runtime/gate.hpp"
 #include "harness/runtime/mix_memory.hpp"
 #include "harness/runtime/segments.hpp"
@@ -22,7 +22,7 @@ class Verifier {
   /// Runs the tasks one by one, checks each against its CPU reference and keeps the outputs. Then
   /// it runs them again, so that a nondeterministic kernel is not blamed on a strategy, and holds
   /// the buffers to their `expect`. Throws FaultError if a task writes to a guard.
-  Verifier(const MixMemory& memory, const Fuser& fuser, cudaStream_t stream,
+  Verifier(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
            std::size_t reference_reads = default_reference_reads);
 
   /// Restores the inputs, poisons the outputs and runs `work`. Every output must then match the

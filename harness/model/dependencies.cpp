@@ -1,107 +1,45 @@
 #include "harness/model/dependencies.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <numeric>
 #include <optional>
 #include <string>
 #include <unordered_map>
 
+#include "harness/model/edges.hpp"
 #include "harness/model/errors.hpp"
-#include "harness/model/range_map.hpp"
 
 namespace fatkernel {
-namespace {
-
-/// Each of n tasks may read what n others wrote, so edges can outgrow any memory.
-constexpr std::size_t max_overlaps = 100'000'000;
-
-/// Who has used each element, as the tasks are taken in order.
-class History {
- public:
-  explicit History(const Mix& mix) : users_(mix, {}), last_writers_(mix.buffers.size()) {
-    for (TaskId id = 0; id < mix.tasks.size(); ++id) {
-      for (const Operand& operand : mix.tasks[id].operands) {
-        if (operand.writes()) last_writers_[operand.range.buffer] = id;
-      }
-    }
-  }
-
-  /// Adds the tasks that this use must wait for to `earlier`.
-  void use(TaskId id, const Operand& operand, std::vector<TaskId>& earlier) {
-    const auto wait_for_writer = [&](const Users& users) {
-      if (users.writer) earlier.push_back(*users.writer);
-    };
-    if (operand.writes()) {
-      users_.update(operand.range, [&](const Users& users) {
-        wait_for_writer(users);
-        for (std::size_t at = users.last_read; at != 0 && reads_[at].seen_by != id + 1;) {
-          reads_[at].seen_by = id + 1;
-          earlier.push_back(reads_[at].reader);
-          at = reads_[at].previous;
-        }
-      });
-      users_.assign(operand.range, {id, 0});
-    } else if (id < last_writers_[operand.range.buffer]) {
-      users_.update(operand.range, [&](Users& users) {
-        wait_for_writer(users);
-        reads_.push_back({id, users.last_read});
-        users.last_read = reads_.size() - 1;
-      });
-    } else {  // No task will wait for this read.
-      users_.look_at(operand.range, wait_for_writer);
-    }
-  }
-
-  [[nodiscard]] std::size_t reads_noted() const { return reads_.size() - 1; }
-
- private:
-  struct Users {
-    std::optional<TaskId> writer;
-    std::size_t last_read = 0;  // Since that write.
-  };
-
-  /// A link in a list of readers. The parts of a piece that is cut share its list.
-  struct Read {
-    TaskId reader = 0;
-    std::size_t previous = 0;
-    std::size_t seen_by = 0;  // One more than the last writer that came this way.
-  };
-
-  RangeMap<Users> users_;
-  std::vector<TaskId> last_writers_;  // Of each buffer, or 0.
-  std::deque<Read> reads_{Read{}};    // The first ends every list.
-};
-
-}  // namespace
 
 Dependencies find_dependencies(const Mix& mix) {
-  History history(mix);
-  Dependencies result;
-  std::size_t edges = 0;
-  std::optional<TaskId> last_barrier;
-  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
-    std::vector<TaskId> earlier = mix.tasks[id].after;
-    if (!mix.states_every_edge) {
-      for (const Operand& operand : mix.tasks[id].operands) history.use(id, operand, earlier);
-      if (last_barrier) earlier.push_back(*last_barrier);
-      if (mix.tasks[id].may_touch_anything) {
-        for (TaskId since = last_barrier.value_or(0); since < id; ++since) earlier.push_back(since);
-        last_barrier = id;
-      }
+  constexpr std::size_t most_overlaps = 100'000'000;
+  const auto accesses_of = [&](TaskId id) {
+    Accesses accesses{.is_unbounded = mix.tasks[id].may_touch_anything};
+    accesses.touches.reserve(mix.tasks[id].operands.size());
+    for (const Operand& operand : mix.tasks[id].operands) {
+      accesses.touches.push_back({operand.range, operand.writes()});
     }
-    std::erase(earlier, id);  // A task's own operands may overlap.
+    return accesses;
+  };
+  const std::size_t count = mix.tasks.size();
+  Dependencies edges =
+      mix.states_every_edge
+          ? Dependencies(count)
+          : find_edges({count, mix.buffers.size(), accesses_of, nullptr, most_overlaps});
+  if (edges.size() < count) {
+    throw InputError("task " + mix.tasks[edges.size()].name +
+                     ": the tasks up to here overlap each other's ranges over " +
+                     std::to_string(most_overlaps) +
+                     " times; give each only the range that it uses, or use fewer, larger tasks");
+  }
+  for (TaskId id = 0; id < count; ++id) {
+    std::vector<TaskId>& earlier = edges[id];
+    if (mix.tasks[id].after.empty()) continue;
+    earlier.insert(earlier.end(), mix.tasks[id].after.begin(), mix.tasks[id].after.end());
     std::ranges::sort(earlier);
     earlier.erase(std::ranges::unique(earlier).begin(), earlier.end());
-    edges += result.emplace_back(earlier).size();  // A copy, which has no spare room.
-    if (edges + history.reads_noted() > max_overlaps) {
-      throw InputError("task " + mix.tasks[id].name +
-                       ": the tasks up to here overlap each other's ranges over " +
-                       std::to_string(max_overlaps) +
-                       " times; give each only the range that it uses, or use fewer, larger tasks");
-    }
   }
-  return result;
+  return edges;
 }
 
 std::vector<std::size_t> chains(const Dependencies& dependencies) {

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <stdexcept>
 #include <string>
+
+#include <fatkernel/exceptions.hpp>
 
 namespace fatkernel {
 
@@ -15,29 +16,14 @@ enum class ExitCode : std::uint8_t {
   cuda_fault = 4,
 };
 
-/// A flag, file or folder that the user gave cannot be used.
-struct InputError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// There is no GPU that this build can run on.
-struct NoGpuError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// This GPU or driver cannot run a strategy, so it is skipped.
-struct UnsupportedError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 /// A task wrote outside its buffers.
-struct FaultError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+struct FaultError : Error {
+  using Error::Error;
 };
 
 /// A run's outputs are not what they must be.
-struct WrongResultError : std::runtime_error {
-  using std::runtime_error::runtime_error;
+struct WrongResultError : Error {
+  using Error::Error;
 };
 
 }  // namespace fatkernel

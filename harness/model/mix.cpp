@@ -35,7 +35,7 @@ void validate(const Mix& mix) {
       require(from.buffer != to.buffer || from.end() <= to.offset || to.end() <= from.offset,
               "its source and destination overlap");
     }
-    if (task.is_copy() || task.is_library_call()) continue;
+    if (task.rewritable() == nullptr && !task.is<Fill>()) continue;
     for (const Operand& operand : task.operands) {
       require(mix.buffers[operand.range.buffer].space != Space::pageable,
               "a kernel cannot use pageable memory; map the buffer, or copy it to the device");

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "harness/model/element.hpp"
+#include "harness/model/executable.hpp"
 
 namespace fatkernel {
 
@@ -107,18 +108,30 @@ struct Operand {
   }
 };
 
-struct Extent {
-  unsigned x = 1, y = 1, z = 1;
+struct AddressRange {
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
 
-  [[nodiscard]] std::size_t volume() const { return std::size_t{x} * y * z; }
+  [[nodiscard]] std::size_t bytes() const { return end - begin; }
+  [[nodiscard]] bool overlaps(const AddressRange& other) const {
+    return begin < other.end && other.begin < end;
+  }
+
+  friend bool operator==(const AddressRange&, const AddressRange&) = default;
 };
 
-/// Work that is ordered like any task but never fused or traced, such as a cuBLAS call. It is given
-/// a cudaStream_t and its operands' addresses, and must only queue work on that stream.
+/// Memory that CUDA knows of.
+struct Allocation {
+  AddressRange range{};
+  bool is_pinned = false;  ///< Otherwise it is device or managed memory.
+};
+
+/// A call such as one to cuBLAS, which is ordered like any task but never fused or traced. It is
+/// given a cudaStream_t and its operands' addresses, and must only queue work on that stream.
 using LibraryCall = std::function<void(void* stream, std::span<float* const> operands)>;
 
 struct KernelLaunch {
-  std::string kernel;  ///< The name by which a fuser knows it.
+  std::string kernel;  ///< The name by which a back end knows it.
   Extent grid{};
   Extent block{};
   std::size_t dynamic_shared_bytes = 0;
@@ -126,9 +139,9 @@ struct KernelLaunch {
   /// For each of the task's first operands, where in `arguments` its address goes. The kernel finds
   /// any others by itself, as it does a __device__ variable.
   std::vector<std::size_t> pointer_offsets{};
-  /// If set, it makes this launch with its owner's own machine code, and serves in every step that
-  /// needs no other form of the kernel.
-  LibraryCall as_given{};
+  /// Why it must run as it is, such as that it has no PTX. If empty, its back end's KernelTraits
+  /// say whether it may be fused, looped, launched early and traced.
+  std::string why_as_given{};
 };
 
 /// Copies its first operand to its second. `copy_task` in copies.hpp makes one.
@@ -145,30 +158,61 @@ struct Demand {
   double flops = 0;  ///< In fp32. A fused multiply-add counts two.
 };
 
+// The other kinds of node that a graph has. Their memory need not be any buffer's.
+
+struct Memcpy {
+  std::optional<AddressRange> from{}, to{};  ///< Absent for a CUDA array.
+};
+struct Memset {
+  AddressRange to{};
+};
+struct EventNode {};  ///< It records an event, or waits for one.
+struct HostFunction {};
+struct ChildGraph {};
+
+struct TaskEdge {
+  TaskId from = 0;
+  EdgeKind kind = EdgeKind::full;
+};
+
 struct Task {
+  using Work = std::variant<KernelLaunch, Copy, Fill, Memcpy, Memset, EventNode, HostFunction,
+                            ChildGraph, LibraryCall>;
+
   std::string name;
-  std::variant<KernelLaunch, LibraryCall, Copy, Fill> work;
+  Work work;
   std::vector<Operand> operands{};
   /// Earlier tasks that must end first, beyond those that the operands imply.
   std::vector<TaskId> after{};
   std::optional<Demand> demand{};
-  /// For a LibraryCall that stands for other work: what that is, and why it is not fused.
-  std::string stands_for{};
-  std::string why_unfused{};
   /// It follows pointers that are not its arguments, so it keeps its order with every other task.
   bool may_touch_anything = false;
+  /// The cudaGraphNode_t that it was read from, which serves wherever the task runs unchanged.
+  void* graph_node = nullptr;
+  /// The edges of that node that are not full ones. Planning treats them as full.
+  std::vector<TaskEdge> early_edges{};
+
+  template <class Kind>
+  [[nodiscard]] bool is() const {
+    return std::holds_alternative<Kind>(work);
+  }
+  [[nodiscard]] bool is_copy() const { return is<Copy>(); }
 
   /// Null for anything but a kernel.
   [[nodiscard]] const KernelLaunch* launch() const { return std::get_if<KernelLaunch>(&work); }
-  [[nodiscard]] std::size_t blocks() const { return launch() ? launch()->grid.volume() : 0; }
-  [[nodiscard]] bool is_copy() const { return std::holds_alternative<Copy>(work); }
-  [[nodiscard]] bool is_library_call() const { return std::holds_alternative<LibraryCall>(work); }
-  /// Its kernel's name, or else the sort of work that it is.
+  /// Null also for a kernel that must run as it is.
+  [[nodiscard]] const KernelLaunch* rewritable() const {
+    return launch() != nullptr && launch()->why_as_given.empty() ? launch() : nullptr;
+  }
+  /// Those that a trace can show.
+  [[nodiscard]] std::size_t blocks() const { return rewritable() ? launch()->grid.volume() : 0; }
+
+  /// Its kernel's name, or else the kind of work that it is.
   [[nodiscard]] std::string what() const {
-    if (launch() != nullptr) return launch()->kernel;
-    if (is_copy()) return "copy";
-    if (!stands_for.empty()) return stands_for;
-    return is_library_call() ? "library call" : "fill";
+    constexpr const char* kinds[] = {
+        "",      "copy",          "fill",        "copy",        "memset",
+        "event", "host function", "child graph", "library call"};
+    return launch() != nullptr ? launch()->kernel : kinds[work.index()];
   }
 };
 

@@ -54,7 +54,7 @@ std::vector<std::size_t> check_disjoint(const Mix& mix, const Plan& plan, const 
   std::vector<std::size_t> used(plan.partition_sms.size());
   auto traced = trace.tasks.begin();  // Library calls are not in the trace.
   for (TaskId task = 0; task < mix.tasks.size(); ++task) {
-    if (mix.tasks[task].launch() == nullptr) continue;
+    if (mix.tasks[task].rewritable() == nullptr) continue;
     const std::vector<Interval>& blocks = (traced++)->blocks;
     if (!partition_of[task]) continue;
     const std::size_t partition = *partition_of[task];

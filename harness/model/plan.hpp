@@ -1,4 +1,4 @@
-// A Plan is one way to run a Mix. It is plain data, and one executor runs them all.
+// A Plan is one way to run a Mix. It is plain data, which `lower` turns into an Executable.
 #pragma once
 
 #include <algorithm>
@@ -77,9 +77,9 @@ struct Step {
   [[nodiscard]] std::size_t padded(std::size_t dynamic_bytes, std::size_t static_bytes) const {
     return std::max<std::size_t>(static_bytes + dynamic_bytes, min_shared_bytes) - static_bytes;
   }
-  /// Otherwise it is a library call, a fill or copies.
-  [[nodiscard]] bool is_kernel(const Mix& mix) const {
-    return mix.tasks[tasks.front()].launch() != nullptr;
+  /// Whether its tasks are kernels that a back end may change.
+  [[nodiscard]] bool is_rewritable(const Mix& mix) const {
+    return mix.tasks[tasks.front()].rewritable() != nullptr;
   }
   friend bool operator==(const Step&, const Step&) = default;
 };

@@ -22,6 +22,10 @@ class RangeMap {
     }
   }
 
+  /// For buffers of unknown sizes.
+  RangeMap(std::size_t buffers, const Value& initial)
+      : buffers_(buffers, {{0, initial}, {~std::size_t{0}, initial}}) {}
+
   /// Calls `visit(value)` for each piece of `range`, first cutting pieces at its ends.
   template <class Visit>
   void update(const Range& range, Visit visit) {

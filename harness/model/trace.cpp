@@ -81,7 +81,8 @@ const char* name_of(Activity activity) {
 }
 
 Activity activity_of(const Mix& mix, const Task& task) {
-  if (!task.is_copy()) return task.launch() != nullptr ? Activity::kernel : Activity::library_call;
+  if (!task.is_copy())
+    return task.rewritable() != nullptr ? Activity::kernel : Activity::library_call;
   const bool from_device = mix.buffers[task.operands[0].range.buffer].space == Space::device;
   const bool to_device = mix.buffers[task.operands[1].range.buffer].space == Space::device;
   if (from_device == to_device) return Activity::local_copy;

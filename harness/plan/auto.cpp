@@ -2,7 +2,6 @@
 #include <iterator>
 #include <utility>
 
-#include "harness/model/errors.hpp"
 #include "harness/plan/cost_model.hpp"
 #include "harness/plan/proposals.hpp"
 #include "harness/plan/strategy.hpp"
@@ -40,13 +39,10 @@ class Shortlist {
 template <class Take>
 void for_each_fixed_plan(const Problem& problem, Take take) {
   for (const Strategy& strategy : fixed_strategies()) {
-    try {
-      for (Plan& plan : strategy.plan(problem)) {
-        plan.summary = strategy.name + ": " + plan.summary;
-        take(std::move(plan));
-      }
-    } catch (const UnsupportedError&) {
-      continue;  // Its own row says why.
+    if (!strategy.obstacle_to(problem).empty()) continue;
+    for (Plan& plan : strategy.plan(problem)) {
+      plan.summary = strategy.name + ": " + plan.summary;
+      take(std::move(plan));
     }
   }
 }

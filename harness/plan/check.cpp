@@ -61,17 +61,18 @@ class OrderChecker {
     require(!step.tasks.empty(), "it has no tasks");
     for (const TaskId task : step.tasks) {
       if (task >= mix_.tasks.size()) throw InputError(fmt::format("the mix has no task {}", task));
-      require(mix_.tasks[task].launch() != nullptr || mix_.tasks[task].is_copy() || !step.fused(),
-              "a library call or a fill cannot be fused");
+      require(
+          mix_.tasks[task].rewritable() != nullptr || mix_.tasks[task].is_copy() || !step.fused(),
+          "a library call, a fill or work that must run as given cannot be fused");
       require(mix_.tasks[task].is_copy() == mix_.tasks[step.tasks.front()].is_copy(),
               "it has both copies and kernels");
     }
-    require(step.form == Form::grid || step.is_kernel(mix_), "only kernels can take tickets");
+    require(step.form == Form::grid || step.is_rewritable(mix_), "only kernels can take tickets");
     require(!step.blocking || !plan_.as_graph, "the host cannot wait for a step of a graph");
     require(step.form == Form::resident || step.resident_blocks == 0,
             "it counts resident blocks, but its form has none");
     require(step.coarsening == 1 ||
-                (step.coarsening > 1 && step.form == Form::grid && step.is_kernel(mix_)),
+                (step.coarsening > 1 && step.form == Form::grid && step.is_rewritable(mix_)),
             "only a grid of kernels can have a coarsening other than 1, and none can have 0");
     require(step.carve_out_pct.value_or(0) <= 100, "its carve-out is over 100%");
     require(!step.partition || *step.partition < plan_.partition_sms.size(),
@@ -85,7 +86,7 @@ class OrderChecker {
     require(previous == nullptr || previous->partition == step.partition,
             "its lane is in another partition");
     if (step.start != Start::after_end) {
-      require(previous != nullptr && previous->is_kernel(mix_) && step.is_kernel(mix_) &&
+      require(previous != nullptr && previous->is_rewritable(mix_) && step.is_rewritable(mix_) &&
                   step.after.empty(),
               "only a kernel that waits for nothing but a kernel on its own lane can overlap it");
       require(step.start == Start::early || plan_.steps[lane.last].start != Start::early,

@@ -9,7 +9,7 @@ namespace fatkernel {
 /// directly for the earlier one, at that step or before.
 void check_order(const Mix& mix, const Dependencies& dependencies, const Plan& plan);
 
-/// The same, and the plan must stay within the device's and the fuser's limits.
+/// The same, and the plan must stay within the device's and the code's limits.
 void check_plan(const Problem& problem, const Plan& plan);
 
 }  // namespace fatkernel

@@ -148,8 +148,10 @@ class Explainer {
 
   /// Why `task` is not in one launch with `others`, which could run at the same time.
   [[nodiscard]] std::string reason(TaskId task, const std::set<KindId>& others) const {
-    const std::string& stated = analysis_.problem.mix.tasks[task].why_unfused;
-    if (!analysis_[task].is_kernel()) return stated.empty() ? "only kernels can be fused" : stated;
+    if (!analysis_[task].is_kernel()) {
+      const KernelLaunch* launch = analysis_.problem.mix.tasks[task].launch();
+      return launch != nullptr ? launch->why_as_given : "only kernels can be fused";
+    }
     if (others.empty()) return "no other kernel is at the same level";
     const KindId own = analysis_[task].kind;
     if (std::string why = refusal(analysis_, {own}, Form::grid); !why.empty()) return why;
@@ -211,7 +213,7 @@ class Explainer {
     std::set<std::size_t> lanes;
     for (const Step& step : plan_.steps) lanes.insert(step.lane);
     const bool only_launches = std::ranges::all_of(
-        plan_.steps, [&](const Step& step) { return step.is_kernel(analysis_.problem.mix); });
+        plan_.steps, [&](const Step& step) { return step.is_rewritable(analysis_.problem.mix); });
     const std::size_t steps = plan_.steps.size();
     std::vector<std::string> parts = {fmt::format(
         "{} on {}", only_launches ? counted(steps, "launch", "launches") : counted(steps, "step"),

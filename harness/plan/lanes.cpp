@@ -34,22 +34,6 @@ Plan linked_plan(std::string summary, std::vector<Step> steps, const Dependencie
   return {std::move(summary), std::move(steps)};
 }
 
-std::pair<Plan, Plan> split_off_kernels(const Mix& mix, const Plan& plan) {
-  const auto is_kernel = [&](StepId id) { return plan.steps[id].is_kernel(mix); };
-  std::pair halves(plan, plan);
-  halves.first.steps.clear();
-  halves.second.steps.clear();
-  std::vector<StepId> place_in_half;
-  for (StepId id = 0; id < plan.steps.size(); ++id) {
-    std::vector<Step>& half = (is_kernel(id) ? halves.first : halves.second).steps;
-    place_in_half.push_back(half.size());
-    std::vector<StepId>& after = half.emplace_back(plan.steps[id]).after;
-    std::erase_if(after, [&](StepId earlier) { return is_kernel(earlier) != is_kernel(id); });
-    for (StepId& earlier : after) earlier = place_in_half[earlier];
-  }
-  return halves;
-}
-
 void deal_to_lanes(std::vector<Step>& steps, const Dependencies& order, std::size_t max_lanes) {
   const std::vector<std::size_t> chain_of = chains(order);
   for (StepId id = 0; id < steps.size(); ++id) steps[id].lane = chain_of[id] % max_lanes;

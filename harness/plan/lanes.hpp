@@ -16,10 +16,6 @@ void link_lanes(std::vector<Step>& steps, const Dependencies& order);
 /// A plan of steps whose order and lanes are given, with the edges that `dependencies` needs.
 Plan linked_plan(std::string summary, std::vector<Step> steps, const Dependencies& dependencies);
 
-/// The plan's kernels, and its other steps, each on their lanes and with the edges among them.
-/// Neither half runs the whole mix, so they serve only as yardsticks.
-std::pair<Plan, Plan> split_off_kernels(const Mix& mix, const Plan& plan);
-
 /// Keeps each chain of steps on one lane, deals the chains out in turn, and links the lanes.
 void deal_to_lanes(std::vector<Step>& steps, const Dependencies& order, std::size_t max_lanes);
 

@@ -88,14 +88,20 @@ bool PartitionRequest::takes(const Task& task) const {
   });
 }
 
-std::vector<Plan> plan_partitioned(const Problem& problem) {
-  if (problem.device.sm_groups == 0) throw UnsupportedError("this driver has no green contexts");
+std::string obstacle_to_partitions(const Problem& problem) {
+  if (problem.device.sm_groups == 0) return "this driver has no green contexts";
   const TaskAnalysis analysis(problem);
   for (const Kind& kind : analysis.kinds()) {
     if (!kind.traits.needs_whole_gpu) continue;
-    throw UnsupportedError(
-        fmt::format("the blocks of {} wait for each other, and may need every SM", kind.kernel));
+    return fmt::format("the blocks of {} wait for each other, and may need every SM", kind.kernel);
   }
+  return "";
+}
+
+std::vector<Plan> plan_partitioned(const Problem& problem) {
+  if (const std::string why = obstacle_to_partitions(problem); !why.empty())
+    throw UnsupportedError(why);
+  const TaskAnalysis analysis(problem);
   Division division = as_requested(problem);
   if (division.sms.empty()) division = by_work(analysis);
   share_out(division.sms, problem.device);  // Throws if they do not fit.

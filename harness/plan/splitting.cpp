@@ -49,7 +49,7 @@ Plan without_queues(const Plan& plan, const Dependencies& dependencies) {
 
 Plan with_exact_rounding(const Plan& plan, const Problem& problem) {
   const auto must_stay = [&](TaskId task) {
-    const KernelLaunch* launch = problem.mix.tasks[task].launch();
+    const KernelLaunch* launch = problem.mix.tasks[task].rewritable();
     if (launch == nullptr) return false;
     const KernelTraits traits = problem.costs.traits(launch->kernel);
     return traits.tracing_may_change_bits && !traits.needs_whole_gpu;

@@ -6,7 +6,7 @@
 // Declares `plan_<name>`, which another file defines, and appends the strategy to `list`.
 #define ADD(name)                                               \
   extern std::vector<Plan> plan_##name(const Problem& problem); \
-  list.push_back({#name, plan_##name})
+  list.emplace_back(#name, plan_##name)
 
 namespace fatkernel {
 
@@ -16,9 +16,9 @@ const std::vector<Strategy>& fixed_strategies() {
     ADD(serial);
     ADD(streams);
     ADD(graph);
-    ADD(fat);
-    ADD(persistent);
-    ADD(partitioned);
+    ADD(fat).by_reference = true;
+    ADD(persistent).by_reference = true;
+    ADD(partitioned).obstacle = obstacle_to_partitions;
     return list;
   }();
   return fixed;

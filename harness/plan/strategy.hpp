@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "harness/model/backend.hpp"
 #include "harness/model/dependencies.hpp"
 #include "harness/model/device_spec.hpp"
-#include "harness/model/fusion_costs.hpp"
 #include "harness/model/mix.hpp"
 #include "harness/model/plan.hpp"
 #include "harness/model/trace.hpp"
@@ -52,10 +52,17 @@ struct Problem {
 
 struct Strategy {
   std::string name;
-  /// Returns at least one plan, or throws UnsupportedError.
+  /// Returns at least one plan.
   std::function<std::vector<Plan>(const Problem&)> plan;
   bool explains = false;          ///< Whether the plan that wins gets an explanation and is saved.
-  bool searches_locally = false;  ///< Whether the tuner may go on to mutation that plan.
+  bool searches_locally = false;  ///< Whether the tuner may go on to mutate that plan.
+  bool by_reference = false;      ///< Whether the installed headers run it, where they can.
+  /// If set, it says why the strategy cannot run a problem, or else nothing.
+  std::function<std::string(const Problem&)> obstacle{};
+
+  [[nodiscard]] std::string obstacle_to(const Problem& problem) const {
+    return obstacle ? obstacle(problem) : "";
+  }
 };
 
 /// The strategy that defines speed-ups.
@@ -84,6 +91,7 @@ std::vector<Plan> plan_persistent(const Problem& problem);
 /// Streams on green contexts: those that the user asked for, and one for the other tasks. If none
 /// were asked for, the tasks are split in two and the SMs shared out by their work.
 std::vector<Plan> plan_partitioned(const Problem& problem);
+std::string obstacle_to_partitions(const Problem& problem);
 /// Every fixed strategy's plans, and then the planner's own that its cost model rates best. With no
 /// time for tuning, just the best of all those by the model.
 std::vector<Plan> plan_auto(const Problem& problem);

@@ -27,7 +27,7 @@ TaskAnalysis::TaskAnalysis(const Problem& analysed)
   tasks_.reserve(problem.mix.tasks.size());
   for (const Task& task : problem.mix.tasks) {
     KindId kind = TaskFacts::not_a_kernel;
-    if (const KernelLaunch* launch = task.launch()) {
+    if (const KernelLaunch* launch = task.rewritable()) {
       const std::size_t threads = launch->block.volume();
       const auto [entry, is_new] =
           ids.try_emplace({launch->kernel, threads, launch->dynamic_shared_bytes}, kinds_.size());

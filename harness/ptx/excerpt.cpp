@@ -34,14 +34,31 @@ std::set<const Function*> needed_functions(const Module& module,
   return kept;
 }
 
+std::set<std::string_view> names_used(const Module& module, const std::set<const Function*>& kept) {
+  std::set<std::string_view> used;
+  const auto add = [&](const Names& names) { used.insert(names.begin(), names.end()); };
+  for (const Variable& variable : module.variables) add(names_in(variable.initializer));
+  for (const Function* function : kept) {
+    for (const Statement& statement : function->body) add(names_in(statement));
+  }
+  return used;
+}
+
 }  // namespace
 
 std::string print_excerpt(const Module& module, std::span<const KernelFacts* const> kernels,
-                          std::span<const Function> edited) {
+                          std::span<const Function> edited, bool keeps_variables) {
   const std::set<const Function*> kept = needed_functions(module, kernels);
   std::map<std::size_t, std::pair<std::size_t, std::string>> edits;  // From, to, and the new text.
   for (const Function& function : module.functions) {
     if (!kept.contains(&function)) edits[function.begin] = {function.end, ""};
+  }
+  if (!keeps_variables && !module.is_debug) {
+    const std::set<std::string_view> named = names_used(module, kept);
+    for (const Variable& variable : module.variables) {
+      if (variable.space != StateSpace::global || named.contains(variable.name)) continue;
+      edits[variable.begin] = {variable.end, ""};
+    }
   }
   for (const Function& function : edited) {
     std::string body = "{\n";

@@ -46,13 +46,4 @@ KernelFacts examine(const Module& module, const Function& entry);
 /// anew has copies of its own.
 bool uses_program_variables(const KernelFacts& kernel);
 
-/// What the kernel may do to memory through a pointer that stands at this offset of its parameters.
-/// It is `read` only if no store, atomic or unknown instruction can get an address derived from it,
-/// and the pointer is never stored or handed to an external function. An unused pointer is `read`.
-Access access_through(const KernelFacts& kernel, std::size_t parameter_offset);
-
-/// Whether a store or an atomic takes an address derived from that pointer. A pointer that is only
-/// lost from sight does not count.
-bool stores_through(const KernelFacts& kernel, std::size_t parameter_offset);
-
 }  // namespace fatkernel::ptx

@@ -37,6 +37,9 @@ struct PtxKernels {
   std::vector<std::shared_ptr<const ptx::Module>> modules{};
   std::map<std::string, KernelPlace> places{};  ///< By the names that tasks use.
   std::vector<std::string> ptxas_options{};
+  /// The kernels are a running program's, so one that cannot be rewritten still runs as it is, and
+  /// no copy of them needs the modules' variables.
+  bool are_loaded = false;
 };
 
 }  // namespace fatkernel

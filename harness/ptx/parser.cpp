@@ -93,8 +93,11 @@ class Parser {
     if (next == ".entry" || next == ".func") {
       add(read_function(begin));
     } else if (space_of(next)) {
-      for (Variable& variable : read_declaration()) {
+      std::vector<Variable> variables = read_declaration();
+      for (Variable& variable : variables) {
         variable.is_extern = is_extern;
+        variable.begin = begin;
+        variable.end = variables.size() == 1 ? lexer_.last_end() : begin;
         module_.variable_places.try_emplace(variable.name, module_.variables.size());
         module_.variables.push_back(std::move(variable));
       }

@@ -27,8 +27,9 @@ struct Variable {
   bool is_array = false;
   bool is_extern = false;
   bool is_managed = false;
-  Tokens declarator{};   ///< All that precedes `=`, without linkage such as `.visible`.
-  Tokens initializer{};  ///< All that follows it.
+  Tokens declarator{};             ///< All that precedes `=`, without linkage such as `.visible`.
+  Tokens initializer{};            ///< All that follows it.
+  std::size_t begin = 0, end = 0;  ///< In Module::text, if its declaration is of it alone.
 
   /// Whether the compiler made it, for a string literal or a table of constants. Nothing writes it.
   [[nodiscard]] bool is_literal() const;

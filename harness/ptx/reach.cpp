@@ -95,8 +95,10 @@ class Tracker {
     } while (changed_);
     settled_ = true;
     visit_all();
-    Reach reach{
-        .beyond = beyond_, .is_observable = is_observable(kernel_), .is_untraced = is_untraced_};
+    Reach reach{.beyond = beyond_,
+                .is_observable = is_observable(kernel_),
+                .is_untraced = is_untraced_,
+                .escaped = escaped_};
     for (const auto& [word, use] : uses_) reach.uses.push_back(use);
     return reach;
   }
@@ -174,7 +176,10 @@ class Tracker {
       const auto address = addresses_.find({function_, name});
       if (address != addresses_.end()) value.sorts |= address->second;
       // Its address is taken, and that is one in local memory.
-      if (is_call_parameter(name)) add(local_memory, Value(values_[place_of(name)]));
+      if (is_call_parameter(name)) {
+        add(local_memory, Value(values_[place_of(name)]));
+        escape(values_[place_of(name)]);
+      }
       if (assigned_.contains({function_, name})) {
         value |= values_[place_of(name)];
       } else if (address == addresses_.end()) {
@@ -182,6 +187,19 @@ class Tracker {
       }
     }
     return value;
+  }
+
+  /// Whatever gets hold of the value may do anything through its pointers.
+  void escape(Value value) {
+    if (!settled_) return;
+    if ((value.sorts & argument) != 0) value |= any_argument("");
+    escaped_.merge(value.words);
+  }
+
+  void escape_operands(const Statement& statement, std::size_t first) {
+    for (const Tokens& operand : statement.operands | std::views::drop(first)) {
+      escape(value_of(operand));
+    }
   }
 
   void give_up(const char* reason) {
@@ -193,6 +211,7 @@ class Tracker {
       visit_call(statement);
     } else if (is_any(statement, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"})) {
       give_up("it uses a texture or a surface");
+      escape_operands(statement, 0);
       assign(statement, {loaded});
     } else if (std::ranges::any_of(statement.operands, is_address)) {
       visit_access(statement);
@@ -246,6 +265,7 @@ class Tracker {
       const bool is_indirect =
           std::ranges::count(kernel_.externals, call.callee, &Function::name) == 0;
       is_untraced_ = is_untraced_ || is_indirect;
+      for (const std::string_view name : call.arguments) escape(values_[place_of(name)]);
       assign(statement, {loaded});
       return;
     }
@@ -255,6 +275,7 @@ class Tracker {
       const Variable& parameter = callee->parameters[i];
       if (!of_call_.contains(name) || parameter.space != StateSpace::param) {
         give_up("it passes arguments in registers");
+        escape(values_[place_of(name)]);
       }
       add({callee, parameter.name, nullptr}, Value(values_[place_of(name)]));
     }
@@ -296,11 +317,13 @@ class Tracker {
                             statement.has("const") || statement.has("param");
     if (std::ranges::count_if(statement.operands, is_address) > 1) {
       give_up("it copies memory in bulk");
+      escape_operands(statement, 0);
       for (const Tokens& end : statement.operands | std::views::filter(is_address)) {
         is_untraced_ = is_untraced_ || (value_of(end).sorts & (loaded | stranger)) != 0;
       }
     }
     if (!is_private) touch(address, !stores, !loads);
+    if (!loads) escape_operands(statement, (&address - statement.operands.data()) + 1);
     if (!loads && may_be_local(statement, address)) {
       const bool is_plain = statement.is("st") && statement.operands.size() > 1;
       Value value = is_plain ? value_of(statement.operands[1]) : Value{loaded};
@@ -311,12 +334,10 @@ class Tracker {
       Value value = values_[local_memory];
       if (!is_wide(statement)) value.sorts = number;
       assign(statement, value);
-    } else if (!is_wide(statement)) {
-      assign(statement, {number});
     } else if (loads && statement.operands.size() > 1) {
       load_words(statement, address);
     } else {
-      assign(statement, {loaded});
+      assign(statement, {is_wide(statement) ? loaded : number});
     }
   }
 
@@ -333,30 +354,41 @@ class Tracker {
     return {words_[word] == Word::zero ? zero : number};
   }
 
-  void load_words(const Statement& load, const Tokens& address) {
-    const auto [base, offset] = address_in(address);
-    const auto alias = aliases_.find(base);
-    if (function_->is_entry && alias != aliases_.end() && offset && load.word.ends_with("64")) {
-      std::size_t at = alias->second->offset + *offset;
-      for (const std::string& token : load.operands[0]) {
-        if (token == ",") at += word_bytes;
-        if (is_name(token)) add(place_of(base_of(token)), word_at(at));
-      }
-      return;
-    }
-    const Sorts from = value_of(address).sorts;
-    if ((from & ~argument) != 0) assign(load, {loaded});
-    if ((from & argument) == 0) return;
-    // It may be any word of a parameter that is indexed. One that is no pointer would fault.
+  /// Any word of a parameter that is indexed, or is called `name`. One that is no pointer would
+  /// fault.
+  [[nodiscard]] Value any_argument(std::string_view name) const {
     Value any;
     for (const Variable& parameter : kernel_.functions.front()->parameters) {
-      if (!indexed_.contains(&parameter) && parameter.name != base) continue;
+      if (!indexed_.contains(&parameter) && parameter.name != name) continue;
       for (std::size_t at = 0; at + word_bytes <= parameter.bytes; at += word_bytes) {
         any |= word_at(parameter.offset + at);
       }
     }
     any.sorts = (any.sorts & pointer) != 0 ? any.sorts & ~numbers : any.sorts | number;
-    assign(load, any);
+    return any;
+  }
+
+  /// A narrow load gives a number, though it may be a part of a pointer.
+  void load_words(const Statement& load, const Tokens& address) {
+    const auto narrowed = [&](Value value) {
+      if (!is_wide(load)) value.sorts = number;
+      return value;
+    };
+    const auto [base, offset] = address_in(address);
+    const auto alias = aliases_.find(base);
+    if (function_->is_entry && alias != aliases_.end() && offset && !load.word.ends_with("128")) {
+      std::size_t at = alias->second->offset + *offset;
+      for (const std::string& token : load.operands[0]) {
+        if (token == ",") at += lane_bytes(load);
+        if (!is_name(token)) continue;
+        add(place_of(base_of(token)),
+            narrowed(word_at(is_wide(load) ? at : at - (at % word_bytes))));
+      }
+      return;
+    }
+    const Sorts from = value_of(address).sorts;
+    if ((from & ~argument) != 0 || !is_wide(load)) assign(load, narrowed({loaded}));
+    if ((from & argument) != 0) assign(load, narrowed(any_argument(base)));
   }
 
   void touch(const Tokens& address, bool reads, bool writes) {
@@ -391,6 +423,7 @@ class Tracker {
   std::string beyond_;
   bool is_untraced_ = false;
   std::map<std::size_t, PointerUse> uses_;
+  std::set<std::size_t> escaped_;
 };
 
 }  // namespace
@@ -403,14 +436,24 @@ bool has_global_atomic(const KernelFacts& kernel) {
   });
 }
 
-Reach find_reach(const KernelFacts& kernel, std::span<const Word> words) {
-  if (!kernel.refusal.empty()) return {kernel.refusal};
-  if (uses_program_variables(kernel)) return {"it uses a __device__ or __constant__ variable"};
-  return Tracker(kernel, words).track();
+PointerUse Reach::use_of(std::size_t word) const {
+  const auto found = std::ranges::find(uses, word, &PointerUse::word);
+  return found != uses.end() ? *found : PointerUse{word};
 }
 
-bool follows_other_pointers(const KernelFacts& kernel, std::span<const Word> words) {
-  return Tracker(kernel, words).track().is_untraced;
+Access Reach::access_through(std::size_t word) const {
+  if (escaped.contains(word)) return Access::read_write;
+  const PointerUse use = use_of(word);
+  if (!use.writes) return Access::read;
+  return use.reads ? Access::read_write : Access::write;
+}
+
+Reach find_reach(const KernelFacts& kernel, std::span<const Word> words) {
+  Reach reach = Tracker(kernel, words).track();
+  if (uses_program_variables(kernel))
+    reach.beyond = "it uses a __device__ or __constant__ variable";
+  if (!kernel.refusal.empty()) reach.beyond = kernel.refusal;
+  return reach;
 }
 
 }  // namespace fatkernel::ptx

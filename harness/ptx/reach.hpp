@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,14 +38,17 @@ struct Reach {
   std::vector<PointerUse> uses{};  ///< Ascending.
   bool is_observable = false;      ///< It reads a clock, or may signal to work that runs elsewhere.
   bool is_untraced = false;        ///< Some address is from none of its arguments or variables.
+  /// The words that are stored, or handed to code that is not followed.
+  std::set<std::size_t> escaped{};
+
+  [[nodiscard]] PointerUse use_of(std::size_t word) const;
+  /// Also by whoever gets hold of the pointer. An unused one is `read`.
+  [[nodiscard]] Access access_through(std::size_t word) const;
 };
 
 /// Whether it has an atomic that is not on shared memory.
 bool has_global_atomic(const KernelFacts& kernel);
 
 Reach find_reach(const KernelFacts& kernel, std::span<const Word> words);
-
-/// `is_untraced`, also of a kernel that `find_reach` gives up on at once.
-bool follows_other_pointers(const KernelFacts& kernel, std::span<const Word> words);
 
 }  // namespace fatkernel::ptx

@@ -31,12 +31,12 @@ std::string fingerprint_of(const Mix& mix) {
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
     const Task& task = mix.tasks[id];
     std::string text = fmt::format("task after {};", fmt::join(stated.to(id), " "));
-    if (const KernelLaunch* launch = task.launch()) {
+    if (const KernelLaunch* launch = task.rewritable()) {
       const auto [grid, block] = std::pair(launch->grid, launch->block);
       text += fmt::format("{} {} {} {} {} {} {} {};", launch->kernel, grid.x, grid.y, grid.z,
                           block.x, block.y, block.z, launch->dynamic_shared_bytes);
     }
-    if (task.launch() == nullptr && !task.is_library_call()) text += task.what() + ";";
+    if (task.is_copy() || task.is<Fill>()) text += task.what() + ";";
     for (const Operand& operand : task.operands) {
       text += fmt::format("{} {} {} {} {};", operand.range.buffer, operand.range.offset,
                           operand.range.size, operand.reads(), operand.writes());

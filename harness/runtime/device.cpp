@@ -9,9 +9,7 @@
 #include <fatkernel/error.hpp>
 
 #include "harness/model/errors.hpp"
-#include "harness/runtime/empty_kernel.hpp"
 #include "harness/runtime/gate.hpp"
-#include "harness/runtime/graph_launches_only.hpp"
 #include "harness/runtime/green_contexts.hpp"
 #include "harness/runtime/probes.hpp"
 
@@ -50,13 +48,12 @@ double measure_launch_us() {
   const Event start = make_event(cudaEventDefault);
   const Event stop = make_event(cudaEventDefault);
   const Gate gate;
-  const auto launch = [&] { queue_launches(stream.get(), [&] { launch_empty(stream.get()); }); };
-  launch();  // Loads it.
+  launch_empty(stream.get());  // Loads it.
   double least_us = std::numeric_limits<double>::max();
   for (int sample = 0; sample < 15; ++sample) {
     (void)gate.hold(stream.get(), std::chrono::milliseconds(2), [&] {
       record(start, stream.get());
-      launch();
+      launch_empty(stream.get());
       record(stop, stream.get());
     });
     least_us = std::min(least_us, elapsed_us(start.get(), stop.get()));

@@ -1,14 +1,27 @@
+// Joins lowering and the runtime to a mix's memory.
 #pragma once
 
 #include <cstddef>
 #include <span>
 #include <vector>
 
+#include "harness/model/backend.hpp"
 #include "harness/model/plan.hpp"
-#include "harness/runtime/fuser.hpp"
 #include "harness/runtime/mix_memory.hpp"
+#include "harness/runtime/runtime.hpp"
 
 namespace fatkernel {
+
+/// A back end, and the modules that have been loaded from it, with variables of their own. The back
+/// end must outlive it, and it must outlive its launches.
+struct DeviceCode {
+  explicit DeviceCode(const Backend& source, const DeviceCode* headers = nullptr)
+      : backend(source), reference(headers) {}
+
+  const Backend& backend;
+  const DeviceCode* reference;  ///< If set, it runs the strategies that are `by_reference`.
+  mutable Modules modules;
+};
 
 /// Everything that it queues starts after the work already on the stream, and later work there
 /// waits for all of it. Its runs must not overlap each other.
@@ -20,29 +33,18 @@ struct ReadyPlan {
   void operator()(cudaStream_t stream) const { queue(stream); }
 };
 
-/// Recorded around a step: once it has no more to wait for, and when it has ended. Null for
-/// neither.
-struct StepEvents {
-  cudaEvent_t ready = nullptr;
-  cudaEvent_t end = nullptr;
+/// See LoweringOptions.
+struct Preparation {
+  BlockRecord* records = nullptr;  ///< For a traced run.
+  std::vector<cudaEvent_t> events{};
+  bool self_contained = false;
 };
 
-/// Makes a plan ready to run on `memory`, which must outlive the result. `records` is empty, or for
-/// a traced run has the address of each task's first BlockRecord. `events` is empty or has one per
-/// step. Under GraphLaunchesOnly, every plan is replayed as a graph.
-ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const Fuser& fuser,
-                  std::span<BlockRecord* const> records = {},
-                  std::span<const StepEvents> events = {});
+/// For a mix's buffers, library calls and imported nodes. `memory` must outlive what is bound.
+Bindings bindings_for(const MixMemory& memory, const Preparation& preparation = {});
 
-struct CapturedPlan {
-  std::vector<Enqueue> work;  ///< Owns the tables that the graph's kernels read.
-  Graph graph;
-};
-
-/// The graph that `prepare` would replay for a plan that is `as_graph`. It launches nothing.
-CapturedPlan capture(const Plan& plan, const MixMemory& memory, const Fuser& fuser);
-
-/// Replays a graph that someone else made. It need not outlive the result.
-ReadyPlan replay(cudaGraph_t graph, unsigned long long flags = 0);
+/// Lowers, loads and binds a plan. Under GraphLaunchesOnly, every plan is replayed as a graph.
+ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const DeviceCode& code,
+                  const Preparation& preparation = {});
 
 }  // namespace fatkernel

@@ -3,14 +3,16 @@
 // that the driver does with kernels count too. Launches of graphs never do.
 #pragma once
 
+#include <cstddef>
 #include <deque>
-#include <functional>
+#include <type_traits>
 
-#include "harness/runtime/handles.hpp"
+#include "harness/runtime/runtime.hpp"
 
 namespace fatkernel {
 
-/// While one lives, this thread measures in someone else's context, and makes no plain launch.
+/// While one lives, this thread measures in someone else's context, and makes no plain launch: each
+/// function here launches a graph of one node instead.
 class GraphLaunchesOnly {
  public:
   GraphLaunchesOnly();
@@ -19,16 +21,22 @@ class GraphLaunchesOnly {
   GraphLaunchesOnly& operator=(const GraphLaunchesOnly&) = delete;
 
   static bool is_active();
+  void launch(const Graph& graph, cudaStream_t stream);
 
  private:
-  friend void queue_launches(cudaStream_t stream, const std::function<void()>& queue);
-
   GraphLaunchesOnly* outer_;
   std::deque<GraphExec> latest_;  // They may still be waiting behind a gate.
 };
 
-/// Calls `queue`, which must only put work on `stream`. Under GraphLaunchesOnly that work is
-/// captured, and launched as a graph.
-void queue_launches(cudaStream_t stream, const std::function<void()>& queue);
+void queue_zeros(void* to, std::size_t bytes, cudaStream_t stream);
+void queue_device_copy(const void* from, void* to, std::size_t bytes, cudaStream_t stream);
+void queue_kernel(const cudaKernelNodeParams& kernel, cudaStream_t stream);
+
+template <class... Parameters>
+void queue_kernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
+                  cudaStream_t stream, std::type_identity_t<Parameters>... arguments) {
+  void* addresses[] = {static_cast<void*>(&arguments)...};
+  queue_kernel({reinterpret_cast<void*>(kernel), blocks, threads, 0, addresses, nullptr}, stream);
+}
 
 }  // namespace fatkernel

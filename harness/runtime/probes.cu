@@ -24,11 +24,7 @@ __global__ void read_sweep(uint4* zeros, std::size_t size) {
   if ((value.x | value.y | value.z | value.w) != 0) zeros[index] = {};
 }
 
-template <class Word>
-__global__ void fill(Word* data, std::size_t count, Word value) {
-  const std::size_t index = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x;
-  if (index < count) data[index] = value;
-}
+__global__ void empty(int /*unused*/) {}
 
 __global__ void stamp(std::uint64_t* time_ns) { *time_ns = global_time_ns(); }
 
@@ -48,45 +44,27 @@ __global__ void watch_timer(std::uint64_t* step_ns) {
 }  // namespace
 
 void launch_gate(GateFlags* flags, std::uint64_t timeout_ns, cudaStream_t stream) {
-  queue_launches(stream, [&] { gate<<<1, 1, 0, stream>>>(flags, timeout_ns); });
-  check(cudaGetLastError(), "launching the gate");
+  queue_kernel(gate, 1, 1, stream, flags, timeout_ns);
 }
 
 void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream) {
   constexpr unsigned threads = 256;
   const std::size_t size = bytes / sizeof(uint4);
-  read_sweep<<<(size / threads) + 1, threads, 0, stream>>>(reinterpret_cast<uint4*>(zeros), size);
-  check(cudaGetLastError(), "flushing L2");
+  queue_kernel(read_sweep, (size / threads) + 1, threads, stream, reinterpret_cast<uint4*>(zeros),
+               size);
 }
 
-void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t bits,
-                cudaStream_t stream) {
-  const std::uint64_t first_byte = bits & 0xff;
-  if (((first_byte * 0x0101010101010101) ^ bits) << (64 - (8 * width)) == 0) {
-    check(cudaMemsetAsync(data, static_cast<int>(first_byte), count * width, stream), "filling");
-    return;
-  }
-  constexpr unsigned threads = 256;
-  const auto launch = [&]<class Word>(Word value) {
-    fill<<<(count / threads) + 1, threads, 0, stream>>>(static_cast<Word*>(data), count, value);
-  };
-  if (width == 2) launch(static_cast<std::uint16_t>(bits));
-  if (width == 4) launch(static_cast<std::uint32_t>(bits));
-  if (width == 8) launch(bits);
-  check(cudaGetLastError(), "filling");
-}
+void launch_empty(cudaStream_t stream) { queue_kernel(empty, 1, 1, stream, 0); }
 
 void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream) {
-  queue_launches(stream, [&] { stamp<<<1, 1, 0, stream>>>(time_ns); });
-  check(cudaGetLastError(), "reading the GPU's clock");
+  queue_kernel(stamp, 1, 1, stream, time_ns);
 }
 
 std::uint64_t measure_timer_step_ns() {
   const DeviceMemory memory = allocate(sizeof(std::uint64_t));
   auto* result = reinterpret_cast<std::uint64_t*>(memory.get());
   const Stream stream = make_stream();
-  queue_launches(stream.get(), [&] { watch_timer<<<1, 1, 0, stream.get()>>>(result); });
-  check(cudaGetLastError(), "launching a first kernel");
+  queue_kernel(watch_timer, 1, 1, stream.get(), result);
   std::uint64_t step_ns = 0;
   download(result, std::span(&step_ns, 1), stream.get());
   return step_ns;

@@ -1,4 +1,4 @@
-// The small kernels that running and measuring need.
+// The small kernels that measuring needs.
 #pragma once
 
 #include <cstddef>
@@ -21,9 +21,8 @@ void launch_gate(GateFlags* flags, std::uint64_t timeout_ns, cudaStream_t stream
 /// kernel to write back.
 void launch_read_sweep(std::byte* zeros, std::size_t bytes, cudaStream_t stream);
 
-/// Queues setting `count` elements of `width` bytes to `bits`, by a memset if that can.
-void queue_fill(void* data, std::size_t count, std::size_t width, std::uint64_t bits,
-                cudaStream_t stream);
+/// One thread that does nothing.
+void launch_empty(cudaStream_t stream);
 
 /// Queues writing %globaltimer to device memory.
 void launch_stamp(std::uint64_t* time_ns, cudaStream_t stream);

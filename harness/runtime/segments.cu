@@ -1,11 +1,8 @@
+#include <algorithm>
 #include <utility>
 
 #include <thrust/binary_search.h>
 #include <thrust/execution_policy.h>
-#include <thrust/for_each.h>
-#include <thrust/iterator/counting_iterator.h>
-#include <thrust/system/cuda/error.h>
-#include <thrust/system_error.h>
 
 #include "harness/model/element_bits.hpp"
 #include "harness/runtime/graph_launches_only.hpp"
@@ -125,17 +122,20 @@ Elements on_device(const DeviceMemory& segments, const DeviceMemory& ends, std::
           reinterpret_cast<const std::size_t*>(ends.get()), count};
 }
 
-/// Queues `visit` for each element, and gives Thrust's errors the type of all other CUDA errors.
 template <class Visit>
-void queue_for_each(const char* action, std::size_t elements, Visit visit, cudaStream_t stream) {
-  try {
-    queue_launches(stream, [&] {
-      thrust::for_each_n(thrust::cuda::par_nosync.on(stream),
-                         thrust::counting_iterator<std::size_t>(0), elements, visit);
-    });
-  } catch (const thrust::system_error& error) {
-    throw CudaError(static_cast<cudaError_t>(error.code().value()), action);
+__global__ void for_each(std::size_t elements, Visit visit) {
+  const std::size_t threads = std::size_t{gridDim.x} * blockDim.x;
+  for (std::size_t i = (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x; i < elements;
+       i += threads) {
+    visit(i);
   }
+}
+
+template <class Visit>
+void queue_for_each(std::size_t elements, Visit visit, cudaStream_t stream) {
+  constexpr unsigned threads = 256;
+  const std::size_t blocks = std::min<std::size_t>((elements / threads / 2) + 1, 1 << 24);
+  queue_kernel(for_each<Visit>, blocks, threads, stream, elements, visit);
 }
 
 }  // namespace
@@ -151,8 +151,8 @@ Segments::Segments(std::vector<Segment> segments) : segments_(std::move(segments
 
 void Segments::fill(cudaStream_t stream) const {
   if (segments_.empty()) return;
-  queue_for_each("filling buffers", ends_.back(),
-                 SetValue{on_device(device_segments_, device_ends_, ends_.size())}, stream);
+  queue_for_each(ends_.back(), SetValue{on_device(device_segments_, device_ends_, ends_.size())},
+                 stream);
 }
 
 std::optional<Difference> Segments::first_difference(cudaStream_t stream) const {
@@ -160,7 +160,7 @@ std::optional<Difference> Segments::first_difference(cudaStream_t stream) const 
   unsigned long long element = none;
   auto* const first = reinterpret_cast<unsigned long long*>(first_wrong_.get());
   queue_copy(&element, first, sizeof element, stream);
-  queue_for_each("comparing buffers", ends_.back(),
+  queue_for_each(ends_.back(),
                  FindFirstWrong{on_device(device_segments_, device_ends_, ends_.size()), first},
                  stream);
   download<unsigned long long>(first, {&element, 1}, stream);
@@ -184,7 +184,7 @@ std::vector<Findings> Segments::inspect(cudaStream_t stream) const {
   if (findings.empty()) return findings;
   const DeviceMemory memory = detail::upload(std::as_bytes(std::span(findings)));
   auto* const found = reinterpret_cast<Findings*>(memory.get());
-  queue_for_each("inspecting buffers", ends_.back(),
+  queue_for_each(ends_.back(),
                  Inspect{on_device(device_segments_, device_ends_, ends_.size()), found}, stream);
   download<Findings>(found, findings, stream);
   return findings;

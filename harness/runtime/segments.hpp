@@ -1,4 +1,4 @@
-// Fills and checks many pieces of device memory in one Thrust call each.
+// Fills and checks many pieces of device memory in one launch each.
 #pragma once
 
 #include <cstddef>

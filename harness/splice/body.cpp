@@ -162,12 +162,7 @@ class BodyPrinter {
     if (statement.kind != Statement::Kind::instruction) return ptx::print(statement);
     if (variant_.coherent) make_coherent(statement);
     if (in_entry && has_epilogue(variant_)) leave_by_label(statement);
-    if (in_entry && reads_arguments(statement)) {
-      std::string& word = statement.word;
-      const std::size_t begin = word.find(".param");
-      word.replace(begin, word.find('.', begin + 1) - begin,
-                   statement.is("ld") ? ".global.nc" : ".global");
-    }
+    if (in_entry && reads_arguments(statement)) read_from_record(statement);
     if (statement.is("call")) redirect_call(statement);
     std::string setup;
     for (Tokens& operand : statement.operands) {
@@ -176,6 +171,16 @@ class BodyPrinter {
     }
     if (setup.empty()) return ptx::print(statement);
     return fmt::format("{{\n  .reg .b64 %fk$address;\n{}{}}}\n", setup, ptx::print(statement));
+  }
+
+  /// A record among the parameters has a generic address, and any other a global one.
+  void read_from_record(Statement& statement) const {
+    const bool is_generic = variant_.table_bytes > 0;
+    const char* const global = statement.is("ld") ? ".global.nc" : ".global";
+    std::string& word = statement.word;
+    const std::size_t begin = word.find(".param");
+    word.replace(begin, word.find('.', begin + 1) - begin, is_generic ? "" : global);
+    if (is_generic && statement.is("cvta")) word = "mov.u64";
   }
 
   void redirect_call(Statement& call) const {
@@ -247,14 +252,13 @@ class BodyPrinter {
 
 }  // namespace
 
-RecordHead RecordHead::of(const BoundLaunch& task, std::uint32_t coarsening) {
-  const KernelLaunch& launch = *task.launch;
+RecordHead RecordHead::of(const KernelLaunch& launch, std::uint32_t coarsening) {
   const auto over = [](unsigned side) {
     return static_cast<std::uint32_t>(divide_up(1 << 20, side));
   };
   return {{over(launch.block.x), over(launch.block.y)},
           {~0U / launch.grid.x, ~0U / launch.grid.y},
-          task.records,
+          nullptr,
           static_cast<std::uint32_t>(launch.dynamic_shared_bytes),
           coarsening};
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "harness/model/prologue.hpp"
+#include "harness/model/backend.hpp"
 #include "harness/splice/rewriting.hpp"
 
 namespace fatkernel::ptx {
@@ -22,7 +22,7 @@ struct alignas(16) RecordHead {
   std::uint32_t dynamic_shared_bytes;
   std::uint32_t coarsening;
 
-  static RecordHead of(const BoundLaunch& task, std::uint32_t coarsening = 1);
+  static RecordHead of(const KernelLaunch& launch, std::uint32_t coarsening = 1);
 };
 
 /// Variables one after the other in an array that all bodies share.

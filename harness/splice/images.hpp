@@ -6,13 +6,13 @@
 #include <span>
 #include <string>
 
-#include "harness/splice/program.hpp"
+#include "harness/model/backend.hpp"
 #include "harness/splice/rewriting.hpp"
 
 namespace fatkernel {
 
 /// All but `binary`. Throws InputError if the task's arguments are not the kernel's size.
-LaunchImage standalone_image(const ptx::KernelFacts& kernel, const BoundLaunch& task,
+LaunchImage standalone_image(const ptx::KernelFacts& kernel, const KernelLaunch& task,
                              Prologue prologue, ptx::Variant variant);
 
 struct SplicedKernel {
@@ -23,8 +23,11 @@ struct SplicedKernel {
 using SplicedKernels = std::map<std::string, SplicedKernel>;
 
 /// Likewise, and with a block for each of the tasks' even if blocks are to stay.
-LaunchImage spliced_image(const SplicedKernels& kernels, std::span<const BoundLaunch> tasks,
-                          const Step& step, const Dependencies& order, Prologue prologue,
-                          ptx::Variant variant);
+/// If the table goes among the parameters, this gives `variant` its size.
+LaunchImage spliced_image(const SplicedKernels& kernels, Launches tasks, const Fusion& fusion,
+                          Prologue prologue, ptx::Variant& variant);
+
+/// As Backend::most_in_parameters.
+std::size_t count_fitting_parameters(Launches tasks, bool prefetch);
 
 }  // namespace fatkernel

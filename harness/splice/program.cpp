@@ -15,6 +15,7 @@
 #include "harness/support/arithmetic.hpp"
 #include "harness/support/in_parallel.hpp"
 #include "harness/support/stopwatch.hpp"
+#include "harness/toolchain/assembler.hpp"
 #include "harness/toolchain/rounding.hpp"
 
 namespace fatkernel {
@@ -23,7 +24,7 @@ namespace {
 using ptx::Variant;
 
 constexpr std::size_t max_constant_bytes = 64 << 10;
-constexpr std::size_t max_parameter_bytes = 32720;  // CUDA's limit, less a standalone form's own.
+constexpr std::size_t max_argument_bytes = 32720;  // A standalone form adds some of its own.
 constexpr int fewest_looping_registers = 40;
 
 constexpr const char* rounding_not_found =
@@ -102,14 +103,16 @@ struct PtxProgram::State {
   std::map<std::string, ProgramKernel> kernels{};
   std::map<ModuleId, Binary> homes{};
   std::map<std::tuple<Group, Variant, int>, Binary> splices{};
+  std::optional<Binary> filler{};
   double assembling_seconds = 0;
 
   template <class Key, class Build>
   const Binary& keep(std::map<Key, Binary>& binaries, const Key& key, Build build) {
     if (!binaries.contains(key)) {
       const Stopwatch stopwatch;
+      const double before = assembling_seconds;  // The build may count its own parts.
       binaries.emplace(key, build());
-      assembling_seconds += stopwatch.seconds();
+      assembling_seconds = before + stopwatch.seconds();
     }
     return binaries.at(key);
   }
@@ -150,44 +153,73 @@ struct PtxProgram::State {
     std::set<Variant> variants;
     for (const bool traced : {false, true}) {
       for (const bool waits : {false, has_prologues() && kernel.fusable()}) {
-        variants.insert(standalone_variant(kernel, {nullptr, true, waits, false}, traced));
+        variants.insert(
+            standalone_variant(kernel, {.release_first = true, .wait_first = waits}, traced));
       }
     }
     variants.erase(Variant());
     return {variants.begin(), variants.end()};
   }
 
-  [[nodiscard]] Binary build_home(ModuleId id, bool with_variants) const {
+  /// Throws InputError, after `cause`, unless the code was assembled.
+  [[nodiscard]] Binary binary_of(std::string text, MachineCode code,
+                                 const std::string& cause) const {
+    if (!code.errors.empty()) throw InputError(cause + code.errors);
+    return {std::move(text), device.compute_capability, std::move(code.cubin),
+            std::move(code.entries)};
+  }
+
+  [[nodiscard]] std::string cause_for(ModuleId id) const {
+    return fmt::format("{}: its PTX does not assemble for sm_{}:\n", sources.modules[id]->name,
+                       device.compute_capability);
+  }
+
+  /// A kernel that is loaded already needs no copy here unless it can be rewritten.
+  [[nodiscard]] std::string print_home(ModuleId id, bool with_variants) const {
     std::vector<ptx::StandaloneKernel> standalone;
     for (const auto& [name, kernel] : kernels) {
-      if (kernel.module != id) continue;
+      if (kernel.module != id || (sources.are_loaded && !kernel.fusable())) continue;
       standalone.push_back({&kernel.facts,
                             with_variants ? standalone_variants(kernel) : std::vector<Variant>(),
                             budget_for(kernel.resources.registers)});
     }
-    const ptx::Module& module = *sources.modules[id];
-    Binary binary{ptx::print_home(module, target_of(id), standalone)};
-    try {
-      binary.code = assembler.assemble_whole(binary.ptx, target_of(id));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: its PTX does not assemble for sm_{}:\n{}", module.name,
-                                   device.compute_capability, error.what()));
-    }
-    return binary;
+    return ptx::print_home(*sources.modules[id], target_of(id), standalone, !sources.are_loaded);
   }
 
-  [[nodiscard]] Binary build_splice(const Group& group, Variant variant, int max_registers) const {
+  const Binary& home(ModuleId id) {
+    return keep(homes, id, [&] {
+      const std::string text = print_home(id, true);
+      return binary_of(text, assembler.assemble_whole(text, target_of(id)), cause_for(id));
+    });
+  }
+
+  [[nodiscard]] std::pair<std::string, MachineCode> splice(const Group& group, Variant variant,
+                                                           int max_registers) const {
     std::string target;  // The longest has the suffix of sm_90a.
     for (const ProgramKernel* kernel : group) target = std::max(target, target_of(kernel->module));
-    const std::vector<ptx::Body> bodies = bodies_of(group);
-    Binary binary{ptx::splice(bodies, variant, target, max_registers)};
-    binary.code = assembler.link(binary.ptx, target, max_registers);
-    for (const auto& [module, variable] : ptx::used_variables(bodies)) {
-      if (variable->is_literal()) continue;
-      binary.links.push_back({module, variable->name, ptx::stand_in_name(module, *variable),
-                              variable->space == ptx::StateSpace::global});
-    }
-    return binary;
+    const std::string text = ptx::splice(bodies_of(group), variant, target, max_registers);
+    return {text, assembler.link(text, target, max_registers)};
+  }
+
+  const Binary& spliced(const Group& group, Variant variant, int max_registers) {
+    return keep(splices, {group, variant, max_registers}, [&] {
+      auto [text, code] = splice(group, variant, max_registers);
+      Binary binary = binary_of(std::move(text), std::move(code), "");
+      for (const auto& [module, variable] : ptx::used_variables(bodies_of(group))) {
+        if (variable->is_literal()) continue;
+        binary.links.push_back({&home(module), variable->name,
+                                ptx::stand_in_name(module, *variable),
+                                variable->space == ptx::StateSpace::global});
+      }
+      return binary;
+    });
+  }
+
+  /// The others need not suffer for a kernel that its own program can still run.
+  void fail(ProgramKernel& kernel, std::string fault) const {
+    if (!sources.are_loaded) throw InputError(fault);
+    std::ranges::replace(fault, '\n', ' ');
+    kernel.facts.refuse(fault.substr(0, 300));
   }
 
   /// From here on, every form of the kernel is made from code that rounds as the original does.
@@ -216,19 +248,18 @@ struct PtxProgram::State {
   /// Splices a kernel by itself, to learn that this works and what it costs. Asking the assembler
   /// about every group that the planner considers would take too long.
   void try_out(ProgramKernel& kernel) const {
-    const auto registers_within = [&](int limit) {
-      return build_splice({&kernel}, {.prologue = has_prologues()}, limit)
-          .code.entries.at(ptx::spliced_entry)
-          .registers;
-    };
-    try {
-      const int limit = register_limit(kernel.facts, kernel.resources.registers, device);
-      kernel.spliced_registers = registers_within(0);
-      if (kernel.spliced_registers > limit) kernel.spliced_registers = registers_within(limit);
-    } catch (const InputError& error) {
-      const std::string_view what = error.what();
-      kernel.facts.refuse(
-          fmt::format("it does not assemble when spliced ({})", what.substr(0, what.find('\n'))));
+    const int limit = register_limit(kernel.facts, kernel.resources.registers, device);
+    // Left to itself, ptxas would save registers that such a kernel's author chose to spend.
+    const bool has_budget = kernel.entry().directives.contains(".maxnreg");
+    for (const int most : {has_budget ? limit : 0, limit}) {
+      const MachineCode code = splice({&kernel}, {.prologue = has_prologues()}, most).second;
+      if (!code.errors.empty()) {
+        kernel.facts.refuse(fmt::format("it does not assemble when spliced ({})",
+                                        code.errors.substr(0, code.errors.find('\n'))));
+        return;
+      }
+      kernel.spliced_registers = code.entries.at(ptx::spliced_entry).registers;
+      if (kernel.spliced_registers <= limit) return;
     }
   }
 
@@ -238,13 +269,12 @@ struct PtxProgram::State {
     if (entry == nullptr || !entry->is_entry || !entry->is_defined) {
       throw InputError(fmt::format("{}: it has no kernel {}", module.name, place.entry));
     }
-    if (entry->parameter_bytes() > max_parameter_bytes) {
-      throw InputError(fmt::format("{}: {} takes {} bytes of arguments, and the limit is {}",
-                                   module.name, name, entry->parameter_bytes(),
-                                   max_parameter_bytes));
-    }
     ProgramKernel& kernel =
         kernels[name] = {place.module, ptx::examine(module, *entry), place.build};
+    if (entry->parameter_bytes() > max_argument_bytes) {
+      fail(kernel, fmt::format("{}: {} takes {} bytes of arguments, and the limit is {}",
+                               module.name, name, entry->parameter_bytes(), max_argument_bytes));
+    }
     if (const int known = newest_ptx_version(); module.version > known) {
       kernel.facts.refuse(fmt::format("its PTX .version {}.{} is newer than {}.{}",
                                       module.version / 10, module.version % 10, known / 10,
@@ -267,13 +297,19 @@ PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
   all.reserve(state.kernels.size());
   for (auto& [name, kernel] : state.kernels) all.push_back(&kernel);
 
-  std::vector<Binary> originals(state.sources.modules.size());
+  std::vector<MachineCode> originals(state.sources.modules.size());
   in_parallel(originals.size(), [&](ModuleId id) {
-    if (std::ranges::count(all, id, &ProgramKernel::module) > 0)
-      originals[id] = state.build_home(id, false);
+    if (std::ranges::count(all, id, &ProgramKernel::module) == 0) return;
+    originals[id] =
+        state.assembler.assemble_whole(state.print_home(id, false), state.target_of(id));
   });
   in_parallel(all.size(), [&](std::size_t i) {
-    all[i]->resources = originals[all[i]->module].code.entries.at(all[i]->entry().name);
+    const MachineCode& original = originals[all[i]->module];
+    if (!original.errors.empty()) {
+      state.fail(*all[i], state.cause_for(all[i]->module) + original.errors);
+    }
+    if (state.sources.are_loaded && !all[i]->fusable()) return;
+    all[i]->resources = original.entries.at(all[i]->entry().name);
     state.fix_rounding(*all[i]);
     if (all[i]->fusable()) state.try_out(*all[i]);
   });
@@ -333,55 +369,76 @@ const std::string& PtxProgram::refusal(const std::string& kernel) const {
   return facts(kernel).refusal;
 }
 
-const Binary& PtxProgram::home(ModuleId module) const {
-  return state_->keep(state_->homes, module, [&] { return state_->build_home(module, true); });
-}
+const Binary& PtxProgram::home(ModuleId module) const { return state_->home(module); }
 
-LaunchImage PtxProgram::alone(const BoundLaunch& task, Prologue prologue) const {
-  const ProgramKernel& kernel = state_->named(task.launch->kernel);
-  LaunchImage image =
-      standalone_image(kernel.facts, task, prologue,
-                       state_->standalone_variant(kernel, prologue, task.records != nullptr));
+LaunchImage PtxProgram::alone(const KernelLaunch& task, Additions additions) const {
+  const ProgramKernel& kernel = state_->named(task.kernel);
+  const auto [prologue, traced] = additions;
+  LaunchImage image = standalone_image(kernel.facts, task, prologue,
+                                       state_->standalone_variant(kernel, prologue, traced));
   image.binary = &home(kernel.module);
   return image;
 }
 
-LaunchImage PtxProgram::fused(std::span<const BoundLaunch> tasks, const Step& step,
-                              const Dependencies& order, Prologue prologue) const {
+LaunchImage PtxProgram::fused(Launches tasks, const Fusion& fusion, Additions additions) const {
   std::set<std::string> names;
-  for (const BoundLaunch& task : tasks) names.insert(task.launch->kernel);
+  for (const KernelLaunch* task : tasks) names.insert(task->kernel);
   if (const std::string why = fusion_cost(names).refusal; !why.empty()) throw std::logic_error(why);
   const Group group = state_->group_of(names);
-  const bool queue = step.form != Form::grid;
-  const Variant variant{
-      .queue = queue,
-      // Beside a ticket or a loop, an empty prologue costs nothing that shows.
-      .prologue = state_->has_prologues() && (queue || step.coarsening > 1 || !prologue.empty()),
-      .traced = tasks.front().records != nullptr,
-      .coherent = (queue || prologue.wait_first) &&
-                  std::ranges::any_of(group, &ProgramKernel::reads_through_cache),
-      .coarse = step.coarsening > 1,
-      .fetches_ahead = step.coarsening > 1 && step.prefetch && state_->has_prologues()};
-  const int registers = registers_of(group, step.keeps_loop_state());
+  const Prologue prologue = additions.prologue;
+  const auto* queue = std::get_if<WorkQueue>(&fusion.schedule);
+  const bool has_queue = queue != nullptr;
+  const bool coarse = !has_queue && std::get<Grid>(fusion.schedule).coarsening > 1;
+  Variant variant{.queue = has_queue,
+                  // Beside a queue or a loop, an empty prologue costs nothing that shows.
+                  .prologue = state_->has_prologues() && (has_queue || coarse || !prologue.empty()),
+                  .traced = additions.traced,
+                  .coherent = (has_queue || prologue.wait_first) &&
+                              std::ranges::any_of(group, &ProgramKernel::reads_through_cache),
+                  .coarse = coarse,
+                  .fetches_ahead = coarse && prologue.prefetch && state_->has_prologues()};
+  const int registers = registers_of(group, has_queue || (coarse && !prologue.prefetch));
 
   SplicedKernels parts;
   for (const std::string& name : names) {
     const std::size_t number = parts.size();
     parts[name] = {&group[number]->facts, number, group[number]->shared_bytes};
   }
-  LaunchImage image = spliced_image(parts, tasks, step, order, prologue, variant);
-  image.binary = &state_->keep(state_->splices, {group, variant, registers},
-                               [&] { return state_->build_splice(group, variant, registers); });
-  if (step.form == Form::resident) {
+  LaunchImage image = spliced_image(parts, tasks, fusion, prologue, variant);
+  image.binary = &state_->spliced(group, variant, registers);
+  if (has_queue && queue->persistent_blocks) {
     const DeviceSpec& device = state_->device;
     const std::size_t shared_bytes =
-        image.shared_bytes + image.binary->code.entries.at(image.entry).static_shared_bytes;
+        image.shared_bytes + image.binary->entries.at(image.entry).static_shared_bytes;
     const std::size_t fit =
         occupancy(device, registers, image.block.x, shared_bytes) * device.sm_count;
-    image.grid.x = std::clamp<std::size_t>(step.resident_blocks > 0 ? step.resident_blocks : fit, 1,
-                                           image.grid.x);
+    const std::size_t asked = *queue->persistent_blocks;
+    image.grid.x = std::clamp<std::size_t>(asked > 0 ? asked : fit, 1, image.grid.x);
   }
   return image;
+}
+
+LaunchImage PtxProgram::fill(std::size_t count, std::size_t element_bytes,
+                             std::uint64_t bits) const {
+  constexpr unsigned threads = 256;
+  std::optional<Binary>& filler = state_->filler;
+  if (!filler) {
+    const std::string target = fmt::format("sm_{}", state_->device.compute_capability);
+    const std::string text = ptx::print_header(target, 0) + ptx::snippets({"fill"});
+    filler = state_->binary_of(text, state_->assembler.link(text, target, 0), "");
+  }
+  const std::uint64_t values[] = {0, count, element_bytes, bits};
+  const auto bytes = std::as_bytes(std::span(values));
+  return {.binary = &*filler,
+          .entry = "fk$fill",
+          .grid = {static_cast<unsigned>((count / threads) + 1)},
+          .block = {threads},
+          .parameters = {bytes.begin(), bytes.end()},
+          .parameter_offsets = {0, 8, 16, 24}};
+}
+
+std::size_t PtxProgram::most_in_parameters(Launches tasks, Additions additions) const {
+  return count_fitting_parameters(tasks, additions.prologue.prefetch);
 }
 
 }  // namespace fatkernel

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "harness/model/prologue.hpp"
+#include "harness/model/backend.hpp"
 #include "harness/toolchain/assembler.hpp"
 
 namespace fatkernel::ptx {
@@ -42,10 +42,12 @@ std::vector<std::string> declarators_of(const std::vector<Variable>& variables) 
 }  // namespace
 
 std::vector<AddedParameter> prologue_parameters(std::size_t offset) {
-  return {{"fk$prefetches", offset + offsetof(Prologue, prefetches), 8},
-          {"fk$release_first", offset + offsetof(Prologue, release_first), 1},
-          {"fk$wait_first", offset + offsetof(Prologue, wait_first), 1},
-          {"fk$wait_last", offset + offsetof(Prologue, wait_last), 1}};
+  const std::size_t flags = offset + offsetof(PrologueValues, flags);
+  return {{"fk$prefetches", offset + offsetof(PrologueValues, prefetches), 8},
+          {"fk$prefetch", flags + offsetof(Prologue, prefetch), 1},
+          {"fk$release_first", flags + offsetof(Prologue, release_first), 1},
+          {"fk$wait_first", flags + offsetof(Prologue, wait_first), 1},
+          {"fk$wait_last", flags + offsetof(Prologue, wait_last), 1}};
 }
 
 std::vector<std::string> declarators_of(const std::vector<AddedParameter>& parameters) {
@@ -63,6 +65,16 @@ std::string snippets(std::initializer_list<std::string_view> names) {
   std::string text;
   for (const std::string_view name : names) text += all.at(name);
   return text;
+}
+
+std::string with_table_loads(std::string_view text, std::string_view load) {
+  constexpr std::string_view mark = "ld.fk$table";
+  std::string result;
+  for (std::size_t at = text.find(mark); at != std::string_view::npos; at = text.find(mark)) {
+    result.append(text.substr(0, at)).append(load);
+    text.remove_prefix(at + mark.size());
+  }
+  return result.append(text);
 }
 
 std::string print_header(std::string_view target, int version) {

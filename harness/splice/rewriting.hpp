@@ -8,19 +8,25 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/model/backend.hpp"
 #include "harness/ptx/facts.hpp"
 
 namespace fatkernel::ptx {
 
+/// CUDA's limit on all of a kernel's parameters.
+inline constexpr std::size_t max_parameter_bytes = 32764;
+
 /// One of the forms in which kernels are built, alone or spliced.
 struct Variant {
-  bool queue = false;  ///< Blocks draw tickets. Only when spliced.
+  bool queue = false;  ///< Blocks take work from an atomic queue. Only when spliced.
   bool prologue = false;
   bool traced = false;
   /// Nothing is read through the read-only cache, since inputs may be written during the launch.
   bool coherent = false;
   bool coarse = false;         ///< A block runs several of its task's. Only for a spliced grid.
   bool fetches_ahead = false;  ///< Each of its turns prefetches, and starts from the record.
+  /// The size of the parameter that holds a grid's table, or 0 if that is in global memory.
+  std::size_t table_bytes = 0;
 
   friend auto operator<=>(const Variant&, const Variant&) = default;
 };
@@ -35,11 +41,19 @@ struct AddedParameter {
 
 std::vector<std::string> declarators_of(const std::vector<AddedParameter>& parameters);
 
-/// Those of a Prologue that stands at `offset`.
+struct PrologueValues {
+  std::size_t prefetches;  ///< Where in the table they start.
+  Prologue flags;
+};
+
+/// For PrologueValues that stand at `offset`.
 std::vector<AddedParameter> prologue_parameters(std::size_t offset);
 
 /// From snippets.ptx.in, one after the other.
 std::string snippets(std::initializer_list<std::string_view> names);
+
+/// Puts the instruction that reads a table, such as `ld.param`, into text made of snippets.
+std::string with_table_loads(std::string_view text, std::string_view load);
 
 /// The first lines of a module that holds the snippets, and code of this PTX version.
 std::string print_header(std::string_view target, int version);

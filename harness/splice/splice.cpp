@@ -76,12 +76,15 @@ std::string print_switch(std::size_t first, std::size_t end) {
 
 /// From the launch to the block's record.
 std::string print_dispatch(Variant variant) {
-  std::string text = snippets({"registers"});
+  std::string text = snippets(
+      {"registers", variant.table_bytes > 0 ? "table_by_generic_address" : "table_in_memory"});
   if (variant.prologue) text += snippets({"release"});
   if (variant.queue) {
-    text += snippets({"draw_ticket", "look_up", "share_ticket"});
+    text += snippets({"draw_ticket", "look_up", "search_range", "share_ticket"});
   } else {
     text += "  mov.u32 %fk$ticket, %ctaid.x;\n" + snippets({"look_up"});
+    if (variant.table_bytes > 0) text += snippets({"narrow_range"});
+    text += snippets({"search_range"});
   }
   text += snippets({"find_record"});
   if (variant.coarse) text += snippets({"first_turn"});
@@ -140,6 +143,10 @@ std::vector<AddedParameter> spliced_parameters(Variant variant) {
                        {"fk$blocks", queue + offsetof(QueueView, blocks), 4},
                        {"fk$resident", queue + offsetof(QueueView, resident), 1}});
   }
+  if (variant.table_bytes > 0) {
+    parameters.push_back({"fk$index_shift", offsetof(SplicedValues, index_shift), 4});
+    parameters.push_back({"fk$table", sizeof(SplicedValues), variant.table_bytes});
+  }
   if (!variant.prologue) return parameters;
   const std::vector<AddedParameter> more = prologue_parameters(offsetof(SplicedValues, prologue));
   parameters.insert(parameters.begin(), more.begin(), more.end());
@@ -178,7 +185,8 @@ std::string splice(std::span<const Body> bodies, Variant variant, const std::str
   text +=
       print_head({.is_entry = true}, spliced_entry, declarators_of(spliced_parameters(variant)));
   if (max_registers > 0) text += fmt::format(".maxnreg {}\n", max_registers);
-  return fmt::format("{}{{\n{}}}\n", text, code);
+  return fmt::format("{}{{\n{}}}\n", text,
+                     with_table_loads(code, variant.table_bytes > 0 ? "ld" : "ld.global.nc"));
 }
 
 }  // namespace fatkernel::ptx

@@ -17,10 +17,12 @@ inline constexpr const char* spliced_entry = "fatkernel_spliced";
 /// The shared memory of a queue's own, unless a body needs a greater alignment.
 inline constexpr std::size_t claim_bytes = 32;
 
-/// The values of a spliced entry's parameters. A grid reads only the table of the queue.
+/// The values of a spliced entry's parameters. A grid reads only the table of the queue. A table
+/// that is among the parameters follows them.
 struct SplicedValues {
-  Prologue prologue;
+  PrologueValues prologue;
   detail::QueueView queue;
+  alignas(detail::alignment) std::uint32_t index_shift;  ///< For a table among the parameters.
 };
 
 std::vector<AddedParameter> spliced_parameters(Variant variant);

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "harness/model/prologue.hpp"
+#include "harness/model/backend.hpp"
 #include "harness/ptx/control_flow.hpp"
 #include "harness/ptx/excerpt.hpp"
 #include "harness/ptx/operands.hpp"
@@ -71,7 +71,8 @@ std::string print_helpers(const KernelFacts& kernel, Variant variant) {
 
 std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
   const Function& entry = *kernel.facts->functions.front();
-  const std::vector<std::string> parameters = declarators_of(standalone_parameters(variant, 0));
+  const std::vector<std::string> parameters =
+      declarators_of(standalone_parameters(entry, variant, 0));
   std::string text =
       has_own_helpers(*kernel.facts, variant) ? print_helpers(*kernel.facts, variant) : "";
   text += print_head(entry, standalone_name(entry, variant), parameters) + print_directives(entry);
@@ -80,7 +81,11 @@ std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
     text += fmt::format(".maxnreg {}\n", kernel.max_registers);
   }
   text += "{\n" + snippets({"registers", "own_block"});
-  if (variant.prologue) text += snippets({"release", "this_block", "prefetch"});
+  if (variant.prologue) text += snippets({"release"});
+  if (may_prefetch(entry, variant)) {
+    text +=
+        with_table_loads(snippets({"table_in_parameters", "this_block", "prefetch"}), "ld.param");
+  }
   if (variant.prologue && variant.traced) text += snippets({"wait_first"});
   if (variant.traced) text += snippets({"trace_of_launch", "is_first_thread", "trace_start"});
   text += fmt::format("{{\n{}}}\nfk$leave:\n", print_body(*kernel.facts, entry, variant));
@@ -94,14 +99,14 @@ std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
 }  // namespace
 
 std::string print_home(const Module& module, const std::string& target,
-                       std::span<const StandaloneKernel> kernels) {
+                       std::span<const StandaloneKernel> kernels, bool keeps_variables) {
   // The header takes as many lines as it did, so that the assembler's messages have the right ones.
   std::string text = print_header(module.is_debug ? target + ", debug" : target, module.version);
   std::ranges::replace(text, '\n', ' ');
   text.append(std::count(module.text.data(), module.text.data() + module.header_end, '\n'), '\n');
   std::vector<const KernelFacts*> originals(kernels.size());
   std::ranges::transform(kernels, originals.begin(), &StandaloneKernel::facts);
-  text += print_excerpt(module, originals).substr(module.header_end) + '\n';
+  text += print_excerpt(module, originals, {}, keeps_variables).substr(module.header_end) + '\n';
   for (const StandaloneKernel& kernel : kernels) {
     for (const Variant variant : kernel.variants) text += print_variant(kernel, variant);
   }
@@ -113,10 +118,22 @@ std::string standalone_name(const Function& function, Variant variant) {
                      variant.traced ? "$traced" : "", variant.coherent ? "$coherent" : "");
 }
 
-std::vector<AddedParameter> standalone_parameters(Variant variant, std::size_t offset) {
+bool may_prefetch(const Function& entry, Variant variant) {
+  return variant.prologue &&
+         entry.parameter_bytes() + (2 * sizeof(StandaloneValues)) <= max_parameter_bytes;
+}
+
+std::vector<AddedParameter> standalone_parameters(const Function& entry, Variant variant,
+                                                  std::size_t offset) {
   std::vector<AddedParameter> parameters;
   if (variant.prologue) parameters = prologue_parameters(offset);
-  if (variant.traced) parameters.push_back({"fk$block_records", offset + sizeof(Prologue), 8});
+  if (variant.traced) {
+    parameters.push_back({"fk$block_records", offset + offsetof(StandaloneValues, records), 8});
+  }
+  if (may_prefetch(entry, variant)) {
+    parameters.push_back({"fk$table", offset + offsetof(StandaloneValues, prefetches),
+                          sizeof(StandaloneValues::prefetches)});
+  }
   return parameters;
 }
 

@@ -19,12 +19,21 @@ struct StandaloneKernel {
 
 /// The module's text for `target`, without the entries that nothing needs, and with the variants.
 std::string print_home(const Module& module, const std::string& target,
-                       std::span<const StandaloneKernel> kernels);
+                       std::span<const StandaloneKernel> kernels, bool keeps_variables);
 
 std::string standalone_name(const Function& function, Variant variant);
 
-/// What a variant takes after the kernel's own parameters, if their values stand from `offset` on:
-/// a Prologue and then the address of its BlockRecords.
-std::vector<AddedParameter> standalone_parameters(Variant variant, std::size_t offset);
+/// What a variant takes after the kernel's own parameters.
+struct StandaloneValues {
+  PrologueValues prologue;
+  BlockRecord* records;
+  Prefetch prefetches[prefetches_per_task];
+};
+
+/// For StandaloneValues that stand at `offset`. The prefetches come last, unless the kernel's own
+/// parameters leave no room for them.
+std::vector<AddedParameter> standalone_parameters(const Function& entry, Variant variant,
+                                                  std::size_t offset);
+bool may_prefetch(const Function& entry, Variant variant);
 
 }  // namespace fatkernel::ptx

@@ -63,23 +63,31 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 }
 
 /// Returns an error number. The child leads a group, so that its own children can be ended too.
-int spawn(pid_t& child, std::vector<std::string>& command, std::vector<std::string> environment,
-          const fs::path& folder, int output) {
+int spawn(pid_t& child, std::vector<std::string> command, std::vector<std::string> environment,
+          const fs::path& folder, int output, int status) {
+  // A program that ignores SIGCHLD, or waits for any child, never sees its child's status. So a
+  // shell waits for the command and writes the status to a pipe. It parses none of the command's
+  // words.
+  command.insert(
+      command.begin(),
+      {"/bin/sh", "-c", R"(exec 2>/dev/null; (exec "$@" 2>&1 3>&-); echo $? >&3)", "sh"});
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, status, 3);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   sigset_t none;
   sigemptyset(&none);
-  sigset_t too_large;  // A compiler that outlived this signal might report half a file as whole.
-  sigemptyset(&too_large);
-  sigaddset(&too_large, SIGXFSZ);
+  sigset_t defaults;
+  sigemptyset(&defaults);
+  sigaddset(&defaults, SIGXFSZ);  // A compiler that outlived it might report half a file as whole.
+  sigaddset(&defaults, SIGCHLD);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setsigdefault(&attributes, &too_large);
+  posix_spawnattr_setsigdefault(&attributes, &defaults);
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
   const int error = posix_spawn(&child, command[0].c_str(), &actions, &attributes,
@@ -89,13 +97,21 @@ int spawn(pid_t& child, std::vector<std::string>& command, std::vector<std::stri
   return error;
 }
 
-bool has_ended(pid_t child) {
-  siginfo_t info{};
-  return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+bool has_ended(int status) {
+  pollfd watched{.fd = status, .events = POLLIN, .revents = 0};
+  return poll(&watched, 1, 0) > 0;
+}
+
+/// As a shell gives it. A shell that was killed gives none.
+int read_status(int pipe) {
+  std::array<char, 8> text{};
+  while (read(pipe, text.data(), text.size() - 1) < 0 && errno == EINTR) {
+  }
+  return text[0] != '\0' ? std::stoi(text.data()) : 128 + SIGKILL;
 }
 
 /// A daemon that the child started may keep the pipe open for good.
-std::string read_output(int pipe, pid_t child, std::size_t max_bytes) {
+std::string read_output(int pipe, int status, pid_t child, std::size_t max_bytes) {
   constexpr int patience_ms = 50;
   std::string output;
   std::array<char, 4096> chunk{};
@@ -104,7 +120,7 @@ std::string read_output(int pipe, pid_t child, std::size_t max_bytes) {
       kill(-child, SIGKILL);
       return output;
     }
-    const bool ended = has_ended(child);  // Asked first, so that the poll sees all that it wrote.
+    const bool ended = has_ended(status);  // Asked first, so that the poll sees all that it wrote.
     pollfd watched{.fd = pipe, .events = POLLIN, .revents = 0};
     const int ready = poll(&watched, 1, ended ? 0 : patience_ms);
     if (ready == 0 && ended) return output;
@@ -172,28 +188,28 @@ std::string identity_of(const std::filesystem::path& program) {
                      file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
 }
 
-ProcessResult run_process(std::vector<std::string> command, const fs::path& folder,
+ProcessResult run_process(const std::vector<std::string>& command, const fs::path& folder,
                           const TemporaryFolder& scratch, std::size_t max_output_bytes) {
-  int ends[2] = {};
-  if (pipe2(ends, O_CLOEXEC) != 0) fail_process("create a pipe", errno);
+  const std::string action = fmt::format("run {} in {}", command[0], folder.string());
+  if (access(command[0].c_str(), X_OK) != 0) fail_process(action, errno);
+  std::array<int, 4> ends = {-1, -1, -1, -1};  // Two pipes, for the output and the status.
+  int error = pipe2(ends.data(), O_CLOEXEC) == 0 && pipe2(&ends[2], O_CLOEXEC) == 0 ? 0 : errno;
   pid_t child = 0;
-  const int error = spawn(child, command, environment_with(scratch), folder, ends[1]);
-  close(ends[1]);
-  std::string output = error == 0 ? read_output(ends[0], child, max_output_bytes) : "";
+  if (error == 0)
+    error = spawn(child, command, environment_with(scratch), folder, ends[1], ends[3]);
+  for (const int end : {ends[1], ends[3]}) close(end);
+  std::string output = error == 0 ? read_output(ends[0], ends[2], child, max_output_bytes) : "";
   close(ends[0]);
-  if (error != 0) fail_process(fmt::format("run {} in {}", command[0], folder.string()), error);
+  const int status = error == 0 ? read_status(ends[2]) : 0;
+  close(ends[2]);
+  if (error != 0) fail_process(action, error);
 
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno == EINTR) continue;
-    throw InputError(fmt::format(
-        "cannot learn how {} ended: this program ignores SIGCHLD, or waits for any child",
-        command[0]));
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {  // It may have been reaped already.
   }
   if (is_asked_to_end()) fail_process(fmt::format("finish {}", command[0]), EINTR);
-  if (WIFSIGNALED(status)) {
-    output += fmt::format("{} was ended by signal {} ({})\n", command[0], WTERMSIG(status),
-                          strsignal(WTERMSIG(status)));
+  if (const int signal = status - 128; signal > 0 && signal < NSIG) {
+    output +=
+        fmt::format("{} was ended by signal {} ({})\n", command[0], signal, strsignal(signal));
   }
   if (status != 0) output += note_on_room(scratch);
   return {.succeeded = status == 0, .output = std::move(output)};

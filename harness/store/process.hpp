@@ -1,4 +1,4 @@
-// Running another program, with no shell between, and leaving nothing behind.
+// Running another program, whatever this one does with SIGCHLD, and leaving nothing behind.
 #pragma once
 
 #include <cstddef>
@@ -44,7 +44,8 @@ struct ProcessResult {
 /// Runs `command`, which starts with a program's path, in `folder` and with `scratch` as its
 /// TMPDIR. Throws InputError if it cannot be started, or if this program is asked to end.
 /// The output of one that fails says so if the disk of `scratch` is nearly full.
-ProcessResult run_process(std::vector<std::string> command, const std::filesystem::path& folder,
-                          const TemporaryFolder& scratch, std::size_t max_output_bytes = 1 << 20);
+ProcessResult run_process(const std::vector<std::string>& command,
+                          const std::filesystem::path& folder, const TemporaryFolder& scratch,
+                          std::size_t max_output_bytes = 1 << 20);
 
 }  // namespace fatkernel

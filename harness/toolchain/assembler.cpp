@@ -99,7 +99,7 @@ std::string run_tool(std::vector<std::string> command, const char* input_name,
   const TemporaryFolder folder;
   write_files({{folder.path() / input_name, input}});
   command.insert(command.end(), {input_name, "-o", "code.cubin"});
-  const ProcessResult result = run_process(std::move(command), folder.path(), folder);
+  const ProcessResult result = run_process(command, folder.path(), folder);
   if (!result.succeeded) throw InputError(fmt::format("{:.2000}", result.output));
   const std::string cubin = read_file(folder.path() / "code.cubin");
   if (!is_whole_cubin(cubin)) {
@@ -120,6 +120,16 @@ std::string cached(const DiskCache& cache, const std::string& tool,
   return output;
 }
 
+/// PTX that does not assemble is an answer, whichever tool or file was at fault.
+template <class Assemble>
+MachineCode or_errors(Assemble assemble) {
+  try {
+    return assemble();
+  } catch (const InputError& error) {
+    return {.errors = error.what()};
+  }
+}
+
 /// Only code for this very GPU keeps the suffix of sm_90a. A family's code, as for sm_100f, serves
 /// the family's later GPUs as it is.
 std::string architecture_option(const std::string& target, int compute_capability) {
@@ -137,23 +147,29 @@ int newest_ptx_version() {
 }
 
 MachineCode Assembler::assemble_whole(const std::string& ptx, const std::string& target) const {
-  const std::filesystem::path ptxas = find_in_toolkit("ptxas");
-  std::vector<std::string> command = {ptxas, architecture_option(target, compute_capability), "-v"};
-  command.insert(command.end(), ptxas_options.begin(), ptxas_options.end());
-  return read_output(cached(cache, identity_of(ptxas), command, ptx,
-                            [&] { return run_tool(command, "PTX.ptx", ptx); }),
-                     "Compiling entry function '", 0);
+  return or_errors([&] {
+    const std::filesystem::path ptxas = find_in_toolkit("ptxas");
+    std::vector<std::string> command = {ptxas, architecture_option(target, compute_capability),
+                                        "-v"};
+    command.insert(command.end(), ptxas_options.begin(), ptxas_options.end());
+    return read_output(cached(cache, identity_of(ptxas), command, ptx,
+                              [&] { return run_tool(command, "PTX.ptx", ptx); }),
+                       "Compiling entry function '", 0);
+  });
 }
 
 std::string Assembler::assemble_separately(const std::string& ptx,
                                            const std::string& target) const {
   const std::string object = assemble_whole(ptx, target).cubin;
-  const std::filesystem::path nvlink = find_in_toolkit("nvlink");
-  const std::vector<std::string> command = {nvlink,
-                                            architecture_option(target, compute_capability)};
-  const std::string output = cached(cache, identity_of(nvlink), command, object,
-                                    [&] { return run_tool(command, "object.cubin", object); });
-  return output.substr(output.find('\0') + 1);
+  const auto link = [&] {
+    const std::filesystem::path nvlink = find_in_toolkit("nvlink");
+    const std::vector<std::string> command = {nvlink,
+                                              architecture_option(target, compute_capability)};
+    const std::string output = cached(cache, identity_of(nvlink), command, object,
+                                      [&] { return run_tool(command, "object.cubin", object); });
+    return MachineCode{output.substr(output.find('\0') + 1)};
+  };
+  return object.empty() ? "" : or_errors(link).cubin;
 }
 
 MachineCode Assembler::link(const std::string& ptx, const std::string& target,
@@ -166,8 +182,10 @@ MachineCode Assembler::link(const std::string& ptx, const std::string& target,
   }
   if (max_registers > 0) options.push_back(fmt::format("-Xptxas=--maxrregcount={}", max_registers));
   const std::string tool = fmt::format("nvJitLink for PTX {}", newest_ptx_version());
-  return read_output(cached(cache, tool, options, ptx, [&] { return Linker(options).link(ptx); }),
-                     "Function properties for '", compute_capability >= 90 ? 1024 : 0);
+  return or_errors([&] {
+    return read_output(cached(cache, tool, options, ptx, [&] { return Linker(options).link(ptx); }),
+                       "Function properties for '", compute_capability >= 90 ? 1024 : 0);
+  });
 }
 
 }  // namespace fatkernel

@@ -6,18 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "harness/model/backend.hpp"
 #include "harness/store/disk_cache.hpp"
 
 namespace fatkernel {
 
-struct KernelResources {
-  int registers = 0;
-  std::size_t static_shared_bytes = 0;
-};
-
 struct MachineCode {
   std::string cubin{};
   std::map<std::string, KernelResources> entries{};
+  std::string errors{};  ///< If there are any, there is no code.
 };
 
 /// The newest PTX that the assembler reads: 90 for 9.0.
@@ -28,13 +25,14 @@ struct Assembler {
   std::vector<std::string> ptxas_options{};  ///< The user's, such as "--maxrregcount=64".
   DiskCache cache{};
 
-  /// In each, `target` is that of the PTX, such as "sm_90a". They throw InputError with the
-  /// assembler's messages, and several threads may call them at once.
+  /// In each, `target` is that of the PTX, such as "sm_90a". Several threads
+  /// may call them at once.
   ///
   /// By ptxas, as in the user's own build. nvJitLink always makes relocatable code, in which a call
   /// can take many more registers.
   [[nodiscard]] MachineCode assemble_whole(const std::string& ptx, const std::string& target) const;
-  /// The cubin that nvlink makes of that alone, as in a build with -rdc. The options must have
+  /// The cubin that nvlink makes of that alone, as in a build with -rdc, or else nothing. The
+  /// options must have
   /// `-c`.
   [[nodiscard]] std::string assemble_separately(const std::string& ptx,
                                                 const std::string& target) const;

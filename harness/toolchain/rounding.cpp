@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "harness/model/errors.hpp"
 #include "harness/ptx/contractions.hpp"
 #include "harness/ptx/excerpt.hpp"
 #include "harness/toolchain/cubin.hpp"
@@ -36,7 +35,7 @@ class RoundingSearch {
 
   /// Starts from the likeliest choices, and mends the first wrong one until none is left.
   std::optional<std::vector<Function>> run() {
-    for (std::size_t right = 0; trials_ < most_trials;) {
+    for (std::size_t right = 0; !original_.empty() && trials_ < most_trials;) {
       if (auto pinned = try_written_out(sites_.size(), true)) {
         return std::ranges::any_of(*pinned, merges_despite_rn) ? std::nullopt : pinned;
       }
@@ -61,16 +60,14 @@ class RoundingSearch {
 
   [[nodiscard]] std::string code_of(const std::vector<Function>& functions) const {
     const KernelFacts* const kernel = &kernel_;
-    return machine_code_of(assemble_(print_excerpt(module_, {&kernel, 1}, functions)), kernel_);
+    const std::string cubin = assemble_(print_excerpt(module_, {&kernel, 1}, functions));
+    return cubin.empty() ? "" : machine_code_of(cubin, kernel_);
   }
 
   bool matches(const std::vector<Function>& functions) {
     ++trials_;
-    try {
-      return !original_.empty() && code_of(functions) == original_;
-    } catch (const InputError&) {
-      return false;  // Not every type has every instruction that a contraction is written with.
-    }
+    // Not every type has every instruction that a contraction is written with.
+    return code_of(functions) == original_;
   }
 
   /// Bisects. The first `right` sites are known to be right, and so may all be.
@@ -114,14 +111,10 @@ bool has_open_rounding(const KernelFacts& kernel) {
 
 std::optional<std::vector<Function>> pin_rounding(const Module& module, const KernelFacts& kernel,
                                                   const Assemble& assemble) {
-  try {
-    std::vector<Function> start = copies_of(kernel);
-    if (auto pinned = RoundingSearch(module, kernel, assemble, start).run()) return pinned;
-    if (std::ranges::count_if(start, square_without_abs) == 0) return std::nullopt;
-    return RoundingSearch(module, kernel, assemble, start).run();
-  } catch (const InputError&) {
-    return std::nullopt;  // The original itself does not assemble with these options.
-  }
+  std::vector<Function> start = copies_of(kernel);
+  if (auto pinned = RoundingSearch(module, kernel, assemble, start).run()) return pinned;
+  if (std::ranges::count_if(start, square_without_abs) == 0) return std::nullopt;
+  return RoundingSearch(module, kernel, assemble, start).run();
 }
 
 }  // namespace fatkernel::ptx

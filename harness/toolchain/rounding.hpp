@@ -17,7 +17,7 @@ namespace fatkernel::ptx {
 /// Whether the assembler has any such choice in the kernel or its helpers.
 bool has_open_rounding(const KernelFacts& kernel);
 
-/// Gives the cubin for a module's text, as the kernel's own build would. It may throw InputError.
+/// Gives the cubin for a module's text, as the kernel's own build would, or else nothing.
 using Assemble = std::function<std::string(const std::string& text)>;
 
 /// The kernel's functions, in their order, with every choice written out. Nothing if no such form

@@ -7,15 +7,17 @@
 
 #include <cuda_runtime_api.h>
 
+#include <fatkernel/exceptions.hpp>
+
 namespace fatkernel {
 
 /// A CUDA call failed. The message names the action and CUDA's reason.
-class CudaError : public std::runtime_error {
+class CudaError : public Error {
  public:
   /// `action` says what was being done, such as "launching a kernel".
   CudaError(cudaError_t code, std::string_view action)
-      : std::runtime_error(std::string(action) + ": " + cudaGetErrorString(code) + " (" +
-                           cudaGetErrorName(code) + ")"),
+      : Error(std::string(action) + ": " + cudaGetErrorString(code) + " (" +
+              cudaGetErrorName(code) + ")"),
         code_(code) {}
 
   /// What the call returned.

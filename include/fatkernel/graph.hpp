@@ -5,10 +5,10 @@
 //   cudaGraphLaunch(exec, stream);
 //
 // Both functions use the current GPU, and leave the given graph as it is. They never print or exit.
-// They throw CudaError if a CUDA call fails, and another std::runtime_error if there is no GPU or
-// an option cannot be used. Threads may call them at once, each with a graph of its own. Tuning and
-// `compare` then wait their turn, and no thread of yours may be capturing while they run.
-// Any call may capture streams, so no other thread may call cudaDeviceSynchronize meanwhile.
+// They throw an Error: CudaError if a CUDA call fails, NoGpuError, InputError for an option or a
+// graph that cannot be used, and UnsupportedError for a graph that cannot be compared. Threads may
+// call them at once, each with a graph of its own. Tuning and `compare` then wait their turn, and
+// no thread of yours may be capturing while they run.
 //
 // Later versions may add fields at the end of each struct here.
 #pragma once
@@ -100,7 +100,7 @@ struct Account {
 class OptimizedGraph {
  public:
   /// Has the effect of the given graph. Instantiate it, clone it or add it as a child graph: what
-  /// is made from it keeps its machine code and tables alive.
+  /// is made from it needs nothing of this object.
   /// The handle itself is valid only while this object or a copy lives. Do not destroy it.
   ///
   /// If the given graph has a node that cannot be carried over, this is that very graph, and still

@@ -70,8 +70,8 @@ class PersistentKernel {
   explicit PersistentKernel(const TaskQueue<Bodies...>& tasks)
       : launch_(detail::prepare_queue(
             reinterpret_cast<const void*>(&detail::queue_kernel<Bodies...>), tasks.queue_,
-            {.resident = !(detail::returns_before_barrier<Bodies> || ...) &&
-                         !tasks.queue_.table().block_sizes_differ()})) {}
+            !(detail::returns_before_barrier<Bodies> || ...) &&
+                !tasks.queue_.table().block_sizes_differ())) {}
 
   /// Queues one kernel launch and nothing else, so it can be captured; with no blocks to run, it
   /// queues nothing. Its device must be the current one. Throws CudaError.

@@ -1,8 +1,12 @@
 // What `optimize` leaves alone, and what lives how long.
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <csignal>
 #include <future>
 #include <thread>
+
+#include <malloc.h>
 
 #include "tests/api/graph_test.hpp"
 
@@ -30,7 +34,7 @@ class OwnershipGpu : public GraphTest {
     return capture.end();
   }
 
-  /// Lets the library free what it thinks is unused, and fill that with other tables.
+  /// Would reuse any memory that the library had freed too soon.
   void optimize_others(const Graph& other) const {
     for (int i = 0; i < 3; ++i) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));  // CUDA releases in a thread.
@@ -154,49 +158,101 @@ std::size_t count_ends(cudaGraph_t graph) {
   });
 }
 
-TEST_F(OwnershipGpu, ManyEndsAreJoinedByAKernelAndFewAreNot) {
-  for (const std::size_t lanes : {2, 16}) {
-    SCOPED_TRACE(lanes);
-    Capture capture(lanes);
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-      add_independent(capture.stream(lane), 24);
-      without_ptx(capture.stream(lane), memory.device(), 1);
+TEST_F(OwnershipGpu, NoKernelJoinsTheEnds) {
+  constexpr std::size_t lanes = 16;
+  Capture capture(lanes);
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    add_independent(capture.stream(lane), 24);
+    without_ptx(capture.stream(lane), memory.device(), 1);
+  }
+  const OptimizedGraph result = optimize_and_check(capture.end(), options_for(Knowledge::named));
+  EXPECT_TRUE(is_changed(result));
+  EXPECT_EQ(count_ends(result.graph()), lanes);
+}
+
+// The grids differ and have many blocks, so blocks find their tasks through an index.
+TEST_F(OwnershipGpu, StepsWhoseTablesOutgrowOneLaunchKeepTheirOrder) {
+  std::vector<Word*> arrays(500);
+  std::ranges::generate(arrays, [&] { return memory.device(); });
+  Capture capture;
+  for (unsigned level = 0; level < 3; ++level) {
+    for (unsigned i = 0; i < arrays.size(); ++i) {
+      const Launch launch{
+          .stream = capture.stream(), .threads = 32, .size = array_words - (i * 7 % 900)};
+      // Each level reads what the other end of the level before wrote.
+      if (level == 1) {
+        blend(launch, arrays[arrays.size() - 1 - i], memory.device());
+      } else {
+        stir(launch, arrays[i], i);
+      }
     }
-    const OptimizedGraph result = optimize_and_check(capture.end(), options_for(Knowledge::named));
+  }
+  const OptimizedGraph result = optimize_and_check(capture.end(), options_for(Knowledge::named));
+  EXPECT_TRUE(has_at_most(30, result));
+  EXPECT_GE(nodes_of(result.graph()).size(), 9U);
+}
+
+TEST_F(OwnershipGpu, InstancesLoseNoHostMemory) {
+  const OptimizedGraph result =
+      optimize(independent_kernels(48).get(), options_for(Knowledge::named));
+  ASSERT_TRUE(is_changed(result));
+  const auto heap_bytes_after = [&](int instances) {
+    for (int i = 0; i < instances; ++i) {
+      const Exec exec = instantiate(result.graph());
+      replay(exec, 1);
+      check(cudaStreamSynchronize(cudaStreamPerThread), "waiting for the graph");
+    }
+    return mallinfo2().uordblks;
+  };
+  const std::size_t before = heap_bytes_after(500);
+  EXPECT_LT(heap_bytes_after(2000), before + (2000 * std::size_t{16}));
+}
+
+TEST_F(OwnershipGpu, TheGivenGraphsUserObjectsLiveAsLongAsTheResult) {
+  static std::atomic<bool> is_released;
+  is_released = false;
+  Graph graph = independent_kernels(48);
+  cudaUserObject_t object = nullptr;
+  check(cudaUserObjectCreate(
+            &object, &is_released, [](void*) { is_released = true; }, 1,
+            cudaUserObjectNoDestructorSync),
+        "creating a user object");
+  check(cudaGraphRetainUserObject(graph.get(), object, 1, cudaGraphUserObjectMove), "moving it");
+  const auto is_released_within = [](int milliseconds) {
+    for (int i = 0; i < milliseconds && !is_released; ++i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return is_released.load();
+  };
+  {
+    const OptimizedGraph result = optimize(graph.get(), options_for(Knowledge::named));
     EXPECT_TRUE(is_changed(result));
-    EXPECT_EQ(count_ends(result.graph()), lanes == 2 ? 2U : 1U);
-    EXPECT_EQ(static_cast<bool>(mentions(result, "empty kernel")), lanes == 16);
+    graph.reset();
+    EXPECT_FALSE(is_released_within(100));
+  }
+  EXPECT_TRUE(is_released_within(10'000));
+}
+
+TEST_F(OwnershipGpu, OtherThreadsMayWaitForTheWholeGpu) {
+  const Graph graph = independent_kernels(48);
+  const Snapshot want = run(graph.get());
+  const std::jthread waiter([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  });
+  for (int i = 0; i < 8; ++i) {
+    const OptimizedGraph result = optimize(graph.get(), options_for(Knowledge::named));
+    EXPECT_TRUE(is_changed(result));
+    EXPECT_TRUE(gives(want, result));
   }
 }
 
-class ChildEndsGpu : public GraphTest {
- protected:
-  /// It ends in a child graph, whose eight branches end in empty nodes.
-  Graph parent_graph() {
-    Capture branches(8);
-    for (std::size_t lane = 0; lane < 8; ++lane) {
-      add_independent(branches.stream(lane), 1);
-      if (lane > 0) branches.wait(0, branches.record(lane));
-    }
-    add_empty_node(branches.stream());
-    add_empty_node(branches.stream());
-    const Graph child = branches.end();
-    Capture capture;
-    add_independent(capture.stream(), 48);
-    add_child(capture.stream(), child.get());
-    return capture.end();
-  }
-};
-
-TEST_F(ChildEndsGpu, TheyAreJoinedEvenBehindEmptyNodes) {
-  const Graph graph = parent_graph();
-  EXPECT_TRUE(mentions(optimize_and_check(graph, options_for(Knowledge::named)), "empty kernel"));
-}
-
-// On a shared GPU, the original may measure faster and be kept.
-TEST_F(ChildEndsGpu, KnownAnswerTuningJoinsThemToo) {
-  const Graph graph = parent_graph();
-  EXPECT_TRUE(mentions(optimize_and_check(graph, tuning_options()), "empty kernel"));
+TEST_F(OwnershipGpu, AProgramMayIgnoreSigchld) {
+  const Graph graph = independent_kernels(48);
+  GraphOptions options = options_for(Knowledge::named);
+  options.cache_folder = "";
+  const auto before = std::signal(SIGCHLD, SIG_IGN);
+  EXPECT_TRUE(is_changed(optimize_and_check(graph, options)));
+  std::signal(SIGCHLD, before);
 }
 
 TEST_F(OwnershipGpu, WithoutTuningNothingIsLaunchedPrintedOrSet) {

@@ -38,14 +38,14 @@ TEST(Options, TakeValuesAfterASpaceOrAnEqualsSign) {
 }
 
 TEST(Options, SteerThePlannerAndTheFrames) {
-  const Settings settings =
+  const Options options =
       parse({"--optimize=wall", "--tune-seconds=0", "--frames=7", "--deadline-us=12.5",
-             "--partition", "a + b[1] = 16, c=8", "--partition=d=024"})
-          .settings;
+             "--partition", "a + b[1] = 16, c=8", "--partition=d=024"});
+  const Settings& settings = options.settings;
   EXPECT_EQ(settings.planner.objective, Objective::wall);
   EXPECT_EQ(settings.planner.tune_seconds, 0);
-  EXPECT_EQ(settings.frames.count, 7U);
-  EXPECT_EQ(settings.frames.deadline_us, 12.5);
+  EXPECT_EQ(options.frames.count, 7U);
+  EXPECT_EQ(options.frames.deadline_us, 12.5);
   using testing::FieldsAre;
   EXPECT_THAT(settings.planner.partitions,
               ElementsAre(FieldsAre(ElementsAre("a", "b[1]"), 16), FieldsAre(ElementsAre("c"), 8),
@@ -76,10 +76,10 @@ TEST(Options, TheLastOfARepeatedFlagCountsAndContextsAddUp) {
 }
 
 TEST(Options, SeveralDevicesDefaultToTheOneDeviceTwice) {
-  EXPECT_THAT(parse({"--device", "3"}).settings.devices, ElementsAre(3, 3));
-  EXPECT_THAT(parse({"--devices", "2,0,2"}).settings.devices, ElementsAre(2, 0, 2));
-  EXPECT_THAT(parse({"--devices", "2, 0"}).settings.devices, ElementsAre(2, 0));
-  EXPECT_THAT(parse({"--devices", "2,", "0"}).settings.devices, ElementsAre(2, 0));
+  EXPECT_THAT(parse({"--device", "3"}).study_devices(), ElementsAre(3, 3));
+  EXPECT_THAT(parse({"--devices", "2,0,2"}).study_devices(), ElementsAre(2, 0, 2));
+  EXPECT_THAT(parse({"--devices", "2, 0"}).study_devices(), ElementsAre(2, 0));
+  EXPECT_THAT(parse({"--devices", "2,", "0"}).study_devices(), ElementsAre(2, 0));
   EXPECT_EQ(parse({"--devices", "2,0"}).device, 2);
   EXPECT_EQ(parse({"--devices", "2,0", "--device", "0"}).device, 0);
   std::vector<const char*> many(66, "0");

@@ -12,7 +12,7 @@ class DiagnosisGpu : public GpuTest {
   Row run(const bench::Experiment& experiment) {
     bench::MixBuilder builder;
     experiment.build(builder, device);
-    return compare(experiment.mix, builder.mix, experiment.strategies, experiment.fuser(), device,
+    return compare(experiment.mix, builder.mix, experiment.strategies, experiment.code(), device,
                    {})
         .at(0)
         .row;
@@ -23,7 +23,7 @@ class DiagnosisGpu : public GpuTest {
     builder.add(
         {"clear", Fill{}, {{builder.output("cleared", std::size_t{1} << 27), Access::write}}});
     builder.triad(4096);
-    return compare("mix", builder.mix, strategies_named({"serial"}), bench::builtin_fuser(), device,
+    return compare("mix", builder.mix, strategies_named({"serial"}), bench::builtin_code(), device,
                    {})
         .at(0)
         .row;
@@ -60,7 +60,7 @@ TEST_F(DiagnosisGpu, EveryStrategyOfAMixGetsFindings) {
   bench::add_swarm(builder, 6);
   const Settings settings{.planner = {.tune_seconds = 0}, .stopping = {.max_seconds = 0}};
   for (const Measurement& measurement :
-       compare("mix", builder.mix, strategies(), bench::builtin_fuser(), device, settings)) {
+       compare("mix", builder.mix, strategies(), bench::builtin_code(), device, settings)) {
     const Row& row = measurement.row;
     if (row.status == Status::skipped) continue;
     ASSERT_FALSE(row.findings.empty()) << row.strategy;

@@ -143,23 +143,23 @@ on_streams: buffer class_ overlaps buffer gr_e, and a task writes to class_, aft
 on_streams: buffer gr_e overlaps buffer std, and a task writes to gr_e, after making 0 streams
 on_streams: scalar scale_float_script_s_n_name_error_injected_error_injected_0 is fixed, since the export's grids, sizes or offsets go with it; export again to change it, after making 0 streams
 stream 0: record 1
-stream 2: wait 1
-stream 2: memset 4000+6 0
 stream 3: wait 1
-stream 3: fill 5000 5 3
+stream 3: memset 4000+6 0
+stream 4: wait 1
+stream 4: <1 0 0> fill 5000 5 3
 stream 0: <3 0 0> fused (1024 2000 10) (1056 2032 50)
 stream 0: <3 60000 3> scale (1088 2064 12) prefetch 1088+32
 stream 0: record 2
-stream 2: wait 2
-stream 2: copy 2000 3000+96
-stream 2: record 3
-stream 3: <1 0 0> count -9223372036854775808
-stream 3: record 4
+stream 3: wait 2
+stream 3: copy 2000 3000+96
+stream 3: record 3
+stream 4: <1 0 0> count -9223372036854775808
+stream 4: record 4
 stream 0: wait 3
 stream 0: wait 4
 serial
 stream 0: memset 4000+6 0
-stream 0: fill 5000 5 3
+stream 0: <1 0 0> fill 5000 5 3
 stream 0: <1 0 0> scale (1024 2000 10)
 stream 0: <2 0 0> scale (1056 2032 50)
 stream 0: <3 0 0> scale (1088 2064 12)
@@ -170,13 +170,16 @@ weights 2 2
 weights 5 5
 captured, with an input that cannot be prefetched
 node 1: the user's after
-node 2: memset 4000+6 0 after 1
-node 3: fill 5000 5 3 after 1
-node 4: <3 0 0> fused (1028 2000 10) (1060 2032 50) after 1
-node 5: <3 60000 3> scale (1092 2064 12) prefetch 0+0 after 4
+node 2: memset 4000+6 after 1
+node 3: <1 0> fill 5000 5 3 after 1
+node 4: <3 0> fused (1028 2000 10) (1060 2032 50) after 1
+node 5: <3 60000> scale (1092 2064 12) prefetch 0+32 after
+  priority
+  carve-out
+  edge from 4, port 1, type 1
 node 6: copy 2000 3000+96 after 2 5
-node 7: <1 0 0> count -9223372036854775808 after 3
-node 8: the user's after 5 6 7
+node 7: <1 0> count -9223372036854775808 after 3
+node 8: the user's after 6 7
 with priorities
 stream 0: graph
 )");

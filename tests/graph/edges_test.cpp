@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/import/cuda_graph/needed_edges.hpp"
+#include "harness/import/cuda_graph/effects.hpp"
 #include "harness/import/cuda_graph/snapshot.hpp"
 #include "harness/model/errors.hpp"
 
@@ -46,7 +46,7 @@ TEST(NeededEdges, OrderExactlyTheOrderedConflictsOfRandomGraphs) {
       for (const bool writes : {false, true}) {
         const std::uintptr_t begin = random() % 30;
         const std::size_t bytes = 1 + (random() % 2);
-        effects[id].touches.push_back({{begin, begin + bytes}, !writes, writes});
+        effects[id].uses.push_back({{begin, begin + bytes}, !writes, writes});
         (writes ? written : read)[id] = ((1U << bytes) - 1) << begin;
       }
       if (random() % 40 == 0) effects[id].why_ordered = "unknown";
@@ -64,27 +64,47 @@ TEST(NeededEdges, OrderExactlyTheOrderedConflictsOfRandomGraphs) {
   }
 }
 
+/// As when one stream fills an array piece by piece, and then works on all of it.
+TEST(NeededEdges, ManyPiecesAndManyWholeUsesTakeNoProductOfTheirCounts) {
+  constexpr std::size_t pieces = 8000;
+  Dependencies given(2 * pieces);
+  std::vector<Effects> effects;
+  for (TaskId id = 0; id < given.size(); ++id) {
+    if (id > 0) given[id] = {id - 1};
+    effects.push_back(
+        {{{id < pieces ? AddressRange{id, id + 1} : AddressRange{0, pieces}, false, true}}});
+  }
+  const Dependencies edges = needed_edges(given, effects);
+  EXPECT_TRUE(edges[pieces - 1].empty());
+  EXPECT_EQ(edges[pieces].size(), pieces);
+  EXPECT_THAT(edges.back(), testing::ElementsAre(given.size() - 2));
+}
+
+GraphNode node_of(const char* name, std::vector<TaskId> after, std::vector<TaskEdge> early = {}) {
+  return {{.name = name,
+           .work = EventNode(),
+           .after = std::move(after),
+           .early_edges = std::move(early)},
+          *name == '\0'};
+}
+
 TEST(RunningOrder, FollowsTheEdgesAndDropsEmptyNodes) {
-  const std::vector<GraphNode> nodes = in_running_order({{GraphNode::Kind::copy, {3, 1}},
-                                                         {GraphNode::Kind::memset, {}},
-                                                         {GraphNode::Kind::kernel, {}},
-                                                         {GraphNode::Kind::empty, {4}},
-                                                         {GraphNode::Kind::empty, {1, 2}},
-                                                         {GraphNode::Kind::event, {}}});
-  std::vector<GraphNode::Kind> kinds;
+  const std::vector<GraphNode> nodes =
+      in_running_order({node_of("c", {3, 1}, {{1, EdgeKind::programmatic}}), node_of("a", {}),
+                        node_of("b", {}), node_of("", {4}), node_of("", {1, 2}), node_of("d", {})});
+  std::string names;
   Dependencies edges;
   for (const GraphNode& node : nodes) {
-    kinds.push_back(node.kind);
-    edges.push_back(node.after);
+    names += node.task.name;
+    edges.push_back(node.task.after);
   }
-  EXPECT_THAT(kinds, testing::ElementsAre(GraphNode::Kind::memset, GraphNode::Kind::kernel,
-                                          GraphNode::Kind::copy, GraphNode::Kind::event));
+  EXPECT_EQ(names, "abcd");
   EXPECT_EQ(edges, Dependencies({{}, {}, {0, 1}, {}}));
+  EXPECT_EQ(nodes[2].task.early_edges.at(0).from, 0U);
 }
 
 TEST(RunningOrder, RefusesACycle) {
-  EXPECT_THROW(in_running_order({{GraphNode::Kind::kernel, {1}}, {GraphNode::Kind::kernel, {0}}}),
-               InputError);
+  EXPECT_THROW(in_running_order({node_of("a", {1}), node_of("b", {0})}), InputError);
 }
 
 }  // namespace

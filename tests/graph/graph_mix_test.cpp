@@ -42,7 +42,7 @@ TEST_F(GraphImport, KeepsJustTheHazards) {
 
 TEST_F(GraphImport, AddsNoEdgeBetweenBranchesThatShareAnAllocation) {
   launch("scale", {array(0), array(1)});
-  launch("scale", {array(0), array(1) + 4096}).after = {};
+  launch("scale", {array(0), array(1) + 4096}).task.after = {};
   EXPECT_EQ(edges(), Dependencies({{}, {}}));
 }
 
@@ -65,7 +65,7 @@ TEST_F(GraphImport, OrdersWhatItCannotSeeThroughWithEverything) {
   launch("scale", {array(6), array(7)});
   launch("library_kernel", {});
   launch("scale", {array(8), array(9)});
-  add(GraphNode::Kind::host_function);
+  add(HostFunction());
   launch("with_weights", {array(10)});
   launch("scale", {array(11), array(12)}).peculiarity = "it has a priority";
   EXPECT_EQ(edges(), Dependencies({{}, {}, {0, 1}, {2}, {3}, {4}, {5}, {6}, {7}}));
@@ -73,8 +73,8 @@ TEST_F(GraphImport, OrdersWhatItCannotSeeThroughWithEverything) {
                               Contains("Left unfused 1 scale: it has a priority."),
                               Contains(HasSubstr("1 with_weights: it uses a __device__ or")),
                               Contains(HasSubstr("edges of 1 chase: it follows a pointer"))));
-  EXPECT_NE(graph.mix.tasks[2].launch(), nullptr);
-  EXPECT_TRUE(graph.mix.tasks[7].is_library_call());
+  EXPECT_NE(graph.mix.tasks[2].rewritable(), nullptr);
+  EXPECT_TRUE(graph.mix.tasks[7].launch() && !graph.mix.tasks[7].rewritable());
 }
 
 TEST_F(GraphImport, OrdersAKernelWhoseMemoryIsNotNamed) {
@@ -105,7 +105,7 @@ TEST_F(GraphImport, KeepsSignalsAndClocksInTheirPlaces) {
 
 TEST_F(GraphImport, TakesASingleThreadsAtomicForASignal) {
   launch("scale", {array(0), array(1)});
-  KernelLaunch& counting = launch("count", {array(2), array(3)}).launch;
+  KernelLaunch& counting = kernel_of(launch("count", {array(2), array(3)}));
   EXPECT_EQ(edges(), Dependencies({{}, {}}));
   counting.grid = counting.block = {1};
   EXPECT_EQ(edges(), Dependencies({{}, {0}}));
@@ -123,7 +123,7 @@ TEST_F(GraphImport, FixesAGraphInWhichAKernelPollsBesideOtherWork) {
   launch("library_kernel", {});
   EXPECT_EQ(import().why_fixed, "");
   EXPECT_THAT(graph.waiters, ElementsAre(1, 2));
-  launch("raise_flag", {array(2)}).after = {0};
+  launch("raise_flag", {array(2)}).task.after = {0};
   EXPECT_THAT(import().why_fixed, HasSubstr("await_flag[1] polls"));
 }
 
@@ -132,8 +132,8 @@ TEST_F(GraphImport, OrdersCopiesByTheirBytes) {
   copy(pinned_array(1), array(0) + 256, 256);
   launch("scale", {array(0), array(1)});
   copy(array(2), array(3));
-  add(GraphNode::Kind::memset).destination = {array(1), array(1) + 4};
-  add(GraphNode::Kind::copy);  // To a CUDA array.
+  add(Memset{{array(1), array(1) + 4}});
+  add(Memcpy());  // To a CUDA array.
   EXPECT_EQ(edges(), Dependencies({{}, {}, {0, 1}, {}, {2}, {3, 4}}));
 }
 
@@ -170,14 +170,14 @@ TEST_F(GraphImport, FusesTheOtherModulesIfOneDoesNotAssemble) {
   found[1] = {std::make_shared<const ptx::Module>(ptx::parse(
       "bad.ptx", ".version 9.0\n.target sm_90\n.address_size 64\n.entry k() { add.q7 a, b; }"))};
   EXPECT_THAT(limits(), Contains(HasSubstr("1 k: bad.ptx: its PTX does not assemble")));
-  EXPECT_NE(graph.mix.tasks[0].launch(), nullptr);
+  EXPECT_NE(graph.mix.tasks[0].rewritable(), nullptr);
 }
 
 TEST_F(GraphImport, TellsTheVerifierWhatMayChange) {
   name_only({named(array(0)), named(array(1)), named(array(2)), named(0x550000000000)});
   launch("scale", {array(0), array(1)});
   EXPECT_THAT(written_buffers(import().mix), ElementsAre(false, true, false, false));
-  add(GraphNode::Kind::host_function);
+  add(HostFunction());
   launch("chase", {array(2), array(1)});
   EXPECT_THAT(written_buffers(import().mix), ElementsAre(true, true, true, true));
 }

@@ -69,7 +69,7 @@ TEST_F(GraphPlans, FuseBranchesWithoutAPromise) {
   options = {};
   launch_independent(128);
   for (std::size_t i = 0; i < 128; ++i) {
-    snapshot.nodes[i].after = i < 32 ? std::vector<std::size_t>() : std::vector{i - 32};
+    snapshot.nodes[i].task.after = i < 32 ? std::vector<std::size_t>() : std::vector{i - 32};
   }
   EXPECT_THAT(by_model().steps.size(), testing::AllOf(testing::Ge(1), testing::Le(4)));
 }
@@ -77,8 +77,8 @@ TEST_F(GraphPlans, FuseBranchesWithoutAPromise) {
 TEST_F(GraphPlans, LeaveKernelsThatFillTheGpu) {
   options = {};
   for (int i = 0; i < 6; ++i) {
-    launch("scale", {array(0), array(1)}).launch.grid = {1 << 16};
-    launch("accumulate", {array(0), array(1)}).launch.grid = {132 * 32};
+    kernel_of(launch("scale", {array(0), array(1)})).grid = {1 << 16};
+    kernel_of(launch("accumulate", {array(0), array(1)})).grid = {132 * 32};
   }
   EXPECT_TRUE(by_model().steps.empty());
 }
@@ -86,8 +86,8 @@ TEST_F(GraphPlans, LeaveKernelsThatFillTheGpu) {
 TEST_F(GraphPlans, LeaveAChainWhoseManyTinyBlocksWouldEachSignal) {
   options = {};
   for (int i = 0; i < 100; ++i) {
-    launch("scale", {array(0), array(1)}).launch.grid = {1};
-    KernelLaunch& sweep = launch("scale", {array(1), array(0)}).launch;
+    kernel_of(launch("scale", {array(0), array(1)})).grid = {1};
+    KernelLaunch& sweep = kernel_of(launch("scale", {array(1), array(0)}));
     sweep.grid = {64, 64};
     sweep.block = {4, 4};
   }
@@ -104,7 +104,7 @@ TEST_F(GraphPlans, RewriteAKernelOnlyIfItsArgumentsMakeItShort) {
 
 TEST_F(GraphPlans, RunLongKernelsSideBySideAsTheyAre) {
   for (std::size_t i = 0; i < 8; ++i)
-    launch("accumulate", {array(0), array(i + 1), 1 << 20}).launch.grid = {1};
+    kernel_of(launch("accumulate", {array(0), array(i + 1), 1 << 20})).grid = {1};
   const Plan plan = by_model();
   ASSERT_EQ(plan.steps.size(), 8);
   for (StepId id = 0; id < 8; ++id) EXPECT_EQ(plan.steps[id].lane, id);
@@ -113,7 +113,7 @@ TEST_F(GraphPlans, RunLongKernelsSideBySideAsTheyAre) {
 TEST_F(GraphPlans, DoNotForkForTinyMemsets) {
   for (int stage = 0; stage < 16; ++stage) {
     for (std::size_t i = 0; i < 4; ++i) {
-      add(GraphNode::Kind::memset).destination = {array(1) + (64 * i), array(1) + (64 * i) + 4};
+      add(Memset{{array(1) + (64 * i), array(1) + (64 * i) + 4}});
     }
     launch("count", {array(0), array(1)});
     launch("scale", {array(1), array(0)});
@@ -159,36 +159,18 @@ TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
   launch("scale", {array(0), array(1)});
   EXPECT_TRUE(by_model().steps.empty());
   launch("library_kernel", {});
-  add(GraphNode::Kind::host_function);
+  add(HostFunction());
   EXPECT_TRUE(by_model().steps.empty());
-}
-
-TEST_F(GraphPlans, LeaveAGraphWhoseGainWouldGoToOwningItsResources) {
-  launch_independent(2);
-  EXPECT_TRUE(by_model().steps.empty());
-  for (std::size_t i = 4; i < 8; i += 2) launch("scale", {array(i), array(i + 1)});
-  EXPECT_EQ(by_model().steps.size(), 1);
-}
-
-TEST(OwningTime, GrowsWithTheEndsUntilTheyAreJoined) {
-  Plan plan{"", {{.tasks = {0}}, {.tasks = {1}}}};
-  EXPECT_EQ(owning_us(plan), 1);
-  plan.steps.push_back({.tasks = {2}, .lane = 1, .after = {0}});
-  EXPECT_EQ(owning_us(plan), 2);
-  plan.steps.push_back({.tasks = {3}, .lane = 1, .after = {1}});
-  EXPECT_EQ(owning_us(plan), 1);
-  for (TaskId task = 4; task < 36; ++task) plan.steps.push_back({.tasks = {task}, .lane = task});
-  EXPECT_LT(owning_us(plan), 4);
 }
 
 TEST_F(GraphPlans, KeepWorkOfUnknownLengthSideBySide) {
   launch_independent(100);
-  launch("library_kernel", {}).after = {};
-  add(GraphNode::Kind::host_function).after = {};
+  launch("library_kernel", {}).task.after = {};
+  add(HostFunction()).task.after = {};
   const Plan plan = by_model();
   std::vector<const Step*> calls;
   for (const Step& step : plan.steps) {
-    if (!step.is_kernel(graph.mix)) calls.push_back(&step);
+    if (!step.is_rewritable(graph.mix)) calls.push_back(&step);
   }
   ASSERT_EQ(calls.size(), 2);
   EXPECT_NE(calls[0]->lane, calls[1]->lane);
@@ -212,7 +194,7 @@ TEST(RandomGraphPlans, AreSound) {
       } else {
         paper.launch(names[random() % (id % 5 == 0 ? 6 : 4)], {from, to});
       }
-      std::vector<std::size_t>& after = paper.snapshot.nodes.back().after;
+      std::vector<std::size_t>& after = paper.snapshot.nodes.back().task.after;
       if (streams == 1 || random() % 8 != 0) after.clear();
       if (id >= streams) after.insert(after.begin(), id - streams);
     }

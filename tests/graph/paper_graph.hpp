@@ -32,35 +32,34 @@ inline NamedBuffer named(std::uintptr_t address, std::size_t bytes = array_bytes
   return {std::bit_cast<void*>(address), bytes};
 }
 
+inline KernelLaunch& kernel_of(GraphNode& node) { return std::get<KernelLaunch>(node.task.work); }
+
 /// Each node waits for the one before it, as on one stream, unless its `after` is changed.
 struct PaperGraph {
-  GraphNode& add(GraphNode::Kind kind) {
-    GraphNode node{.kind = kind, .as_given = [](void*, std::span<float* const>) {}};
-    if (!snapshot.nodes.empty()) node.after = {snapshot.nodes.size() - 1};
+  GraphNode& add(Task::Work work) {
+    GraphNode node{.task = {"", std::move(work)}};
+    if (!snapshot.nodes.empty()) node.task.after = {snapshot.nodes.size() - 1};
     return snapshot.nodes.emplace_back(std::move(node));
   }
 
   /// A kernel that the corpus lacks has no PTX.
   GraphNode& launch(const std::string& symbol, std::vector<std::uintptr_t> words) {
     const ptx::Function* entry = pointer_kernels()->function(symbol);
-    GraphNode& node = add(GraphNode::Kind::kernel);
+    GraphNode& node = add(KernelLaunch{.kernel = "", .grid = {16}, .block = {64}});
     node.kernel = std::ranges::find(snapshot.kernels, symbol, &LoadedKernel::symbol) -
                   snapshot.kernels.begin();
     if (node.kernel == snapshot.kernels.size()) {
       snapshot.kernels.push_back({symbol});
       found.push_back(entry != nullptr ? FoundPtx{pointer_kernels()} : FoundPtx{{}, "no PTX"});
     }
-    node.launch = {.kernel = "", .grid = {16}, .block = {64}};
     words.resize(16);
     const auto bytes = std::as_bytes(std::span(words)).first(entry ? entry->parameter_bytes() : 0);
-    node.launch.arguments.assign(bytes.begin(), bytes.end());
+    kernel_of(node).arguments.assign(bytes.begin(), bytes.end());
     return node;
   }
 
   void copy(std::uintptr_t from, std::uintptr_t to, std::size_t bytes = array_bytes) {
-    GraphNode& node = add(GraphNode::Kind::copy);
-    node.source = {from, from + bytes};
-    node.destination = {to, to + bytes};
+    add(Memcpy{{{from, from + bytes}}, {{to, to + bytes}}});
   }
 
   const GraphMix& import() {

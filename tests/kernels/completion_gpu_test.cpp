@@ -32,7 +32,7 @@ TEST_P(CompletionGpu, IsDoneAtFirstAndAWaitShowsTheWorksResultsEachTime) {
   const Range done = builder.spin(1, 2ms);
   builder.mix.buffers[done.buffer].space = Space::mapped;
   const MixMemory memory(builder.mix);
-  const Enqueue work = prepare({"", {{.tasks = {0}}}}, memory, bench::builtin_fuser());
+  const Enqueue work = prepare({"", {{.tasks = {0}}}}, memory, bench::builtin_code());
   Completion completion(GetParam());
   EXPECT_TRUE(completion.done() && completion.wait_for(0s));
   completion.wait();
@@ -94,8 +94,8 @@ TEST_P(CompletionGpuDeathTest, AFaultEndsAWaitThatHasNoTimeOut) {
   add_quirky_task(builder.mix, Quirk::fault);
   const auto run = [&] {
     const MixMemory memory(builder.mix);
-    const Enqueue fault = prepare({"", {{.tasks = {0}}}}, memory, quirky_fuser());
-    (void)quirky_fuser().traits("quirky");  // Loads it.
+    const Enqueue fault = prepare({"", {{.tasks = {0}}}}, memory, quirky_code());
+    (void)quirky_code().backend.traits("quirky");  // Loads it.
     Completion completion(GetParam());
     // The gate opens by itself, when the wait has begun.
     (void)Gate().hold(stream, 100ms, [&] {

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 class ComparisonGpu : public GpuTest {
  protected:
   std::vector<Measurement> run(const std::vector<Strategy>& chosen = strategies()) {
-    return compare("mix", builder.mix, chosen, bench::builtin_fuser(), device, settings);
+    return compare("mix", builder.mix, chosen, bench::builtin_code(), device, settings);
   }
 
   bench::MixBuilder builder;

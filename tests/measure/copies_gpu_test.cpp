@@ -18,7 +18,7 @@ class CopiesGpu : public GpuTest {
  protected:
   Measurement run(const Plan& plan) {
     const std::vector chosen = {bench::one_plan("given", [&](const Problem&) { return plan; })};
-    return compare("mix", builder.mix, chosen, fuser, device, settings).at(0);
+    return bench::run_study("mix", builder.mix, chosen, code, device, settings).at(0);
   }
 
   /// Tasks 0 to 2: an upload, a kernel and a download.
@@ -28,10 +28,10 @@ class CopiesGpu : public GpuTest {
     return builder.copy(out, builder.output("result", size, space));
   }
 
-  const Fuser& fuser = bench::builtin_fuser();
+  const DeviceCode& code = bench::builtin_code();
   const Plan in_order{"", {{.tasks = {0}}, {.tasks = {1}}, {.tasks = {2}}}};
   bench::MixBuilder builder;
-  Settings settings{.stopping = {.max_seconds = 0}};
+  bench::StudySettings settings{{.stopping = {.max_seconds = 0}}};
 };
 
 TEST_F(CopiesGpu, BetweenAnyTwoSpacesTheyAreRightEveryWay) {
@@ -53,9 +53,9 @@ TEST_F(CopiesGpu, AMissingCopyOrAStrayWriteIsFoundInEverySpace) {
     builder = {};
     add_round_trip(space, 100);
     const MixMemory memory(builder.mix);
-    const Verifier verifier(memory, fuser, stream);
-    const Enqueue whole = prepare(in_order, memory, fuser);
-    const Enqueue no_download = prepare({"", {{.tasks = {0}}, {.tasks = {1}}}}, memory, fuser);
+    const Verifier verifier(memory, code, stream);
+    const Enqueue whole = prepare(in_order, memory, code);
+    const Enqueue no_download = prepare({"", {{.tasks = {0}}, {.tasks = {1}}}}, memory, code);
     const Enqueue stray = [&](cudaStream_t on) {
       whole(on);
       queue_copy(memory.address({1, 0, 1}), memory.address({0, 7, 1}), sizeof(float), on);
@@ -71,9 +71,9 @@ TEST_F(CopiesGpu, AHostBufferThatARunOverwritesIsRestored) {
   const Range host = builder.input("host", 100, Space::pageable);
   builder.copy(builder.triad(builder.copy(host, builder.output("in", 100))), host);
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, fuser, stream);
+  const Verifier verifier(memory, code, stream);
   memory.restore(stream);
-  prepare(in_order, memory, fuser)(stream);
+  prepare(in_order, memory, code)(stream);
   EXPECT_NO_THROW(verifier.check_outputs());
 }
 
@@ -87,20 +87,20 @@ TEST_F(CopiesGpu, WorkThatBlocksTheHostIsLabelledUngatedAndCopiesAreNoLaunches) 
   EXPECT_FALSE(row.floor_us) << "the model knows nothing of the link";
 
   const MixMemory memory(builder.mix);
-  prepare(blocking, memory, fuser)(stream);
+  prepare(blocking, memory, code)(stream);
   EXPECT_EQ(cudaStreamQuery(stream), cudaSuccess);
 }
 
 TEST_F(CopiesGpu, AFollowUpThatFindsAFaultOrCannotRunLeavesNoTimes) {
   add_round_trip(Space::pinned, 100);
-  settings.follow_up = [](const MeasurementContext& context, std::span<const Subject>) {
+  settings.follow_up = [](const MeasurementContext& context, std::span<const bench::Subject>) {
     context.verifier.reset();
     context.verifier.check_outputs();
   };
   const Row wrong = run(in_order).row;
   EXPECT_EQ(wrong.status, Status::wrong);
   EXPECT_THAT(wrong.note, HasSubstr("in the study's own runs, task copy[0]"));
-  settings.follow_up = [](const MeasurementContext&, std::span<const Subject>) {
+  settings.follow_up = [](const MeasurementContext&, std::span<const bench::Subject>) {
     throw UnsupportedError("why");
   };
   const Row skipped = run(in_order).row;
@@ -109,7 +109,7 @@ TEST_F(CopiesGpu, AFollowUpThatFindsAFaultOrCannotRunLeavesNoTimes) {
   EXPECT_FALSE(wrong.times || skipped.times);
 }
 
-TEST_F(CopiesGpu, HalvesThatLeaveWorkOutAreWrong) {
+TEST_F(CopiesGpu, BaselinesThatLeaveWorkOutAreWrong) {
   add_round_trip(Space::pinned, 100);
   settings.baselines_of = [](const Mix&, Plan plan) {
     plan.steps.pop_back();
@@ -120,7 +120,7 @@ TEST_F(CopiesGpu, HalvesThatLeaveWorkOutAreWrong) {
 
 using CopiesGpuKnownAnswer = CopiesGpu;
 
-TEST_F(CopiesGpuKnownAnswer, TheTimelineAndTheHalvesSeeAKernelOfASetLengthBetweenTwoCopies) {
+TEST_F(CopiesGpuKnownAnswer, TheTimelineAndTheBaselinesSeeAKernelOfASetLengthBetweenTwoCopies) {
   const Range host = builder.input("host", 1 << 20, Space::pinned);
   const Range in = builder.copy(host, builder.output("in", host.size));
   builder.spin(1, 500us);

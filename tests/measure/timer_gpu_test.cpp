@@ -16,10 +16,10 @@ class TimerKnownAnswerGpu : public GpuTest {
   /// Times the mix on one stream until the cap, with `before` called on the host ahead of each
   /// submission.
   Times time(Cache cache, const std::function<void()>& before = [] {}) {
-    const Fuser& fuser = bench::builtin_fuser();
+    const DeviceCode& code = bench::builtin_code();
     const MixMemory memory(builder.mix);
     memory.reset(stream);
-    const Enqueue work = prepare(all_plans(builder.mix, fuser).front(), memory, fuser);
+    const Enqueue work = prepare(all_plans(builder.mix, code).front(), memory, code);
     Timer timer(memory, stream, cache, device);
     const std::vector sources = {timer.source({[&](cudaStream_t on) {
       before();

@@ -15,14 +15,14 @@ using namespace std::chrono_literals;
 class TracerGpu : public GpuTest {
  protected:
   /// A trace of every plan of every strategy, serial's first.
-  std::vector<std::pair<Plan, Trace>> traces(const Fuser& fuser = bench::builtin_fuser()) {
+  std::vector<std::pair<Plan, Trace>> traces(const DeviceCode& code = bench::builtin_code()) {
     const MixMemory memory(builder.mix);
-    const Verifier verifier(memory, fuser, stream);
-    const Tracer tracer(memory, fuser, verifier, stream, device.sm_count);
+    const Verifier verifier(memory, code, stream);
+    const Tracer tracer(memory, code, verifier, stream, device.sm_count);
     Timer timer(memory, stream, Cache::warm, device);
     std::vector<std::pair<Plan, Trace>> result;
-    for (const Plan& plan : all_plans(builder.mix, fuser)) {
-      const ReadyPlan work = prepare(plan, memory, fuser);
+    for (const Plan& plan : all_plans(builder.mix, code)) {
+      const ReadyPlan work = prepare(plan, memory, code);
       verifier.verify(work);
       result.emplace_back(plan, tracer.trace(plan, timer.source(work), timer, 0.05).trace);
     }
@@ -35,7 +35,7 @@ class TracerGpu : public GpuTest {
 TEST_F(TracerGpu, ThreadsThatReturnBeforeABarrierAreRightTracedOrNot) {
   add_quirky_task(builder.mix, Quirk::early_return);
   add_quirky_task(builder.mix, Quirk::none);
-  for (const auto& [plan, trace] : traces(quirky_fuser())) {
+  for (const auto& [plan, trace] : traces(quirky_code())) {
     ASSERT_EQ(trace.tasks.size(), 2U) << plan.summary;
     EXPECT_EQ(trace.tasks[0].blocks.size(), 4U);
   }

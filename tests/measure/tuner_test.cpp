@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/measure/frames.hpp"
-
 namespace fatkernel {
 namespace {
 
@@ -52,25 +50,13 @@ TEST(LocalSearch, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
   const std::vector<Mutation> negligible = {[](Plan& plan) { plan.steps[0].lane = 1; }};
   const Plan plain{"", {{.tasks = {0}}}};
   const Entrant first{plain, start(plain)};
-  const auto polished = [&](const std::vector<Mutation>& offered, double seconds) {
+  const auto searched = [&](const std::vector<Mutation>& offered, double seconds) {
     return local_search(first, offered, start, Objective::gpu, seconds).plan;
   };
-  EXPECT_EQ(polished(mutations, 10).steps[0],
+  EXPECT_EQ(searched(mutations, 10).steps[0],
             (Step{.tasks = {0}, .urgent = true, .prefetch = true}));
-  EXPECT_EQ(polished(mutations, 0), plain);
-  EXPECT_EQ(polished(negligible, 10), plain);
-}
-
-TEST(Frames, EverySourceRunsTheCountAndOnlyALaterFrameIsAMiss) {
-  const std::vector<std::function<double()>> sources = {[] { return 1.0; }, [] { return 2.0; }};
-  EXPECT_THAT(run_frames(sources, 601),
-              testing::ElementsAre(std::vector(601, 1.0), std::vector(601, 2.0)));
-  std::vector<double> latencies_us(101);
-  for (std::size_t i = 0; i < latencies_us.size(); ++i) latencies_us[i] = 100.0 - i;
-  const std::map<std::string, double> expected = {{"frames", 101},     {"p50_us", 50},
-                                                  {"p99_us", 99},      {"worst_us", 100},
-                                                  {"deadline_us", 97}, {"misses", 3}};
-  EXPECT_EQ(frame_figures(latencies_us, 97), expected);
+  EXPECT_EQ(searched(mutations, 0), plain);
+  EXPECT_EQ(searched(negligible, 10), plain);
 }
 
 }  // namespace

@@ -278,7 +278,8 @@ TEST_F(CompiledSources, HideTheirOwnVariablesInRelocatableDebugBuilds) {
 TEST_F(CompiledSources, LeaveNothingBehindWhenInterrupted) {
   const TemporaryFolder temporary;
   const ScopedVariable tmpdir("TMPDIR", temporary.path());
-  const auto nvcc = with_nvcc("touch \"$TMPDIR/part\"; kill -TERM $PPID; sleep 600");
+  const auto nvcc =
+      with_nvcc("touch \"$TMPDIR/part\"; " + test::signal_to_caller("TERM") + "; sleep 60");
   add("a.cu", "");
   EXPECT_EXIT((handle_requests_to_end(""), Sources{request}), testing::KilledBySignal(SIGTERM), "");
   EXPECT_TRUE(fs::is_empty(temporary.path()));

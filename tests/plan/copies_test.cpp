@@ -1,3 +1,4 @@
+#include "bench/overlap_baselines.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
@@ -42,7 +43,7 @@ TEST_F(PlansWithCopies, CopiesMayShareAStepOnlyWithEachOther) {
               throws<InputError>("only kernels can take tickets"));
 }
 
-TEST_F(PlansWithCopies, TheHalvesKeepTheirLanesAndTheirOwnEdges) {
+TEST_F(PlansWithCopies, TheBaselinesKeepTheirLanesAndTheirOwnEdges) {
   Plan plan = linked_plan("",
                           {{.tasks = {0}},
                            {.tasks = {1}, .lane = 1},
@@ -51,7 +52,7 @@ TEST_F(PlansWithCopies, TheHalvesKeepTheirLanesAndTheirOwnEdges) {
                           problem().dependencies);
   EXPECT_THAT(plan.steps[2].after, ElementsAre(1, 0));
   plan.steps[3].after.push_back(1);
-  const auto [kernels, others] = split_off_kernels(builder.mix, plan);
+  const auto [kernels, others] = bench::split_off_kernels(builder.mix, plan);
   EXPECT_THAT(kernels.steps, ElementsAre(Step{.tasks = {2}, .lane = 2}));
   EXPECT_THAT(others.steps, ElementsAre(plan.steps[0], plan.steps[1],
                                         Step{.tasks = {3}, .lane = 3, .after = {1}}));

@@ -128,7 +128,7 @@ TEST_F(MishapDeathTest, CtrlCIsNamedAndKeepsTheEarlierFile) {
 }
 
 TEST_F(MishapDeathTest, CtrlCEndsTheAssemblerAndRemovesItsFiles) {
-  spoil_ptxas("kill -INT $PPID; sleep 600");
+  spoil_ptxas(signal_to_caller("INT") + "; sleep 60");
   EXPECT_EXIT(become("check mixes/pair.json"), testing::KilledBySignal(SIGINT),
               "fatkernel: interrupted");
   EXPECT_THAT(names_in(temporary), testing::IsEmpty());
@@ -136,7 +136,7 @@ TEST_F(MishapDeathTest, CtrlCEndsTheAssemblerAndRemovesItsFiles) {
 }
 
 TEST_F(MishapDeathTest, TheNextRunRemovesWhatAKillLeft) {
-  spoil_ptxas("kill -KILL $PPID");
+  spoil_ptxas(signal_to_caller("KILL"));
   EXPECT_EXIT(become("check mixes/pair.json"), testing::KilledBySignal(SIGKILL), "");
   EXPECT_THAT(names_in(temporary), testing::Contains(testing::EndsWith("code.cubin")));
   expect_check_recovers();

@@ -14,7 +14,7 @@ std::string refusal(const std::string& code, const std::string& before = "",
 
 /// What the code does through its first pointer.
 Access access(const std::string& code, const std::string& before = "") {
-  return ptx::access_through(Examined(kernel_text(code, before)).facts, 0);
+  return Examined(kernel_text(code, before)).reach().access_through(0);
 }
 
 bool may_loop(const std::string& code) { return Examined(kernel_text(code)).facts.no_loop.empty(); }
@@ -130,7 +130,7 @@ TEST(AccessThrough, FollowsAnAddressThroughArithmetic) {
 
 TEST(AccessThrough, OnlyAStoreOrAnAtomicIsSureToWrite) {
   const auto stores = [](const char* code) {
-    return ptx::stores_through(Examined(kernel_text(code)).facts, 0);
+    return Examined(kernel_text(code)).reach().use_of(0).writes;
   };
   EXPECT_TRUE(stores("atom.global.add.u32 %r1, [%rd1], 1;"));
   EXPECT_FALSE(stores("st.u64 [%rd2], %rd1;"));
@@ -155,7 +155,7 @@ TEST(AccessThrough, PointersInOneStructAreToldApart) {
       .entry k(.param .u32 n, .param .align 16 .b8 s[16]) {{
         .reg .b64 %a, %in, %out; {}; ld.u64 %a2, [%in]; st.u64 [%out], %a2; }})",
                                       load));
-    return std::pair(ptx::access_through(kernel.facts, 16), ptx::access_through(kernel.facts, 24));
+    return std::pair(kernel.reach().access_through(2), kernel.reach().access_through(3));
   };
   const std::pair apart(Access::read, Access::write);
   EXPECT_EQ(accesses("ld.param.v2.u64 {%in, %out}, [s]"), apart);

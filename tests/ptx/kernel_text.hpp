@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "harness/ptx/facts.hpp"
+#include "harness/ptx/reach.hpp"
 
 namespace fatkernel::test {
 
@@ -34,6 +35,11 @@ struct Examined {
         facts(ptx::examine(module, *module.function("k"))) {}
   Examined(const Examined&) = delete;
   Examined& operator=(const Examined&) = delete;
+
+  /// With a pointer in each of its first words.
+  [[nodiscard]] ptx::Reach reach() const {
+    return ptx::find_reach(facts, std::vector(8, ptx::Word::pointer));
+  }
 
   ptx::Module module;
   ptx::KernelFacts facts;

@@ -29,12 +29,10 @@ PtxKernels kernels_of(const std::vector<std::string>& texts) {
   return kernels;
 }
 
-std::vector<BoundLaunch> bind_all(const Mix& mix, BlockRecord* records) {
-  std::vector<BoundLaunch> bound;
-  bound.reserve(mix.tasks.size());
-  for (const Task& task : mix.tasks)
-    bound.push_back({task.launch(), task.launch()->arguments, records});
-  return bound;
+std::vector<const KernelLaunch*> launches_of(const Mix& mix) {
+  std::vector<const KernelLaunch*> launches(mix.tasks.size());
+  std::ranges::transform(mix.tasks, launches.begin(), &Task::launch);
+  return launches;
 }
 
 Task task_of(const char* kernel, std::size_t dynamic_shared_bytes = 0) {
@@ -50,18 +48,24 @@ TEST_P(CorpusOn, EveryKernelAssemblesAloneAndSplicedInEveryForm) {
   const LoadedFile loaded("fusable.yaml", device);
   for (const auto& [name, place] : loaded.file.kernels.places) {
     EXPECT_EQ(loaded.program.refusal(name), "") << name;
-    EXPECT_TRUE(loaded.program.home(place.module).code.entries.contains(place.entry)) << name;
+    EXPECT_TRUE(loaded.program.home(place.module).entries.contains(place.entry)) << name;
   }
-  BlockRecord record{};
-  const Prologue waiting{nullptr, true, GetParam() >= 90, false};
-  for (const Step& step :
-       {Step(), Step{.tasks = {}, .form = Form::tickets}, Step{.tasks = {}, .coarsening = 2},
-        Step{.tasks = {}, .prefetch = true, .coarsening = 2}}) {
-    for (BlockRecord* records : {static_cast<BlockRecord*>(nullptr), &record}) {
-      const LaunchImage image = loaded.program.fused(bind_all(loaded.file.mix, records), step, {},
-                                                     records != nullptr ? waiting : Prologue());
-      EXPECT_TRUE(image.binary->code.entries.contains(image.entry));
-    }
+  const std::vector<const KernelLaunch*> all = launches_of(loaded.file.mix);
+  const auto expect_built = [&](Launches tasks, const Fusion& fusion, Additions additions) {
+    const LaunchImage image = loaded.program.fused(tasks, fusion, additions);
+    EXPECT_TRUE(image.binary->entries.contains(image.entry));
+  };
+  for (const auto& [fusion, prefetch] : {std::pair(Fusion(), false),
+                                         {{WorkQueue()}, false},
+                                         {{Grid{2}}, false},
+                                         {{Grid{2}}, true}}) {
+    expect_built(all, fusion, {{.prefetch = prefetch}});
+    expect_built(all, fusion, {{prefetch, true, GetParam() >= 90, false}, true});
+  }
+  for (Launches rest = all; !rest.empty();) {
+    const std::size_t count = loaded.program.most_in_parameters(rest, {});
+    if (count > 0) expect_built(rest.first(count), {Grid{.table_in_parameters = true}}, {});
+    rest = rest.subspan(std::max<std::size_t>(count, 1));
   }
 }
 
@@ -77,11 +81,10 @@ TEST(PtxProgram, WhatCannotBeFusedHasItsReasonAndATracedForm) {
   for (const auto& [kernel, reason] : reasons) {
     EXPECT_THAT(loaded.program.fusion_cost({"produce", kernel}).refusal, HasSubstr(reason));
   }
-  BlockRecord record{};
-  for (const BoundLaunch& task : bind_all(loaded.file.mix, &record)) {
-    const LaunchImage image = loaded.program.alone(task, {});
-    EXPECT_TRUE(image.binary->code.entries.contains(image.entry)) << image.entry;
-    EXPECT_EQ(image.cooperative, task.launch->kernel == "grid_sync");
+  for (const KernelLaunch* task : launches_of(loaded.file.mix)) {
+    const LaunchImage image = loaded.program.alone(*task, {.traced = true});
+    EXPECT_TRUE(image.binary->entries.contains(image.entry)) << image.entry;
+    EXPECT_EQ(image.cooperative, task->kernel == "grid_sync");
   }
 }
 
@@ -93,9 +96,9 @@ TEST(PtxProgram, SharedMemoryIsTheGreatestAndNotTheSum) {
       nominal_h100(), {});
   EXPECT_EQ(program.resources("0").static_shared_bytes, 40960);
   const Mix mix{{}, {task_of("0"), task_of("1"), task_of("2", 100 << 10)}};
-  const LaunchImage image = program.fused(bind_all(mix, nullptr), {}, {}, {});
+  const LaunchImage image = program.fused(launches_of(mix), {}, {});
   EXPECT_EQ(image.shared_bytes, 100 << 10);
-  EXPECT_EQ(image.binary->code.entries.at(image.entry).static_shared_bytes, 0);
+  EXPECT_EQ(image.binary->entries.at(image.entry).static_shared_bytes, 0);
 }
 
 TEST(PtxProgram, JumpTablesAndLabelsOfTwoKernelsDoNotClash) {
@@ -104,7 +107,7 @@ TEST(PtxProgram, JumpTablesAndLabelsOfTwoKernelsDoNotClash) {
   const PtxProgram program(kernels_of({text, text}), nominal_h100(), {});
   ASSERT_EQ(program.fusion_cost({"0", "1"}).refusal, "");
   const Mix mix{{}, {task_of("0"), task_of("1")}};
-  EXPECT_FALSE(program.fused(bind_all(mix, nullptr), {}, {}, {}).binary->code.cubin.empty());
+  EXPECT_FALSE(program.fused(launches_of(mix), {}, {}).binary->cubin.empty());
 }
 
 TEST(SharedOverlay, AnArrayCanBeCastToAnyVectorWhereverItStands) {
@@ -139,21 +142,20 @@ TEST(PtxProgram, TheReadOnlyCacheIsGivenUpOnlyWhereInputsMayStillBeWritten) {
       kernels_of({kernel_text("ld.global.nc.s16 %r1, [%rd1]; st.u32 [%rd2], %r1;")}),
       nominal_h100(), {});
   const Mix mix{{}, {task_of("0"), task_of("0")}};
-  const auto text = [&](Form form, Prologue prologue) {
-    return program.fused(bind_all(mix, nullptr), {.tasks = {}, .form = form}, {}, prologue)
-        .binary->ptx;
+  const auto text = [&](const Fusion& fusion, Prologue prologue) {
+    return program.fused(launches_of(mix), fusion, {prologue}).binary->ptx;
   };
-  const Prologue early{nullptr, false, true, false};
-  EXPECT_THAT(text(Form::grid, {nullptr, true, false, true}), HasSubstr("ld.global.nc.s16"));
-  EXPECT_THAT(text(Form::grid, early), Not(HasSubstr("ld.global.nc.s16")));
-  EXPECT_THAT(text(Form::tickets, {}), Not(HasSubstr("ld.global.nc.s16")));
+  const Prologue early{.wait_first = true};
+  EXPECT_THAT(text({}, {false, true, false, true}), HasSubstr("ld.global.nc.s16"));
+  EXPECT_THAT(text({}, early), Not(HasSubstr("ld.global.nc.s16")));
+  EXPECT_THAT(text({WorkQueue()}, {}), Not(HasSubstr("ld.global.nc.s16")));
 
-  const LaunchImage standalone = program.alone(bind_all(mix, nullptr)[0], early);
+  const LaunchImage standalone = program.alone(*mix.tasks[0].launch(), {early});
   const ptx::Module home = ptx::parse("home", standalone.binary->ptx);
   for (const ptx::Statement& statement : home.function(standalone.entry)->body) {
     EXPECT_NE(statement.word, "ld.global.nc.s16");
   }
-  EXPECT_EQ(program.alone(bind_all(mix, nullptr)[0], {}).entry, "k");
+  EXPECT_EQ(program.alone(*mix.tasks[0].launch(), {}).entry, "k");
 }
 
 TEST(PtxProgram, ConstantsThatDoNotFitTogetherAreNotFused) {
@@ -194,8 +196,7 @@ TEST(PtxProgram, OnlyKernelsThatCanLoopAreCoarsened) {
   const PtxProgram program(kernels_of({kernel_text(""), kernel_text(leaves)}), nominal_h100(), {});
   Mix mix{{}, {task_of("0"), task_of("1")}};
   for (Task& task : mix.tasks) std::get<KernelLaunch>(task.work).grid = {5000, 2};
-  const LaunchImage image =
-      program.fused(bind_all(mix, nullptr), {.tasks = {}, .coarsening = 3}, {}, {});
+  const LaunchImage image = program.fused(launches_of(mix), {Grid{3}}, {});
   EXPECT_EQ(image.grid.x, 3334 + 10'000);
 
   const Dependencies dependencies = find_dependencies(mix);
@@ -216,7 +217,7 @@ TEST(RecordHead, ReciprocalsDivideExactly) {
   for (unsigned side = 1; side <= 1024; ++side) {
     const unsigned grid = 1 + (random() >> (1 + (side % 31)));
     const KernelLaunch launch{"", {grid}, {side}};
-    const ptx::RecordHead head = ptx::RecordHead::of({&launch, {}, nullptr});
+    const ptx::RecordHead head = ptx::RecordHead::of(launch);
     for (unsigned thread = 0; thread < 1024; ++thread) {
       ASSERT_EQ(thread * head.block_reciprocals[0] >> 20, thread / side);
       const std::uint64_t block = thread == 0 ? 0x7fffffff : random() >> 1;

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/ptx/reach.hpp"
 #include "harness/splice/splice.hpp"
 #include "tests/ptx/kernel_text.hpp"
 #include "tests/support/corpus.hpp"
@@ -125,7 +126,7 @@ TEST_F(PtxProperties, DamagedTextIsRefusedOrSplicedIntoReadablePtx) {
     for (const ptx::Function& function : module.functions) {
       if (!function.is_entry || at < function.begin || at > function.end) continue;
       const ptx::KernelFacts facts = ptx::examine(module, function);
-      (void)ptx::access_through(facts, 0);
+      (void)ptx::find_reach(facts, std::vector(2, ptx::Word::pointer));
       if (!facts.refusal.empty()) continue;
       const ptx::Body body{&facts, 0};
       EXPECT_NO_THROW(ptx::parse("spliced", ptx::splice({&body, 1}, {}, "sm_90", 0))) << round;

@@ -130,7 +130,7 @@ TEST(Reach, SeesABulkCopyThroughALoadedPointer) {
   const auto follows = [](const std::string& code) {
     const test::Examined kernel(test::kernel_text(
         code + "cp.async.bulk.global.shared::cta.bulk_group [%rd1], [%r1], 128;"));
-    return follows_other_pointers(kernel.facts, std::vector(2, Word::pointer));
+    return kernel.reach().is_untraced;
   };
   EXPECT_FALSE(follows(""));
   EXPECT_TRUE(follows("ld.global.u64 %rd1, [%rd2];"));

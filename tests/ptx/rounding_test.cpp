@@ -104,21 +104,21 @@ TEST_P(RandomExpressions, NearlyAllStayFusableAndNoRewrittenFormLeavesAChoice) {
   const ScratchFolder folder;
   const LoadedFile loaded(write_random_expressions(folder.path(), 1, kernels, GetParam()),
                           nominal_h100());
-  std::vector<BoundLaunch> fusable;
+  std::vector<const KernelLaunch*> fusable;
   std::size_t pinned = 0;
   for (const Task& task : loaded.file.mix.tasks) {
     if (!loaded.program.refusal(task.what()).empty()) continue;
-    fusable.push_back({task.launch(), task.launch()->arguments, nullptr});
+    fusable.push_back(task.launch());
     pinned += loaded.program.facts(task.what()).is_pinned ? 1 : 0;
   }
   EXPECT_GE(fusable.size(), 2 * kernels * 9 / 10);
   EXPECT_GT(pinned, kernels);
-  const LaunchImage fused = loaded.program.fused(fusable, {}, {}, {});
+  const LaunchImage fused = loaded.program.fused(fusable, {}, {});
   EXPECT_FALSE(leaves_a_choice(ptx::parse("fused", fused.binary->ptx), fused.entry));
-  const LaunchImage early = loaded.program.alone(fusable.front(), {nullptr, true, true, false});
+  const LaunchImage early = loaded.program.alone(*fusable.front(), {{.wait_first = true}});
   const ptx::Module home = ptx::parse("home", early.binary->ptx);
-  for (const BoundLaunch& task : fusable) {
-    const std::string entry = loaded.program.alone(task, {nullptr, true, true, false}).entry;
+  for (const KernelLaunch* task : fusable) {
+    const std::string entry = loaded.program.alone(*task, {{.wait_first = true}}).entry;
     EXPECT_FALSE(leaves_a_choice(home, entry)) << entry;
   }
 }

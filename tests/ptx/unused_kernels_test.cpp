@@ -19,7 +19,7 @@ TEST(UnusedKernels, AreCutUnlessWhatStaysNamesThem) {
   const ptx::Module module = ptx::parse("m", many_entries);
   const ptx::KernelFacts facts = ptx::examine(module, *module.function("wanted"));
   const ptx::StandaloneKernel kernels[] = {{&facts}};
-  const ptx::Module home = ptx::parse("home", ptx::print_home(module, "sm_90", kernels));
+  const ptx::Module home = ptx::parse("home", ptx::print_home(module, "sm_90", kernels, true));
   std::vector<std::string> defined;
   for (const ptx::Function& function : home.functions) {
     if (function.is_defined) defined.push_back(function.name);

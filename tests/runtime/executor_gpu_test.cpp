@@ -2,6 +2,7 @@
 #include "bench/random_mix.hpp"
 #include "harness/measure/tracer.hpp"
 #include "harness/plan/check.hpp"
+#include "harness/plan/lower.hpp"
 #include "harness/plan/mutations.hpp"
 #include "harness/plan/proposals.hpp"
 #include "tests/support/gpu_test.hpp"
@@ -14,13 +15,14 @@ namespace {
 class ExecutorGpu : public GpuTest {
  protected:
   /// Checks all that the planner could come up with, pruned or not, and each with a mutation.
-  void expect_proposals_right(const Mix& mix, const Fuser& used = bench::builtin_fuser()) const {
+  void expect_proposals_right(const Mix& mix,
+                              const DeviceCode& used = bench::builtin_code()) const {
     const MixMemory memory(mix);
     const Verifier verifier(memory, used, stream);
     const Dependencies dependencies = find_dependencies(mix);
     const std::vector<TaskTiming> timings =
         Tracer(memory, used, verifier, stream, device.sm_count).time_tasks();
-    const Problem problem{mix, dependencies, device, used, {}, timings};
+    const Problem problem{mix, dependencies, device, used.backend, {}, timings};
     const TaskAnalysis analysis(problem);
     std::size_t count = 0;
     propose_plans(analysis, true, [&](Plan plan) {
@@ -32,7 +34,7 @@ class ExecutorGpu : public GpuTest {
     EXPECT_GT(count, 0U);
   }
 
-  const Fuser& fuser = bench::builtin_fuser();
+  const DeviceCode& code = bench::builtin_code();
   bench::MixBuilder builder;
 };
 
@@ -47,11 +49,15 @@ TEST_F(ExecutorGpu, EveryProposalForADependentMixGivesSerialsOutputs) {
   expect_proposals_right(random_mix(1, 10));
 }
 
-TEST_F(ExecutorGpu, TheFuserKnowsWhichFormsABodyRulesOut) {
-  const KernelTraits cached = quirky_fuser().traits("cached_copy");
-  const KernelTraits quirky = quirky_fuser().traits("quirky");
-  EXPECT_TRUE(cached.no_loop.empty() && !cached.no_early_start.empty());
-  EXPECT_TRUE(!quirky.no_loop.empty() && quirky.no_early_start.empty());
+TEST_F(ExecutorGpu, BothBackEndsKnowWhichFormsABodyRulesOut) {
+  for (const DeviceCode* used : {&quirky_code(), quirky_code().reference}) {
+    EXPECT_EQ(used->backend.traits("cached_copy").no_loop, "");
+    EXPECT_NE(used->backend.traits("quirky").no_loop, "");
+    EXPECT_EQ(used->backend.traits("quirky").no_early_start, "");
+  }
+  // Only the splicer can give up the read-only cache.
+  EXPECT_EQ(quirky_code().backend.traits("cached_copy").no_early_start, "");
+  EXPECT_NE(quirky_code().reference->backend.traits("cached_copy").no_early_start, "");
 }
 
 TEST_F(ExecutorGpu, AKernelThatCannotLoopStillTakesTickets) {
@@ -60,17 +66,18 @@ TEST_F(ExecutorGpu, AKernelThatCannotLoopStillTakesTickets) {
   }
   builder.mix.tasks[1].after = {0};
   builder.mix.tasks[2].after = {1};
-  expect_proposals_right(builder.mix, quirky_fuser());
+  expect_proposals_right(builder.mix, quirky_code());
 }
 
 TEST_F(ExecutorGpu, AStepThatRunsBesideAnotherStillWaitsForWhatCameBeforeBothAndEndsLast) {
-  if (!fuser.overlaps_launches()) GTEST_SKIP() << "programmatic dependent launch needs sm_90";
+  if (!code.backend.overlaps_launches())
+    GTEST_SKIP() << "programmatic dependent launch needs sm_90";
   const Range first = builder.spin(8, std::chrono::microseconds(300));
   const Range second = builder.spin(8, std::chrono::microseconds(300));
   builder.triad(first);
   builder.triad(second);
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, fuser, stream);
+  const Verifier verifier(memory, code, stream);
   for (const bool as_graph : {false, true}) {
     const Plan plan{"",
                     {{.tasks = {0}},
@@ -78,8 +85,8 @@ TEST_F(ExecutorGpu, AStepThatRunsBesideAnotherStillWaitsForWhatCameBeforeBothAnd
                      {.tasks = {2}, .start = Start::beside},
                      {.tasks = {3}, .start = Start::early}},
                     as_graph};
-    check_plan({builder.mix, find_dependencies(builder.mix), device, fuser}, plan);
-    EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, fuser))) << as_graph;
+    check_plan({builder.mix, find_dependencies(builder.mix), device, code.backend}, plan);
+    EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, code))) << as_graph;
   }
 }
 
@@ -88,13 +95,16 @@ TEST_F(ExecutorGpu, TheOccupancyThatPlansAssumeIsCudas) {
   builder.triad(1);
   builder.sgemm(bench::Tile::large, 1);
   for (const Task& task : builder.mix.tasks) {
-    const Launch launch = fuser.alone({task.launch(), task.launch()->arguments, nullptr}, {});
+    const Plan plan{"", {{.tasks = {static_cast<TaskId>(&task - builder.mix.tasks.data())}}}};
+    const Executable alone = lower(builder.mix, plan, code.backend);
+    const void* const function = code.modules.function(alone, alone.kernels.at(0));
+    const KernelTraits traits = code.backend.traits(task.what());
     for (const int threads : {33, 96, 256, 500}) {
-      for (const std::size_t bytes : {0, 7000, 40000}) {
+      for (const std::size_t bytes : {0, 7000, 24000}) {
         int fit = 0;
-        check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, launch.kernel, threads, bytes),
+        check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, function, threads, bytes),
               "asking");
-        EXPECT_EQ(occupancy(device, fuser.traits(task.launch()->kernel).registers, threads, bytes),
+        EXPECT_EQ(occupancy(device, traits.registers, threads, traits.static_shared_bytes + bytes),
                   fit)
             << task.name << ", " << threads << " threads, " << bytes << " bytes";
       }
@@ -130,10 +140,10 @@ TEST_F(ExecutorGpu, AllStreamsRejoinInsideTheCallersCapture) {
   builder.spin(1, std::chrono::microseconds(200));
   builder.triad(builder.saxpy(100));
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, fuser, stream);
+  const Verifier verifier(memory, code, stream);
   const Plan plan =
-      plan_streams({builder.mix, find_dependencies(builder.mix), device, fuser}).at(0);
-  const Enqueue work = prepare(plan, memory, fuser);
+      plan_streams({builder.mix, find_dependencies(builder.mix), device, code.backend}).at(0);
+  const Enqueue work = prepare(plan, memory, code);
 
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "starting");
   work(stream);
@@ -165,11 +175,12 @@ TEST_F(ExecutorGpu, ALibraryCallKeepsItsPlaceBetweenKernels) {
   expect_proposals_right(builder.mix);
 }
 
-TEST_F(ExecutorGpu, TheFuserChargesOnlyForTheBodiesAskedFor) {
-  EXPECT_LE(fuser.fusion_cost({"bias_add"}).registers, 32);
-  EXPECT_LE(fuser.fusion_cost({"bias_add", "triad", "sgemm_small"}).registers, 64);
-  EXPECT_GT(fuser.fusion_cost({"bias_add", "sgemm_large"}).registers, 64);
-  EXPECT_EQ(fuser.fusion_cost({"bias_add", "other"}).refusal,
+TEST_F(ExecutorGpu, TheReferenceChargesOnlyForTheBodiesAskedFor) {
+  EXPECT_LE(code.reference->backend.fusion_cost({"bias_add"}).registers, 32);
+  EXPECT_LE(code.reference->backend.fusion_cost({"bias_add", "triad", "sgemm_small"}).registers,
+            64);
+  EXPECT_GT(code.reference->backend.fusion_cost({"bias_add", "sgemm_large"}).registers, 64);
+  EXPECT_EQ(code.reference->backend.fusion_cost({"bias_add", "other"}).refusal,
             "no compiled group holds bias_add, other");
 }
 

@@ -19,7 +19,7 @@ namespace {
 class MemoryGpu : public GpuTest {
  protected:
   [[nodiscard]] std::vector<Measurement> measure(const Mix& mix) const {
-    return compare("mix", mix, strategies(), bench::builtin_fuser(), device, settings);
+    return compare("mix", mix, strategies(), bench::builtin_code(), device, settings);
   }
 
   void expect_all_timed(const std::vector<Measurement>& measurements) const {

@@ -15,10 +15,10 @@ namespace {
 class RandomMixesGpu : public GpuTest {
  protected:
   void expect_right(unsigned count, const std::function<Mix(unsigned seed)>& draw,
-                    const Fuser& fuser) {
+                    const DeviceCode& code) {
     for (unsigned seed = 0; seed < count; ++seed) {
       const Watched watched(fmt::format("seed {}", seed));
-      ASSERT_NO_THROW(verify_plans(draw(seed), fuser, seed));
+      ASSERT_NO_THROW(verify_plans(draw(seed), code, seed));
       if (HasFailure()) return;
     }
     fmt::print("{} mixes and {} plans were right, in {:.1f} s\n", count, plans_,
@@ -27,18 +27,18 @@ class RandomMixesGpu : public GpuTest {
 
   void expect_right_when_spliced(const char* name, unsigned count) {
     const LoadedFile loaded(name, device);
-    const PtxFuser fuser(loaded.program);
-    const Mix pool = cli::lend_variables(loaded.file, fuser);
-    expect_right(count, [&](unsigned seed) { return draw_mix_from(pool, seed); }, fuser);
+    const DeviceCode code(loaded.program);
+    const Mix pool = cli::lend_variables(loaded.file, loaded.program, code);
+    expect_right(count, [&](unsigned seed) { return draw_mix_from(pool, seed); }, code);
   }
 
  private:
-  void verify_plans(const Mix& mix, const Fuser& fuser, unsigned seed) {
+  void verify_plans(const Mix& mix, const DeviceCode& code, unsigned seed) {
     constexpr std::size_t reference_reads = 1 << 16;
     const MixMemory memory(mix, 4096);
-    const Verifier verifier(memory, fuser, stream, reference_reads);
-    for (const Plan& plan : draw_plans(mix, device, fuser, seed)) {
-      ASSERT_NO_THROW(verifier.verify(prepare(plan, memory, fuser))) << plan.summary;
+    const Verifier verifier(memory, code, stream, reference_reads);
+    for (const Plan& plan : draw_plans(mix, device, code.backend, seed)) {
+      ASSERT_NO_THROW(verifier.verify(prepare(plan, memory, code))) << plan.summary;
       ++plans_;
     }
   }
@@ -48,7 +48,7 @@ class RandomMixesGpu : public GpuTest {
 };
 
 TEST_F(RandomMixesGpu, AThousandOfBuiltInTasksAreRightUnderEveryStrategy) {
-  expect_right(scaled(1000), draw_builtin_mix, bench::builtin_fuser());
+  expect_right(scaled(1000), draw_builtin_mix, bench::builtin_code());
 }
 
 TEST_F(RandomMixesGpu, FiveHundredOfEverySortOfKernelAreRightUnderEveryStrategy) {

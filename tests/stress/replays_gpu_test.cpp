@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "harness/runtime/ptx_fuser.hpp"
+#include "harness/runtime/executor.hpp"
 #include "harness/support/stopwatch.hpp"
 #include "tests/stress/stress.hpp"
 #include "tests/support/corpus.hpp"
@@ -14,13 +14,13 @@ namespace {
 
 class ReplaysGpu : public GpuTest {
  protected:
-  void expect_every_replay_counted(const Mix& ring, const Fuser& fuser) const {
+  void expect_every_replay_counted(const Mix& ring, const DeviceCode& code) const {
     constexpr unsigned batch = 1000;
     const MixMemory memory(ring);
     std::vector<float> sums(ring.buffers[0].size);
-    for (const Plan& plan : ring_plans(ring, device, fuser)) {
+    for (const Plan& plan : ring_plans(ring, device, code.backend)) {
       const Stopwatch stopwatch;
-      const ReadyPlan work = prepare(plan, memory, fuser);
+      const ReadyPlan work = prepare(plan, memory, code);
       memory.reset(stream);
       const unsigned replays = batch * scaled(1000);
       for (unsigned done = batch; done <= replays; done += batch) {
@@ -38,12 +38,12 @@ class ReplaysGpu : public GpuTest {
 };
 
 TEST_F(ReplaysGpu, AMillionOfABuiltInChainAllCount) {
-  expect_every_replay_counted(builtin_ring(), bench::builtin_fuser());
+  expect_every_replay_counted(builtin_ring(), bench::builtin_code());
 }
 
 TEST_F(ReplaysGpu, AMillionOfASplicedChainAllCount) {
   const LoadedFile loaded(ring_file, device);
-  expect_every_replay_counted(loaded.file.mix, PtxFuser(loaded.program));
+  expect_every_replay_counted(loaded.file.mix, DeviceCode(loaded.program));
 }
 
 }  // namespace

@@ -28,4 +28,10 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
+/// A command for a stand-in tool's script. It signals the program that ran the tool, which is the
+/// parent of the shell that waits for the tool.
+inline std::string signal_to_caller(const std::string& signal) {
+  return "kill -" + signal + " $(cut -d' ' -f4 /proc/$PPID/stat)";
+}
+
 }  // namespace fatkernel::test

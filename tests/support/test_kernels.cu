@@ -2,11 +2,10 @@
 #include <span>
 #include <string>
 
-#include "harness/runtime/compile_group.cuh"
+#include "bench/compile_bodies.cuh"
 #include "tests/support/test_kernels.hpp"
 
 namespace fatkernel::test {
-namespace {
 
 constexpr unsigned blocks = 4;
 constexpr unsigned stayers = 40;
@@ -49,11 +48,11 @@ struct CachedCopy {
   }
 };
 
-}  // namespace
-
-const Fuser& quirky_fuser() {
-  static const TemplateFuser fuser({compile_group<Quirky>(), compile_group<CachedCopy>()});
-  return fuser;
+const DeviceCode& quirky_code() {
+  static bench::WorkloadCode code(
+      bench::list_kernels<Quirky, CachedCopy>(),
+      {bench::compile_group<Quirky>(), bench::compile_group<CachedCopy>()});
+  return code.on_current_device();
 }
 
 void add_quirky_task(Mix& mix, Quirk quirk) {

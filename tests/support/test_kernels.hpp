@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "harness/model/mix.hpp"
-#include "harness/runtime/fuser.hpp"
+#include "harness/runtime/executor.hpp"
 
 namespace fatkernel::test {
 
@@ -16,7 +16,7 @@ enum class Quirk : std::uint8_t {
 };
 
 /// Knows `quirky`, and `cached_copy`, which reads through __ldg.
-const Fuser& quirky_fuser();
+const DeviceCode& quirky_code();
 
 /// Adds a task of 4 blocks with an output of its own, and a CPU reference where there can be one.
 void add_quirky_task(Mix& mix, Quirk quirk);

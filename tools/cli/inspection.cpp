@@ -24,7 +24,7 @@ void add_fat_launches(const TaskAnalysis& analysis, Inspection& inspection) {
   std::map<std::tuple<std::set<std::string>, std::size_t, std::size_t>, std::size_t> places;
   const std::vector<Plan> plans = plan_fat(analysis.problem);
   for (const Step& step : plans.front().steps) {
-    if (!step.is_kernel(analysis.problem.mix)) continue;
+    if (!step.is_rewritable(analysis.problem.mix)) continue;
     ++inspection.launches;
     if (!step.fused()) continue;
     const Footprint footprint = analysis.footprint(step);

@@ -5,22 +5,24 @@
 
 namespace fatkernel::cli {
 
-Mix lend_variables(const MixFile& file, const PtxFuser& fuser) {
+Mix lend_variables(const MixFile& file, const PtxProgram& program, const DeviceCode& code) {
   Mix mix = file.mix;
   const Stream stream = make_stream();
   for (const Symbol& symbol : file.symbols) {
-    const std::span<std::byte> memory = fuser.variable(symbol.module, symbol.variable);
+    const Modules::Variable memory = code.modules.variable(
+        program.home(symbol.module).module(), symbol.variable,
+        file.kernels.modules.at(symbol.module)->variable(symbol.variable)->is_managed);
     if (symbol.is_set) {
       const std::vector<std::byte> bytes = contents_of(symbol.contents, symbol.contents.init);
-      queue_copy(bytes.data(), memory.data(), bytes.size(), stream.get());
+      queue_copy(bytes.data(), memory.address, bytes.size(), stream.get());
       check(cudaStreamSynchronize(stream.get()), "setting " + symbol.contents.name);
     }
     if (!symbol.buffer) continue;
     Buffer& buffer = mix.buffers[*symbol.buffer];
-    buffer.borrowed = memory.data();
+    buffer.borrowed = memory.address;
     if (symbol.is_set) continue;
     auto bytes = std::make_shared<std::vector<std::byte>>(buffer.bytes());
-    download<std::byte>(memory.data(), *bytes, stream.get());
+    download<std::byte>(static_cast<std::byte*>(memory.address), *bytes, stream.get());
     buffer.init = {.kind = Init::Kind::data, .data = std::move(bytes)};
   }
   return mix;
@@ -30,8 +32,9 @@ std::vector<Measurement> measure_file(const MixFile& file, const PtxProgram& pro
                                       std::span<const Strategy> strategies,
                                       const DeviceSpec& device, Settings settings) {
   settings.guard_bytes = 16 << 10;  // What a block of 1,024 threads writes in float4s.
-  const PtxFuser fuser(program);
-  return compare(file.name, lend_variables(file, fuser), strategies, fuser, device, settings);
+  const DeviceCode code(program);
+  return compare(file.name, lend_variables(file, program, code), strategies, code, device,
+                 settings);
 }
 
 }  // namespace fatkernel::cli

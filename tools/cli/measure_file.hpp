@@ -6,14 +6,14 @@
 
 #include "harness/import/mix_file/mix_file.hpp"
 #include "harness/measure/comparison.hpp"
-#include "harness/runtime/ptx_fuser.hpp"
+#include "harness/runtime/executor.hpp"
 #include "harness/splice/program.hpp"
 
 namespace fatkernel::cli {
 
-/// Gives the fuser's variables the file's values, and returns the file's mix with its __device__
-/// variables borrowed from the fuser.
-Mix lend_variables(const MixFile& file, const PtxFuser& fuser);
+/// Gives the variables of `code`, which is the program's, the file's values. Returns the file's mix
+/// with its __device__ variables borrowed from there.
+Mix lend_variables(const MixFile& file, const PtxProgram& program, const DeviceCode& code);
 
 /// `compare` for a mix file on the current GPU, with guard bytes around its buffers. It also throws
 /// FaultError, naming the task, if a task writes to those.

@@ -19,16 +19,30 @@ std::vector<std::uintptr_t> words_of(const std::vector<std::byte>& arguments) {
 
 }  // namespace
 
-Effects EffectFinder::of_transfer(const GraphNode& node) const {
-  if (!node.destination || (node.kind == GraphNode::Kind::copy && !node.source)) {
-    return {.why_ordered = "it copies a CUDA array"};
-  }
-  const std::optional<Area> area = memory_.area_at(node.destination->begin);
-  const bool is_named = memory_.is_named(*node.destination);
-  Effects effects{.touches = {{*node.destination, false, true, !is_named}},
-                  .is_complete = true,
-                  .is_visible = !area || area->on_host};
-  if (node.source) effects.touches.push_back({*node.source, true, false});
+Dependencies needed_edges(const Dependencies& given, std::span<const Effects> effects) {
+  const auto accesses_of = [&](TaskId id) {
+    Accesses accesses{{}, !effects[id].why_ordered.empty(), effects[id].is_visible};
+    for (const Effects::Use& use : effects[id].uses) {
+      accesses.touches.push_back({{0, use.range.begin, use.range.bytes()}, use.writes});
+    }
+    return accesses;
+  };
+  constexpr std::size_t most_overlaps = 16'000'000;
+  const Dependencies edges = find_edges({given.size(), 1, accesses_of, &given, most_overlaps});
+  return edges.size() == given.size() ? edges : given;
+}
+
+Effects EffectFinder::of_memset(const Memset& memset) const {
+  const std::optional<Area> area = memory_.area_at(memset.to.begin);
+  return {.uses = {{memset.to, false, true, !memory_.is_named(memset.to)}},
+          .is_complete = true,
+          .is_visible = !area || area->on_host};
+}
+
+Effects EffectFinder::of_memcpy(const Memcpy& memcpy) const {
+  if (!memcpy.from || !memcpy.to) return {.why_ordered = "it copies a CUDA array"};
+  Effects effects = of_memset({*memcpy.to});
+  effects.uses.push_back({*memcpy.from, true, false});
   return effects;
 }
 
@@ -57,7 +71,7 @@ Effects EffectFinder::of_launch(const KernelLaunch& launch, const ptx::KernelFac
     effects.why_ordered = "it reads a clock, or may signal to another stream, GPU or the host";
   }
   const auto add = [&](const Area& area, const ptx::PointerUse& use, bool is_unsaved) {
-    effects.touches.push_back({area.range, use.reads, use.writes, is_unsaved});
+    effects.uses.push_back({area.range, use.reads, use.writes, is_unsaved});
     effects.is_visible = effects.is_visible || (use.writes && area.on_host);
   };
   for (const ptx::PointerUse& use : reach.uses) {

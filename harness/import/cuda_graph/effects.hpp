@@ -2,39 +2,48 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "harness/import/cuda_graph/known_memory.hpp"
 #include "harness/import/cuda_graph/snapshot.hpp"
+#include "harness/model/edges.hpp"
 #include "harness/ptx/reach.hpp"
 
 namespace fatkernel {
 
-struct Touch {
-  AddressRange range{};
-  bool reads = false;
-  bool writes = false;
-  bool is_unsaved = false;  ///< It is seen to write here, and tuning could not restore that.
-};
-
 struct Effects {
-  std::vector<Touch> touches{};
+  struct Use {
+    AddressRange range{};
+    bool reads = false;
+    bool writes = false;
+    bool is_unsaved = false;  ///< It is seen to write here, and tuning could not restore that.
+  };
+
+  std::vector<Use> uses{};
   bool is_complete = false;  ///< Whether it touches nothing else.
-  /// Why it keeps its order with every other node, as a phrase. Empty if its touches decide that.
+  /// Why it keeps its order with every other node, as a phrase. Empty if its uses decide that.
   std::string why_ordered{};
   /// It writes host memory, where the host may take that as a sign that all before it has ended.
   bool is_visible = false;
 };
+
+/// Finding edges takes up to a few seconds and 512 MiB here.
+inline constexpr std::size_t max_reordered_nodes = 32768;
+
+/// The fewest edges that keep conflicting nodes in the given order. If their ranges overlap too
+/// often to work that out, the given edges.
+Dependencies needed_edges(const Dependencies& given, std::span<const Effects> effects);
 
 class EffectFinder {
  public:
   /// The memory must outlive it.
   explicit EffectFinder(const KnownMemory& memory) : memory_(memory) {}
 
-  /// Of a copy or a memset.
-  [[nodiscard]] Effects of_transfer(const GraphNode& node) const;
+  [[nodiscard]] Effects of_memset(const Memset& memset) const;
+  [[nodiscard]] Effects of_memcpy(const Memcpy& memcpy) const;
   [[nodiscard]] Effects of_launch(const KernelLaunch& launch, const ptx::KernelFacts& kernel);
 
  private:

@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 
-#include "harness/model/errors.hpp"
 #include "harness/toolchain/cpp_name.hpp"
 
 namespace fatkernel {
@@ -47,75 +46,33 @@ void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& ker
       "data as an argument to have it fused";
 }
 
-class Gatherer {
- public:
-  Gatherer(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found)
-      : kernels(name_kernels(loaded)), loaded_(loaded), found_(found) {
-    std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
-    for (std::size_t i = 0; i < kernels.size(); ++i)
-      ++uses[{found[i].module.get(), loaded[i].symbol}];
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      if (found[i].module && uses[{found[i].module.get(), loaded[i].symbol}] > 1) {
-        kernels[i].why_unfused =
-            "its name is ambiguous, since the graph runs two kernels that have it; rename one";
-      } else {
-        examine(loaded[i], found[i], kernels[i]);
-      }
-    }
-  }
-
-  /// The kernels that nothing is known against: those of `only`, or all if that is null.
-  [[nodiscard]] PtxKernels fusable(const ptx::Module* only) const {
-    PtxKernels result;
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      const auto& module = found_[i].module;
-      if (!kernels[i].why_unfused.empty() || (only != nullptr && module.get() != only)) continue;
-      const ModuleId id = std::ranges::find(result.modules, module) - result.modules.begin();
-      if (id == result.modules.size()) result.modules.push_back(module);
-      result.places[kernels[i].name] = {id, loaded_[i].symbol, found_[i].build};
-    }
-    return result;
-  }
-
-  /// One module that does not assemble, as with -rdc, must not cost the others their fusion.
-  void drop_faulty_modules(const DeviceSpec& device, const DiskCache& cache) {
-    for (const auto& module : fusable(nullptr).modules) {
-      try {
-        const PtxProgram trial(fusable(module.get()), device, cache);
-      } catch (const InputError& error) {
-        std::string cause = fmt::format("{:.300}", error.what());
-        std::ranges::replace(cause, '\n', ' ');
-        for (std::size_t i = 0; i < kernels.size(); ++i) {
-          std::string& why = kernels[i].why_unfused;
-          if (found_[i].module == module && why.empty()) why = cause;
-        }
-      }
-    }
-  }
-
-  std::vector<GraphKernel> kernels;
-
- private:
-  std::span<const LoadedKernel> loaded_;
-  std::span<const FoundPtx> found_;
-};
-
 }  // namespace
 
 GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
                             const DeviceSpec& device, const DiskCache& cache) {
-  Gatherer gatherer(loaded, found);
-  std::unique_ptr<PtxProgram> program;
-  try {
-    program = std::make_unique<PtxProgram>(gatherer.fusable(nullptr), device, cache);
-  } catch (const InputError&) {
-    gatherer.drop_faulty_modules(device, cache);
-    program = std::make_unique<PtxProgram>(gatherer.fusable(nullptr), device, cache);
+  std::vector<GraphKernel> kernels = name_kernels(loaded);
+  std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    ++uses[{found[i].module.get(), loaded[i].symbol}];
+  PtxKernels fusable{.are_loaded = true};
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const auto& module = found[i].module;
+    if (module && uses[{module.get(), loaded[i].symbol}] > 1) {
+      kernels[i].why_unfused =
+          "its name is ambiguous, since the graph runs two kernels that have it; rename one";
+    } else {
+      examine(loaded[i], found[i], kernels[i]);
+    }
+    if (!kernels[i].why_unfused.empty()) continue;
+    const ModuleId id = std::ranges::find(fusable.modules, module) - fusable.modules.begin();
+    if (id == fusable.modules.size()) fusable.modules.push_back(module);
+    fusable.places[kernels[i].name] = {id, loaded[i].symbol, found[i].build};
   }
-  for (GraphKernel& kernel : gatherer.kernels) {
+  auto program = std::make_unique<PtxProgram>(std::move(fusable), device, cache);
+  for (GraphKernel& kernel : kernels) {
     if (kernel.why_unfused.empty()) kernel.why_unfused = program->refusal(kernel.name);
   }
-  return {std::move(gatherer.kernels), std::move(program)};
+  return {std::move(kernels), std::move(program)};
 }
 
 }  // namespace fatkernel

@@ -8,43 +8,33 @@
 
 #include <fmt/core.h>
 
-#include "harness/import/cuda_graph/needed_edges.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/side_by_side.hpp"
 
 namespace fatkernel {
 namespace {
 
-using Kind = GraphNode::Kind;
-
-const char* name_of(Kind kind) {
-  switch (kind) {
-    case Kind::copy:
-      return "copy";
-    case Kind::memset:
-      return "memset";
-    case Kind::host_function:
-      return "host function";
-    case Kind::child_graph:
-      return "child graph";
-    default:
-      return "event";
-  }
-}
-
-Engine engine_of(const GraphNode& node, const KnownMemory& memory) {
+Engine engine_of(const Task& task, const KnownMemory& memory) {
   constexpr std::size_t most_inline_bytes = 4096;
   const auto is_on_device = [&](const std::optional<AddressRange>& range) {
     if (!range) return true;
     const std::optional<KnownMemory::Area> area = memory.area_at(range->begin);
     return area && !area->on_host;
   };
-  if (!is_on_device(node.source) || !is_on_device(node.destination)) return Engine::link;
-  const bool is_inline = node.kind == Kind::memset && node.destination &&
-                         node.destination->bytes() <= most_inline_bytes;
-  return is_inline || node.kind == Kind::event || node.kind == Kind::host_function
-             ? Engine::front_end
-             : Engine::sms;
+  if (const auto* copy = std::get_if<Memcpy>(&task.work)) {
+    return is_on_device(copy->from) && is_on_device(copy->to) ? Engine::sms : Engine::link;
+  }
+  if (const auto* memset = std::get_if<Memset>(&task.work)) {
+    if (!is_on_device(memset->to)) return Engine::link;
+    return memset->to.bytes() <= most_inline_bytes ? Engine::front_end : Engine::sms;
+  }
+  return task.is<EventNode>() || task.is<HostFunction>() ? Engine::front_end : Engine::sms;
+}
+
+std::size_t bytes_written(const Task& task) {
+  if (const auto* memset = std::get_if<Memset>(&task.work)) return memset->to.bytes();
+  const auto* copy = std::get_if<Memcpy>(&task.work);
+  return copy != nullptr ? copy->to.value_or(AddressRange()).bytes() : 0;
 }
 
 Demand demand_of(const KernelLaunch& launch, const ptx::Effort& effort) {
@@ -55,30 +45,15 @@ Demand demand_of(const KernelLaunch& launch, const ptx::Effort& effort) {
           2 * threads * static_cast<double>(effort.instructions)};
 }
 
-/// Makes a kernel's task a LibraryCall that launches it as it was given.
-void keep_as_given(Task& task, std::string why) {
-  KernelLaunch launch = std::move(std::get<KernelLaunch>(task.work));
-  task.work = std::move(launch.as_given);
-  task.stands_for = std::move(launch.kernel);
-  task.why_unfused = std::move(why);
-}
-
 std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& kernels) {
   std::vector<Task> tasks;
   for (const GraphNode& node : graph.nodes) {
-    Task task{.name = "", .work = node.as_given, .after = node.after, .demand = Demand()};
-    if (node.kind != Kind::kernel) {
-      task.stands_for = name_of(node.kind);
-      if (node.destination) task.demand = {2 * static_cast<double>(node.destination->bytes())};
-    } else {
+    Task task = node.task;
+    task.demand = {2 * static_cast<double>(bytes_written(task))};
+    if (auto* launch = std::get_if<KernelLaunch>(&task.work)) {
       const GraphKernel& kernel = kernels.kernels[node.kernel];
-      auto& launch = task.work.emplace<KernelLaunch>(node.launch);
-      launch.kernel = kernel.name;
-      launch.as_given = node.as_given;
-      if (const std::string& why = node.peculiarity.empty() ? kernel.why_unfused : node.peculiarity;
-          !why.empty()) {
-        keep_as_given(task, why);
-      }
+      launch->kernel = kernel.name;
+      launch->why_as_given = node.peculiarity.empty() ? kernel.why_unfused : node.peculiarity;
     }
     task.name = fmt::format("{}[{}]", task.what(), tasks.size());
     tasks.push_back(std::move(task));
@@ -92,7 +67,7 @@ std::vector<ptx::Effort> estimate_efforts(Mix& mix, const PtxProgram& program) {
   std::vector<ptx::Effort> efforts;
   for (Task& task : mix.tasks) {
     ptx::Effort& effort = efforts.emplace_back();
-    const KernelLaunch* launch = task.launch();
+    const KernelLaunch* launch = task.rewritable();
     if (launch == nullptr) continue;
     effort = estimators.try_emplace(launch->kernel, program.facts(launch->kernel))
                  .first->second.of(*launch);
@@ -105,9 +80,9 @@ void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, Graph
   std::vector<TaskId> pollers;
   for (TaskId id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
-    if (node.kind == Kind::copy || node.kind == Kind::memset) continue;
+    if (node.task.is<Memcpy>() || node.task.is<Memset>()) continue;
     const Waiting waiting =
-        node.kind == Kind::kernel ? kernels.kernels[node.kernel].waiting : Waiting::unknown;
+        node.task.is<KernelLaunch>() ? kernels.kernels[node.kernel].waiting : Waiting::unknown;
     if (waiting != Waiting::never) result.waiters.push_back(id);
     if (waiting == Waiting::polls) pollers.push_back(id);
   }
@@ -124,10 +99,12 @@ std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
   std::vector<Effects> effects;
   for (TaskId id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
-    if (const KernelLaunch* launch = mix.tasks[id].launch()) {
+    const auto* copy = std::get_if<Memcpy>(&node.task.work);
+    const auto* memset = std::get_if<Memset>(&node.task.work);
+    if (const KernelLaunch* launch = mix.tasks[id].rewritable()) {
       effects.push_back(finder.of_launch(*launch, program.facts(launch->kernel)));
-    } else if ((node.kind == Kind::copy || node.kind == Kind::memset) && node.peculiarity.empty()) {
-      effects.push_back(finder.of_transfer(node));
+    } else if (node.peculiarity.empty() && (copy != nullptr || memset != nullptr)) {
+      effects.push_back(copy != nullptr ? finder.of_memcpy(*copy) : finder.of_memset(*memset));
     } else {
       effects.push_back({.why_ordered = "what it touches is not known"});
     }
@@ -135,16 +112,16 @@ std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
   return effects;
 }
 
-Access access_of(const Touch& touch) {
-  if (!touch.writes) return Access::read;
-  return touch.reads ? Access::read_write : Access::write;
+Access access_of(const Effects::Use& use) {
+  if (!use.writes) return Access::read;
+  return use.reads ? Access::read_write : Access::write;
 }
 
 /// The verifier and the timer learn from these which buffers change. So the last task whose effects
 /// are not all known stands in for all such, and may use every buffer.
 void add_operands(Mix& mix, std::span<const Effects> effects, const KnownMemory& memory) {
   const auto add = [&](Task& task, BufferId id, Access access) {
-    const bool possible = task.is_library_call() || mix.buffers[id].space != Space::pageable;
+    const bool possible = task.rewritable() == nullptr || mix.buffers[id].space != Space::pageable;
     if (possible) task.operands.push_back({{id, 0, mix.buffers[id].size}, access});
     return possible;
   };
@@ -152,9 +129,9 @@ void add_operands(Mix& mix, std::span<const Effects> effects, const KnownMemory&
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
     if (effects.empty() || !effects[id].is_complete) unknown.push_back(&mix.tasks[id]);
     if (effects.empty()) continue;
-    for (const Touch& touch : effects[id].touches) {
-      for (const BufferId buffer : memory.buffers_in(touch.range)) {
-        add(mix.tasks[id], buffer, access_of(touch));
+    for (const Effects::Use& use : effects[id].uses) {
+      for (const BufferId buffer : memory.buffers_in(use.range)) {
+        add(mix.tasks[id], buffer, access_of(use));
       }
     }
   }
@@ -171,8 +148,8 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
                   const KnownMemory& memory) {
   GraphMix result{.mix = {memory.buffers(), make_tasks(graph, kernels), true}};
   for (const GraphNode& node : graph.nodes) {
-    result.given_edges.push_back(node.after);
-    result.engines.push_back(engine_of(node, memory));
+    result.given_edges.push_back(node.task.after);
+    result.engines.push_back(engine_of(node.task, memory));
     result.needs_whole_gpu = result.needs_whole_gpu || node.needs_whole_gpu;
   }
   result.efforts = estimate_efforts(result.mix, *kernels.program);
@@ -191,10 +168,10 @@ void require_outputs_named(const GraphMix& graph) {
       "the graph will be run many times, so name all the memory that it writes in `buffers`";
   if (graph.mix.buffers.empty()) throw InputError(remedy);
   for (TaskId id = 0; id < graph.effects.size(); ++id) {
-    for (const Touch& touch : graph.effects[id].touches) {
-      if (!touch.is_unsaved) continue;
+    for (const Effects::Use& use : graph.effects[id].uses) {
+      if (!use.is_unsaved) continue;
       throw InputError(fmt::format("{} writes to the {} bytes at {:#x}, which are not named; {}",
-                                   graph.mix.tasks[id].name, touch.range.bytes(), touch.range.begin,
+                                   graph.mix.tasks[id].name, use.range.bytes(), use.range.begin,
                                    remedy));
     }
   }

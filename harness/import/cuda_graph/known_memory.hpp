@@ -13,11 +13,6 @@
 
 namespace fatkernel {
 
-/// Memory that CUDA knows of.
-struct Allocation {
-  AddressRange range{};
-  bool is_pinned = false;  ///< Otherwise it is device or managed memory.
-};
 using FindAllocation = std::function<std::optional<Allocation>(std::uintptr_t address)>;
 
 class KnownMemory {

@@ -14,9 +14,9 @@ std::vector<GraphNode> in_running_order(std::vector<GraphNode> nodes) {
   std::vector<std::size_t> waits(nodes.size());
   std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
   for (std::size_t id = 0; id < nodes.size(); ++id) {
-    waits[id] = nodes[id].after.size();
+    waits[id] = nodes[id].task.after.size();
     if (waits[id] == 0) ready.push(id);
-    for (const std::size_t earlier : nodes[id].after) followers[earlier].push_back(id);
+    for (const std::size_t earlier : nodes[id].task.after) followers[earlier].push_back(id);
   }
   std::vector<GraphNode> ordered;
   // To wait for a node is to wait for these of the ordered ones.
@@ -25,16 +25,18 @@ std::vector<GraphNode> in_running_order(std::vector<GraphNode> nodes) {
     const std::size_t id = ready.top();
     ready.pop();
     std::vector<std::size_t> after;
-    for (const std::size_t earlier : nodes[id].after) {
+    for (const std::size_t earlier : nodes[id].task.after) {
       after.insert(after.end(), stands_for[earlier].begin(), stands_for[earlier].end());
     }
     std::ranges::sort(after);
     after.erase(std::ranges::unique(after).begin(), after.end());
-    if (nodes[id].kind == GraphNode::Kind::empty) {
+    if (nodes[id].is_empty) {
       stands_for[id] = std::move(after);
     } else {
       stands_for[id] = {ordered.size()};
-      ordered.emplace_back(std::move(nodes[id])).after = std::move(after);
+      Task& task = ordered.emplace_back(std::move(nodes[id])).task;
+      task.after = std::move(after);
+      for (TaskEdge& edge : task.early_edges) edge.from = stands_for[edge.from].at(0);
     }
     for (const std::size_t later : followers[id]) {
       if (--waits[later] == 0) ready.push(later);

@@ -21,31 +21,17 @@ struct UsedKernel {
   ptx::KernelFacts facts{};
   std::size_t static_shared_bytes = 0;
   std::vector<Operand> variables{};
-  std::map<std::size_t, Access> access_at{};
-  std::map<std::size_t, bool> stores_at{};
-  std::map<std::vector<std::size_t>, bool> strays_with{};  // By where its pointers are.
+  std::map<std::vector<std::size_t>, ptx::Reach> reaches{};  // By where its pointers are.
 
-  Access access_through(std::size_t offset) {
-    const auto [known, is_new] = access_at.try_emplace(offset);
-    if (is_new) known->second = ptx::access_through(facts, offset);
-    return known->second;
-  }
-
-  bool follows_other_pointers(const KernelLaunch& launch) {
-    const auto [known, is_new] = strays_with.try_emplace(launch.pointer_offsets);
+  const ptx::Reach& reach_of(const KernelLaunch& launch) {
+    const auto [known, is_new] = reaches.try_emplace(launch.pointer_offsets);
     if (!is_new) return known->second;
     // Any other word may be a null pointer.
     std::vector words(launch.arguments.size() / ptx::word_bytes, ptx::Word::zero);
     for (const std::size_t offset : launch.pointer_offsets) {
       words[offset / ptx::word_bytes] = ptx::Word::pointer;
     }
-    return known->second = ptx::follows_other_pointers(facts, words);
-  }
-
-  bool stores_through(std::size_t offset) {
-    const auto [known, is_new] = stores_at.try_emplace(offset);
-    if (is_new) known->second = ptx::stores_through(facts, offset);
-    return known->second;
+    return known->second = ptx::find_reach(facts, words);
   }
 };
 
@@ -138,6 +124,7 @@ void mark_as_read(const Slice& slice, std::span<const Buffer> buffers, Indices i
 /// For a task whose only read operands so far are those that `reads` lists.
 void warn_of_operands(const Task& task, const KernelCall& call, UsedKernel& kernel,
                       std::span<const Buffer> buffers, TaskWarnings& warnings) {
+  const KernelLaunch& launch = *task.launch();
   for (std::size_t i = 0; i < task.operands.size(); ++i) {
     const Operand& operand = task.operands[i];
     const std::string& buffer = buffers[operand.range.buffer].name;
@@ -145,7 +132,8 @@ void warn_of_operands(const Task& task, const KernelCall& call, UsedKernel& kern
       warnings.emplace(call.arguments_line,
                        fmt::format("{} is given an empty range of {}, but its grid is not empty",
                                    call.kernel, in_quotes(buffer)));
-    } else if (!operand.writes() && kernel.stores_through(task.launch()->pointer_offsets[i])) {
+    } else if (!operand.writes() &&
+               kernel.reach_of(launch).use_of(launch.pointer_offsets[i] / ptx::word_bytes).writes) {
       warnings.emplace(call.reads[0].line,
                        fmt::format("\"reads\" lists {}, but {} has code that writes it; if that "
                                    "runs, tasks that must wait for each other may not",
@@ -157,10 +145,14 @@ void warn_of_operands(const Task& task, const KernelCall& call, UsedKernel& kern
 void complete(Task& task, UsedKernel& kernel) {
   auto& launch = std::get<KernelLaunch>(task.work);
   launch.kernel = kernel.name;
-  task.may_touch_anything = kernel.follows_other_pointers(launch);
+  const ptx::Reach& reach = kernel.reach_of(launch);
+  task.may_touch_anything = reach.is_untraced;
   for (std::size_t i = 0; i < task.operands.size(); ++i) {
     Access& access = task.operands[i].access;
-    if (access != Access::read) access = kernel.access_through(launch.pointer_offsets[i]);
+    // Until now a pointer is `read_write`, which one that straddles two words must stay.
+    const std::size_t offset = launch.pointer_offsets[i];
+    if (access == Access::read || offset % ptx::word_bytes != 0) continue;
+    access = reach.access_through(offset / ptx::word_bytes);
   }
   task.operands.insert(task.operands.end(), kernel.variables.begin(), kernel.variables.end());
 }

@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "harness/import/cuda_graph/needed_edges.hpp"
 #include "harness/plan/staging.hpp"
 #include "harness/report/text.hpp"
 
@@ -57,7 +56,8 @@ std::vector<std::string> describe_limits(const GraphMix& graph, std::span<const 
   std::map<std::string, Tally> ordered;
   for (TaskId id = 0; id < graph.mix.tasks.size(); ++id) {
     const Task& task = graph.mix.tasks[id];
-    const std::string& why = kept.empty() || kept[id].empty() ? task.why_unfused : kept[id];
+    std::string why = kept.empty() ? "" : kept[id];
+    if (why.empty() && task.launch() != nullptr) why = task.launch()->why_as_given;
     if (!why.empty()) ++unfused[why][task.what()];
     if (!graph.effects.empty() && !graph.effects[id].why_ordered.empty()) {
       ++ordered[graph.effects[id].why_ordered][task.what()];

@@ -25,9 +25,6 @@ constexpr double front_end_sync_us = 2;  // Between two branches, if either node
 constexpr double early_saving_us = 0.4;
 constexpr double root_stagger_us = 1;  // Between the starts of the first eight branches.
 constexpr double node_issue_us = 0.22;
-constexpr double owning_us_per_end = 1;
-constexpr double joining_us = 3.3;
-
 constexpr double dispatch_us = 0.0006;  // For each block, whichever SM it goes to.
 constexpr double signal_us = 0.00035;   // For each block that lets the next launch start early.
 constexpr double block_overhead_us = 0.15;
@@ -199,11 +196,6 @@ double graph_us(const TaskAnalysis& analysis, const Plan& plan,
     }
   }
   return replay_us + last_end_us;
-}
-
-double owning_us(const Plan& plan) {
-  const std::size_t ends = std::ranges::count_if(successors_in(plan), &std::vector<StepId>::empty);
-  return ends > most_loose_ends ? joining_us : owning_us_per_end * static_cast<double>(ends);
 }
 
 }  // namespace fatkernel

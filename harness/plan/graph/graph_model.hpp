@@ -11,10 +11,6 @@
 
 namespace fatkernel {
 
-/// A graph that owns resources is slower for each node that it ends in. Past this many, it is
-/// cheaper to have one more kernel wait for them all.
-inline constexpr std::size_t most_loose_ends = 3;
-
 /// Of one task or launch.
 struct Estimate {
   double alone_us = 0;  ///< With the GPU to itself.
@@ -36,8 +32,5 @@ std::vector<std::vector<Estimate>> scenarios_for(const std::vector<Estimate>& es
 /// The time of a plan that is replayed as a graph, and whose steps are all grids.
 double graph_us(const TaskAnalysis& analysis, const Plan& plan,
                 const std::vector<Estimate>& estimates);
-
-/// What owning its resources adds to that.
-double owning_us(const Plan& plan);
 
 }  // namespace fatkernel

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <utility>
 
-#include "harness/model/prologue.hpp"
 #include "harness/plan/graph/untuned_plans.hpp"
 #include "harness/plan/lanes.hpp"
+#include "harness/plan/lower.hpp"
 #include "harness/plan/side_by_side.hpp"
 
 namespace fatkernel {
@@ -20,8 +20,9 @@ void make_portable(Plan& plan, const Mix& mix) {
   const std::vector<bool> written = written_buffers(mix);
   for (Step& step : plan.steps) {
     step.urgent = false;
-    step.prefetch = step.prefetch && std::ranges::any_of(plan_prefetches(mix, step, written),
-                                                         &PlannedPrefetch::bytes);
+    step.prefetch = step.prefetch && std::ranges::any_of(step.tasks, [&](TaskId task) {
+                      return !plan_prefetches(mix, step, task, written).empty();
+                    });
   }
   const std::string_view word = ", prefetching";
   const std::size_t at = plan.summary.find(word);

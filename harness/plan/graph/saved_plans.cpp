@@ -9,7 +9,7 @@ namespace fatkernel {
 namespace {
 
 /// Raise it when the same graph may get other edges, operands or fusable kernels.
-constexpr int current_analysis = 2;
+constexpr int current_analysis = 3;
 
 }  // namespace
 

@@ -138,8 +138,7 @@ std::optional<Plan> plan_by_model(const GraphMix& graph, const Problem& problem)
   };
   std::optional<Plan> best;
   for (Plan& plan : propose_untuned(graph, problem)) {
-    const double own_us = owning_us(plan);
-    plan.modelled_us = graph_us(analysis, plan, scenarios[0]) + own_us;
+    plan.modelled_us = graph_us(analysis, plan, scenarios[0]);
     if (best && plan.modelled_us >= best->modelled_us) continue;
     const double share = is_chain(as_given) && is_chain(plan) ? least_chain_share : least_share;
     const double least_us = std::max(least_gain_us, share * *plan.modelled_us);
@@ -148,7 +147,7 @@ std::optional<Plan> plan_by_model(const GraphMix& graph, const Problem& problem)
       // Beside a task that turns out very long there is nothing to gain, and next to nothing to
       // lose.
       const double slack_us = 0.01 * std::max(given_us[i] - given_us[0], 0.0);
-      gains = given_us[i] - graph_us(analysis, plan, scenarios[i]) - own_us + slack_us >= least_us;
+      gains = given_us[i] - graph_us(analysis, plan, scenarios[i]) + slack_us >= least_us;
     }
     if (gains) best = std::move(plan);
   }

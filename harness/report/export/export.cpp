@@ -8,8 +8,6 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/report/export/interface.hpp"
-#include "harness/report/export/plan_tables.hpp"
-#include "harness/report/export/self_test.hpp"
 #include "harness/report/export/text.hpp"
 
 namespace fatkernel {
@@ -22,15 +20,24 @@ constexpr std::string_view header_template =
 constexpr std::string_view source_template =
 #include "harness/report/export/templates/plan.cu.in.inc"
     ;
-constexpr std::string_view loading_template =
-#include "harness/report/export/templates/loading.cu.in.inc"
-    ;
-constexpr std::string_view binding_template =
-#include "harness/report/export/templates/binding.cu.in.inc"
-    ;
-constexpr std::string_view ordering_part =
-#include "harness/report/export/templates/ordering.cu.in.inc"
-    ;
+constexpr std::string_view runtime_files[] = {
+#include "include/fatkernel/detail/outside_capture.hpp.inc"
+    ,
+#include "harness/model/executable.hpp.inc"
+    ,
+#include "harness/runtime/runtime.hpp.inc"
+    ,
+#include "harness/runtime/runtime.cpp.inc"
+};
+
+/// The library's own runtime. It stands in the export's namespace, so it must include nothing.
+std::string runtime_source() {
+  std::string text;
+  for (const std::string_view file : runtime_files) {
+    text.append(file.substr(file.find("namespace fatkernel"))) += '\n';
+  }
+  return text;
+}
 
 /// Past this, nvcc takes minutes and gigabytes over the tables.
 constexpr std::size_t most_tasks = 100'000;
@@ -45,7 +52,7 @@ void require_exportable(const Mix& mix, const Plan& plan) {
     throw InputError(fmt::format("an export holds at most {} tasks, and this mix has {}",
                                  most_tasks, mix.tasks.size()));
   }
-  if (const auto call = std::ranges::find_if(mix.tasks, &Task::is_library_call);
+  if (const auto call = std::ranges::find_if(mix.tasks, &Task::is<LibraryCall>);
       call != mix.tasks.end()) {
     throw InputError(fmt::format("task {}: a library call cannot be exported", call->name));
   }
@@ -73,15 +80,10 @@ std::string header(const ExportRequest& request, const Interface& interface) {
 }
 
 std::string source(const ExportRequest& request, const Interface& interface) {
-  return fill_in(source_template,
-                 {{"name", interface.name},
-                  {"compute_capability", std::to_string(request.device.compute_capability)},
-                  {"as_graph", fmt::format("{}", request.plan.as_graph)},
-                  {"tables", plan_tables(request, interface)},
-                  {"loading", fill_in(loading_template, {{"name", interface.name}})},
-                  {"binding", fill_in(binding_template, {{"name", interface.name}})},
-                  {"ordering", std::string(ordering_part)},
-                  {"accessors", define_accessors(request.file, interface)}});
+  return fill_in(source_template, {{"name", interface.name},
+                                   {"runtime", runtime_source()},
+                                   {"tables", define_tables(request, interface)},
+                                   {"accessors", define_accessors(request.file, interface)}});
 }
 
 std::string summary(const ExportRequest& request, const Interface& interface) {

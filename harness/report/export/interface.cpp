@@ -173,12 +173,15 @@ std::string define_accessors(const MixFile& file, const Interface& interface) {
   std::string text;
   for (std::size_t i = 0; i < file.symbols.size(); ++i) {
     const Symbol& symbol = file.symbols[i];
-    const auto define = [&](const std::string& signature, const char* verb) {
-      text += fmt::format("\nvoid Plan::{} {{\n  state_->code.{}({}, values, stream);\n}}\n",
-                          signature, verb, i);
+    const auto define = [&](const std::string& signature, const char* work) {
+      text += fmt::format(
+          "\nvoid Plan::{} {{\n  const auto variable = state_->variables[{}];\n  {};\n}}\n",
+          signature, i, work);
     };
-    define(setter(symbol, interface.symbols[i]), "set");
-    if (has_getter(file, symbol)) define(getter(symbol, interface.symbols[i]), "get");
+    define(setter(symbol, interface.symbols[i]), "state_->modules.set(variable, values, stream)");
+    if (!has_getter(file, symbol)) continue;
+    define(getter(symbol, interface.symbols[i]),
+           "detail::queue_copy(variable.address, values, variable.bytes, stream)");
   }
   return text;
 }

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "harness/import/mix_file/mix_file.hpp"
+#include "harness/report/export/export.hpp"
+#include "harness/store/files.hpp"
 
 namespace fatkernel::exporting {
 
@@ -39,7 +41,14 @@ bool has_getter(const MixFile& file, const Symbol& symbol);
 std::string include_types(const MixFile& file, const Interface& interface);
 std::string declare_fields(const MixFile& file, const Interface& interface);
 std::string declare_accessors(const MixFile& file, const Interface& interface);
-/// They rely on symbol i being row i of the table of variables.
 std::string define_accessors(const MixFile& file, const Interface& interface);
+
+/// The plan and the serial launches as Executables, and Arguments' fields. Throws InputError if the
+/// symbols' values are too large to embed.
+std::string define_tables(const ExportRequest& request, const Interface& interface);
+
+/// The text of NAME_test.cu. Adds a file for each buffer whose data is too large to stand in it.
+std::string self_test(const MixFile& file, const Interface& interface,
+                      std::vector<File>& data_files);
 
 }  // namespace fatkernel::exporting

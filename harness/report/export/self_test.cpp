@@ -1,5 +1,3 @@
-#include "harness/report/export/self_test.hpp"
-
 #include <algorithm>
 #include <cstddef>
 #include <string>
@@ -7,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/report/export/interface.hpp"
 #include "harness/report/export/text.hpp"
 #include "harness/support/arithmetic.hpp"
 

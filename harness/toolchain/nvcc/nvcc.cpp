@@ -158,7 +158,7 @@ Nvcc::Run Nvcc::run(const std::string& phase, const fs::path& file,
   Texts words = command(phase);
   words.insert(words.end(), {"-o", product, fmt::format("-Xcompiler=@{}", options.string())});
 
-  Run result{run_process(std::move(words), folder_, scratch)};
+  Run result{run_process(words, folder_, scratch)};
   if (result.process.succeeded) result.product = without_all(read_file(product), scratch.path());
   return result;
 }
@@ -186,7 +186,7 @@ Texts Nvcc::ptxas_options() const {
     const TemporaryFolder scratch;
     Texts words = command("-cubin");
     words.emplace_back("--dryrun");
-    const ProcessResult result = run_process(std::move(words), folder_, scratch);
+    const ProcessResult result = run_process(words, folder_, scratch);
     if (!result.succeeded) throw CompileError(trimmed(result.output));
     return ptxas_options_in(result.output);
   });

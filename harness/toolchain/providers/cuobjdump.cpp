@@ -26,7 +26,7 @@ std::string run_cuobjdump(std::vector<std::string> arguments, const std::string&
   }
   write_files({{folder.path() / "code.fatbin", fat_binary}});
   arguments.emplace_back("code.fatbin");
-  auto [succeeded, output] = run_process(std::move(arguments), folder.path(), folder, max_bytes);
+  auto [succeeded, output] = run_process(arguments, folder.path(), folder, max_bytes);
   if (output.size() >= max_bytes) throw InputError("it holds over 1 GiB of PTX");
   if (!succeeded) {
     output.erase(output.find_last_not_of('\n') + 1);

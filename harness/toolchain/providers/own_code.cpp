@@ -1,11 +1,9 @@
-#include "harness/toolchain/providers/own_code.hpp"
-
 #include <algorithm>
 
-#include "harness/model/errors.hpp"
 #include "harness/ptx/excerpt.hpp"
 #include "harness/toolchain/assembler.hpp"
 #include "harness/toolchain/cubin.hpp"
+#include "harness/toolchain/providers/provider.hpp"
 #include "harness/toolchain/providers/ptx_outline.hpp"
 
 namespace fatkernel {
@@ -65,17 +63,13 @@ std::function<bool()> OwnCode::test_of(const ptx::Module& module, const DiskCach
   const Assembler assembler{architecture_of(cubin->target), ptxas_options(module), cache};
   return [&module, facts, wanted, assembler, linked = is_linked(cubin->contents())] {
     const auto gives_it = [&](const std::string& text) {
-      return wanted == machine_code_of(linked ? assembler.assemble_separately(text, module.target)
-                                              : assembler.assemble_whole(text, module.target).cubin,
-                                       facts);
+      const std::string made = linked ? assembler.assemble_separately(text, module.target)
+                                      : assembler.assemble_whole(text, module.target).cubin;
+      return !made.empty() && wanted == machine_code_of(made, facts);
     };
     const ptx::KernelFacts* const kernel = &facts;
-    try {
-      // The layout of variables and of shared memory may depend on the module's other kernels.
-      return gives_it(ptx::print_excerpt(module, {&kernel, 1})) || gives_it(module.text);
-    } catch (const InputError&) {
-      return false;
-    }
+    // The layout of variables and of shared memory may depend on the module's other kernels.
+    return gives_it(ptx::print_excerpt(module, {&kernel, 1})) || gives_it(module.text);
   };
 }
 

@@ -16,8 +16,7 @@
 #include "harness/support/in_parallel.hpp"
 #include "harness/toolchain/providers/cuobjdump.hpp"
 #include "harness/toolchain/providers/fat_binary.hpp"
-#include "harness/toolchain/providers/own_code.hpp"
-#include "harness/toolchain/providers/ptx_match.hpp"
+#include "harness/toolchain/providers/provider.hpp"
 #include "harness/toolchain/providers/ptx_outline.hpp"
 #include "harness/toolchain/providers/same_code.hpp"
 #include "harness/toolchain/rounding.hpp"
@@ -30,8 +29,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view other_ways = "fatkernel_embed_ptx or GraphOptions::ptx_files";
 constexpr std::string_view about_libraries =
     "Kernels of libraries such as cuBLAS have no PTX, and need no mending";
-
-using Candidates = std::vector<std::shared_ptr<PtxCandidate>>;
 
 std::string describe_obstacle(const fs::path& binary, const InputError& error) {
   if (dynamic_cast<const NoCuobjdumpError*>(&error) != nullptr) {
@@ -51,23 +48,13 @@ std::string describe_obstacle(const fs::path& binary, const InputError& error) {
 
 class Finder {
  public:
-  explicit Finder(const PtxPlaces& places) : places_(places) {
-    for (const PtxText& text : places.given) {
-      const PtxOutline outline = outline_of(text.name, text.text);
-      const auto candidate =
-          std::make_shared<PtxCandidate>(text.name, outline.target, [&] { return text.text; });
-      for (const std::string& kernel : outline.kernels) {
-        given_[kernel].push_back(candidate);
-        if (!text.is_embedded) given_by_hand_[kernel].push_back(candidate);
-      }
-    }
-  }
+  explicit Finder(const PtxPlaces& places) : places_(places) {}
 
   /// Threads may call it at once. They take turns, except while they wait for ptxas.
   FoundPtx find(const LoadedKernel& kernel) {
     const std::scoped_lock turn(mutex_);
     FoundPtx found;
-    if (places_.search_binaries || !given_[kernel.symbol].empty()) found = search(kernel);
+    if (places_.search_binaries || given_->may_have(kernel)) found = search(kernel);
     if (!found.module && found.trouble.empty()) {
       found.trouble =
           fmt::format("no PTX for it was found; give it with {}. {}", other_ways, about_libraries);
@@ -112,14 +99,14 @@ class Finder {
   }
 
   FoundPtx ptx_of(const OwnCode& own, const LoadedKernel& kernel) {
-    const PtxMatches given = match_ptx(kernel, given_[kernel.symbol]);
+    const PtxMatches given = match_ptx(kernel, given_->candidates(kernel, &own));
     for (const auto& module : given.modules) {
       if (FoundPtx found = describe_build(module, own, kernel);
           found.module && is_made_from(own, *module)) {
         return found;
       }
     }
-    const PtxMatches inside = match_ptx(kernel, ptx_inside(own));
+    const PtxMatches inside = match_ptx(kernel, inside_->candidates(kernel, &own));
     const auto is_given = [&](const std::shared_ptr<const ptx::Module>& module) {
       return std::ranges::any_of(given.modules, [&](const auto& other) {
         return ptx::is_same_kernel(*module, *other, kernel.symbol);
@@ -153,23 +140,10 @@ class Finder {
     return test.get_future().get();
   }
 
-  Candidates ptx_inside(const OwnCode& own) {
-    Candidates candidates;
-    for (const DeviceImage& image : own.fat_binary().images) {
-      if (!image.is_ptx || !own.may_come_from(image.target)) continue;
-      if (!inside_.contains(&image)) {
-        inside_[&image] = std::make_shared<PtxCandidate>(
-            image.name, image.target, [text = image.contents()] { return text; });
-      }
-      candidates.push_back(inside_.at(&image));
-    }
-    return candidates;
-  }
-
   /// No binary has the kernel, so the program loaded it as it ran. Only its author can give its
   /// PTX.
   FoundPtx ptx_of_loaded_module(const LoadedKernel& kernel) {
-    const PtxMatches given = match_ptx(kernel, given_by_hand_[kernel.symbol]);
+    const PtxMatches given = match_ptx(kernel, given_->candidates(kernel, nullptr));
     std::vector<FoundPtx> choices;
     std::string trouble = given.trouble;
     for (const auto& module : given.modules) {
@@ -234,10 +208,9 @@ class Finder {
 
   const PtxPlaces& places_;
   std::mutex mutex_;
-  std::map<std::string, Candidates> given_;  // By the kernels that they name.
-  std::map<std::string, Candidates> given_by_hand_;
+  std::unique_ptr<PtxProvider> given_ = provide_texts(places_.given);
+  std::unique_ptr<PtxProvider> inside_ = provide_from_binaries();
   std::map<fs::path, std::vector<FatBinary>> fat_binaries_;
-  std::map<const DeviceImage*, std::shared_ptr<PtxCandidate>> inside_;
 };
 
 }  // namespace

@@ -39,26 +39,23 @@ inline Launch prepare_fat(const void* kernel, const TableBuilder& table, Dispatc
   return launch;
 }
 
-struct QueueOptions {
-  bool resident = true;
-  std::uint32_t resident_blocks = 0;  ///< 0 for as many as fit on the device.
-  Dispatch dispatch = Dispatch::automatic;
-};
+/// As many as fit on the device.
+inline std::uint32_t resident_blocks(const void* kernel, const TableBuilder& table) {
+  allow_shared_memory(kernel, table.shared_bytes());
+  int per_sm = 0;
+  fatkernel::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                       &per_sm, kernel, static_cast<int>(table.threads()), table.shared_bytes()),
+                   "finding how many blocks fit");
+  return per_sm * detail::device_attribute(cudaDevAttrMultiProcessorCount);
+}
 
 /// For a kernel that takes a QueueView.
-inline Launch prepare_queue(const void* kernel, const QueueBuilder& queue, QueueOptions options) {
+inline Launch prepare_queue(const void* kernel, const QueueBuilder& queue, bool resident) {
   if (queue.table().blocks() == 0) return {};
   Launch launch = size_launch(kernel, queue.table());
-  if (options.resident && options.resident_blocks == 0) {
-    int per_sm = 0;
-    fatkernel::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-                         &per_sm, kernel, static_cast<int>(launch.block.x), launch.shared_bytes),
-                     "finding how many blocks fit");
-    options.resident_blocks = per_sm * detail::device_attribute(cudaDevAttrMultiProcessorCount);
-  }
-  if (options.resident) launch.grid.x = std::min(launch.grid.x, options.resident_blocks);
-  launch.memory = upload(queue.image(options.dispatch));
-  launch.parameter = bytes_of(queue.view(launch.memory.get(), options.dispatch, options.resident));
+  if (resident) launch.grid.x = std::min(launch.grid.x, resident_blocks(kernel, queue.table()));
+  launch.memory = upload(queue.image(Dispatch::automatic));
+  launch.parameter = bytes_of(queue.view(launch.memory.get(), Dispatch::automatic, resident));
   return launch;
 }
 

@@ -70,18 +70,20 @@ __device__ inline bool is_last_to_leave(Claim& claim) {
   return last;
 }
 
-/// `before_wait(work)` is a chance to use the time that a block would spend waiting.
-template <Body... Bodies, class BeforeWait>
-__device__ __forceinline__ void drain_queue(const QueueView& queue, BeforeWait before_wait) {
+/// The loop needs a few registers beside a body's own.
+template <Body... Bodies>
+inline constexpr int looping_max_registers = std::max(fused_max_registers<Bodies...>, 40);
+
+template <Body... Bodies>
+__global__ void __maxnreg__(looping_max_registers<Bodies...>)
+    queue_kernel(const __grid_constant__ QueueView queue) {
   __shared__ Claim claim;
   do {
     if (threadIdx.x == 0) draw_ticket(queue, claim);
     __syncthreads();
     if (claim.empty || is_surplus(queue.table, claim.work)) return;
-    run_assignment<Bodies...>(queue.table, claim.work, [&](std::uint32_t threads) {
-      before_wait(claim.work);
-      await_tasks(queue, claim, threads);
-    });
+    run_assignment<Bodies...>(queue.table, claim.work,
+                              [&](std::uint32_t threads) { await_tasks(queue, claim, threads); });
 
     const std::uint32_t done = claim.counter;
     if (queue.resident) __syncthreads();
@@ -90,16 +92,6 @@ __device__ __forceinline__ void drain_queue(const QueueView& queue, BeforeWait b
       increment_release(queue.counters + done);
     }
   } while (queue.resident);
-}
-
-/// The loop needs a few registers beside a body's own.
-template <Body... Bodies>
-inline constexpr int looping_max_registers = std::max(fused_max_registers<Bodies...>, 40);
-
-template <Body... Bodies>
-__global__ void __maxnreg__(looping_max_registers<Bodies...>)
-    queue_kernel(const __grid_constant__ QueueView queue) {
-  drain_queue<Bodies...>(queue, [](Assignment /*work*/) {});
 }
 
 }  // namespace fatkernel::detail

@@ -70,11 +70,15 @@ class TableBuilder {
     return blocks() > (1U << 22) ? Dispatch::range_search : Dispatch::block_table;
   }
 
+  [[nodiscard]] std::size_t image_bytes(Dispatch dispatch) const {
+    const bool has_entries = resolve(dispatch) == Dispatch::block_table;
+    return entries_offset() + (has_entries ? blocks() * sizeof(Assignment) : 0);
+  }
+
   /// The table's bytes: records, then ranges, then the block entries if `dispatch` uses them.
   [[nodiscard]] std::vector<std::byte> image(Dispatch dispatch) const {
     const bool has_entries = resolve(dispatch) == Dispatch::block_table;
-    std::vector<std::byte> bytes(entries_offset() +
-                                 (has_entries ? blocks() * sizeof(Assignment) : 0));
+    std::vector<std::byte> bytes(image_bytes(dispatch));
     const auto put = [&]<class Part>(std::size_t offset, const Part& value) {
       static_assert(std::has_unique_object_representations_v<Part>, "padding has no set value");
       std::memcpy(&bytes[offset], &value, sizeof value);

@@ -1,0 +1,318 @@
+#include "harness/plan/lower.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "harness/model/copies.hpp"
+#include "harness/support/arithmetic.hpp"
+
+namespace fatkernel {
+namespace {
+
+/// As cudaMalloc's, so that no two launches' counters share a cache line.
+constexpr std::size_t table_alignment = 256;
+
+/// Returns where the bytes start.
+std::size_t append(std::string& pool, std::span<const std::byte> bytes, std::size_t alignment) {
+  const std::size_t start = divide_up(pool.size(), alignment) * alignment;
+  pool.resize(start);
+  pool.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return start;
+}
+
+/// Each step's part in starting the next one on its lane, and in waiting for the previous one.
+std::vector<Prologue> prologues_of(const Plan& plan) {
+  std::vector<Prologue> result;
+  std::map<std::size_t, StepId> last_on_lane;
+  for (const Step& step : plan.steps) {
+    if (step.start != Start::after_end) result[last_on_lane.at(step.lane)].release_first = true;
+    last_on_lane[step.lane] = result.size();
+    result.push_back(
+        {step.prefetch, false, step.start == Start::early, step.start == Start::beside});
+  }
+  return result;
+}
+
+class Lowering {
+ public:
+  Lowering(const Mix& mix, const Plan& plan, const Backend& backend, LoweringOptions options)
+      : mix_(mix), backend_(backend), options_(options) {
+    result_.as_graph = plan.as_graph || options.as_graph;
+    result_.stream_partitions = {-1};
+    // A verifier lowers each task by itself, so nothing walks the whole mix without need.
+    if (std::ranges::any_of(plan.steps, [](const Step& s) { return s.form != Form::grid; })) {
+      dependencies_ = find_dependencies(mix);
+    }
+    if (std::ranges::any_of(plan.steps, &Step::prefetch)) written_ = written_buffers(mix);
+    for (TaskId id = 0; options.traced && id < mix.tasks.size(); ++id) {
+      first_records_.push_back(id == 0 ? 0 : first_records_.back() + mix.tasks[id - 1].blocks());
+    }
+  }
+
+  void add(const Step& step, Prologue prologue) {
+    Nodes& lane_ends = lane_ends_[step.lane];
+    ends_ = lane_ends;
+    for (const StepId earlier : step.after) {
+      for (const std::size_t node : step_ends_[earlier]) {
+        if (std::ranges::count(ends_, node) == 0) ends_.push_back(node);
+      }
+    }
+    stream_ = stream_of(step);
+    const bool records_events = options_.records_events && !step.is_rewritable(mix_);
+    if (records_events) add_node(Work::event, 2 * step_ends_.size());
+    add_work(step, {prologue, options_.traced});
+    if (records_events) add_node(Work::event, (2 * step_ends_.size()) + 1);
+    if (step.blocking && !result_.nodes.empty()) result_.nodes.back().blocking = true;
+    step_ends_.push_back(lane_ends = ends_);
+  }
+
+  Executable finish() { return std::move(result_); }
+
+ private:
+  using Nodes = std::vector<std::size_t>;
+  using Place = Executable::Place;
+  using Target = Executable::Target;
+  using Work = Executable::Work;
+
+  /// Lane 0 is the caller's stream, unless it has a partition.
+  std::size_t stream_of(const Step& step) {
+    if (step.lane == 0 && !step.partition) return 0;
+    const auto [known, is_new] = streams_.try_emplace(step.lane, streams_.size() + 1);
+    if (is_new) result_.stream_partitions.push_back(step.partition ? int{*step.partition} : -1);
+    return known->second;
+  }
+
+  /// The node waits for `ends_`, and then stands for them.
+  void add_node(Work work, std::size_t row, EdgeKind kind = EdgeKind::full) {
+    result_.nodes.push_back({work, row, stream_, {result_.edges.size(), ends_.size()}, false});
+    for (const std::size_t from : ends_) result_.edges.push_back({from, kind});
+    ends_ = {result_.nodes.size() - 1};
+  }
+
+  [[nodiscard]] Executable::Address address_of(const Range& range) const {
+    return {range.buffer, range.offset * mix_.element_bytes(range)};
+  }
+
+  void add_work(const Step& step, Additions additions) {
+    const Task& first = mix_.tasks.at(step.tasks.at(0));
+    const bool is_plain =
+        !step.fused() && !step.has_settings() && !additions.traced && additions.prologue.empty();
+    if (first.is_copy()) {
+      for (const auto& [from, to] : join_copies(mix_, step.tasks)) {
+        add_transfer(Work::copy, {address_of(from), address_of(to), mix_.bytes(from), 0});
+      }
+    } else if (const auto* fill = std::get_if<Fill>(&first.work)) {
+      add_fill(step.tasks.front(), fill->bits);
+    } else if (first.rewritable() == nullptr || (first.graph_node != nullptr && is_plain)) {
+      add_as_given(step.tasks.front());
+    } else {
+      add_kernels(step, additions);
+    }
+  }
+
+  void add_transfer(Work work, const Executable::Transfer& transfer) {
+    if (transfer.bytes == 0) return;
+    result_.transfers.push_back(transfer);
+    add_node(work, result_.transfers.size() - 1);
+  }
+
+  void add_fill(TaskId task, std::uint64_t bits) {
+    const Range& range = mix_.tasks[task].operands.front().range;
+    const std::size_t width = mix_.element_bytes(range);
+    const std::uint64_t first_byte = bits & 0xff;
+    if (((first_byte * 0x0101010101010101) ^ bits) << (64 - (8 * width)) == 0) {
+      add_transfer(Work::memset,
+                   {{}, address_of(range), mix_.bytes(range), static_cast<int>(first_byte)});
+      return;
+    }
+    relocate(add_launch({}, backend_.fill(range.size, width, bits)), address_of(range));
+  }
+
+  /// In a graph, an edge keeps the kind that it was given wherever both its tasks are as given.
+  /// Elsewhere it is a full edge, which is always safe.
+  void add_as_given(TaskId task) {
+    add_node(Work::external, task);
+    if (!result_.as_graph) return;
+    for (Executable::Edge& edge : std::span(result_.edges).last(result_.nodes.back().edges.count)) {
+      const Executable::Node& from = result_.nodes[edge.from];
+      const std::vector<TaskEdge>& given = mix_.tasks[task].early_edges;
+      const auto same = std::ranges::find(given, from.row, &TaskEdge::from);
+      if (from.work != Work::external || same == given.end()) continue;
+      edge.kind = same->kind;
+      ends_.push_back(edge.from);  // A plan takes a step's end for the end of all before it.
+    }
+  }
+
+  [[nodiscard]] Fusion fusion_of(const Step& step) const {
+    if (step.form == Form::grid) {
+      return {Grid{step.coarsening, options_.self_contained}, step.dispatch};
+    }
+    WorkQueue queue{dependencies_among(step.tasks, dependencies_)};
+    if (step.form == Form::resident) queue.persistent_blocks = step.resident_blocks;
+    return {std::move(queue), step.dispatch};
+  }
+
+  void add_kernels(const Step& step, Additions additions) {
+    std::vector<const KernelLaunch*> launches;
+    launches.reserve(step.tasks.size());
+    for (const TaskId task : step.tasks) launches.push_back(mix_.tasks.at(task).rewritable());
+    const Fusion fusion = fusion_of(step);
+    const Nodes before = ends_;
+    Nodes parts;
+    for (Launches rest = launches; !rest.empty();) {
+      std::size_t count = step.fused() ? rest.size() : 0;
+      if (count > 0 && options_.self_contained && step.form == Form::grid) {
+        count = backend_.most_in_parameters(rest, additions);
+      }
+      const LaunchImage image = count == 0 ? backend_.alone(*rest.front(), additions)
+                                           : backend_.fused(rest.first(count), fusion, additions);
+      ends_ = before;
+      const Place start = add_launch(step, image);
+      parts.push_back(ends_.front());
+      for (const LaunchImage::TaskPlaces& places : image.tasks) {
+        add_task(step, step.tasks[launches.size() - rest.size()], start, places);
+        rest = rest.subspan(1);
+      }
+    }
+    ends_ = std::move(parts);
+  }
+
+  /// Returns the place from which the image's TaskPlaces count.
+  Place add_launch(const Step& step, const LaunchImage& image) {
+    const std::size_t parameters = append(result_.parameters, image.parameters, 16);
+    Place start{false, parameters};
+    if (!image.table.empty()) start = {true, append(result_.tables, image.table, table_alignment)};
+    for (const std::size_t at : image.table_pointers) {
+      std::size_t offset = 0;
+      std::memcpy(&offset, &image.parameters[at], sizeof offset);
+      relocate({false, parameters + at}, {0, start.offset + offset}, Target::tables);
+    }
+    const std::size_t static_bytes =
+        image.binary != nullptr ? image.binary->entries.at(image.entry).static_shared_bytes : 0;
+    result_.launches.push_back(
+        {kernel_of(image), image.grid, image.block,
+         image.may_pad ? step.padded(image.shared_bytes, static_bytes) : image.shared_bytes,
+         parameters, image.cooperative, step.urgent,
+         step.carve_out_pct ? int{*step.carve_out_pct} : -1});
+    add_node(Work::launch, result_.launches.size() - 1,
+             step.start == Start::after_end ? EdgeKind::full : EdgeKind::programmatic);
+    return start;
+  }
+
+  void add_task(const Step& step, TaskId id, Place start, const LaunchImage::TaskPlaces& places) {
+    const auto at = [&](std::size_t bytes) { return Place{start.in_tables, start.offset + bytes}; };
+    const Task& task = mix_.tasks[id];
+    result_.arguments.push_back({id, at(places.arguments)});
+    const std::vector<std::size_t>& pointers = task.launch()->pointer_offsets;
+    for (std::size_t i = 0; i < pointers.size(); ++i) {
+      relocate(at(places.arguments + pointers[i]), address_of(task.operands[i].range));
+    }
+    if (options_.traced) {
+      relocate(at(places.records), {mix_.buffers.size(), first_records_[id] * sizeof(BlockRecord)});
+    }
+    if (!places.prefetches) return;
+    Place next = at(*places.prefetches);
+    for (const PlannedPrefetch& planned : plan_prefetches(mix_, step, id, written_)) {
+      const Prefetch entry{nullptr, planned.slice_bytes, planned.bytes};
+      std::string& pool = next.in_tables ? result_.tables : result_.parameters;
+      std::memcpy(&pool[next.offset], &entry, sizeof entry);
+      relocate(next, planned.address, Target::prefetch);
+      next.offset += sizeof entry;
+    }
+  }
+
+  void relocate(Place at, Executable::Address address, Target target = Target::buffer) {
+    result_.relocations.push_back({at, target, address});
+  }
+
+  std::size_t kernel_of(const LaunchImage& image) {
+    const void* const owner = image.binary != nullptr ? image.binary : image.compiled;
+    const auto [known, is_new] = kernels_.try_emplace({owner, image.entry}, kernels_.size());
+    if (!is_new) return known->second;
+    std::vector<std::size_t>& offsets = result_.parameter_offsets;
+    Executable::Kernel kernel{
+        0, "", {offsets.size(), image.parameter_offsets.size()}, image.compiled};
+    offsets.insert(offsets.end(), image.parameter_offsets.begin(), image.parameter_offsets.end());
+    if (image.binary != nullptr) {
+      kernel.module = module_of(*image.binary);
+      kernel.entry = image.binary->entries.find(image.entry)->first;
+    }
+    result_.kernels.push_back(kernel);
+    return known->second;
+  }
+
+  std::size_t module_of(const Binary& binary) {
+    const auto row_of = [&](const Binary& one) {
+      const auto [known, is_new] = modules_.try_emplace(&one, modules_.size());
+      if (is_new) result_.modules.push_back(one.module());
+      return known->second;
+    };
+    if (modules_.contains(&binary)) return modules_.at(&binary);
+    const std::size_t row = row_of(binary);
+    result_.modules[row].links = {result_.links.size(), binary.links.size()};
+    for (const Binary::Link& link : binary.links) {
+      result_.links.push_back({row_of(*link.home), link.variable, link.stand_in, link.by_address});
+    }
+    return row;
+  }
+
+  const Mix& mix_;
+  const Backend& backend_;
+  LoweringOptions options_;
+  Dependencies dependencies_;
+  std::vector<bool> written_;
+  std::vector<std::size_t> first_records_;  // Of each task.
+
+  Executable result_;
+  std::map<const Binary*, std::size_t> modules_;
+  std::map<std::pair<const void*, std::string>, std::size_t> kernels_;
+  std::map<std::size_t, std::size_t> streams_;  // By lane.
+  std::map<std::size_t, Nodes> lane_ends_;
+  std::vector<Nodes> step_ends_;
+  Nodes ends_;  // What the next node of this step waits for.
+  std::size_t stream_ = 0;
+};
+
+}  // namespace
+
+Executable lower(const Mix& mix, const Plan& plan, const Backend& backend,
+                 LoweringOptions options) {
+  Lowering lowering(mix, plan, backend, options);
+  const std::vector<Prologue> prologues = prologues_of(plan);
+  for (StepId id = 0; id < plan.steps.size(); ++id) lowering.add(plan.steps[id], prologues[id]);
+  return lowering.finish();
+}
+
+std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step, TaskId task,
+                                             const std::vector<bool>& written) {
+  constexpr std::size_t unit = 16;
+  // A block with more to read runs for long enough to hide the latency by itself.
+  constexpr std::size_t most_slice_bytes = 32 << 10;
+  const bool coarse = step.coarsening > 1;
+  std::vector<PlannedPrefetch> inputs;
+  for (const Operand& operand : mix.tasks[task].operands) {
+    const Range& range = operand.range;
+    const bool ready = coarse ? operand.reads() : !written[range.buffer];
+    const Buffer& buffer = mix.buffers[range.buffer];
+    const bool aligned = reinterpret_cast<std::uintptr_t>(buffer.borrowed) % unit == 0;
+    if (!ready || !aligned || buffer.space != Space::device) continue;
+    const std::size_t first = divide_up(range.offset * mix.element_bytes(range), unit);
+    const std::size_t end = range.end() * mix.element_bytes(range) / unit;
+    if (end <= first) continue;
+    const std::size_t bytes = unit * (end - first);
+    const std::size_t slice = unit * divide_up(end - first, mix.tasks[task].blocks());
+    if (slice > most_slice_bytes || !std::in_range<std::uint32_t>(bytes)) continue;
+    inputs.push_back({{range.buffer, unit * first},
+                      static_cast<std::uint32_t>(slice),
+                      static_cast<std::uint32_t>(bytes)});
+  }
+  std::ranges::stable_sort(inputs, std::greater(), &PlannedPrefetch::bytes);
+  inputs.resize(std::min(inputs.size(), coarse ? prefetches_per_task : 2));
+  return inputs;
+}
+
+}  // namespace fatkernel
