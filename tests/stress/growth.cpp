@@ -62,14 +62,13 @@ struct Growth {
   }
 };
 
-Growth measure_growth(const std::function<void()>& round, const std::function<void()>& settle) {
+Growth measure_growth(const std::function<void()>& round) {
   unsigned done = 0;
   const auto use_after_stretch = [&] {
     for (unsigned i = 0; i < scaled(rounds_per_stretch) && !testing::Test::HasFailure(); ++i) {
       const Watched watched(fmt::format("round {}", ++done));
       round();
     }
-    if (settle) settle();
     return memory_use();
   };
   Growth growth{};
@@ -84,13 +83,8 @@ Growth measure_growth(const std::function<void()>& round, const std::function<vo
 
 }  // namespace
 
-double heap_bytes_lost(const std::function<void()>& round) {
-  const std::int64_t bytes = std::max<std::int64_t>(measure_growth(round, {}).late_heap_bytes(), 0);
-  return static_cast<double>(bytes) / (late_stretches * scaled(rounds_per_stretch));
-}
-
-void expect_no_growth(const std::function<void()>& round, const GrowthRules& rules) {
-  const Growth growth = measure_growth(round, rules.settle);
+void expect_no_growth(const std::function<void()>& round) {
+  const Growth growth = measure_growth(round);
   if (testing::Test::HasFailure()) return;
 
   const auto& [before, after, heap_gains] = growth;
@@ -105,9 +99,7 @@ void expect_no_growth(const std::function<void()>& round, const GrowthRules& rul
   EXPECT_LE(gpu_kib, 4096);  // The driver allocates 2 MiB at a time.
 
   // Losing one block in each round would add twice what is allowed.
-  const auto excused =
-      std::llround(rules.excused_bytes * late_stretches * scaled(rounds_per_stretch));
-  EXPECT_LE(growth.late_heap_bytes() - excused,
+  EXPECT_LE(growth.late_heap_bytes(),
             late_stretches * rounds_per_stretch * smallest_block_bytes / 2)
       << "the heap keeps growing";
 }

@@ -32,19 +32,6 @@ Snapshot run_on(const Memory& memory, cudaGraph_t graph) {
   return memory.snapshot();
 }
 
-/// A copy that holds a user object, as a result does. No code of the library's has a part in it.
-Graph with_user_object(const Graph& graph) {
-  cudaGraph_t clone = nullptr;
-  check(cudaGraphClone(&clone, graph.get()), "cloning a graph");
-  Graph copy(clone, cudaGraphDestroy);
-  cudaUserObject_t object = nullptr;
-  check(cudaUserObjectCreate(
-            &object, clone, [](void*) {}, 1, cudaUserObjectNoDestructorSync),
-        "creating a user object");
-  check(cudaGraphRetainUserObject(clone, object, 1, cudaGraphUserObjectMove), "retaining it");
-  return copy;
-}
-
 TEST_F(LibraryGpu, AThousandResultsThatNeverRunKeepNoMemory) {
   const Graph graph = capture_pairs(memory, 0);
   const GraphOptions options = options_for(Knowledge::named);
@@ -64,29 +51,15 @@ TEST_F(LibraryGpu, AThousandRunsOfOneInstanceKeepNoMemory) {
   expect_no_growth([&] { EXPECT_EQ(differences(run(exec), want), ""); });
 }
 
-/// Driver 580 loses one block for each launched instance of any graph that holds a user object.
-TEST_F(LibraryGpu, AThousandResultsThatRunKeepOnlyWhatTheDriverLoses) {
+TEST_F(LibraryGpu, AThousandResultsThatRunKeepNoMemory) {
   const Graph graph = capture_pairs(memory, 0);
   const GraphOptions options = options_for(Knowledge::named);
   const Snapshot want = run(graph.get());
-  const Graph control = with_user_object(graph);
-  const double driver_bytes =
-      heap_bytes_lost([&] { EXPECT_EQ(differences(run(control.get()), want), ""); });
-  fmt::print("with a user object, each instance of a plain graph loses {:.0f} bytes\n",
-             driver_bytes);
-  const double noise_bytes = 16.0 * 100 / scaled(100);  // The same in all, however few the rounds.
-  ASSERT_LE(driver_bytes, 208 + noise_bytes) << "that is more than the one block of driver 580";
-  const auto round = [&] {
+  expect_no_growth([&] {
     const OptimizedGraph result = optimize(graph.get(), options);
     EXPECT_TRUE(is_changed(result));
     EXPECT_TRUE(gives(want, result));
-  };
-  // CUDA may let go of a result that ran only after its handle has gone. The next call frees it.
-  const auto free_last_result = [&] {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    (void)optimize(graph.get(), options);
-  };
-  expect_no_growth(round, {.excused_bytes = driver_bytes, .settle = free_last_result});
+  });
 }
 
 /// They start on one empty cache, and each tunes now and then while the others do not.

@@ -42,21 +42,6 @@ TEST_F(MemoryGpu, TheSmallestLeakAndAGrowingVectorAreNoticed) {
   EXPECT_NONFATAL_FAILURE(expect_no_growth([&] { log.insert(log.end(), 64, 0); }), "keeps growing");
 }
 
-TEST_F(MemoryGpu, ExcusingOneLeakHidesNoOther) {
-  if (scaled(100) < 100) GTEST_SKIP() << "this needs every round";
-  std::forward_list<std::array<char, 192>> large;
-  std::forward_list<char> small;
-  const auto lose_large = [&] { large.emplace_front(); };
-  const auto lose_both = [&] {
-    lose_large();
-    small.emplace_front();
-  };
-  const GrowthRules rules{.excused_bytes = heap_bytes_lost(lose_large)};
-  EXPECT_NEAR(rules.excused_bytes, 208, 16);  // With the list's pointer and malloc's header.
-  expect_no_growth(lose_large, rules);
-  EXPECT_NONFATAL_FAILURE(expect_no_growth(lose_both, rules), "keeps growing");
-}
-
 TEST_F(MemoryGpu, AThousandComparisonsOfBuiltInTasksKeepNone) {
   expect_no_growth([&] { expect_all_timed(measure(builtin_ring())); });
 }

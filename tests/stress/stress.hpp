@@ -29,18 +29,10 @@ class Watched {
   GpuWait wait_;
 };
 
-struct GrowthRules {
-  double excused_bytes = 0;        ///< Of heap, in each round.
-  std::function<void()> settle{};  ///< Runs before each reading, for what is freed late.
-};
-
 /// Calls `round` until pools have filled, and expects 1,000 more calls to keep no memory. The heap
 /// must be level over the last half. Free memory is the whole GPU's, so another process would spoil
 /// this.
-void expect_no_growth(const std::function<void()>& round, const GrowthRules& rules = {});
-
-/// What each call of `round` adds to the heap, measured in the same way.
-double heap_bytes_lost(const std::function<void()>& round);
+void expect_no_growth(const std::function<void()>& round);
 
 /// Holds all the GPU's free memory but about `spare_bytes`, for as long as the result lives.
 [[nodiscard]] std::vector<std::shared_ptr<void>> fill_gpu(std::size_t spare_bytes);
