@@ -92,7 +92,7 @@ class TaskAnalysis {
   std::vector<Kind> kinds_;
   std::vector<TaskFacts> tasks_;
   bool overlaps_launches_;
-  mutable std::map<std::vector<KindId>, FusionCost> fusion_costs_;  // Asking a code may be slow.
+  mutable std::map<std::vector<KindId>, FusionCost> fusion_costs_;  // The back end may be slow.
 };
 
 }  // namespace fatkernel

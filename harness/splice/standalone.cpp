@@ -114,7 +114,7 @@ std::string print_home(const Module& module, const std::string& target,
 }
 
 std::string standalone_name(const Function& function, Variant variant) {
-  return fmt::format("{}{}{}{}", function.name, variant.prologue ? "$prelude" : "",
+  return fmt::format("{}{}{}{}", function.name, variant.prologue ? "$prologue" : "",
                      variant.traced ? "$traced" : "", variant.coherent ? "$coherent" : "");
 }
 

@@ -60,7 +60,7 @@ TEST_F(HarmGpu, AKernelThatWaitsStaysBesideTheOneThatItWaitsFor) {
     EXPECT_THAT(result.account().reason, HasSubstr("polls global memory"));
   }
   EXPECT_THAT([&] { (void)compare(graph.get(), options_for(Knowledge::named)); },
-              testing::ThrowsMessage<std::runtime_error>(HasSubstr("polls global memory")));
+              testing::ThrowsMessage<UnsupportedError>(HasSubstr("polls global memory")));
 }
 
 TEST_F(HarmGpu, CompareSkipsStreamsOnlyForAGraphThatNeedsTheProgramsContext) {

@@ -41,13 +41,13 @@ bool has_memory_pools() {
   return supported != 0;
 }
 
-/// Whether it throws with a message, and not for a failed CUDA call.
+/// Whether it throws an InputError with a message, and not for a failed CUDA call.
 testing::AssertionResult is_rejected(const std::function<void()>& call) {
   try {
     call();
   } catch (const CudaError& error) {
     return testing::AssertionFailure() << "a CUDA call failed: " << error.what();
-  } catch (const std::runtime_error& error) {
+  } catch (const InputError& error) {
     return testing::AssertionResult(*error.what() != '\0') << "the message is empty";
   }
   return testing::AssertionFailure() << "nothing was thrown";
@@ -130,8 +130,8 @@ TEST_F(RefusalsGpu, BadOptionsThrowAndHarmNothing) {
     EXPECT_TRUE(is_rejected([&] { (void)optimize(graph.get(), options); })) << name;
   }
   EXPECT_TRUE(is_rejected([&] { (void)compare(graph.get(), options_for(Knowledge::vouched)); }));
-  EXPECT_THROW((void)optimize(nullptr, options_for(Knowledge::none)), std::runtime_error);
-  EXPECT_THROW((void)compare(nullptr, options_for(Knowledge::named)), std::runtime_error);
+  EXPECT_THROW((void)optimize(nullptr, options_for(Knowledge::none)), InputError);
+  EXPECT_THROW((void)compare(nullptr, options_for(Knowledge::named)), InputError);
 
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
   check(cudaDeviceSynchronize(), "waiting for any launch");

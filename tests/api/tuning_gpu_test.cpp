@@ -112,7 +112,7 @@ TEST_F(TuningGpu, ASavedPlanCanBeFollowedButNotByAnotherGraph) {
   const OptimizedGraph loaded = optimize_and_check(graph, loading);
   EXPECT_TRUE(is_changed(loaded));
   EXPECT_EQ(loaded.account().nodes_after, saved.account().nodes_after) << loaded.account().text;
-  EXPECT_THROW((void)optimize(other.get(), loading), std::runtime_error);
+  EXPECT_THROW((void)optimize(other.get(), loading), InputError);
 }
 
 TEST_F(TuningGpu, OnlyTheCacheIsWrittenUnasked) {

@@ -11,7 +11,7 @@ FOLDER = ROOT / "include"
 HEADERS = sorted(
     str(path.relative_to(FOLDER)) for path in FOLDER.glob("fatkernel/**/*") if path.is_file()
 )
-CPP17 = {"fatkernel/graph.hpp", "fatkernel/error.hpp"}
+CPP17 = {"fatkernel/graph.hpp", "fatkernel/error.hpp", "fatkernel/exceptions.hpp"}
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")

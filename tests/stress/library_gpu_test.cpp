@@ -1,14 +1,11 @@
 #include <array>
-#include <chrono>
 #include <future>
-#include <thread>
 
 #include <fmt/core.h>
 
 #include "tests/api/graph_test.hpp"
 #include "tests/stress/stress.hpp"
 #include "tests/support/scratch_folder.hpp"
-#include "tests/support/throws.hpp"
 
 namespace fatkernel::test {
 namespace {
@@ -89,7 +86,7 @@ TEST_F(LibraryGpu, FourThreadsOptimizeTuneRunAndDestroyAtOnce) {
   for (std::future<void>& future : futures) EXPECT_NO_THROW(future.get());
 }
 
-TEST_F(LibraryGpu, WithNoGpuMemoryItThrowsAndHarmsNothing) {
+TEST_F(LibraryGpu, AFullGpuStopsOnlyTuningAndHarmsNothing) {
   const Graph graph = capture_pairs(memory, 0);
   const GraphOptions options = options_for(Knowledge::named);
   const Snapshot want = run(graph.get());
@@ -97,7 +94,7 @@ TEST_F(LibraryGpu, WithNoGpuMemoryItThrowsAndHarmsNothing) {
   ASSERT_TRUE(is_changed(earlier));
   {
     const auto held = fill_gpu(0);
-    EXPECT_THAT([&] { (void)optimize(graph.get(), options); }, throws<CudaError>("out of memory"));
+    EXPECT_TRUE(is_changed(optimize(graph.get(), options)));  // Its code is loaded already.
     try {  // Tuning leaves the graph as it is, if it gets as far as seeing that it has no room.
       EXPECT_TRUE(mentions(optimize(graph.get(), tuning_options()), "GiB of GPU memory"));
     } catch (const std::runtime_error& error) {

@@ -1,4 +1,4 @@
-// Planning with no GPU: a code that exists only on paper, and an oracle for plans.
+// Planning with no GPU: a back end that exists only on paper, and an oracle for plans.
 #pragma once
 
 #include <map>
@@ -33,7 +33,7 @@ class PlanningTest : public testing::Test {
   const Problem& problem();
   KernelLaunch& launch(TaskId task) { return std::get<KernelLaunch>(builder.mix.tasks[task].work); }
 
-  /// Draws a mix, a code, a device and planner, with every sort of awkward task.
+  /// Draws a mix, fusion costs, a device and options, with every sort of awkward task.
   void draw(unsigned seed);
 
   /// What is wrong with the plan, by the definitions and with none of the planner's code, or "".

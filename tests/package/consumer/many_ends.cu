@@ -1,5 +1,4 @@
-// A graph that still has many ends once its kernels are fused, so that `optimize` adds a kernel
-// from the library itself.
+// A graph that still has many ends once its kernels are fused.
 #include <algorithm>
 #include <cstdio>
 #include <exception>
