@@ -71,5 +71,5 @@ def test_on_a_gpu_the_installed_copy_does_the_whole_job(prefix, consumer, shell)
     assert "196608 of 196608 squares are right" in output
     consumer.make("many_ends", gpu=True)
     output = shell(consumer.build / "many_ends", gpu=True)
-    assert "Added an empty kernel" in output
+    assert "Fused 256 add_one" in output
     assert "17408 of 17408 values are right" in output
