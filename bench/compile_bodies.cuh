@@ -18,7 +18,7 @@ __global__ void __maxnreg__(detail::max_registers<B>) workload_kernel(const B bo
   const Context context{threadIdx, blockIdx, blockDim, gridDim, dynamic_shared};
   if constexpr (detail::HasShared<B>) {
     __shared__ uint4 shared[detail::static_shared_bytes<B> / sizeof(uint4)];
-    body(context, *reinterpret_cast<typename B::Shared*>(shared));
+    body(context, *reinterpret_cast<B::Shared*>(shared));
   } else {
     body(context);
   }

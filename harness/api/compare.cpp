@@ -99,31 +99,31 @@ std::string why_no_partitions(const GraphMix& graph, const GraphOptions& options
   return fmt::format("the driver loses memory with each green context; {}", how_to_allow);
 }
 
-/// Makes a strategy's plans ones that GraphLaunchesOnly allows.
-void replay_as_graphs(const std::string& strategy, std::vector<Plan>& plans) {
-  if (strategy == baseline_strategy || strategy == "streams") {
-    throw UnsupportedError(
-        fmt::format("this graph runs only in the program's context, and plain launches on other "
-                    "streams would slow that context's graphs for good; {}",
-                    how_to_allow));
-  }
-  for (Plan& plan : plans) {
-    if (!std::exchange(plan.as_graph, true)) plan.summary += ", as a graph";
-  }
-}
-
 std::vector<Strategy> strategies_for(const GraphMix& graph, const GraphOptions& options) {
   std::vector<Strategy> all = strategies();
-  const std::string why = why_no_partitions(graph, options);
+  const std::string no_partitions = why_no_partitions(graph, options);
   for (Strategy& strategy : all) {
+    const Strategy inner = strategy;
     strategy.searches_locally = strategy.searches_locally && !graph.needs_whole_gpu;
-    strategy.plan = [why, inner = strategy](const Problem& problem) {
+    strategy.obstacle = [no_partitions, inner](const Problem& problem) {
+      if (std::string own = inner.obstacle_to(problem); !own.empty()) return own;
+      if (inner.name == "partitioned") return no_partitions;
+      const bool needs_streams = inner.name == baseline_strategy || inner.name == "streams";
+      if (!needs_streams || !GraphLaunchesOnly::is_active()) return std::string();
+      return fmt::format(
+          "this graph runs only in the program's context, and plain launches on other "
+          "streams would slow that context's graphs for good; {}",
+          how_to_allow);
+    };
+    strategy.plan = [no_partitions, inner](const Problem& problem) {
       std::vector<Plan> plans = inner.plan(problem);
-      if (!why.empty()) {
+      if (!no_partitions.empty()) {
         std::erase_if(plans, [](const Plan& one) { return !one.partition_sms.empty(); });
       }
-      if (plans.empty()) throw UnsupportedError(why);
-      if (GraphLaunchesOnly::is_active()) replay_as_graphs(inner.name, plans);
+      if (!GraphLaunchesOnly::is_active()) return plans;
+      for (Plan& plan : plans) {
+        if (!std::exchange(plan.as_graph, true)) plan.summary += ", as a graph";
+      }
       return plans;
     };
   }

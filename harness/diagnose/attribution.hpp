@@ -1,4 +1,4 @@
-// The rules: what kept a run from going faster at one sample.
+// The rules: what kept a run from going faster at one instant.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// How far a plan had got at each sampled sample.
+// How far a plan had got at each sampled instant.
 #pragma once
 
 #include <cstddef>

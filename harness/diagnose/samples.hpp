@@ -1,4 +1,4 @@
-// What was on the SMs at samples spread evenly over a traced run.
+// What was on the SMs at instants spread evenly over a traced run.
 #pragma once
 
 #include <cstddef>
@@ -37,7 +37,7 @@ struct SmSample {
   Load mean{};  ///< Over all the device's SMs.
   /// The task whose blocks take the most room. Nothing if no block runs.
   std::optional<TaskId> largest{};
-  // Shares of the device's peaks, around this sample.
+  // Shares of the device's peaks, around this instant.
   double bus_share = 0;
   double arithmetic_share = 0;
 };

@@ -130,12 +130,13 @@ const Autotuner::VerifiedPlan& Autotuner::verify_once(const Plan& plan, const De
                                 stopwatch.seconds() - assembling_seconds);
 }
 
-void Autotuner::enter(std::size_t index, const Strategy& strategy, const std::string& label) {
+std::string Autotuner::enter(std::size_t index, const Strategy& strategy,
+                             const std::string& label) {
   const Stopwatch stopwatch;
   const DeviceCode& code =
       strategy.by_reference && code_.reference != nullptr ? *code_.reference : code_;
   const Problem own = problem(code);
-  if (const std::string why = strategy.obstacle_to(own); !why.empty()) throw UnsupportedError(why);
+  if (std::string why = strategy.obstacle_to(own); !why.empty()) return why;
   Entry entry{index, label, &strategy, &code, strategy.plan(own)};
   entry.seconds = timing_seconds_ + stopwatch.seconds();
   if (const auto made = settings_.ready_made.find(strategy.name);
@@ -144,7 +145,7 @@ void Autotuner::enter(std::size_t index, const Strategy& strategy, const std::st
     // With no code, no other strategy shares it.
     entry.candidates = {&verified_.emplace_back(entry.plans.at(0), nullptr, made->second, 0)};
     entries_.push_back(std::move(entry));
-    return;
+    return "";
   }
   constexpr std::size_t always_tried = 3;  // Of the planner's own.
   std::size_t modelled = 0;
@@ -156,6 +157,7 @@ void Autotuner::enter(std::size_t index, const Strategy& strategy, const std::st
     entry.seconds += entry.candidates.back()->seconds;
   }
   entries_.push_back(std::move(entry));
+  return "";
 }
 
 Round::Round(const Autotuner& autotuner, Cache cache, std::span<Measurement> measurements)

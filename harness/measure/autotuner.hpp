@@ -27,8 +27,9 @@ class Autotuner {
   /// Plans, checks and verifies a strategy's candidates. It must outlive the autotuner. `index` is
   /// its place among the measurements, and `label` names it in errors and profiles. Throws
   /// WrongResultError if a plan's outputs are wrong, InputError if a plan does not fit the mix, and
-  /// UnsupportedError.
-  void enter(std::size_t index, const Strategy& strategy, const std::string& label);
+  /// UnsupportedError if the driver cannot run one. Returns the strategy's obstacle, if it has one.
+  [[nodiscard]] std::string enter(std::size_t index, const Strategy& strategy,
+                                  const std::string& label);
 
  private:
   friend class Round;

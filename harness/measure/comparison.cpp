@@ -100,17 +100,18 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
     const std::size_t count = strategies.size();
     for (std::size_t i = 0; i < count; ++i) {
       const std::string label = name + "/" + strategies[i].name;
-      const auto reject = [&](Status status, const std::exception& error) {
+      const auto reject = [&](Status status, const std::string& reason) {
         for (std::size_t row = i; row < measurements.size(); row += count) {
-          measurements[row].reject(status, error.what());
+          measurements[row].reject(status, reason);
         }
       };
       try {
-        autotuner.enter(i, strategies[i], label);
+        const std::string obstacle = autotuner.enter(i, strategies[i], label);
+        if (!obstacle.empty()) reject(Status::skipped, obstacle);
       } catch (const WrongResultError& error) {
-        reject(Status::wrong, error);
+        reject(Status::wrong, error.what());
       } catch (const UnsupportedError& error) {
-        reject(Status::skipped, error);
+        reject(Status::skipped, error.what());
       } catch (const InputError& error) {
         throw InputError(label + ": " + error.what());
       }

@@ -38,6 +38,8 @@ struct FusionCost {
   int looping_registers = 0;  ///< See Step::keeps_loop_state.
 };
 
+using Launches = std::span<const KernelLaunch* const>;
+
 /// The half of a back end that strategies see.
 class FusionCosts {
  public:
@@ -50,6 +52,10 @@ class FusionCosts {
   [[nodiscard]] virtual bool overlaps_launches() const = 0;
   /// Whether a step may have a coarsening.
   [[nodiscard]] virtual bool coarsens() const { return false; }
+  /// How many of the first tasks fit in one grid whose table is among its parameters.
+  [[nodiscard]] virtual std::size_t most_in_parameters(Launches tasks, bool /*prefetch*/) const {
+    return tasks.size();
+  }
 };
 
 inline constexpr std::size_t prefetches_per_task = 4;
@@ -147,8 +153,6 @@ struct LaunchImage {
   std::vector<TaskPlaces> tasks{};
 };
 
-using Launches = std::span<const KernelLaunch* const>;
-
 /// Its functions throw InputError for arguments that are not their kernel's size.
 class Backend : public FusionCosts {
  public:
@@ -159,11 +163,6 @@ class Backend : public FusionCosts {
   /// Sets `count` elements of 2, 4 or 8 bytes. Its first argument is their address.
   [[nodiscard]] virtual LaunchImage fill(std::size_t count, std::size_t element_bytes,
                                          std::uint64_t bits) const = 0;
-  /// How many of the first tasks fit in one grid whose table is among its parameters.
-  [[nodiscard]] virtual std::size_t most_in_parameters(Launches /*tasks*/,
-                                                       Additions /*additions*/) const {
-    return 0;
-  }
   /// The time spent so far on making machine code. It is no part of a tuner's budget, or the plan
   /// that wins would depend on what was cached.
   [[nodiscard]] virtual double assembling_seconds() const { return 0; }

@@ -62,7 +62,6 @@ class EdgeFinder {
 
   Dependencies find() {
     Dependencies result;
-    Closure found;
     std::size_t edges = 0;
     for (; task_ < problem_.tasks; ++task_) {
       if (problem_.given != nullptr) given_.add((*problem_.given)[task_]);
@@ -72,12 +71,12 @@ class EdgeFinder {
       for (const Touch& touch : accesses.touches) wait_for_conflicts(touch);
       wait_for_conflicts({everything_, accesses.is_unbounded || accesses.waits_for_all});
       for (const Touch& touch : accesses.touches) note(touch);
-      note({everything_, accesses.is_unbounded});
+      note({everything_, accesses.is_unbounded}, accesses.waits_for_all);
 
       std::ranges::sort(earlier_);
       earlier_.erase(std::ranges::unique(earlier_).begin(), earlier_.end());
       edges +=
-          result.emplace_back(problem_.given != nullptr ? found.add(earlier_) : earlier_).size();
+          result.emplace_back(problem_.given != nullptr ? found_.add(earlier_) : earlier_).size();
       if (edges + uses_.size() + (steps_ / steps_per_overlap) <= problem_.most_overlaps) continue;
       result.pop_back();
       break;
@@ -98,7 +97,7 @@ class EdgeFinder {
     std::uint32_t task = 0;
     List before{};
     std::uint32_t seen_by = 0;    // One more than the last writer that came this way.
-    bool follows_before = false;  // A write that waits for all the uses before it.
+    bool follows_before = false;  // It waits for all the uses before it.
   };
 
   void wait_for_conflicts(const Touch& touch) {
@@ -112,17 +111,21 @@ class EdgeFinder {
           follows_all_seen_ = false;
           continue;
         }
-        earlier_.push_back(use.task);
+        // A chain of earlier tasks would only be sorted and then dropped.
+        const bool is_implied = problem_.given != nullptr && !earlier_.empty() &&
+                                use.task < earlier_.back() &&
+                                found_.orders(use.task, earlier_.back());
+        if (!is_implied) earlier_.push_back(use.task);
         if (use.follows_before) return;
       }
     });
   }
 
-  void note(const Touch& touch) {
+  void note(const Touch& touch, bool waited_as_writer = false) {
+    const bool follows_before = (touch.writes || waited_as_writer) && follows_all_seen_;
     const auto push = [&](List& list) {
       const auto at = static_cast<std::uint32_t>(uses_.size());
-      uses_.push_back(
-          {static_cast<std::uint32_t>(task_), list, 0, touch.writes && follows_all_seen_});
+      uses_.push_back({static_cast<std::uint32_t>(task_), list, 0, follows_before});
       list = {at, touch.writes ? at : list.last_write};
     };
     if (touch.range.size == 0) return;
@@ -141,6 +144,7 @@ class EdgeFinder {
   std::vector<TaskId> last_writers_;  // Of each buffer. No task waits for a later read.
   std::vector<bool> precedes_all_later_;
   Closure given_;
+  Closure found_;
   std::deque<Use> uses_{Use{}};
   std::size_t steps_ = 0;
 

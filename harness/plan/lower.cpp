@@ -16,6 +16,9 @@ namespace {
 /// As cudaMalloc's, so that no two launches' counters share a cache line.
 constexpr std::size_t table_alignment = 256;
 
+/// Further parts of a step that is split follow these, so that two such steps need few edges.
+constexpr std::size_t most_parts_abreast = 8;
+
 /// Returns where the bytes start.
 std::size_t append(std::string& pool, std::span<const std::byte> bytes, std::size_t alignment) {
   const std::size_t start = divide_up(pool.size(), alignment) * alignment;
@@ -162,17 +165,20 @@ class Lowering {
     for (const TaskId task : step.tasks) launches.push_back(mix_.tasks.at(task).rewritable());
     const Fusion fusion = fusion_of(step);
     const Nodes before = ends_;
-    Nodes parts;
-    for (Launches rest = launches; !rest.empty();) {
+    Nodes parts;  // The last of each branch.
+    Launches rest = launches;
+    for (std::size_t part = 0; !rest.empty(); ++part) {
       std::size_t count = step.fused() ? rest.size() : 0;
       if (count > 0 && options_.self_contained && step.form == Form::grid) {
-        count = backend_.most_in_parameters(rest, additions);
+        count = backend_.most_in_parameters(rest, step.prefetch);
       }
+      const std::size_t slot = part % most_parts_abreast;
       const LaunchImage image = count == 0 ? backend_.alone(*rest.front(), additions)
                                            : backend_.fused(rest.first(count), fusion, additions);
-      ends_ = before;
+      ends_ = part < most_parts_abreast ? before : Nodes{parts[slot]};
       const Place start = add_launch(step, image);
-      parts.push_back(ends_.front());
+      parts.resize(std::max(parts.size(), slot + 1));
+      parts[slot] = ends_.front();
       for (const LaunchImage::TaskPlaces& places : image.tasks) {
         add_task(step, step.tasks[launches.size() - rest.size()], start, places);
         rest = rest.subspan(1);

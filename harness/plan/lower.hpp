@@ -17,7 +17,7 @@ struct LoweringOptions {
   /// Step i records events 2i and 2i + 1 around its work, unless its blocks can be traced.
   bool records_events = false;
   /// Grids carry their tables among their parameters, so a graph needs no memory beside its nodes.
-  /// A step whose table is too large for that becomes several launches, side by side.
+  /// A step whose table is too large for that becomes several launches, on up to 8 branches.
   bool self_contained = false;
 };
 

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "harness/ptx/operands.hpp"
 
@@ -28,11 +29,14 @@ struct Value {
   /// Numbers keep these too, since a compiler may reach p as q + (p - q).
   std::set<std::size_t> words{};
   bool steps_back = false;
+  /// The words that a narrow load may have taken a part of. As an index, that reaches none of them.
+  std::set<std::size_t> parts_of{};
 
   Value& operator|=(const Value& other) {
     sorts |= other.sorts;
     words.insert(other.words.begin(), other.words.end());
     steps_back = steps_back || other.steps_back;
+    parts_of.insert(other.parts_of.begin(), other.parts_of.end());
     return *this;
   }
   friend bool operator==(const Value&, const Value&) = default;
@@ -50,6 +54,14 @@ bool is_any(const Statement& statement, std::initializer_list<std::string_view> 
 /// Whether its last type is wide enough for an address.
 bool is_wide(const Statement& statement) {
   return statement.word.ends_with("64") || statement.word.ends_with("128");
+}
+
+/// A narrow load gives a number, though that may be a part of a pointer.
+Value loaded_by(const Statement& load, Value value) {
+  if (is_wide(load)) return value;
+  value.sorts = number;
+  value.parts_of.merge(std::exchange(value.words, {}));
+  return value;
 }
 
 bool is_negative(const Tokens& operand) { return std::ranges::count(operand, "-") > 0; }
@@ -98,7 +110,9 @@ class Tracker {
     Reach reach{.beyond = beyond_,
                 .is_observable = is_observable(kernel_),
                 .is_untraced = is_untraced_,
-                .escaped = escaped_};
+                .escaped = escaped_,
+                .in_load_index = in_load_index_,
+                .in_store_index = in_store_index_};
     for (const auto& [word, use] : uses_) reach.uses.push_back(use);
     return reach;
   }
@@ -194,6 +208,7 @@ class Tracker {
     if (!settled_) return;
     if ((value.sorts & argument) != 0) value |= any_argument("");
     escaped_.merge(value.words);
+    escaped_.merge(value.parts_of);
   }
 
   void escape_operands(const Statement& statement, std::size_t first) {
@@ -242,7 +257,7 @@ class Tracker {
       return (in[0] & zero) != 0 ? (in[0] & ~zero) | pointer : in[0];
     }
     if (in.size() == 1 && statement.is("mov")) {
-      if (statement.operands[1][0] == "{") return loaded;  // OverlapBaselines, as from a shuffle.
+      if (statement.operands[1][0] == "{") return loaded;  // Two halves, as from a shuffle.
       return statement.operands[0][0] == "{" ? number : in[0];
     }
     if (in.size() == 2 && is_any(statement, {"add", "addc", "and", "or", "xor"})) {
@@ -331,9 +346,7 @@ class Tracker {
       if (value.sorts != zero) add(local_memory, value);  // Following a null pointer would fault.
     }
     if (loads && statement.has("local")) {
-      Value value = values_[local_memory];
-      if (!is_wide(statement)) value.sorts = number;
-      assign(statement, value);
+      assign(statement, loaded_by(statement, values_[local_memory]));
     } else if (loads && statement.operands.size() > 1) {
       load_words(statement, address);
     } else {
@@ -368,12 +381,7 @@ class Tracker {
     return any;
   }
 
-  /// A narrow load gives a number, though it may be a part of a pointer.
   void load_words(const Statement& load, const Tokens& address) {
-    const auto narrowed = [&](Value value) {
-      if (!is_wide(load)) value.sorts = number;
-      return value;
-    };
     const auto [base, offset] = address_in(address);
     const auto alias = aliases_.find(base);
     if (function_->is_entry && alias != aliases_.end() && offset && !load.word.ends_with("128")) {
@@ -382,18 +390,21 @@ class Tracker {
         if (token == ",") at += lane_bytes(load);
         if (!is_name(token)) continue;
         add(place_of(base_of(token)),
-            narrowed(word_at(is_wide(load) ? at : at - (at % word_bytes))));
+            loaded_by(load, word_at(is_wide(load) ? at : at - (at % word_bytes))));
       }
       return;
     }
     const Sorts from = value_of(address).sorts;
-    if ((from & ~argument) != 0 || !is_wide(load)) assign(load, narrowed({loaded}));
-    if ((from & argument) != 0) assign(load, narrowed(any_argument(base)));
+    if ((from & ~argument) != 0 || !is_wide(load)) assign(load, loaded_by(load, {loaded}));
+    if ((from & argument) != 0) assign(load, loaded_by(load, any_argument(base)));
   }
 
   void touch(const Tokens& address, bool reads, bool writes) {
     if (!settled_) return;
-    const Value value = value_of(address);
+    Value value = value_of(address);
+    if (reads) in_load_index_.insert(value.parts_of.begin(), value.parts_of.end());
+    if (writes) in_store_index_.insert(value.parts_of.begin(), value.parts_of.end());
+    if ((value.sorts & (loaded | numbers)) != 0) value.words.merge(value.parts_of);
     if ((value.sorts & loaded) != 0) give_up("it follows a pointer that it loads from memory");
     if ((value.sorts & stranger) != 0) give_up("it follows a pointer to memory that is not known");
     if (value.sorts == 0 || (value.sorts & numbers) != 0) {
@@ -423,7 +434,7 @@ class Tracker {
   std::string beyond_;
   bool is_untraced_ = false;
   std::map<std::size_t, PointerUse> uses_;
-  std::set<std::size_t> escaped_;
+  std::set<std::size_t> escaped_, in_load_index_, in_store_index_;
 };
 
 }  // namespace
@@ -444,8 +455,8 @@ PointerUse Reach::use_of(std::size_t word) const {
 Access Reach::access_through(std::size_t word) const {
   if (escaped.contains(word)) return Access::read_write;
   const PointerUse use = use_of(word);
-  if (!use.writes) return Access::read;
-  return use.reads ? Access::read_write : Access::write;
+  if (!use.writes && !in_store_index.contains(word)) return Access::read;
+  return use.reads || in_load_index.contains(word) ? Access::read_write : Access::write;
 }
 
 Reach find_reach(const KernelFacts& kernel, std::span<const Word> words) {

@@ -40,9 +40,12 @@ struct Reach {
   bool is_untraced = false;        ///< Some address is from none of its arguments or variables.
   /// The words that are stored, or handed to code that is not followed.
   std::set<std::size_t> escaped{};
+  /// The words of which a part may be in the index of a load, and of a store.
+  std::set<std::size_t> in_load_index{}, in_store_index{};
 
   [[nodiscard]] PointerUse use_of(std::size_t word) const;
-  /// Also by whoever gets hold of the pointer. An unused one is `read`.
+  /// The most that may be done, also by whoever gets hold of the pointer or a part of it. An unused
+  /// one is `read`. The fingerprints of mix files' saved plans depend on this answer.
   [[nodiscard]] Access access_through(std::size_t word) const;
 };
 

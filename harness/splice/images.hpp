@@ -27,7 +27,7 @@ using SplicedKernels = std::map<std::string, SplicedKernel>;
 LaunchImage spliced_image(const SplicedKernels& kernels, Launches tasks, const Fusion& fusion,
                           Prologue prologue, ptx::Variant& variant);
 
-/// As Backend::most_in_parameters.
+/// As FusionCosts::most_in_parameters.
 std::size_t count_fitting_parameters(Launches tasks, bool prefetch);
 
 }  // namespace fatkernel

@@ -437,8 +437,8 @@ LaunchImage PtxProgram::fill(std::size_t count, std::size_t element_bytes,
           .parameter_offsets = {0, 8, 16, 24}};
 }
 
-std::size_t PtxProgram::most_in_parameters(Launches tasks, Additions additions) const {
-  return count_fitting_parameters(tasks, additions.prologue.prefetch);
+std::size_t PtxProgram::most_in_parameters(Launches tasks, bool prefetch) const {
+  return count_fitting_parameters(tasks, prefetch);
 }
 
 }  // namespace fatkernel

@@ -49,7 +49,7 @@ class PtxProgram : public Backend {
                                   Additions additions) const override;
   [[nodiscard]] LaunchImage fill(std::size_t count, std::size_t element_bytes,
                                  std::uint64_t bits) const override;
-  [[nodiscard]] std::size_t most_in_parameters(Launches tasks, Additions additions) const override;
+  [[nodiscard]] std::size_t most_in_parameters(Launches tasks, bool prefetch) const override;
 
  private:
   struct State;

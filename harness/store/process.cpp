@@ -202,7 +202,7 @@ ProcessResult run_process(const std::vector<std::string>& command, const fs::pat
   close(ends[0]);
   const int status = error == 0 ? read_status(ends[2]) : 0;
   close(ends[2]);
-  if (error != 0) fail_process(action, error);
+  if (error != 0) fail_process(action + " through /bin/sh", error);
 
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {  // It may have been reaped already.
   }

@@ -116,6 +116,24 @@ __global__ void from_halves(unsigned high, unsigned low) {
   *__builtin_bit_cast(float*, (std::uint64_t{high} << 32) | low) = 1;
 }
 
+// nvcc copies a plain struct to local memory to index it, and reads a __grid_constant__ one in
+// place.
+struct Offsets {
+  const float* in;
+  float* out;
+  int offsets[8];
+};
+
+__global__ void offset_in_copy(Offsets own) {
+  const unsigned i = own.offsets[blockIdx.y] + threadIdx.x;
+  own.out[i] = own.in[i];
+}
+
+__global__ void offset_in_place(const __grid_constant__ Offsets own) {
+  const unsigned i = own.offsets[blockIdx.y] + threadIdx.x;
+  own.out[i] = own.in[i];
+}
+
 __global__ void from_tagged(const std::uint64_t* tagged) {
   *__builtin_bit_cast(float*, *tagged >> 4) = 1;
 }

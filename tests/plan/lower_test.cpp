@@ -1,6 +1,8 @@
 #include "harness/plan/lower.hpp"
 
 #include <cstring>
+#include <numeric>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -50,8 +52,7 @@ class PaperBackend : public Backend {
     return {.binary = &binary, .entry = "fill", .grid = {static_cast<unsigned>(count)}};
   }
 
-  [[nodiscard]] std::size_t most_in_parameters(Launches tasks,
-                                               Additions /*additions*/) const override {
+  [[nodiscard]] std::size_t most_in_parameters(Launches tasks, bool /*prefetch*/) const override {
     return std::min<std::size_t>(tasks.size(), 2);
   }
 
@@ -141,6 +142,17 @@ TEST_F(Lower, ASelfContainedStepIsSplitAndTheNextWaitsForEveryPart) {
                           "fused/1 on 0 after ~0 ~1"));
   EXPECT_EQ(executable.tables, "");
   expect_arguments_and_pointers_of_every_task();
+}
+
+TEST_F(Lower, ThePartsOfAStepTakeAtMostEightBranches) {
+  mix.tasks.resize(21, mix.tasks.front());
+  Step wide{std::vector<TaskId>(20)};
+  std::iota(wide.tasks.begin(), wide.tasks.end(), 0);
+  const std::vector<std::string> nodes =
+      nodes_of({wide, {.tasks = {20}}}, {.as_graph = true, .self_contained = true});
+  EXPECT_THAT(std::span(nodes).subspan(7),
+              ElementsAre("fused/2 on 0 after", "fused/2 on 0 after 0", "fused/2 on 0 after 1",
+                          "alone/1 on 0 after 8 9 2 3 4 5 6 7"));
 }
 
 TEST_F(Lower, AFillIsAMemsetOnlyIfItsBytesAreAlike) {

@@ -63,7 +63,7 @@ TEST_P(CorpusOn, EveryKernelAssemblesAloneAndSplicedInEveryForm) {
     expect_built(all, fusion, {{prefetch, true, GetParam() >= 90, false}, true});
   }
   for (Launches rest = all; !rest.empty();) {
-    const std::size_t count = loaded.program.most_in_parameters(rest, {});
+    const std::size_t count = loaded.program.most_in_parameters(rest, false);
     if (count > 0) expect_built(rest.first(count), {Grid{.table_in_parameters = true}}, {});
     rest = rest.subspan(std::max<std::size_t>(count, 1));
   }

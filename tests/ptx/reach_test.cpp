@@ -52,6 +52,14 @@ TEST(Reach, FindsPointersInsideStructs) {
   EXPECT_THAT(reach_of(compiled("through_table"), "pp?000nnn000p"), HasSubstr("not known"));
 }
 
+TEST(Reach, AnIndexFromAStructReachesNoneOfItsPointers) {
+  EXPECT_EQ(reach_of(compiled("offset_in_copy"), "ppnnnn"), "0r 1w");
+  EXPECT_EQ(reach_of(compiled("offset_in_place"), "ppnnnn"), "0r 1w");
+  // Plans that 0.1 saved for a mix file have this in their fingerprints.
+  const std::vector words = {Word::pointer, Word::pointer};
+  EXPECT_EQ(find_reach(compiled("offset_in_place"), words).access_through(0), Access::read_write);
+}
+
 TEST(Reach, FollowsPointersThroughLocalMemory) {
   EXPECT_EQ(reach_of(compiled("through_copy"), "pp000000pp"), "0r 1r 8r 9w");
   EXPECT_THAT(reach_of(compiled("chase_through_copy"), "pp000000pp"), HasSubstr("from memory"));

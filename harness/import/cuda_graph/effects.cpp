@@ -28,8 +28,7 @@ Dependencies needed_edges(const Dependencies& given, std::span<const Effects> ef
     return accesses;
   };
   constexpr std::size_t most_overlaps = 16'000'000;
-  const Dependencies edges = find_edges({given.size(), 1, accesses_of, &given, most_overlaps});
-  return edges.size() == given.size() ? edges : given;
+  return find_edges({given.size(), 1, accesses_of, &given, most_overlaps});
 }
 
 Effects EffectFinder::of_memset(const Memset& memset) const {

@@ -34,7 +34,7 @@ struct Effects {
 inline constexpr std::size_t max_reordered_nodes = 32768;
 
 /// The fewest edges that keep conflicting nodes in the given order. If their ranges overlap too
-/// often to work that out, the given edges.
+/// often to work that out, the result ends early.
 Dependencies needed_edges(const Dependencies& given, std::span<const Effects> effects);
 
 class EffectFinder {

@@ -157,7 +157,10 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
   if (memory.has_promises() && graph.nodes.size() <= max_reordered_nodes) {
     result.effects = find_effects(graph, result.mix, *kernels.program, memory);
     Dependencies edges = needed_edges(result.given_edges, result.effects);
-    for (TaskId id = 0; id < edges.size(); ++id) result.mix.tasks[id].after = std::move(edges[id]);
+    result.overlaps_too_often = edges.size() < graph.nodes.size();
+    for (TaskId id = 0; id < edges.size() && !result.overlaps_too_often; ++id) {
+      result.mix.tasks[id].after = std::move(edges[id]);
+    }
   }
   add_operands(result.mix, result.effects, memory);
   return result;

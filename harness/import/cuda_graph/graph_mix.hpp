@@ -37,6 +37,7 @@ struct GraphMix {
   /// Why no plan may be made or run, as a phrase: a kernel that polls runs beside other work. Only
   /// the graph's own shape is known to let both run at once. Empty if there is none.
   std::string why_fixed{};
+  bool overlaps_too_often = false;  ///< For its needed edges to be found, so all are kept.
 };
 
 /// The snapshot's nodes must be in running order.

@@ -16,7 +16,7 @@ namespace fatkernel::load {
 
 /// Fills in the file's tasks, series and entries; it must have its buffers. Each kernel gets its
 /// shape and an operand for each pointer, which is read_write unless the task lists it under
-/// `reads`. launches.hpp does the rest. Throws LineError.
+/// `reads`. `complete_launches` does the rest. Throws LineError.
 void add_tasks(const TaskList& list, MixFile& file);
 
 /// Completes what `add_tasks` made: gives each launch its kernel, arguments and accesses, checks

@@ -32,6 +32,9 @@ std::string describe_edges(const GraphMix& graph) {
   if (graph.mix.tasks.size() > max_reordered_nodes) {
     return fmt::format("Kept every edge, as in any graph of over {} nodes.", max_reordered_nodes);
   }
+  if (graph.overlaps_too_often) {
+    return "Kept every edge, since the ranges that its nodes use overlap millions of times.";
+  }
   if (graph.effects.empty()) {
     return "Kept every edge. To drop those between kernels that share no data, name the `buffers` "
            "or set `kernels_stay_in_allocations`.";

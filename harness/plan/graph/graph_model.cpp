@@ -29,6 +29,7 @@ constexpr double dispatch_us = 0.0006;  // For each block, whichever SM it goes 
 constexpr double signal_us = 0.00035;   // For each block that lets the next launch start early.
 constexpr double block_overhead_us = 0.15;
 constexpr double lookup_us = 0.35;  // A fused block finds its task.
+constexpr double further_launch_us = 0.35;
 constexpr double bytes_per_sm_cycle = 48;
 constexpr double link_bytes_per_us = 25e3;
 constexpr double crowding = 1.5;  // Work that shares the GPU packs less well than its sum.
@@ -65,6 +66,19 @@ Estimate estimate_other(const Task& task, const TaskFacts& facts, Engine engine)
           .engine = engine};
 }
 
+/// A fused step becomes several launches if its table outgrows the parameters of one.
+std::size_t count_launches(const Problem& problem, const Step& step) {
+  std::vector<const KernelLaunch*> tasks;
+  tasks.reserve(step.tasks.size());
+  for (const TaskId task : step.tasks) tasks.push_back(problem.mix.tasks[task].launch());
+  std::size_t count = 0;
+  for (Launches rest = tasks; !rest.empty(); ++count) {
+    rest = rest.subspan(
+        std::max<std::size_t>(problem.costs.most_in_parameters(rest, step.prefetch), 1));
+  }
+  return count;
+}
+
 Estimate estimate_step(const TaskAnalysis& analysis, const Step& step,
                        const std::vector<Estimate>& estimates) {
   Estimate total = estimates[step.tasks.front()];
@@ -84,7 +98,9 @@ Estimate estimate_step(const TaskAnalysis& analysis, const Step& step,
                          static_cast<double>(analysis[task].blocks) *
                              std::max((own.block_us + lookup_us) / slots, dispatch_us));
     }
-    total.alone_us = std::max(total.alone_us, total.work_us) + lookup_us;
+    total.alone_us =
+        std::max(total.alone_us, total.work_us) + lookup_us +
+        (further_launch_us * static_cast<double>(count_launches(analysis.problem, step) - 1));
   }
   if (step.fused() || step.start != Start::after_end) total.alone_us *= rewriting_factor;
   return total;
