@@ -107,7 +107,7 @@ std::vector<Strategy> strategies_for(const GraphMix& graph, const GraphOptions& 
     strategy.searches_locally = strategy.searches_locally && !graph.needs_whole_gpu;
     strategy.obstacle = [no_partitions, inner](const Problem& problem) {
       if (std::string own = inner.obstacle_to(problem); !own.empty()) return own;
-      if (inner.name == "partitioned") return no_partitions;
+      if (inner.name == "partitioned") return std::string(no_partitions);
       const bool needs_streams = inner.name == baseline_strategy || inner.name == "streams";
       if (!needs_streams || !GraphLaunchesOnly::is_active()) return std::string();
       return fmt::format(

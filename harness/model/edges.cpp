@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <ranges>
+#include <utility>
 
 #include "harness/model/range_map.hpp"
 

@@ -259,6 +259,7 @@ GraphNodes LoadedExecutable::add_to(cudaGraph_t graph, const GraphNodes& before)
     for (const auto& [from, kind] : edges) {
       is_awaited[from] = true;
       for (cudaGraphNode_t end : added[from]) {
+        // NOLINTNEXTLINE(modernize-use-ranges): this file is C++17.
         const bool is_new = std::find(after.begin(), after.end(), end) == after.end();
         if (kind == EdgeKind::full && is_new) after.push_back(end);
       }

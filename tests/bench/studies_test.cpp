@@ -97,8 +97,8 @@ TEST_F(Studies, TheVariantsIssueWhatTheirNamesSay) {
 
 TEST(HiddenShare, IsNoneInSeriesAndAllUnderALongerKernel) {
   const auto figures = [](double gpu_us, double others_us = 42) {
-    return overlap_figures(gpu_us, {.kernels_us = 102, .others_us = others_us, .events_us = 2},
-                           "library_us");
+    return bench::overlap_figures(
+        gpu_us, {.kernels_us = 102, .others_us = others_us, .events_us = 2}, "library_us");
   };
   EXPECT_EQ(figures(142).at("hidden_pct"), 0);
   EXPECT_EQ(figures(102).at("hidden_pct"), 100);

@@ -41,7 +41,7 @@ TEST(Process, GivesItsStatusWhateverIsDoneWithSigchld) {
 
 TEST(Process, GetsItsWordsAsTheyAre) {
   const TemporaryFolder scratch;
-  const std::string word = "$(exit) `x` * ; \"a  b\" \\ $@";
+  const std::string word = R"($(exit) `x` * ; "a  b" \ $@)";
   EXPECT_EQ(run_process({"/usr/bin/printf", "%s|", word, ""}, scratch.path(), scratch).output,
             word + "||");
 }

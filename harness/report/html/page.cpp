@@ -4,8 +4,6 @@
 #include <span>
 #include <string_view>
 
-#include "harness/report/html/page.hpp"
-
 namespace fatkernel {
 namespace {
 
