@@ -18,7 +18,7 @@ class CopiesGpu : public GpuTest {
  protected:
   Measurement run(const Plan& plan) {
     const std::vector chosen = {bench::one_plan("given", [&](const Problem&) { return plan; })};
-    return bench::run_study("mix", builder.mix, chosen, code, device, settings).at(0);
+    return bench::run_study("mix", builder.mix, chosen, code(), device, settings).at(0);
   }
 
   /// Tasks 0 to 2: an upload, a kernel and a download.
@@ -28,7 +28,6 @@ class CopiesGpu : public GpuTest {
     return builder.copy(out, builder.output("result", size, space));
   }
 
-  const DeviceCode& code = bench::builtin_code();
   const Plan in_order{"", {{.tasks = {0}}, {.tasks = {1}}, {.tasks = {2}}}};
   bench::MixBuilder builder;
   bench::StudySettings settings{{.stopping = {.max_seconds = 0}}};
@@ -53,9 +52,9 @@ TEST_F(CopiesGpu, AMissingCopyOrAStrayWriteIsFoundInEverySpace) {
     builder = {};
     add_round_trip(space, 100);
     const MixMemory memory(builder.mix);
-    const Verifier verifier(memory, code, stream);
-    const Enqueue whole = prepare(in_order, memory, code);
-    const Enqueue no_download = prepare({"", {{.tasks = {0}}, {.tasks = {1}}}}, memory, code);
+    const Verifier verifier(memory, code(), stream);
+    const Enqueue whole = prepare(in_order, memory, code());
+    const Enqueue no_download = prepare({"", {{.tasks = {0}}, {.tasks = {1}}}}, memory, code());
     const Enqueue stray = [&](cudaStream_t on) {
       whole(on);
       queue_copy(memory.address({1, 0, 1}), memory.address({0, 7, 1}), sizeof(float), on);
@@ -71,9 +70,9 @@ TEST_F(CopiesGpu, AHostBufferThatARunOverwritesIsRestored) {
   const Range host = builder.input("host", 100, Space::pageable);
   builder.copy(builder.triad(builder.copy(host, builder.output("in", 100))), host);
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, code, stream);
+  const Verifier verifier(memory, code(), stream);
   memory.restore(stream);
-  prepare(in_order, memory, code)(stream);
+  prepare(in_order, memory, code())(stream);
   EXPECT_NO_THROW(verifier.check_outputs());
 }
 
@@ -87,7 +86,7 @@ TEST_F(CopiesGpu, WorkThatBlocksTheHostIsLabelledUngatedAndCopiesAreNoLaunches) 
   EXPECT_FALSE(row.floor_us) << "the model knows nothing of the link";
 
   const MixMemory memory(builder.mix);
-  prepare(blocking, memory, code)(stream);
+  prepare(blocking, memory, code())(stream);
   EXPECT_EQ(cudaStreamQuery(stream), cudaSuccess);
 }
 

@@ -19,8 +19,8 @@ class VerifierGpu : public GpuTest {
                                float (*change)(float) = nullptr) const {
     return [=, this] {
       const MixMemory memory(builder.mix);
-      const Verifier verifier(memory, code, stream);
-      const Enqueue work = prepare({"", {{.tasks = tasks}}}, memory, code);
+      const Verifier verifier(memory, code(), stream);
+      const Enqueue work = prepare({"", {{.tasks = tasks}}}, memory, code());
       verifier.verify([&](cudaStream_t on) {
         work(on);
         if (change == nullptr) return;
@@ -41,7 +41,6 @@ class VerifierGpu : public GpuTest {
   }
   KernelLaunch& first_launch() { return std::get<KernelLaunch>(builder.mix.tasks[0].work); }
 
-  const DeviceCode& code = bench::builtin_code();
   bench::MixBuilder builder;
 };
 
@@ -57,11 +56,11 @@ TEST_F(VerifierGpu, SkippedWorkFailsThoughAnEarlierRunFilledTheOutput) {
 TEST_F(VerifierGpu, SkippingHalfTheBlocksFailsThoughAnotherPlanJustFilledTheOutput) {
   builder.spin(100, std::chrono::nanoseconds(0));
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, code, stream);
+  const Verifier verifier(memory, code(), stream);
   const Plan plan{"", {{.tasks = {0}}}};
-  const Enqueue whole = prepare(plan, memory, code);
+  const Enqueue whole = prepare(plan, memory, code());
   first_launch().grid.x = 50;
-  const Enqueue half = prepare(plan, memory, code);
+  const Enqueue half = prepare(plan, memory, code());
   EXPECT_NO_THROW(verifier.verify(whole));
   EXPECT_THAT([&] { verifier.verify(half); },
               throws<WrongResultError>("spin[0].done[50] is nan (poison, so unwritten)"));
@@ -98,7 +97,7 @@ TEST_F(VerifierGpu, InPlaceInputsAreRestoredAndAreRandomInMinusOneToOne) {
   download<float>(memory.address(y), before, stream);
   EXPECT_THAT(std::ranges::min(before), testing::AllOf(testing::Ge(-1), testing::Lt(-0.99)));
   EXPECT_THAT(std::ranges::max(before), testing::AllOf(testing::Lt(1), testing::Gt(0.99)));
-  prepare({"", {{.tasks = {0}}}}, memory, code)(stream);
+  prepare({"", {{.tasks = {0}}}}, memory, code())(stream);
   memory.restore(stream);
   download<float>(memory.address(y), after, stream);
   EXPECT_EQ(after, before);
@@ -107,7 +106,7 @@ TEST_F(VerifierGpu, InPlaceInputsAreRestoredAndAreRandomInMinusOneToOne) {
 TEST_F(VerifierGpu, SerialIsCheckedAgainstTheCpuReference) {
   builder.bias_add(100);
   std::ranges::swap(first_launch().pointer_offsets[0], first_launch().pointer_offsets[1]);
-  EXPECT_THAT(running_alone(code), throws<WrongResultError>("but the CPU reference gives"));
+  EXPECT_THAT(running_alone(code()), throws<WrongResultError>("but the CPU reference gives"));
 }
 
 TEST_F(VerifierGpu, AnyNanIsFoundWhereTheSampleDidNotLook) {
@@ -121,9 +120,9 @@ TEST_F(VerifierGpu, AnyNanIsFoundWhereTheSampleDidNotLook) {
   };
   builder.mix.tasks.push_back({"spoiler", spoil, {{{out.buffer, 777, 1}, Access::write}}});
   top_byte = 0xff;
-  EXPECT_THAT(running_alone(code, 1), throws<WrongResultError>("out[777] is nan (poison"));
+  EXPECT_THAT(running_alone(code(), 1), throws<WrongResultError>("out[777] is nan (poison"));
   top_byte = 0x7f;  // The NaN that arithmetic gives.
-  EXPECT_THAT(running_alone(code, 1), throws<WrongResultError>("out[777] is nan, but the CPU"));
+  EXPECT_THAT(running_alone(code(), 1), throws<WrongResultError>("out[777] is nan, but the CPU"));
 }
 
 TEST_F(VerifierGpu, NondeterminismIsNamedAndNotBlamedOnAStrategy) {
@@ -139,9 +138,9 @@ class VerifierKnownAnswerGpu : public VerifierGpu {};
 TEST_F(VerifierKnownAnswerGpu, AMissingEdgeThatASlowHostHidesIsFoundBehindTheGate) {
   builder.triad(builder.spin(8, std::chrono::microseconds(500)));
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, code, stream);
-  const Enqueue producer = prepare({"", {{.tasks = {0}}}}, memory, code);
-  const Enqueue consumer = prepare({"", {{.tasks = {1}}}}, memory, code);
+  const Verifier verifier(memory, code(), stream);
+  const Enqueue producer = prepare({"", {{.tasks = {0}}}}, memory, code());
+  const Enqueue consumer = prepare({"", {{.tasks = {1}}}}, memory, code());
   const Stream side = make_stream();
   const Event event = make_event(cudaEventDisableTiming);
   const auto order = [&](cudaStream_t first, cudaStream_t then) {

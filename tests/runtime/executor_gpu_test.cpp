@@ -34,7 +34,6 @@ class ExecutorGpu : public GpuTest {
     EXPECT_GT(count, 0U);
   }
 
-  const DeviceCode& code = bench::builtin_code();
   bench::MixBuilder builder;
 };
 
@@ -70,14 +69,14 @@ TEST_F(ExecutorGpu, AKernelThatCannotLoopStillTakesTickets) {
 }
 
 TEST_F(ExecutorGpu, AStepThatRunsBesideAnotherStillWaitsForWhatCameBeforeBothAndEndsLast) {
-  if (!code.backend.overlaps_launches())
+  if (!code().backend.overlaps_launches())
     GTEST_SKIP() << "programmatic dependent launch needs sm_90";
   const Range first = builder.spin(8, std::chrono::microseconds(300));
   const Range second = builder.spin(8, std::chrono::microseconds(300));
   builder.triad(first);
   builder.triad(second);
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, code, stream);
+  const Verifier verifier(memory, code(), stream);
   for (const bool as_graph : {false, true}) {
     const Plan plan{"",
                     {{.tasks = {0}},
@@ -85,8 +84,8 @@ TEST_F(ExecutorGpu, AStepThatRunsBesideAnotherStillWaitsForWhatCameBeforeBothAnd
                      {.tasks = {2}, .start = Start::beside},
                      {.tasks = {3}, .start = Start::early}},
                     as_graph};
-    check_plan({builder.mix, find_dependencies(builder.mix), device, code.backend}, plan);
-    EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, code))) << as_graph;
+    check_plan({builder.mix, find_dependencies(builder.mix), device, code().backend}, plan);
+    EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, code()))) << as_graph;
   }
 }
 
@@ -96,9 +95,9 @@ TEST_F(ExecutorGpu, TheOccupancyThatPlansAssumeIsCudas) {
   builder.sgemm(bench::Tile::large, 1);
   for (const Task& task : builder.mix.tasks) {
     const Plan plan{"", {{.tasks = {static_cast<TaskId>(&task - builder.mix.tasks.data())}}}};
-    const Executable alone = lower(builder.mix, plan, code.backend);
-    const void* const function = code.modules.function(alone, alone.kernels.at(0));
-    const KernelTraits traits = code.backend.traits(task.what());
+    const Executable alone = lower(builder.mix, plan, code().backend);
+    const void* const function = code().modules.function(alone, alone.kernels.at(0));
+    const KernelTraits traits = code().backend.traits(task.what());
     for (const int threads : {33, 96, 256, 500}) {
       for (const std::size_t bytes : {0, 7000, 24000}) {
         int fit = 0;
@@ -140,10 +139,10 @@ TEST_F(ExecutorGpu, AllStreamsRejoinInsideTheCallersCapture) {
   builder.spin(1, std::chrono::microseconds(200));
   builder.triad(builder.saxpy(100));
   const MixMemory memory(builder.mix);
-  const Verifier verifier(memory, code, stream);
+  const Verifier verifier(memory, code(), stream);
   const Plan plan =
-      plan_streams({builder.mix, find_dependencies(builder.mix), device, code.backend}).at(0);
-  const Enqueue work = prepare(plan, memory, code);
+      plan_streams({builder.mix, find_dependencies(builder.mix), device, code().backend}).at(0);
+  const Enqueue work = prepare(plan, memory, code());
 
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "starting");
   work(stream);
@@ -176,11 +175,11 @@ TEST_F(ExecutorGpu, ALibraryCallKeepsItsPlaceBetweenKernels) {
 }
 
 TEST_F(ExecutorGpu, TheReferenceChargesOnlyForTheBodiesAskedFor) {
-  EXPECT_LE(code.reference->backend.fusion_cost({"bias_add"}).registers, 32);
-  EXPECT_LE(code.reference->backend.fusion_cost({"bias_add", "triad", "sgemm_small"}).registers,
+  EXPECT_LE(code().reference->backend.fusion_cost({"bias_add"}).registers, 32);
+  EXPECT_LE(code().reference->backend.fusion_cost({"bias_add", "triad", "sgemm_small"}).registers,
             64);
-  EXPECT_GT(code.reference->backend.fusion_cost({"bias_add", "sgemm_large"}).registers, 64);
-  EXPECT_EQ(code.reference->backend.fusion_cost({"bias_add", "other"}).refusal,
+  EXPECT_GT(code().reference->backend.fusion_cost({"bias_add", "sgemm_large"}).registers, 64);
+  EXPECT_EQ(code().reference->backend.fusion_cost({"bias_add", "other"}).refusal,
             "no compiled group holds bias_add, other");
 }
 

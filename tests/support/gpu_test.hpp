@@ -26,14 +26,17 @@ class GpuTest : public testing::Test {
     stream = owned_stream_.get();
   }
 
+  /// A function, since it needs the GPU that SetUp may not find.
+  static const DeviceCode& code() { return bench::builtin_code(); }
+
   /// Every candidate plan of every fixed strategy that this GPU can run.
-  [[nodiscard]] std::vector<Plan> all_plans(const Mix& mix, const DeviceCode& code,
+  [[nodiscard]] std::vector<Plan> all_plans(const Mix& mix, const DeviceCode& used,
                                             std::size_t max_streams = no_limit) const {
     const Dependencies dependencies = find_dependencies(mix);
     std::vector<Plan> plans;
     for (const Strategy& strategy : fixed_strategies()) {
       if (strategy.name == "partitioned" && device.sm_groups == 0) continue;
-      for (Plan& plan : strategy.plan({mix, dependencies, device, code.backend, {max_streams}})) {
+      for (Plan& plan : strategy.plan({mix, dependencies, device, used.backend, {max_streams}})) {
         plans.push_back(std::move(plan));
       }
     }
@@ -42,10 +45,9 @@ class GpuTest : public testing::Test {
 
   /// Checks every element against the CPU reference, and then every plan against that run.
   void expect_right_every_way(const Mix& mix, std::size_t max_streams = no_limit) const {
-    const DeviceCode& code = bench::builtin_code();
     const MixMemory memory(mix);
-    const Verifier verifier(memory, code, stream, no_limit);
-    for (const DeviceCode* used : {&code, code.reference}) {
+    const Verifier verifier(memory, code(), stream, no_limit);
+    for (const DeviceCode* used : {&code(), code().reference}) {
       for (const Plan& plan : all_plans(mix, *used, max_streams)) {
         EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, *used))) << plan.summary;
       }
