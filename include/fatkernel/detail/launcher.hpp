@@ -21,7 +21,7 @@ namespace fatkernel::detail {
 /// A number that no other allocation of this process ever has, or 0 if the address is in none.
 inline unsigned long long allocation_id(const void* address) {
   if (address == nullptr) return 0;  // compute-sanitizer would report the failed call.
-  constexpr int buffer_id = 7;  // CU_POINTER_ATTRIBUTE_BUFFER_ID
+  constexpr int buffer_id = 7;       // CU_POINTER_ATTRIBUTE_BUFFER_ID
   using GetAttribute = int (*)(void* value, int attribute, std::uintptr_t address);
   static const auto get_attribute = [] {
     void* function = nullptr;
