@@ -41,12 +41,22 @@ constexpr const char* name_of(Status status) {
   return status == Status::wrong ? "wrong" : "skipped";
 }
 
+/// The runs of a plan that fall clearly apart from those that are reported.
+struct OtherMode {
+  double gpu_us = 0;
+  double share_pct = 0;  ///< Of all the samples.
+};
+
 struct Times {
   bool gated = true;  ///< Whether all the work was queued before the first event fired.
   std::size_t samples = 0;
   Summary gpu_us{};
   double wall_us = 0;
   double submit_us = 0;
+  std::optional<OtherMode> other_mode{};
+  /// Set if the plan is slower behind the gate than a whole free run is. The other figures are then
+  /// those of free runs, and this is its GPU time when it is queued ahead.
+  std::optional<double> gated_us{};
 };
 
 /// One mix under one strategy and cache state.

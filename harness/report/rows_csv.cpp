@@ -1,6 +1,7 @@
 #include "harness/report/rows_csv.hpp"
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -84,6 +85,18 @@ Cells fixed_cells(const Row& row) {
           {"note", protect_text(row.note)}};
 }
 
+/// The row's numbers that stand only in the tables where some row has them.
+std::map<std::string, double> optional_numbers(const Row& row) {
+  std::map<std::string, double> numbers = row.extras;
+  const Times times = row.times.value_or(Times{});
+  if (times.gated_us) numbers["gated_us"] = *times.gated_us;
+  if (times.other_mode) {
+    numbers["other_gpu_us"] = times.other_mode->gpu_us;
+    numbers["other_pct"] = times.other_mode->share_pct;
+  }
+  return numbers;
+}
+
 void require_fixed_columns(const CsvHeader& header, std::size_t line) {
   for (const auto& [name, cell] : fixed_cells({})) {
     if (header.contains(name) || name == "limit") continue;
@@ -104,12 +117,21 @@ Times parse_times(const CsvFields& fields) {
     if (fields.number(column) < 1e-6) fields.fail(column, "a time above 0");
     return length(column);
   };
-  return {.gated = fields.one_of("timing", {"gated", "ungated"}) == 0,
-          .samples = fields.count("samples"),
-          .gpu_us = {time("gpu_us"), length("gpu_us_p05"), length("gpu_us_p95"),
-                     length("gpu_us_noise")},
-          .wall_us = time("wall_us"),
-          .submit_us = length("submit_us")};
+  const auto has = [&](const char* column) { return !fields.text(column).empty(); };
+  Times times{.gated = fields.one_of("timing", {"gated", "ungated"}) == 0,
+              .samples = fields.count("samples"),
+              .gpu_us = {time("gpu_us"), length("gpu_us_p05"), length("gpu_us_p95"),
+                         length("gpu_us_noise")},
+              .wall_us = time("wall_us"),
+              .submit_us = length("submit_us")};
+  if (has("gated_us")) times.gated_us = time("gated_us");
+  if (has("other_gpu_us") || has("other_pct")) {
+    times.other_mode = {time("other_gpu_us"), fields.number("other_pct")};
+    if (const double pct = times.other_mode->share_pct; pct <= 0 || pct >= 100) {
+      fields.fail("other_pct", "a share between 0 and 100");
+    }
+  }
+  return times;
 }
 
 /// A row that is not verified must not show a time. Spreadsheets save the word in their language.
@@ -151,7 +173,7 @@ Row parse_row(const CsvFields& fields) {
 std::string format_rows(std::span<const Row> rows) {
   std::set<std::string> extras;
   for (const Row& row : rows) {
-    for (const auto& [name, value] : row.extras) extras.insert(name);
+    for (const auto& [name, value] : optional_numbers(row)) extras.insert(name);
     for (const auto& [name, text] : row.labels) extras.insert(name);
   }
   std::vector<std::string> line;
@@ -161,8 +183,9 @@ std::string format_rows(std::span<const Row> rows) {
   for (const Row& row : rows) {
     line.clear();
     for (const auto& [name, cell] : fixed_cells(row)) line.push_back(cell);
+    const std::map<std::string, double> numbers = optional_numbers(row);
     for (const std::string& name : extras) {
-      line.push_back(row.extras.contains(name) ? cell_of(row.extras.at(name)) : "");
+      line.push_back(numbers.contains(name) ? cell_of(numbers.at(name)) : "");
       if (row.labels.contains(name)) line.back() = protect_text(row.labels.at(name));
     }
     text += format_csv_line(line);
@@ -174,7 +197,7 @@ std::vector<Row> parse_rows(std::string_view text) {
   const Csv csv = parse_csv(text);
   if (csv.records.empty()) throw InputError("it is cut short: the file is empty");
   const CsvRecord& names = csv.records.front();
-  std::set<std::string> fixed;
+  std::set<std::string> fixed = {"gated_us", "other_gpu_us", "other_pct"};
   for (const auto& [name, cell] : fixed_cells({})) fixed.insert(name);
   const CsvHeader header = parse_header(names, fixed);
   require_fixed_columns(header, names.line);
