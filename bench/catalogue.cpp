@@ -32,6 +32,7 @@ std::vector<Experiment> all_experiments() {
   ADD(ct_pipeline_study);
   ADD(timing_traps_study);
   ADD(launch_costs_study);
+  ADD(stream_state_study);
   ADD(cublas_streams_study);
   ADD(host_waits_study);
   ADD(collect_results_study);

@@ -2,6 +2,7 @@
 // tasks call it.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include <fatkernel/persistent_kernel.cuh>
@@ -36,6 +37,10 @@ struct SharedOf<B, true> {
   using Shared = B::Shared;
 };
 
+__device__ inline void store_relaxed(std::uint64_t* address, std::uint64_t value) {
+  asm volatile("st.relaxed.cta.global.u64 [%0], %1;" : : "l"(address), "l"(value));
+}
+
 /// A body that runs B and records each block's SM, start and end.
 template <Body B>
 struct Traced : SharedOf<B> {
@@ -46,20 +51,20 @@ struct Traced : SharedOf<B> {
 
   template <class... SharedMemory>
   __device__ void operator()(const Context& context, SharedMemory&... shared) const {
-    __builtin_assume(__isGlobal(records));  // Or the atomic would wait for a reply.
+    __builtin_assume(__isGlobal(records));
     const uint3 index = context.block_idx;
     BlockRecord& record =
         records[(((index.z * context.grid_dim.y) + index.y) * context.grid_dim.x) + index.x];
-    if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
-      record.start_ns = global_time_ns();
-      record.sm = sm_id();
+    const std::uint64_t start_ns = global_time_ns();
+    if (threadIdx.x == 0) {  // A fused launch has one dimension.
+      const auto high_ns = static_cast<std::uint32_t>(start_ns >> 32);
+      *reinterpret_cast<uint2*>(&record) = {static_cast<std::uint32_t>(start_ns),
+                                            (high_ns << 16) + sm_id()};
     }
     body(context, shared...);
-    // A closing barrier would hang a body whose threads return early. So one thread of each group
-    // that leaves together offers the time, and the latest stands.
-    if ((__activemask() & lower_lanes()) == 0) {
-      atomicMax(&record.end_ns, global_time_ns());
-    }
+    // A closing barrier would hang a body whose threads return early. So each warp stores the time
+    // as it leaves, and the last store stands.
+    store_relaxed(&record.end_ns, global_time_ns());
   }
 };
 

@@ -1,10 +1,13 @@
 #include "bench/cublas.hpp"
 
+#include <map>
 #include <memory>
 
 #include <cublas_v2.h>
 #include <fmt/core.h>
 
+#include "harness/runtime/contexts.hpp"
+#include "harness/runtime/driver.hpp"
 #include "harness/runtime/handles.hpp"
 
 namespace fatkernel::bench {
@@ -17,20 +20,27 @@ void check_cublas(cublasStatus_t status) {
       fmt::format("calling cuBLAS ({})", cublasGetStatusString(status)));
 }
 
+/// A handle belongs to the context that it was made in.
 class Handle {
  public:
   cublasHandle_t on(void* stream) {
-    if (!owner_) {
+    CUcontext context = nullptr;
+    FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &context);
+    auto& owner = by_context_[context];
+    if (!owner) {
       cublasHandle_t handle = nullptr;
       check_cublas(cublasCreate(&handle));
-      owner_.reset(handle);
+      owner = {handle, [context](cublasHandle_t made) {
+                 const ContextScope scope(context);
+                 cublasDestroy(made);
+               }};
     }
-    check_cublas(cublasSetStream(owner_.get(), static_cast<cudaStream_t>(stream)));
-    return owner_.get();
+    check_cublas(cublasSetStream(owner.get(), static_cast<cudaStream_t>(stream)));
+    return owner.get();
   }
 
  private:
-  Owner<cublasHandle_t, cublasDestroy> owner_;
+  std::map<CUcontext, std::shared_ptr<cublasContext>> by_context_;
 };
 
 /// cuBLAS is column-major, and B A in that layout is A B in ours.

@@ -33,10 +33,14 @@ void OverlapBaselines::add(const Plan& plan, Row& row) {
   for (const ReadyPlan* half : {&others, &kernels, &others}) (*half)(context_.stream);
   context_.verifier.check_outputs();
 
-  if (sources_.empty()) sources_.push_back(context_.timer.source({[](cudaStream_t) {}}));
+  const auto source_of = [&](const Plan& part) {
+    const auto ready = [&](const DeviceCode& code) { return prepare(part, context_.memory, code); };
+    return context_.testbed.set_up(plan, context_.code, ready, context_.testbed.set_ups()).source();
+  };
+  if (sources_.empty()) sources_.push_back(context_.testbed.adopt({[](cudaStream_t) {}}).source());
   entries_.push_back({plan, sources_.size(), {&row}});
-  sources_.push_back(context_.timer.source(kernels));
-  sources_.push_back(context_.timer.source(others));
+  sources_.push_back(source_of(kernel_plan));
+  sources_.push_back(source_of(other_plan));
 }
 
 void OverlapBaselines::report(std::span<const std::vector<Samples>> series) const {

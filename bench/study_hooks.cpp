@@ -14,7 +14,7 @@ void follow_up(Round& round, const FollowUp& hook) {
   std::vector<Measurement*> owners;
   for (const Round::Winner& winner : round.winners()) {
     if (winner.measurement->row.status != Status::ok) continue;
-    subjects.push_back({winner.plan, winner.work, winner.measurement->row});
+    subjects.push_back({winner.plan, winner.set_ups, winner.measurement->row});
     owners.push_back(winner.measurement);
   }
   if (subjects.empty()) return;
@@ -22,7 +22,7 @@ void follow_up(Round& round, const FollowUp& hook) {
   try {
     const Doing doing(action);
     hook(round.context(), subjects);
-    for (const Subject& subject : subjects) round.context().verifier.verify(subject.work);
+    for (const Subject& subject : subjects) subject.set_ups.verify();
   } catch (const WrongResultError& error) {
     const std::string reason = fmt::format("in the study's own runs, {}", error.what());
     for (Measurement* owner : owners) owner->reject(Status::wrong, reason);

@@ -14,7 +14,7 @@ namespace fatkernel::bench {
 /// A strategy that has times, and the plan that it was timed with.
 struct Subject {
   const Plan& plan;
-  const ReadyPlan& work;
+  const Testbed::SetUps& set_ups;
   Row& row;
 };
 

@@ -92,11 +92,9 @@ LibraryCall launch_by_chevrons() {
 }
 
 LibraryCall launch_by_driver() {
-  return [function = CUfunction()](void* stream, std::span<float* const> operands) mutable {
-    if (function == nullptr) {
-      check(cudaGetFuncBySymbol(&function, reinterpret_cast<const void*>(empty_spin)),
-            "finding a kernel");
-    }
+  return [kernel = cudaKernel_t()](void* stream, std::span<float* const> operands) mutable {
+    if (kernel == nullptr) check(cudaGetKernel(&kernel, empty_spin), "finding a kernel");
+    auto* const function = reinterpret_cast<CUfunction>(kernel);  // It serves in any context.
     float* done = operands[0];
     void* parameters[] = {static_cast<void*>(&done)};
     FATKERNEL_DRIVER_CALL(cuLaunchKernel, function, 1, 1, 1, block_threads, 1, 1, 0,

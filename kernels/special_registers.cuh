@@ -18,11 +18,4 @@ __device__ inline unsigned sm_id() {
   return id;
 }
 
-/// A bit for each lane of the warp that comes before this one.
-__device__ inline unsigned lower_lanes() {
-  unsigned mask = 0;
-  asm("mov.u32 %0, %%lanemask_lt;" : "=r"(mask));
-  return mask;
-}
-
 }  // namespace fatkernel

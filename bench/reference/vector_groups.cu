@@ -7,6 +7,13 @@
 #include "kernels/workloads/triad.cuh"
 #include "kernels/workloads/view_bias_add.cuh"
 
+/// The untraced kernel fits in 32 registers, so the traced one must too, or it would lose
+/// occupancy.
+template <>
+inline constexpr int fatkernel::detail::looping_max_registers<
+    fatkernel::bench::Traced<fatkernel::workloads::BiasAdd>,
+    fatkernel::bench::Traced<fatkernel::workloads::Spin>> = 32;
+
 namespace fatkernel::bench {
 
 std::vector<CompiledGroup> vector_groups() {

@@ -6,11 +6,11 @@
 namespace fatkernel::bench {
 namespace {
 
-void add_frames(const FrameSettings& frames, const MeasurementContext& context,
+void add_frames(const FrameSettings& frames, const MeasurementContext& /*context*/,
                 std::span<const Subject> subjects) {
   std::vector<std::function<double()>> sources;
   for (const Subject& subject : subjects) {
-    sources.emplace_back([&] { return context.timer.run_freely(subject.work.queue).wall_us; });
+    sources.emplace_back([&] { return subject.set_ups.run_freely().wall_us; });
   }
   const std::vector<std::vector<double>> latencies_us = run_frames(sources, frames.count);
   for (std::size_t i = 0; i < subjects.size(); ++i) {

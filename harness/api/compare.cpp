@@ -5,7 +5,6 @@
 #include <utility>
 #include <variant>
 
-#include <cuda.h>
 #include <fmt/core.h>
 
 #include <fatkernel/detail/outside_capture.hpp>
@@ -20,21 +19,12 @@
 #include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/version.hpp"
-#include "harness/runtime/driver.hpp"
+#include "harness/runtime/contexts.hpp"
 #include "harness/runtime/graph_launches_only.hpp"
 #include "harness/runtime/green_contexts.hpp"
 
 namespace fatkernel {
 namespace {
-
-// Plain launches on several streams slow a context's graphs for good (graph_launches_only.hpp). A
-// context that exists only for one comparison takes that with it.
-
-struct DestroyContext {
-  void operator()(CUcontext context) const;
-};
-/// It is the thread's current context while it lives, and the program's is again afterwards.
-using PrivateContext = std::unique_ptr<CUctx_st, DestroyContext>;
 
 /// Variables, textures, the device's heap and events belong to a context, and a kernel whose PTX is
 /// not known may use any of those.
@@ -50,36 +40,13 @@ bool needs_own_context(const ImportedGraph& imported) {
   return false;
 }
 
-bool is_reachable(const Buffer& buffer) {
-  if (buffer.size == 0 || buffer.space == Space::pageable) return true;
-  const auto address = reinterpret_cast<CUdeviceptr>(buffer.borrowed);
-  CUdeviceptr here = 0;
-  return FATKERNEL_DRIVER_TRY(cuPointerGetAttribute, &here, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-                              address) == CUDA_SUCCESS &&
-         here == address;
-}
-
-void DestroyContext::operator()(CUcontext context) const {
-  void* destroy = nullptr;  // Not as a driver call, which throws after a fault.
-  cudaGetDriverEntryPointByVersion("cuCtxDestroy", &destroy, CUDA_VERSION, cudaEnableDefault);
-  if (destroy != nullptr) reinterpret_cast<decltype(&cuCtxDestroy)>(destroy)(context);
-}
-
 /// Null if the graph's work needs the program's context, or if no other can be made or can reach
-/// the buffers. Otherwise the graph's tasks are changed to run in the new context, and must be
-/// destroyed before it.
-PrivateContext move_to_private_context(ImportedGraph& imported) {
+/// the buffers. Otherwise the graph's tasks are changed to run in any context.
+std::unique_ptr<PrivateContext> leave_own_context(ImportedGraph& imported) {
   if (needs_own_context(imported)) return nullptr;
   check(cudaDeviceSynchronize(), "waiting for the work before the graph");
-  int ordinal = 0;
-  CUdevice device = 0;
-  check(cudaGetDevice(&ordinal), "finding the current GPU");
-  FATKERNEL_DRIVER_CALL(cuDeviceGet, &device, ordinal);
-  CUcontext created = nullptr;
-  if (FATKERNEL_DRIVER_TRY(cuCtxCreate, &created, nullptr, 0, device) != CUDA_SUCCESS)
-    return nullptr;
-  PrivateContext context(created);
-  if (!std::ranges::all_of(imported.graph.mix.buffers, is_reachable)) return nullptr;
+  std::unique_ptr<PrivateContext> context = PrivateContext::create();
+  if (!context || !context->reaches(imported.graph.mix)) return nullptr;
   // The program's functions stay in its context. Their PTX gives the same code in any.
   for (Task& task : imported.graph.mix.tasks) {
     if (task.rewritable() != nullptr) task.graph_node = nullptr;
@@ -164,19 +131,29 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   if (!options.results_folder.empty()) {
     require_writable_results(options.results_folder, {mixes_table});
   }
-  PrivateContext context;
+  // What is loaded for the graph must go before the contexts do.
+  const auto contexts = std::make_shared<ContextPool>();
+  std::unique_ptr<PrivateContext> context;
+  std::optional<ContextScope> scope;
   ImportedGraph imported(graph, request);
   if (imported.graph.mix.tasks.empty()) throw InputError(options.name + " has no work to compare");
   refuse_if(imported.graph.why_fixed);
   require_outputs_named(imported.graph);
   std::optional<GraphLaunchesOnly> graphs_only;
-  if (!options.may_alter_process) {
-    context = move_to_private_context(imported);
-    if (!context) graphs_only.emplace();
-  }
-  const Settings settings{.planner = {.tune_seconds = options.tune_seconds}};
+  context = leave_own_context(imported);
+  // Green contexts are parts of the program's context, so the plans with streams run there if they
+  // may.
+  if (context && !options.may_alter_process) scope.emplace(context->handle());
+  if (!context && !options.may_alter_process) graphs_only.emplace();
+  Settings settings{.planner = {.tune_seconds = options.tune_seconds}, .set_ups = default_set_ups};
+  if (context) settings.contexts = contexts;
   GraphComparison comparison = compare_with_original(
       options.name, imported, strategies_for(imported.graph, options), settings);
+  if (!context && options.may_alter_process) {
+    for (Measurement& measurement : comparison.measurements) {
+      if (measurement.row.times) measurement.row.add_note(shared_context_note);
+    }
+  }
   if (Row& original = comparison.measurements.front().row; context && original.times) {
     original.add_note("it is a copy with the same launches and edges");
   } else if (original.sm) {

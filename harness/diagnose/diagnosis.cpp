@@ -59,11 +59,13 @@ class LateLanes {
   }
 
   /// Takes the samples in order.
-  bool explain(const Attribution& attribution) {
+  bool explain(const Attribution& attribution, double now_us) {
     const auto is = [&](auto... causes) { return ((attribution.cause == causes) || ...); };
-    if (attribution.waiting) {
+    if (is(Cause::hardware_queues)) {
+      hold_up_every_waiting_lane(now_us);
+    } else if (attribution.waiting) {
       Wait& wait = waits_[facts_.steps[*attribution.waiting].lane];
-      const bool had_room = is(Cause::carve_out, Cause::hardware_queues);
+      const bool had_room = is(Cause::carve_out);
       wait.had_room = wait.had_room || had_room;
       if (had_room ||
           is(Cause::block_slots, Cause::registers, Cause::shared_memory, Cause::stream_order)) {
@@ -88,6 +90,14 @@ class LateLanes {
     bool had_room = false;
   };
 
+  void hold_up_every_waiting_lane(double now_us) {
+    for (StepId id = 0; id < facts_.steps.size(); ++id) {
+      if (schedule_.steps[id].ready_us > now_us || schedule_.steps[id].start_us <= now_us) continue;
+      Wait& wait = waits_[facts_.steps[id].lane];
+      wait = {wait.samples + 1, true};
+    }
+  }
+
   const RunFacts& facts_;
   const Schedule& schedule_;
   std::map<std::size_t, Wait> waits_;
@@ -103,7 +113,7 @@ std::vector<Charge> find_charges(const RunFacts& facts, const Schedule& schedule
   const std::vector<Progress> progress = find_progress(facts, schedule, samples);
   for (std::size_t i = 0; i < samples.size(); ++i) {
     const Attribution attribution = attribute(facts, schedule, samples[i], progress[i]);
-    if (!late_lanes.explain(attribution))
+    if (!late_lanes.explain(attribution, samples[i].us))
       sightings[attribution.cause].push_back({attribution, &samples[i]});
   }
   // The events also see the time before the first block and after the last. One launch's worth of

@@ -1,8 +1,12 @@
 // The causes in which the GPU has room and waits. room_wording.cpp has the others.
 #include "harness/diagnose/evidence.hpp"
 
+#include <cctype>
 #include <set>
 #include <utility>
+#include <vector>
+
+#include <fmt/format.h>
 
 #include "harness/diagnose/wording.hpp"
 #include "harness/support/text.hpp"
@@ -28,47 +32,49 @@ bool is_mostly_a_chain(const RunFacts& facts) {
 bool is_fused(const KnownStep& step) { return step.is_launch() && step.tasks.size() > 1; }
 
 /// Leaves out what the plan does already.
-std::string how_to_wait_less(const RunFacts& facts) {
+Remedy how_to_wait_less(const RunFacts& facts) {
   const auto half_or_more = [&](std::size_t launches) {
     return launches > 0 && 2 * launches >= count_launches(facts);
   };
   const bool is_chain = is_mostly_a_chain(facts);
   const bool are_fused = half_or_more(std::ranges::count_if(facts.steps, is_fused));
   if ((is_chain || are_fused) && half_or_more(facts.early_launches)) {
-    return "Its launches already start early, so make fewer: merge a producer with its consumer";
+    return {"its launches already start early, so make fewer: merge a producer with its consumer"};
   }
   if (is_chain) {
-    return "Each launch needs the one before, so start it early by programmatic dependent launch, "
-           "or merge a producer with its consumer";
+    return {
+        "each launch needs the one before, so start it early by programmatic dependent launch, "
+        "or merge a producer with its consumer"};
   }
-  return are_fused ? "Put the kernels in fewer fat launches"
-                   : "Fuse the small kernels into a fat kernel";
+  return are_fused ? Remedy{"put the kernels in fewer fat launches", "persistent"}
+                   : Remedy{"fuse the small kernels into a fat kernel", "fat"};
 }
 
 Finding launch_bound(const RunFacts& facts, std::string evidence) {
+  std::vector remedies = {how_to_wait_less(facts)};
+  if (!facts.as_graph) remedies.push_back({"replay the launches as a CUDA graph", "graph"});
   return {"launch-bound", "Launch-bound", Basis::measured, std::move(evidence),
-          how_to_wait_less(facts) + (facts.as_graph ? "." : ", or replay them as a CUDA graph.")};
+          advise(facts, remedies)};
 }
 
 Finding near_floor(std::string evidence) {
   return {"none", "Little is left to gain", Basis::measured, std::move(evidence)};
 }
 
-std::size_t count_lanes(const RunFacts& facts) {
-  std::set<std::size_t> lanes;
-  for (const KnownStep& step : facts.steps) lanes.insert(step.lane);
-  return lanes.size();
-}
-
 Finding hardware_queues(const Case& at) {
+  const auto is_event = [](const KnownTask& task) { return task.is_event(); };
+  const char* const reorder = std::ranges::any_of(at.facts.tasks, is_event)
+                                  ? "record fewer events, since each holds up the rest of its queue"
+                                  : "issue every stream's first kernel before any second one";
   return {"hardware-queues", "Launches wait in shared hardware queues", Basis::modelled,
           fmt::format("{} a launch such as {} is free to start and does not, though it has room. "
                       "{} {} share {}, and at most 128 kernels run at once.",
-                      at.when, at.waiter(), count_lanes(at.facts),
+                      at.when, at.waiter(), at.facts.count_lanes(),
                       at.facts.as_graph ? "branches" : "streams",
                       counted(at.facts.hardware_queues, "queue")),
-          "Issue every stream's first kernel before any second one, raise "
-          "CUDA_DEVICE_MAX_CONNECTIONS (up to 32), or fuse the kernels."};
+          advise(at.facts, {{reorder},
+                            {"raise CUDA_DEVICE_MAX_CONNECTIONS (up to 32)"},
+                            {"fuse the kernels", "fat"}})};
 }
 
 /// Goes back from the last dependent task to end, each time to the input that came last.
@@ -122,7 +128,7 @@ Finding long_tail(const Case& at) {
   });
   const bool could_go_first = follows_other_work &&
                               span.start_us - span.ready_us > 0.1 * at.schedule.end_us &&
-                              (is_fused(at.step) || count_lanes(at.facts) > 1);
+                              (is_fused(at.step) || at.facts.count_lanes() > 1);
   Finding finding{
       "long-tail", "A long tail", Basis::measured,
       fmt::format(
@@ -147,8 +153,9 @@ Finding long_tail(const Case& at) {
 }
 
 Finding unclear(const Case& at) {
-  const auto unseen = std::ranges::find_if(
-      at.facts.tasks, [](const KnownTask& task) { return !task.is_kernel() && !task.is_copy(); });
+  const auto unseen = std::ranges::find_if(at.facts.tasks, [](const KnownTask& task) {
+    return !task.is_kernel() && !task.is_copy() && !task.is_event();
+  });
   if (unseen == at.facts.tasks.end()) {
     return unclear_because(
         fmt::format("{} no known cause applies. {} are busy.", at.when, at.busy));
@@ -159,6 +166,26 @@ Finding unclear(const Case& at) {
 }
 
 }  // namespace
+
+std::string advise(const RunFacts& facts, const std::vector<Remedy>& remedies) {
+  std::vector<std::string> open;
+  std::vector<std::string> slower;
+  for (const auto& [text, strategy] : remedies) {
+    facts.slower_strategies.contains(strategy) ? slower.emplace_back(strategy)
+                                               : open.emplace_back(text);
+  }
+  if (open.empty()) {
+    const std::string tried =
+        fmt::format("{} {} slower in this run", listed(slower), slower.size() > 1 ? "were" : "was");
+    return facts.fastest_strategy.empty()
+               ? fmt::format("None that was measured: {}.", tried)
+               : fmt::format("Run it as {} does; {}.", facts.fastest_strategy, tried);
+  }
+  if (open.size() > 1) open.back().insert(0, "or ");
+  std::string text = fmt::format("{}.", fmt::join(open, ", "));
+  text.front() = static_cast<char>(std::toupper(text.front()));
+  return text;
+}
 
 Finding describe(const RunFacts& facts, const Schedule& schedule, const Charge& charge) {
   const Case at{facts, schedule, charge};
@@ -185,7 +212,9 @@ Finding describe(const RunFacts& facts, const Schedule& schedule, const Charge& 
               fmt::format("{} a task has its inputs but must wait its turn, as {} does behind {}, "
                           "while {} are busy.",
                           at.when, at.waiter(), at.name(), at.busy),
-              "Put independent tasks on streams or graph branches of their own, or fuse them."};
+              advise(facts, {{"give independent tasks a stream each", "streams"},
+                             {"put the tasks on branches of a graph", "graph"},
+                             {"fuse the kernels", "fat"}})};
     case Cause::dependency_chain:
       return dependency_chain(at);
     case Cause::long_tail:

@@ -22,6 +22,8 @@ std::string format_facts(const RunFacts& facts) {
   nlohmann::json json = facts;
   json["format_version"] = facts_format_version;
   if (facts.early_launches > 0) json["early_launches"] = facts.early_launches;
+  if (!facts.slower_strategies.empty()) json["slower_strategies"] = facts.slower_strategies;
+  if (!facts.fastest_strategy.empty()) json["fastest_strategy"] = facts.fastest_strategy;
   return dump_json(json) + '\n';
 }
 
@@ -29,6 +31,8 @@ RunFacts parse_facts(const std::string& text) {
   const nlohmann::json json = parse_versioned(text, facts_format_version);
   auto facts = json.get<RunFacts>();
   facts.early_launches = json.value("early_launches", std::size_t{0});
+  facts.slower_strategies = json.value("slower_strategies", std::set<std::string>());
+  facts.fastest_strategy = json.value("fastest_strategy", "");
   return facts;
 }
 

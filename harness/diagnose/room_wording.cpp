@@ -153,8 +153,9 @@ Finding fusion_tax(const Case& at) {
                   is_members ? fmt::format("{} takes {}", greatest.what, amount(greatest.alone))
                              : "the fused code takes them",
                   counted(fused.occupancy, "block fits", "blocks fit"), at.task.alone.occupancy),
-      fmt::format("Launch {} apart, beside the others.",
-                  is_members ? greatest.what : at.task.what)};
+      advise(at.facts, {{fmt::format("launch {} apart, beside the others",
+                                     is_members ? greatest.what : at.task.what),
+                         at.facts.tasks.size() == 2 ? "graph" : ""}})};
   if (!is_members) finding.title = "The fat kernel takes more registers than its members";
   if (!is_many_waves(at.facts, at.schedule, at.id)) return finding;
   finding.basis = Basis::measured;

@@ -37,6 +37,30 @@ std::vector<double> model_bus_bytes(const Mix& mix, const Plan& plan, const Devi
 
 }  // namespace
 
+std::size_t RunFacts::count_lanes() const {
+  std::set<std::size_t> lanes;
+  for (const KnownStep& step : steps) lanes.insert(step.lane);
+  return lanes.size();
+}
+
+void add_rivals(std::span<const Row> rows, RunFacts& facts) {
+  constexpr double wall_tie_ratio = 1.05;  // No noise is known for wall time.
+  const Times& own = facts.times;
+  Summary best_us = own.gpu_us;
+  for (const Row& row : rows) {
+    if (!row.times) continue;
+    const Summary& gpu_us = row.times->gpu_us;
+    const bool ties = is_tie(gpu_us, own.gpu_us);
+    if ((gpu_us.median > own.gpu_us.median && !ties) ||
+        row.times->wall_us > wall_tie_ratio * own.wall_us) {
+      facts.slower_strategies.insert(row.strategy);
+    } else if (gpu_us.median < best_us.median && !ties) {
+      best_us = gpu_us;
+      facts.fastest_strategy = row.strategy;
+    }
+  }
+}
+
 RunFacts gather_facts(const TaskAnalysis& analysis, const Plan& plan, const Row& row,
                       std::size_t hardware_queues) {
   const Problem& problem = analysis.problem;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,7 @@ struct KnownTask {
 
   [[nodiscard]] bool is_kernel() const { return alone.threads > 0; }
   [[nodiscard]] bool is_copy() const { return !is_kernel() && what == "copy"; }
+  [[nodiscard]] bool is_event() const { return !is_kernel() && what == "event"; }
 };
 
 struct KnownStep {
@@ -57,10 +60,17 @@ struct RunFacts {
   std::vector<KnownStep> steps{};
   CarveOutTrial carve_out{};
   std::size_t early_launches = 0;  ///< That begin before the one that they wait for has ended.
+  std::set<std::string> slower_strategies{};  ///< In the same run, by either clock.
+  std::string fastest_strategy{};             ///< Empty unless it is faster by both.
+
+  [[nodiscard]] std::size_t count_lanes() const;
 };
 
 /// `row` must have times, and be that of `plan`.
 RunFacts gather_facts(const TaskAnalysis& analysis, const Plan& plan, const Row& row,
                       std::size_t hardware_queues);
+
+/// Adds how the mix's other rows of the same cache state compare with the run of `facts`.
+void add_rivals(std::span<const Row> rows, RunFacts& facts);
 
 }  // namespace fatkernel

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <map>
 #include <string>
+#include <vector>
 
 #include <fmt/core.h>
 
@@ -18,6 +19,15 @@ inline std::string greatest_of(const std::map<std::string, double>& amounts) {
   return std::ranges::max_element(amounts, {}, [](const auto& entry) { return entry.second; })
       ->first;
 }
+
+/// Something to try, and the strategy that does just that, if there is one.
+struct Remedy {
+  std::string text;
+  const char* strategy = "";
+};
+
+/// Offers them as alternatives, without those whose strategy the same run measured as slower.
+std::string advise(const RunFacts& facts, const std::vector<Remedy>& remedies);
 
 /// A charge, and the task that ran in its typical sample.
 struct Case {

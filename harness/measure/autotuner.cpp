@@ -34,8 +34,14 @@ auto named(const std::string& name, Work work) {
   }
 }
 
-SampleSource source_of(const ReadyPlan& work, Timer& timer, const std::string& label) {
-  return [source = timer.source(work), label] { return named(label, std::cref(source)); };
+SampleSource labelled(SampleSource source, const std::string& label) {
+  return [source = std::move(source), label] { return named(label, std::cref(source)); };
+}
+
+std::span<const std::unique_ptr<PrivateContext>> contexts_for(const Mix& mix,
+                                                              const Settings& settings) {
+  if (!settings.contexts) return {};
+  return settings.contexts->take(settings.set_ups, Tracer::scratch_bytes(mix));
 }
 
 std::vector<Candidate> list_candidates(const std::vector<Plan>& plans, const Race& race) {
@@ -63,24 +69,6 @@ std::size_t count_hardware_queues() {
   return count > 0 ? std::min(count, 32L) : 8;
 }
 
-/// The one remedy that a launch can apply by itself.
-CarveOutTrial try_one_carve_out(const MeasurementContext& context, const TaskAnalysis& analysis,
-                                const Round::Winner& winner) {
-  Plan plan = winner.plan;
-  const bool aligned = align_carve_outs(plan.steps, analysis);
-  const auto changed =
-      std::ranges::find_if(plan.steps, [](const Step& s) { return s.carve_out_pct.has_value(); });
-  if (!aligned || changed == plan.steps.end()) return {.settled = true};
-  const ReadyPlan work = prepare(plan, context.memory, *winner.code);
-  context.verifier.verify(work);
-  const std::vector<SampleSource> sources = {std::cref(winner.source), context.timer.source(work)};
-  const std::vector<Samples> series = sample_in_turns(sources, context.stopping);
-  const Times before = summarize(series[0]);
-  const Times after = summarize(series[1]);
-  if (before.gated != after.gated) return {};
-  return {true, changed->carve_out_pct.value_or(0), before.gpu_us, after.gpu_us};
-}
-
 }  // namespace
 
 Autotuner::Autotuner(const Mix& mix, const DeviceCode& code, const DeviceSpec& device,
@@ -94,7 +82,7 @@ Autotuner::Autotuner(const Mix& mix, const DeviceCode& code, const DeviceSpec& d
   if (settings.warn)
     std::ranges::for_each(find_suspect_outputs(memory_, stream_.get()), settings.warn);
   const Stopwatch stopwatch;
-  const Tracer tracer(memory_, code, verifier_, stream_.get(), device.sm_count);
+  const Tracer tracer(memory_, code, stream_.get(), device.sm_count);
   timings_ = named("timing each task", [&] { return tracer.time_tasks(); });
   timing_seconds_ = stopwatch.seconds();
 }
@@ -164,9 +152,11 @@ Round::Round(const Autotuner& autotuner, Cache cache, std::span<Measurement> mea
     : autotuner_(autotuner),
       cache_(cache),
       timer_(autotuner.memory_, autotuner.stream_.get(), cache, autotuner.device_),
-      context_{autotuner.memory_,       autotuner.code_,
-               autotuner.verifier_,     timer_,
-               autotuner.stream_.get(), autotuner.settings_.stopping} {
+      testbed_(autotuner.memory_, autotuner.code_, autotuner.verifier_, timer_,
+               contexts_for(autotuner.memory_.mix(), autotuner.settings_),
+               autotuner.settings_.set_ups),
+      context_{autotuner.memory_, autotuner.code_,         autotuner.verifier_,         timer_,
+               testbed_,          autotuner.stream_.get(), autotuner.settings_.stopping} {
   for (const Autotuner::Entry& entry : autotuner.entries_) {
     try {
       winners_.push_back(tune(entry, measurements[entry.index]));
@@ -176,33 +166,55 @@ Round::Round(const Autotuner& autotuner, Cache cache, std::span<Measurement> mea
   }
 }
 
+Testbed::SetUps Round::set_up(const Plan& plan, const DeviceCode& code, std::size_t count) {
+  const auto ready = [&](const DeviceCode& loaded) { return autotuner_.ready(plan, loaded); };
+  return testbed_.set_up(plan, code, ready, count);
+}
+
 Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measurement) {
   const Stopwatch stopwatch;
+  const Mix& mix = context_.memory.mix();
   std::vector<SampleSource> sources;
   sources.reserve(entry.candidates.size());
   for (const Autotuner::VerifiedPlan* candidate : entry.candidates) {
-    sources.push_back(source_of(candidate->work, timer_, entry.label));
+    const bool must_move = testbed_.has_private_contexts() && candidate->code != nullptr &&
+                           !changes_streams(mix, candidate->plan);
+    const Testbed::SetUps one =
+        must_move ? set_up(candidate->plan, *entry.code, 1) : testbed_.adopt(candidate->work);
+    sources.push_back(labelled(one.source(), entry.label));
   }
   const PlannerOptions& planner = autotuner_.settings_.planner;
   const auto seconds_left = [&] {
     return planner.tune_seconds - entry.seconds - stopwatch.seconds();
   };
   const Race result = race(sources, planner.objective, seconds_left());
-  Winner winner{entry.label,
-                entry.code,
-                entry.plans[result.winner],
-                entry.candidates[result.winner]->work,
-                std::move(sources[result.winner]),
-                &measurement};
+  const Autotuner::VerifiedPlan& best = *entry.candidates[result.winner];
+  Plan plan = entry.plans[result.winner];
   if (entry.strategy->searches_locally) {
-    named("search near " + entry.label,
-          [&] { search_near(winner, std::min(seconds_left(), planner.tune_seconds / 3)); });
+    plan = named("search near " + entry.label, [&] {
+      return search_near(plan, *entry.code, sources[result.winner],
+                         std::min(seconds_left(), planner.tune_seconds / 3));
+    });
   }
-
   Row& row = measurement.row;
   row.tune_s = entry.seconds + stopwatch.seconds();
+
+  // Set up afresh, so that the winner keeps no luck that it had in the race.
+  const Testbed::SetUps set_ups = named("verify " + entry.label, [&] {
+    if (best.code == nullptr) return testbed_.adopt(best.work);
+    Testbed::SetUps fresh = set_up(plan, *entry.code, testbed_.set_ups());
+    fresh.verify();
+    return fresh;
+  });
+  Winner winner{
+      entry.label, entry.code, std::move(plan), set_ups, labelled(set_ups.source(), entry.label),
+      &measurement};
+  if (autotuner_.settings_.contexts && !testbed_.has_private_contexts() &&
+      !changes_streams(mix, winner.plan)) {
+    row.add_note(shared_context_note);
+  }
   row.plan = winner.plan.summary;
-  row.launches = count_launches(context_.memory.mix(), winner.plan);
+  row.launches = count_launches(mix, winner.plan);
   if (entry.strategy->explains) {
     row.explanation = winner.plan.explanation =
         explain(autotuner_.problem(*entry.code), winner.plan);
@@ -212,25 +224,21 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
   return winner;
 }
 
-void Round::search_near(Winner& winner, double max_seconds) {
-  const Problem problem = autotuner_.problem(*winner.code);
+Plan Round::search_near(const Plan& plan, const DeviceCode& code, const SampleSource& source,
+                        double max_seconds) {
+  const Problem problem = autotuner_.problem(code);
   const TaskAnalysis analysis(problem);
-  const auto start = [&](const Plan& plan) {
-    return timer_.source(autotuner_.ready(plan, *winner.code));
-  };
-  Plan plan =
-      local_search({winner.plan, std::cref(winner.source)}, mutations_for(analysis, winner.plan),
-                   start, problem.planner.objective, max_seconds)
-          .plan;
-  if (plan.runs_like(winner.plan)) return;
-  // Built afresh, so that it keeps no luck in where its tables happened to lie.
-  plan.summary = "tuned from " + plan.summary;
-  winner.work = autotuner_.verified(plan, *winner.code);
-  winner.plan = std::move(plan);
-  winner.source = source_of(winner.work, timer_, winner.label);
+  const auto start = [&](const Plan& near) { return set_up(near, code, 1).source(); };
+  Plan found = local_search({plan, std::cref(source)}, mutations_for(analysis, plan), start,
+                            problem.planner.objective, max_seconds)
+                   .plan;
+  if (found.runs_like(plan)) return plan;
+  found.summary = "tuned from " + found.summary;
+  std::ignore = autotuner_.verified(found, code);
+  return found;
 }
 
-std::vector<std::vector<Samples>> Round::time(std::span<const SampleSource> others) const {
+std::vector<std::vector<Samples>> Round::time(std::span<const SampleSource> others) {
   std::vector<SampleSource> sources;
   sources.reserve(winners_.size());
   for (const Winner& winner : winners_) sources.emplace_back(std::cref(winner.source));
@@ -242,19 +250,48 @@ std::vector<std::vector<Samples>> Round::time(std::span<const SampleSource> othe
     winners_[i].measurement->accept(series[i]);
     winners_[i].measurement->row.floor_us = floor;
   }
+  if (const char* dump = getenv("FK_DUMP")) {  // TEMPORARY
+    FILE* f = fopen(dump, "a");
+    for (std::size_t i = 0; i < winners_.size(); ++i)
+      for (const Sample& s : series[i][0])
+        fmt::print(f, "{} {} {} {} {:.3f} {:.3f}\n", winners_[i].label, name_of(cache_), s.set_up,
+                   int(s.gated), s.gpu_us, s.wall_us);
+    fclose(f);
+  }
+  if (std::ranges::none_of(context_.memory.mix().tasks, &Task::is_copy)) time_free_runs();
   return {series.begin() + std::ssize(winners_), series.end()};
+}
+
+/// The gate lets all of a plan's streams go at one instant, where the host would start them one by
+/// one. If that costs more than the launches do, the free run is what the GPU needs.
+void Round::time_free_runs() {
+  std::vector<Measurement*> slowed;
+  std::vector<SampleSource> sources;
+  for (Winner& winner : winners_) {
+    if (!is_slowed_by_gate(winner.measurement->row.times.value_or(Times{}))) continue;
+    winner.source = labelled(winner.set_ups.source(false), winner.label);
+    sources.emplace_back(std::cref(winner.source));
+    slowed.push_back(winner.measurement);
+  }
+  const std::vector<std::vector<Samples>> series = sample_repeatedly(sources, autotuner_.settings_);
+  for (std::size_t i = 0; i < slowed.size(); ++i) {
+    std::optional<Times>& times = slowed[i]->row.times;
+    const double gated_us = times.value_or(Times{}).gpu_us.median;
+    slowed[i]->accept(series[i]);
+    if (times) times->gated_us = gated_us;
+  }
 }
 
 void Round::trace(const Winner& winner) {
   const Plan& plan = winner.plan;
   const Mix& mix = context_.memory.mix();
-  const Tracer tracer(context_.memory, *winner.code, context_.verifier, context_.stream,
-                      autotuner_.device_.sm_count);
-  TracedRun traced = named("trace " + winner.label, [&] {
-    return tracer.trace(plan, winner.source, timer_, context_.stopping.max_seconds / 4);
-  });
+  const Tracer tracer(context_.memory, *winner.code, context_.stream, autotuner_.device_.sm_count);
   Row& row = winner.measurement->row;
-  if (const std::vector<std::size_t>& granted = winner.work.granted_sms; !granted.empty()) {
+  TracedRun traced = named("trace " + winner.label, [&] {
+    return tracer.trace(plan, winner.source, row.times.value_or(Times{}), testbed_,
+                        context_.stopping.max_seconds / 2);
+  });
+  if (const std::vector<std::size_t>& granted = winner.set_ups.granted_sms(); !granted.empty()) {
     const std::vector<std::size_t> used = check_disjoint(mix, plan, traced.trace, granted);
     const bool all_held = std::ranges::all_of(
         plan.steps, [](const Step& step) { return step.partition.has_value(); });
@@ -273,14 +310,35 @@ void Round::trace(const Winner& winner) {
   winner.measurement->trace = std::move(traced.trace);
 }
 
+/// The one remedy that a launch can apply by itself.
+CarveOutTrial Round::try_one_carve_out(const Winner& winner, const TaskAnalysis& analysis) {
+  Plan plan = winner.plan;
+  const bool aligned = align_carve_outs(plan.steps, analysis);
+  const auto changed =
+      std::ranges::find_if(plan.steps, [](const Step& s) { return s.carve_out_pct.has_value(); });
+  if (!aligned || changed == plan.steps.end()) return {.settled = true};
+  const Testbed::SetUps set_ups = set_up(plan, *winner.code, testbed_.set_ups());
+  set_ups.verify();
+  const bool gated = winner.measurement->row.times.value_or(Times{}).gated;
+  const std::vector<SampleSource> sources = {std::cref(winner.source), set_ups.source(gated)};
+  const std::vector<Samples> series = sample_in_turns(sources, context_.stopping);
+  const Times before = summarize(series[0]);
+  const Times after = summarize(series[1]);
+  if (before.gated != after.gated) return {};
+  return {true, changed->carve_out_pct.value_or(0), before.gpu_us, after.gpu_us};
+}
+
 void Round::find_limits(const Winner& winner, const TaskAnalysis& analysis) {
   Measurement& measurement = *winner.measurement;
   if (!measurement.trace) return;
   Row& row = measurement.row;
   RunFacts facts = gather_facts(analysis, winner.plan, row, count_hardware_queues());
+  std::vector<Row> rivals;
+  for (const Winner& other : winners_) rivals.push_back(other.measurement->row);
+  add_rivals(rivals, facts);
   row.findings = fatkernel::diagnose(facts, *measurement.trace);
   if (suspects_carve_out(row.findings)) {
-    facts.carve_out = try_one_carve_out(context_, analysis, winner);
+    facts.carve_out = try_one_carve_out(winner, analysis);
     row.findings = fatkernel::diagnose(facts, *measurement.trace);
   }
   row.limit = row.findings.front().cause;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/measure/comparison.hpp"
+#include "harness/measure/testbed.hpp"
 #include "harness/measure/timer.hpp"
 #include "harness/measure/tracer.hpp"
 #include "harness/measure/verifier.hpp"
@@ -16,7 +17,7 @@
 
 namespace fatkernel {
 
-using SampleSource = std::function<Sample()>;
+struct CarveOutTrial;
 
 class Autotuner {
  public:
@@ -75,7 +76,8 @@ struct MeasurementContext {
   const MixMemory& memory;
   const DeviceCode& code;
   const Verifier& verifier;
-  Timer& timer;
+  Timer& timer;  ///< For the mix's own context, as is the stream.
+  Testbed& testbed;
   cudaStream_t stream;
   const StoppingRule& stopping;
 };
@@ -87,8 +89,8 @@ class Round {
     std::string label;
     const DeviceCode* code;
     Plan plan;
-    ReadyPlan work;
-    SampleSource source;
+    Testbed::SetUps set_ups;
+    SampleSource source;  ///< Of the runs that are reported.
     Measurement* measurement;
   };
 
@@ -101,20 +103,25 @@ class Round {
   [[nodiscard]] std::vector<Winner>& winners() { return winners_; }
 
   /// Times the winners in turns with `others`, and returns each repetition's samples of those.
-  [[nodiscard]] std::vector<std::vector<Samples>> time(std::span<const SampleSource> others) const;
+  [[nodiscard]] std::vector<std::vector<Samples>> time(std::span<const SampleSource> others);
   /// Traces and diagnoses the winners, if the settings ask for that.
   void diagnose();
   void measure();
 
  private:
   Winner tune(const Autotuner::Entry& entry, Measurement& measurement);
-  void search_near(Winner& winner, double max_seconds);
+  [[nodiscard]] Testbed::SetUps set_up(const Plan& plan, const DeviceCode& code, std::size_t count);
+  [[nodiscard]] Plan search_near(const Plan& plan, const DeviceCode& code,
+                                 const SampleSource& source, double max_seconds);
+  void time_free_runs();
+  [[nodiscard]] CarveOutTrial try_one_carve_out(const Winner& winner, const TaskAnalysis& analysis);
   void trace(const Winner& winner);
   void find_limits(const Winner& winner, const TaskAnalysis& analysis);
 
   const Autotuner& autotuner_;
   Cache cache_;
   Timer timer_;
+  Testbed testbed_;
   MeasurementContext context_;
   std::vector<Winner> winners_;
 };

@@ -8,6 +8,7 @@
 
 #include "harness/measure/autotuner.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/runtime/contexts.hpp"
 #include "harness/runtime/device.hpp"
 
 namespace fatkernel {
@@ -22,7 +23,8 @@ void add_speedups(std::span<Measurement> measurements) {
     Row& row = measurement.row;
     if (!serial || !row.times) continue;
     row.speedup = serial->gpu_us.median / row.times->gpu_us.median;
-    if (row.times->gated && !serial->gated) row.add_note("the speedup is over an ungated time");
+    if (row.times->gated && serial->blocks_host())
+      row.add_note("the speedup is over an ungated time");
   }
 }
 
@@ -31,14 +33,17 @@ void add_speedups(std::span<Measurement> measurements) {
 std::vector<std::vector<Samples>> sample_repeatedly(
     std::span<const std::function<Sample()>> sources, const Settings& settings) {
   std::vector<std::vector<Samples>> result(sources.size());
+  StoppingRule rule = settings.stopping;
+  rule.fewest_rounds = std::max(rule.fewest_rounds, settings.set_ups);
   for (std::size_t repetition = 0; repetition < settings.repetitions; ++repetition) {
-    std::vector<Samples> series = sample_in_turns(sources, settings.stopping);
+    std::vector<Samples> series = sample_in_turns(sources, rule);
     for (std::size_t i = 0; i < sources.size(); ++i) result[i].push_back(std::move(series[i]));
   }
   return result;
 }
 
 void Measurement::accept(const std::vector<Samples>& series) {
+  repetitions.clear();
   for (const Samples& samples : series) repetitions.push_back(summarize(samples));
   row.status = Status::ok;
   row.times = summarize(pool(series));
@@ -87,6 +92,7 @@ std::vector<Measurement> compare(const std::string& name, const Mix& mix,
     return blank;
   };
   const std::size_t needed = required_bytes(mix, device, settings);
+  if (settings.contexts && needed + context_bytes > free_device_bytes()) settings.contexts->clear();
   const std::size_t free = free_device_bytes();
   const std::string too_big =
       fmt::format("it needs {:.2f} GiB of GPU memory and some to spare, and {:.2f} GiB are free",

@@ -16,6 +16,7 @@
 
 namespace fatkernel {
 
+class ContextPool;
 class Round;
 struct RunFacts;
 
@@ -24,6 +25,10 @@ struct Settings {
   PlannerOptions planner{};
   std::size_t repetitions = 1;
   StoppingRule stopping{};
+  /// How often each plan is set up for its reported time. The plans that keep to one stream or are
+  /// graphs get a context of the pool each time. Without one, all run in the current context.
+  std::size_t set_ups = 1;
+  std::shared_ptr<ContextPool> contexts{};
   bool traced = true;
   std::size_t guard_bytes = 0;  ///< On each side of each buffer.
   /// If set, it is told of each output that the serial run leaves all zero, NaN or untouched.
@@ -34,6 +39,12 @@ struct Settings {
   bool self_contained =
       false;  ///< As in LoweringOptions, for the runs that are verified and timed.
 };
+
+/// For the programs and for fatkernel::compare.
+inline constexpr std::size_t default_set_ups = 8;
+
+inline constexpr const char* shared_context_note =
+    "it shared a context with plans that change streams, which slows every dependent launch";
 
 struct Measurement {
   Row row;                           ///< With the repetitions' samples pooled.

@@ -30,6 +30,7 @@ RunContext describe_run(const DeviceSpec& gpu, const Settings& settings,
           {"tune_seconds", fmt::format("{}", planner.tune_seconds)},
           {"plan", ""},
           {"device", std::to_string(index)},
+          {"set_ups", std::to_string(settings.set_ups)},
           {"max_seconds", fmt::format("{}", settings.stopping.max_seconds)}}};
   std::ifstream("/sys/module/nvidia/version") >> context.driver_release;
   record_environment({"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING"},

@@ -1,24 +1,69 @@
 #include "harness/measure/sampling.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <map>
 #include <numeric>
+#include <optional>
 #include <random>
 
 #include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
+namespace {
+
+// docs/measuring.md states these.
+constexpr double least_slow_share = 0.3;  // The tuner, too, judges a plan by its 70th percentile.
+constexpr double gate_slowdown = 1.02;
+
+using Field = double Sample::*;
+
+Samples timed_like_the_last(Samples samples) {
+  const bool gated = samples.at(samples.size() - 1).gated;
+  std::erase_if(samples, [&](const Sample& sample) { return sample.gated != gated; });
+  return samples;
+}
+
+std::vector<double> values_of(std::span<const Sample> samples, Field field) {
+  std::vector<double> values(samples.size());
+  std::ranges::transform(samples, values.begin(), field);
+  return values;
+}
+
+/// Of the samples that rank from `first` to before `last` by that field.
+Summary summarize_ranks(Samples samples, Field field, std::size_t first, std::size_t last) {
+  std::ranges::sort(samples, {}, field);
+  std::map<std::size_t, std::vector<double>> by_set_up;
+  for (std::size_t i = first; i < last; ++i)
+    by_set_up[samples[i].set_up].push_back(samples[i].*field);
+  std::vector<std::vector<double>> groups;
+  groups.reserve(by_set_up.size());
+  for (auto& [set_up, values] : by_set_up) groups.push_back(std::move(values));
+  return summarize_groups(groups);
+}
+
+}  // namespace
 
 bool StoppingRule::done(std::span<const Samples> series, double elapsed_seconds) const {
-  constexpr std::size_t fewest_samples = 5;
-  return std::ranges::all_of(series, [&](const Samples& samples) {
-    const Times times = summarize(samples);  // Without the samples that an ungated series drops.
-    if (times.samples >= fewest_samples && elapsed_seconds >= max_seconds) return true;
-    return times.samples >= min_rounds &&
-           times.gpu_us.noise <= std::max(noise_share * times.gpu_us.median, noise_floor_us);
+  return std::ranges::all_of(series, [&](const Samples& all) {
+    const Samples samples = timed_like_the_last(all);
+    if (samples.size() >= fewest_rounds && elapsed_seconds >= max_seconds) return true;
+    if (samples.size() < std::max(min_rounds, fewest_rounds)) return false;
+    // More samples do not narrow what the set-ups differ by, so each counts from its own median.
+    std::map<std::size_t, std::vector<double>> by_set_up;
+    for (const Sample& sample : samples) by_set_up[sample.set_up].push_back(sample.gpu_us);
+    std::vector<double> deviations_us;
+    for (const auto& [set_up, times_us] : by_set_up) {
+      const double median_us = quantile(times_us, 0.5);
+      for (const double us : times_us) deviations_us.push_back(us - median_us);
+    }
+    const double median_us = quantile(values_of(samples, &Sample::gpu_us), 0.5);
+    return summarize(deviations_us).noise <= std::max(noise_share * median_us, noise_floor_us);
   });
 }
 
-std::vector<Samples> sample_in_turns(std::span<const std::function<Sample()>> sources,
+std::vector<Samples> sample_in_turns(std::span<const SampleSource> sources,
                                      const StoppingRule& rule) {
   std::vector<Samples> series(sources.size());
   std::vector<std::size_t> order(sources.size());
@@ -38,21 +83,44 @@ Samples pool(std::span<const Samples> series) {
   return pooled;
 }
 
-Times summarize(const Samples& samples) {
-  const bool gated = samples.at(samples.size() - 1).gated;
-  const auto values = [&](double Sample::* field) {
-    std::vector<double> result;
-    for (const Sample& sample : samples) {
-      if (sample.gated == gated) result.push_back(sample.*field);
+Times summarize(const Samples& all) {
+  const Samples samples = timed_like_the_last(all);
+  const std::size_t count = samples.size();
+  Times times{.gated = samples.front().gated, .samples = count};
+  std::size_t first = 0;
+  std::size_t last = count;
+  if (const std::optional<std::size_t> fast =
+          count_lower_mode(values_of(samples, &Sample::gpu_us))) {
+    const double fast_share = static_cast<double>(*fast) / static_cast<double>(count);
+    if (1 - fast_share >= least_slow_share) {
+      first = *fast;
+      times.other_mode = {summarize_ranks(samples, &Sample::gpu_us, 0, first).median,
+                          100 * fast_share};
+    } else {
+      last = *fast;
+      times.other_mode = {summarize_ranks(samples, &Sample::gpu_us, last, count).median,
+                          100 * (1 - fast_share)};
     }
-    return result;
-  };
-  const std::vector<double> gpu_us = values(&Sample::gpu_us);
-  return {.gated = gated,
-          .samples = gpu_us.size(),
-          .gpu_us = summarize(gpu_us),
-          .wall_us = summarize(values(&Sample::wall_us)).median,
-          .submit_us = summarize(values(&Sample::submit_us)).median};
+  }
+  // A sample's free run may be of the other mode, so each clock's readings are ranked on their own.
+  times.gpu_us = summarize_ranks(samples, &Sample::gpu_us, first, last);
+  times.wall_us = summarize_ranks(samples, &Sample::wall_us, first, last).median;
+  times.submit_us = summarize_ranks(samples, &Sample::submit_us, 0, count).median;
+  return times;
+}
+
+Samples in_reported_mode(const Samples& samples, const Times& times) {
+  if (!times.other_mode) return samples;
+  Samples chosen;
+  std::ranges::copy_if(samples, std::back_inserter(chosen), [&](const Sample& sample) {
+    return std::abs(sample.gpu_us - times.gpu_us.median) <=
+           std::abs(sample.gpu_us - times.other_mode->gpu_us);
+  });
+  return chosen.empty() ? samples : chosen;
+}
+
+bool is_slowed_by_gate(const Times& times) {
+  return times.gated && times.gpu_us.median > gate_slowdown * times.wall_us;
 }
 
 }  // namespace fatkernel

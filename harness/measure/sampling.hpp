@@ -15,8 +15,10 @@ struct Sample {
   double wall_us = 0;
   double submit_us = 0;
   bool gated = true;
+  std::size_t set_up = 0;  ///< Which of its plan's set-ups it is of.
 };
 using Samples = std::vector<Sample>;
+using SampleSource = std::function<Sample()>;
 
 struct StoppingRule {
   /// Sampling stops once there are this many rounds and every median is known to within
@@ -24,21 +26,31 @@ struct StoppingRule {
   std::size_t min_rounds = 31;
   double noise_share = 0.01;
   double noise_floor_us = 0.25;  // Two of these make the least difference that is not a tie.
-  /// It stops regardless after this much wall time, though never before the fifth round.
-  double max_seconds = 0.3;
+  /// It stops regardless after this much wall time, once there are `fewest_rounds`.
+  double max_seconds = 0.6;
+  std::size_t fewest_rounds = 5;
 
   [[nodiscard]] bool done(std::span<const Samples> series, double elapsed_seconds) const;
 };
 
 /// Takes rounds of one sample from each source until the rule is met. Every round has a new order,
 /// and all sources stop together, so drift in clocks or temperature favours none.
-std::vector<Samples> sample_in_turns(std::span<const std::function<Sample()>> sources,
+std::vector<Samples> sample_in_turns(std::span<const SampleSource> sources,
                                      const StoppingRule& rule);
 
 Samples pool(std::span<const Samples> series);
 
 /// Gated and ungated samples measure different things and are never pooled: a series that ends
-/// ungated keeps its ungated samples alone. Requires at least one sample.
+/// ungated keeps its ungated samples alone. If the GPU times fall in two modes, the figures are of
+/// the slower, unless that is rare. Each figure is the set-ups' medians, averaged. Requires at
+/// least one sample.
 Times summarize(const Samples& samples);
+
+/// The samples of the mode that `times` reports, or all of them if none is in that mode.
+Samples in_reported_mode(const Samples& samples, const Times& times);
+
+/// Whether the work takes longer behind the gate than a whole free run does. The gate then placed
+/// its blocks in a way that launching it on an idle GPU does not.
+bool is_slowed_by_gate(const Times& times);
 
 }  // namespace fatkernel

@@ -32,22 +32,22 @@ Timer::Timer(const MixMemory& memory, cudaStream_t stream, Cache cache, const De
   if (flush_bytes_ == 0) return;
   flush_ = allocate(flush_bytes_);
   check(cudaMemsetAsync(flush_.get(), 0, flush_bytes_, stream), "preparing to flush L2");
+  check(cudaStreamSynchronize(stream), "preparing to flush L2");
 }
 
-std::function<Sample()> Timer::source(ReadyPlan work) {
+SampleSource Timer::source(ReadyPlan work) const {
   // A first launch loads its module, which would wait for a shut gate.
   (void)run_freely(work.queue);
   return [this, gated = !work.blocks_host, work = std::move(work.queue)]() mutable {
-    Sample sample = run_freely(work);
-    sample.gated = gated;
-    run_between_events(work, sample);
-    gated = sample.gated;
-    return sample;
+    const Sample taken = sample(work, gated);
+    gated = taken.gated;
+    return taken;
   };
 }
 
 void Timer::set_up_run() const {
   memory_.restore(stream_);
+  if (restore_) restore_(stream_);
   if (flush_) launch_read_sweep(flush_.get(), flush_bytes_, stream_);
   check(cudaStreamSynchronize(stream_), "preparing a timed run");
 }
@@ -64,26 +64,23 @@ Sample Timer::run_freely(const Enqueue& work) const {
   return sample;
 }
 
-void Timer::run_between_events(const Enqueue& work, Sample& sample) {
-  const auto queue = [&] {
-    record(start_, stream_);
-    work(stream_);
-    record(stop_, stream_);
+Sample Timer::sample(const Enqueue& work, bool gated) const {
+  const auto between_events = [&](cudaStream_t stream) {
+    record(start_, stream);
+    work(stream);
+    record(stop_, stream);
   };
+  Sample sample = gated ? run_freely(work) : Sample();
   bool held = false;
-  for (int attempt = 0; sample.gated && !held && attempt < gate_attempts; ++attempt) {
+  for (int attempt = 0; gated && !held && attempt < gate_attempts; ++attempt) {
     set_up_run();
     const GpuWait wait;
-    held = gate_.hold(stream_, gate_timeout(sample.submit_us), queue);
+    held = gate_.hold(stream_, gate_timeout(sample.submit_us), [&] { between_events(stream_); });
   }
+  if (!held) sample = run_freely(between_events);
   sample.gated = held;
-  if (!held) {
-    set_up_run();
-    const GpuWait wait;
-    queue();
-    check(cudaStreamSynchronize(stream_), "waiting for a timed run");
-  }
   sample.gpu_us = elapsed_us(start_.get(), stop_.get());
+  return sample;
 }
 
 }  // namespace fatkernel

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
+#include <memory>
+#include <utility>
 
 #include "harness/measure/sampling.hpp"
 #include "harness/runtime/executor.hpp"
@@ -11,15 +12,24 @@
 
 namespace fatkernel {
 
-/// Times work on one mix's memory, in one cache state.
+/// Times work on one mix's memory, in one cache state and in the context that it was made in.
 class Timer {
  public:
   Timer(const MixMemory& memory, cudaStream_t stream, Cache cache, const DeviceSpec& device);
 
-  /// Warms `work` up and returns a source of samples of it, which must not outlive the timer. Each
-  /// sample runs the work twice: freely, for the host's times, and then between two events behind
-  /// the gate. Work that blocks the host, or keeps timing the gate out, is timed without it.
-  [[nodiscard]] std::function<Sample()> source(ReadyPlan work);
+  /// A timer like this one, for a stream of the current context.
+  [[nodiscard]] Timer on(cudaStream_t stream) const { return {*this, stream}; }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  /// Adds to what is queued before each run, after the mix's buffers are restored.
+  void also_restore(Enqueue restore) { restore_ = std::move(restore); }
+
+  /// A gated sample runs the work twice: freely, for the host's times, and then between two events
+  /// behind the gate. An ungated one has all its times from one free run between two events, and is
+  /// also what work gets that keeps timing the gate out. The work must have run before.
+  [[nodiscard]] Sample sample(const Enqueue& work, bool gated) const;
+
+  /// Warms `work` up and returns a source of samples of it, which must not outlive the timer.
+  [[nodiscard]] SampleSource source(ReadyPlan work) const;
 
   /// One run with no gate and no events, which gives the host's times alone.
   [[nodiscard]] Sample run_freely(const Enqueue& work) const;
@@ -27,16 +37,21 @@ class Timer {
   /// Restores what a run consumes, flushes L2 if the cache is to be cold, and waits for both.
   void set_up_run() const;
 
-  /// The device memory that a timer takes.
+  /// The device memory that a timer takes, together with those that are made from it.
   static std::size_t scratch_bytes(Cache cache, const DeviceSpec& device);
 
  private:
-  void run_between_events(const Enqueue& work, Sample& sample);
+  Timer(const Timer& other, cudaStream_t stream)
+      : memory_(other.memory_),
+        stream_(stream),
+        flush_bytes_(other.flush_bytes_),
+        flush_(other.flush_) {}
 
   const MixMemory& memory_;
   cudaStream_t stream_;
   std::size_t flush_bytes_;
-  DeviceMemory flush_;
+  std::shared_ptr<std::byte> flush_;
+  Enqueue restore_;
   Gate gate_;
   Event start_ = make_event(cudaEventDefault);
   Event stop_ = make_event(cudaEventDefault);

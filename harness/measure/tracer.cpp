@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <functional>
 #include <limits>
 #include <map>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <fmt/core.h>
@@ -18,6 +21,17 @@
 
 namespace fatkernel {
 namespace {
+
+/// When a block started and ended, counted from a reading of the same clock within a day of it.
+std::pair<std::int64_t, std::int64_t> times_ns(const BlockRecord& record, std::uint64_t origin_ns) {
+  const auto since_origin = [&](std::uint64_t ns) {
+    constexpr int unknown_bits = 64 - BlockRecord::start_bits;
+    return static_cast<std::int64_t>((ns - origin_ns) << unknown_bits) >> unknown_bits;
+  };
+  const std::int64_t start_ns = since_origin(record.start_ns());
+  return {start_ns,
+          record.end_ns == 0 ? start_ns : std::max(since_origin(record.end_ns), start_ns)};
+}
 
 /// Reads when each step of a traced run took place: a kernel from its blocks' records, and anything
 /// else from two events around it. The arguments must outlive it.
@@ -90,8 +104,9 @@ Timeline StepClock::read(std::span<const BlockRecord> records, cudaStream_t stre
     span.start_ns = std::numeric_limits<std::uint64_t>::max();
     for (const TaskId task : step.tasks) {
       for (const BlockRecord& block : blocks_of[task]) {
-        span.start_ns = std::min<std::uint64_t>(span.start_ns, block.start_ns - origin_ns);
-        span.end_ns = std::max<std::uint64_t>(span.end_ns, block.end_ns - origin_ns);
+        const auto [start_ns, end_ns] = times_ns(block, origin_ns);
+        span.start_ns = std::min<std::uint64_t>(span.start_ns, start_ns);
+        span.end_ns = std::max<std::uint64_t>(span.end_ns, end_ns);
       }
     }
     span.ready_ns = span.start_ns;
@@ -127,9 +142,9 @@ class Records {
 
 }  // namespace
 
-Tracer::Tracer(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
-               cudaStream_t stream, std::size_t sm_count)
-    : memory_(memory), code_(code), verifier_(verifier), stream_(stream), sm_count_(sm_count) {}
+Tracer::Tracer(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
+               std::size_t sm_count)
+    : memory_(memory), code_(code), stream_(stream), sm_count_(sm_count) {}
 
 std::size_t Tracer::scratch_bytes(const Mix& mix) {
   std::size_t blocks = 0;
@@ -137,36 +152,48 @@ std::size_t Tracer::scratch_bytes(const Mix& mix) {
   return blocks * sizeof(BlockRecord);
 }
 
-TracedRun Tracer::trace(const Plan& plan, const std::function<Sample()>& untraced, Timer& timer,
-                        double max_seconds) const {
+TracedRun Tracer::trace(const Plan& plan, const SampleSource& untraced, const Times& reported,
+                        Testbed& testbed, double max_seconds) const {
   const Mix& mix = memory_.mix();
   if (scratch_bytes(mix) == 0) return {};
   const Records records(mix, stream_);
-  std::optional<StepClock> clock;
-  if (std::ranges::any_of(mix.tasks, &Task::is_copy)) clock.emplace(mix, plan);
-  ReadyPlan work = prepare(plan, memory_, code_,
-                           {records.first(), clock ? clock->events() : std::vector<cudaEvent_t>()});
-  work.queue = [&, steps = work.queue](cudaStream_t stream) {
-    if (clock) clock->start(stream);
-    steps(stream);
+  std::deque<StepClock> clocks;  // One for each set-up, or none.
+  const auto ready = [&](const DeviceCode& code) {
+    if (std::ranges::none_of(mix.tasks, &Task::is_copy)) {
+      return prepare(plan, memory_, code, {records.first()});
+    }
+    const StepClock& clock = clocks.emplace_back(mix, plan);
+    ReadyPlan work = prepare(plan, memory_, code, {records.first(), clock.events()});
+    work.queue = [&clock, steps = work.queue](cudaStream_t stream) {
+      clock.start(stream);
+      steps(stream);
+    };
+    return work;
   };
-  verifier_.verify(work);
+  const std::size_t count = testbed.set_ups();
+  const Testbed::SetUps set_ups = testbed.set_up(plan, code_, ready, count);
+  set_ups.verify();
 
   std::vector<std::vector<BlockRecord>> runs;
   std::vector<Timeline> timelines;
-  const std::function<Sample()> traced = timer.source(work);
+  const SampleSource traced = set_ups.source(reported.gated);
   const auto traced_and_kept = [&] {
     const Sample sample = traced();
     runs.push_back(records.fetch());
-    timelines.push_back(clock ? clock->read(runs.back(), stream_) : Timeline());
+    timelines.push_back(clocks.empty() ? Timeline()
+                                       : clocks[sample.set_up].read(runs.back(), stream_));
     return sample;
   };
-  const std::vector<std::function<Sample()>> sources = {untraced, traced_and_kept};
+  const std::vector<SampleSource> sources = {std::cref(untraced), traced_and_kept};
+  const std::size_t rounds = std::max<std::size_t>(count, 7);
   const std::vector<Samples> series =
-      sample_in_turns(sources, {.min_rounds = 7, .noise_share = 1, .max_seconds = max_seconds});
+      sample_in_turns(sources, {.min_rounds = 3 * rounds,
+                                .noise_share = 1,
+                                .max_seconds = max_seconds,
+                                .fewest_rounds = reported.other_mode ? 2 * rounds : rounds});
 
-  const Times without = summarize(series[0]);
-  const Times with = summarize(series[1]);
+  const Times without = summarize(in_reported_mode(series[0], reported));
+  const Times with = summarize(in_reported_mode(series[1], reported));
   const auto typical = std::ranges::min_element(series[1], {}, [&](const Sample& sample) {
     return std::abs(sample.gpu_us - with.gpu_us.median);
   });
@@ -203,7 +230,10 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
 Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count) {
   Trace trace{.sm_count = sm_count, .kernels = {}, .tasks = {}};
   if (records.empty()) return trace;
-  const auto origin_ns = std::ranges::min(records, {}, &BlockRecord::start_ns).start_ns;
+  const auto since_first = [&](const BlockRecord& one) {
+    return times_ns(one, records.front().start_ns()).first;
+  };
+  const std::uint64_t origin_ns = std::ranges::min(records, {}, since_first).start_ns();
   std::map<std::string, std::size_t> kernel_ids;
   auto record = records.begin();
   for (const Task& task : mix.tasks) {
@@ -212,12 +242,13 @@ Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::si
     if (is_new) trace.kernels.push_back(kernel->first);
     std::vector<Interval>& blocks = trace.tasks.emplace_back(TracedTask{task.name, {}}).blocks;
     for (; blocks.size() < task.blocks(); ++record) {
-      if (record->start_ns == 0 || record->end_ns < record->start_ns) {
+      if (record->start_ns() == 0) {
         throw WrongResultError(
             fmt::format("task {}: block {} left no trace record", task.name, blocks.size()));
       }
-      blocks.push_back(
-          {kernel->second, record->sm, record->start_ns - origin_ns, record->end_ns - origin_ns});
+      const auto [start_ns, end_ns] = times_ns(*record, origin_ns);
+      blocks.push_back({kernel->second, record->sm, static_cast<std::uint64_t>(start_ns),
+                        static_cast<std::uint64_t>(end_ns)});
     }
   }
   return trace;

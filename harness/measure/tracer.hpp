@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "harness/measure/timer.hpp"
-#include "harness/measure/verifier.hpp"
+#include "harness/measure/testbed.hpp"
 #include "harness/model/plan.hpp"
 #include "harness/model/trace.hpp"
 #include "harness/runtime/executor.hpp"
@@ -23,13 +22,13 @@ struct TracedRun {
 /// and copies leave no such records, but a mix with copies also gets a timeline of its steps.
 class Tracer {
  public:
-  Tracer(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
-         cudaStream_t stream, std::size_t sm_count);
+  Tracer(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
+         std::size_t sm_count);
 
-  /// Verifies the traced form of `plan`, times it in turns with `untraced`, and returns the trace
-  /// of the run with the median time. Throws WrongResultError.
-  [[nodiscard]] TracedRun trace(const Plan& plan, const std::function<Sample()>& untraced,
-                                Timer& timer, double max_seconds) const;
+  /// Verifies the traced form of `plan` and times it in turns with `untraced`, whose times are
+  /// `reported`. Returns the trace of a typical run of that mode. Throws WrongResultError.
+  [[nodiscard]] TracedRun trace(const Plan& plan, const SampleSource& untraced,
+                                const Times& reported, Testbed& testbed, double max_seconds) const;
 
   /// Runs the tasks one by one, warm, and reads how long each took. Only kernels get times.
   [[nodiscard]] std::vector<TaskTiming> time_tasks() const;
@@ -40,13 +39,12 @@ class Tracer {
  private:
   const MixMemory& memory_;
   const DeviceCode& code_;
-  const Verifier& verifier_;
   cudaStream_t stream_;
   std::size_t sm_count_;
 };
 
-/// Makes a trace from one record per block, in task order. Throws WrongResultError if a block left
-/// no record.
+/// Makes a trace from one record per block, in task order. A block whose threads all ended inside a
+/// called function gets no length. Throws WrongResultError if a block left no record.
 Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count);
 
 }  // namespace fatkernel

@@ -72,11 +72,18 @@ struct Prologue {
   }
 };
 
-/// What a traced block writes. Times are readings of %globaltimer.
-struct BlockRecord {
-  unsigned long long start_ns;  // The type that atomicMax takes.
-  unsigned long long end_ns;
-  unsigned sm;
+/// What a traced block writes, each half with one store. Times are readings of %globaltimer.
+struct alignas(16) BlockRecord {
+  static constexpr int start_bits = 48;  ///< That many nanoseconds are three days.
+
+  std::uint32_t start_low_ns;
+  std::uint16_t sm;
+  std::uint16_t start_high_ns;
+  std::uint64_t end_ns;  ///< Each warp overwrites it as it leaves.
+
+  [[nodiscard]] std::uint64_t start_ns() const {
+    return (std::uint64_t{start_high_ns} << 32) | start_low_ns;
+  }
 };
 
 /// What a launch does besides its tasks' work.

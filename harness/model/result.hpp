@@ -57,6 +57,9 @@ struct Times {
   /// Set if the plan is slower behind the gate than a whole free run is. The other figures are then
   /// those of free runs, and this is its GPU time when it is queued ahead.
   std::optional<double> gated_us{};
+
+  /// Whether it is ungated because the host could not queue it all ahead.
+  [[nodiscard]] bool blocks_host() const { return !gated && !gated_us; }
 };
 
 /// One mix under one strategy and cache state.

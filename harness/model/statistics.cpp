@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <span>
 #include <stdexcept>
+
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 
@@ -31,6 +35,50 @@ Summary summarize(std::vector<double> samples) {
           .p05 = quantile(0.05),
           .p95 = quantile(0.95),
           .noise = (quantile(0.5 + reach) - quantile(0.5 - reach)) / 2};
+}
+
+Summary summarize_groups(const std::vector<std::vector<double>>& groups) {
+  std::vector<double> all;
+  std::vector<double> medians;
+  for (const std::vector<double>& group : groups) {
+    all.insert(all.end(), group.begin(), group.end());
+    medians.push_back(quantile(group, 0.5));
+  }
+  Summary summary = summarize(all);
+  if (groups.size() == 1) return summary;
+
+  // A trimmed mean, with the standard error that its winsorised values give.
+  std::ranges::sort(medians);
+  const std::size_t cut = medians.size() >= 5 ? 1 : 0;
+  const std::span kept = std::span(medians).subspan(cut, medians.size() - (2 * cut));
+  const auto count = static_cast<double>(kept.size());
+  summary.median = std::reduce(kept.begin(), kept.end()) / count;
+  double squares = 0;
+  for (const double median : medians) {
+    squares += std::pow(std::clamp(median, kept.front(), kept.back()) - summary.median, 2);
+  }
+  const double students_t = 1.96 + (2.4 / (count - 1)) + (3 / std::pow(count - 1, 2));
+  summary.noise = students_t * std::sqrt(squares / (count * (count - 1)));
+  return summary;
+}
+
+std::optional<std::size_t> count_lower_mode(std::vector<double> times_us) {
+  std::ranges::sort(times_us);
+  const std::size_t fewest = std::max<std::size_t>(3, divide_up(times_us.size(), 10));
+  const auto gap_us = [&](std::size_t at) { return times_us[at] - times_us[at - 1]; };
+  std::optional<std::size_t> widest;
+  for (std::size_t at = fewest; at + fewest <= times_us.size(); ++at) {
+    if (!widest || gap_us(at) > gap_us(*widest)) widest = at;
+  }
+  if (!widest) return std::nullopt;
+  const auto width_us = [&](std::span<const double> mode) {
+    const std::vector sorted(mode.begin(), mode.end());
+    return quantile_of_sorted(sorted, 0.75) - quantile_of_sorted(sorted, 0.25);
+  };
+  const std::span all(times_us);
+  const double least_us = std::max({width_us(all.first(*widest)), width_us(all.subspan(*widest)),
+                                    0.15 * times_us[*widest - 1], 1.0});
+  return gap_us(*widest) > least_us ? widest : std::nullopt;
 }
 
 bool is_tie(const Summary& a_us, const Summary& b_us) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
 #include <vector>
 
 namespace fatkernel {
@@ -18,6 +20,16 @@ double quantile(std::vector<double> samples, double share);
 
 /// Requires at least one sample.
 Summary summarize(std::vector<double> samples);
+
+/// For samples in groups that each have a level of their own, such as a plan's set-ups. `median` is
+/// the mean of the groups' medians, without the highest and lowest of five or more, and `noise`
+/// also covers how far those differ. Requires at least one group, and a sample in each.
+Summary summarize_groups(const std::vector<std::vector<double>>& groups);
+
+/// If the times fall in two modes, how many are in the lower. Each mode must have a tenth of the
+/// times and at least three, and the gap between them must be wider than either is, than 15% and
+/// than 1 us.
+std::optional<std::size_t> count_lower_mode(std::vector<double> times_us);
 
 /// Whether two GPU times, in microseconds, are too close to call: they differ by no more than their
 /// noises together, or 0.5 us (what events promise to resolve), or 1% (what a rerun moves them by).

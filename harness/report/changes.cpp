@@ -34,6 +34,13 @@ std::vector<Change> pair_rows(const Tables& before, const Tables& after) {
   return changes;
 }
 
+/// A plan that has two modes in both runs may report the faster in one and the slower in the other.
+double mode_ratio(const Times& before, const Times& after) {
+  if (!before.other_mode || !after.other_mode || after.other_mode->gpu_us > after.gpu_us.median)
+    return 1;
+  return std::max(before.other_mode->gpu_us / before.gpu_us.median, 1.0);
+}
+
 void classify(Change& change, const ChangeRules& rules) {
   using enum ChangeKind;
   const std::optional<Row>& before = change.before;
@@ -58,7 +65,9 @@ void classify(Change& change, const ChangeRules& rules) {
     change.slower_pct = pct;
     if (is_tie(old_us, new_us)) return;
     change.kind = pct < 0 ? faster : slower;
-    if (pct > rules.threshold_pct + rounding_pct) change.kind = regressed;
+    const double allowed_pct =
+        ((100 + rules.threshold_pct) * mode_ratio(*before->times, *after->times)) - 100;
+    if (pct > allowed_pct + rounding_pct) change.kind = regressed;
   }
 }
 

@@ -18,7 +18,8 @@ namespace {
 
 std::string gpu_time(const Row& row) {
   if (!row.times) return name_of(row.status);
-  return three_digits(row.times->gpu_us.median) + (row.times->gated ? "" : "*");
+  const char* const mark = row.times->gated_us ? "+" : "*";
+  return three_digits(row.times->gpu_us.median) + (row.times->gated ? "" : mark);
 }
 
 std::string rounded(std::optional<double> value, int decimals) {
@@ -158,12 +159,14 @@ std::string cautions(const std::string& name, const std::vector<Row>& rows) {
 /// What the tables' marks mean, and why rows have no time. Rows that share a reason share a line.
 std::string footnotes(const Tables& tables) {
   bool ungated = false;
+  bool slowed_by_gate = false;
   std::string text;
   for (const auto& [name, rows] : tables) {
     for (const Heat& heat : heats(rows)) {
       std::map<std::string, Line> strategies_by_note;
       for (const Row& row : heat) {
-        ungated = ungated || (row.times && !row.times->gated);
+        ungated = ungated || (row.times && row.times->blocks_host());
+        slowed_by_gate = slowed_by_gate || (row.times && row.times->gated_us);
         if (row.times) continue;
         strategies_by_note[fmt::format("{}: {}", name_of(row.status), row.note)].push_back(
             row.strategy);
@@ -172,6 +175,11 @@ std::string footnotes(const Tables& tables) {
         text += fmt::format("{}, {}: {}\n", heat_name(heat), fmt::join(strategies, ", "), note);
       }
     }
+  }
+  if (slowed_by_gate) {
+    text.insert(
+        0,
+        "+ Launched on an idle GPU: queued ahead, it takes longer than the whole of such a run.\n");
   }
   if (!ungated) return text;
   return "* Ungated: the host could not queue it all ahead, so this time includes waiting for "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <tuple>
 
 #include <fmt/format.h>
@@ -57,6 +58,20 @@ void add_wall_time(const Heat& heat, std::vector<std::string>& parts) {
                               three_digits(best.times.wall_us)));
 }
 
+void add_modes(const Finisher& finisher, std::vector<std::string>& parts) {
+  const auto& [strategy, times] = finisher;
+  const std::string us = three_digits(times.gpu_us.median);
+  if (const std::optional<OtherMode>& other = times.other_mode) {
+    parts.push_back(fmt::format("{} takes {} us in {:.0f}% of its runs and {} us in the others",
+                                strategy, us, 100 - other->share_pct, three_digits(other->gpu_us)));
+  }
+  if (times.gated_us) {
+    parts.push_back(
+        fmt::format("{} takes {} us when launched on an idle GPU and {} us when queued ahead",
+                    strategy, us, three_digits(*times.gated_us)));
+  }
+}
+
 }  // namespace
 
 std::vector<Heat> heats(std::span<const Row> rows) {
@@ -104,8 +119,10 @@ std::string verdict(const Heat& heat) {
     }
     if (!names.empty()) parts.push_back(fmt::format("{}: {}", what, listed(names)));
   };
-  mention("timed without the gate", [](const Row& row) { return row.times && !row.times->gated; });
-  // The whole free run, launches and all, beat the gated one: the gate changed the placement.
+  mention("timed without the gate",
+          [](const Row& row) { return row.times && row.times->blocks_host(); });
+  for (const Finisher& finisher : fastest_first(heat)) add_modes(finisher, parts);
+  // A mix with copies keeps its gated time even then.
   mention("faster in wall time than behind the gate", [](const Row& row) {
     return row.times && row.times->gpu_us.median > 1.1 * row.times->wall_us;
   });

@@ -22,6 +22,14 @@
     return entry_point(__VA_ARGS__);                                                      \
   }()
 
+/// For destructors, which must not throw even after a fault.
+#define FATKERNEL_DRIVER_CLEAN_UP(name, ...)                                            \
+  [&] {                                                                                 \
+    void* address = nullptr;                                                            \
+    cudaGetDriverEntryPointByVersion(#name, &address, CUDA_VERSION, cudaEnableDefault); \
+    if (address != nullptr) reinterpret_cast<decltype(&(name))>(address)(__VA_ARGS__);  \
+  }()
+
 namespace fatkernel {
 
 template <class Function>

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "harness/model/backend.hpp"
@@ -18,9 +19,16 @@ struct DeviceCode {
   explicit DeviceCode(const Backend& source, const DeviceCode* headers = nullptr)
       : backend(source), reference(headers) {}
 
+  struct Variable {
+    Executable::Module module;
+    std::string name;
+    bool is_managed;
+  };
+
   const Backend& backend;
   const DeviceCode* reference;  ///< If set, it runs the strategies that are `by_reference`.
   mutable Modules modules;
+  std::vector<Variable> variables;  ///< Those that the mix sets or writes.
 };
 
 /// Everything that it queues starts after the work already on the stream, and later work there

@@ -1,6 +1,5 @@
-// With driver 580, once a context has had about 16 plain launches that change streams, every
-// dependent launch of its graphs takes 0.18 µs longer until the context ends. Memsets and copies
-// that the driver does with kernels count too. Launches of graphs never do.
+// Plain launches that change streams slow a context for good (contexts.hpp), and so do the memsets
+// and copies that the driver does with kernels. Launches of graphs never do.
 #pragma once
 
 #include <cstddef>

@@ -46,30 +46,23 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
-/// Not as a driver call, which throws after a fault.
 void destroy_green_context(CUgreenCtx context) {
-  void* destroy = nullptr;
-  cudaGetDriverEntryPointByVersion("cuGreenCtxDestroy", &destroy, CUDA_VERSION, cudaEnableDefault);
-  if (destroy != nullptr) reinterpret_cast<decltype(&cuGreenCtxDestroy)>(destroy)(context);
+  FATKERNEL_DRIVER_CLEAN_UP(cuGreenCtxDestroy, context);
 }
 
-/// A device's idle contexts. Driver 580 loses 4 MiB of GPU memory with each that is destroyed.
+/// A device's latest contexts, which the plans that ask for the same SMs share. Driver 580 loses
+/// 4 MiB of GPU memory with each that is destroyed.
 class Pool {
  public:
-  CUgreenCtx take(const Place& place) {
+  std::shared_ptr<CUgreenCtx_st> take(const Place& place) {
+    constexpr std::size_t most_kept = 16;
     const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find(idle_, place, &Idle::place);
-    if (found == idle_.end()) return create(place);
-    CUgreenCtx context = found->context.release();
-    idle_.erase(found);
-    return context;
-  }
-
-  void give_back(const Place& place, CUgreenCtx context) {
-    constexpr std::size_t most_idle = 16;
-    const std::scoped_lock lock(mutex_);
-    idle_.push_front({place, OwnedContext(context)});
-    if (idle_.size() > most_idle) idle_.pop_back();
+    const auto found = std::ranges::find(kept_, place, &Kept::place);
+    const Kept taken = found != kept_.end() ? *found : Kept{place, OwnedContext(create(place))};
+    if (found != kept_.end()) kept_.erase(found);
+    kept_.push_front(taken);
+    if (kept_.size() > most_kept) kept_.pop_back();
+    return taken.context;
   }
 
   const Split parts;
@@ -88,12 +81,12 @@ class Pool {
   }
 
   using OwnedContext = Owner<CUgreenCtx, destroy_green_context>;
-  struct Idle {
+  struct Kept {
     Place place;
-    OwnedContext context;
+    std::shared_ptr<CUgreenCtx_st> context;
   };
   std::mutex mutex_;
-  std::deque<Idle> idle_;  // The latest first.
+  std::deque<Kept> kept_;  // The latest first.
 };
 
 class Pools {
@@ -142,8 +135,7 @@ std::vector<GreenContext> GreenContext::split(std::span<const std::size_t> parti
   for (const SmShare& share : share_out(partition_sms, device)) {
     const Place place{first_group, share.groups, share.leftover};
     first_group += share.groups;
-    contexts.emplace_back().context_ = {
-        pool->take(place), [pool, place](CUgreenCtx context) { pool->give_back(place, context); }};
+    contexts.emplace_back().context_ = pool->take(place);
   }
   return contexts;
 }

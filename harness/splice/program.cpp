@@ -144,7 +144,7 @@ struct PtxProgram::State {
   /// The form in which a kernel runs alone. One that cannot be spliced can still be traced.
   [[nodiscard]] Variant standalone_variant(const ProgramKernel& kernel, Prologue prologue,
                                            bool traced) const {
-    return {.prologue = has_prologues() && kernel.fusable() && (traced || !prologue.empty()),
+    return {.prologue = has_prologues() && kernel.fusable() && !prologue.empty(),
             .traced = traced,
             .coherent = prologue.wait_first && kernel.reads_through_cache};
   }
@@ -152,6 +152,7 @@ struct PtxProgram::State {
   [[nodiscard]] std::vector<Variant> standalone_variants(const ProgramKernel& kernel) const {
     std::set<Variant> variants;
     for (const bool traced : {false, true}) {
+      variants.insert(standalone_variant(kernel, {}, traced));
       for (const bool waits : {false, has_prologues() && kernel.fusable()}) {
         variants.insert(
             standalone_variant(kernel, {.release_first = true, .wait_first = waits}, traced));

@@ -18,13 +18,14 @@ class TracerGpu : public GpuTest {
   std::vector<std::pair<Plan, Trace>> traces(const DeviceCode& code = bench::builtin_code()) {
     const MixMemory memory(builder.mix);
     const Verifier verifier(memory, code, stream);
-    const Tracer tracer(memory, code, verifier, stream, device.sm_count);
-    Timer timer(memory, stream, Cache::warm, device);
+    const Tracer tracer(memory, code, stream, device.sm_count);
+    const Timer timer(memory, stream, Cache::warm, device);
+    Testbed testbed(memory, code, verifier, timer);
     std::vector<std::pair<Plan, Trace>> result;
     for (const Plan& plan : all_plans(builder.mix, code)) {
       const ReadyPlan work = prepare(plan, memory, code);
       verifier.verify(work);
-      result.emplace_back(plan, tracer.trace(plan, timer.source(work), timer, 0.05).trace);
+      result.emplace_back(plan, tracer.trace(plan, timer.source(work), {}, testbed, 0.02).trace);
     }
     return result;
   }

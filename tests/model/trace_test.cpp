@@ -54,7 +54,7 @@ TEST(Trace, RecordsAreAssignedToTasksAndCountFromTheFirstStart) {
   builder.bias_add(2048);
   builder.mix.tasks.push_back({"library", LibraryCall()});
   builder.triad(1);
-  std::vector<BlockRecord> records = {{1100, 1200, 3}, {1000, 1300, 4}, {1500, 1600, 3}};
+  std::vector<BlockRecord> records = {{1100, 3, 0, 1200}, {1000, 4, 0, 1300}, {1500, 3, 0, 1600}};
   const Trace trace = read_records(builder.mix, records, 8);
   EXPECT_THAT(trace.kernels, ElementsAre("bias_add", "triad"));
   ASSERT_EQ(trace.tasks.size(), 2U);

@@ -21,7 +21,7 @@ class ExecutorGpu : public GpuTest {
     const Verifier verifier(memory, used, stream);
     const Dependencies dependencies = find_dependencies(mix);
     const std::vector<TaskTiming> timings =
-        Tracer(memory, used, verifier, stream, device.sm_count).time_tasks();
+        Tracer(memory, used, stream, device.sm_count).time_tasks();
     const Problem problem{mix, dependencies, device, used.backend, {}, timings};
     const TaskAnalysis analysis(problem);
     std::size_t count = 0;

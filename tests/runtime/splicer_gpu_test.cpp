@@ -76,7 +76,7 @@ TEST_F(SplicerGpu, WhatCannotBeFusedRunsAloneAndIsTraced) {
 
 TEST_F(SplicerGpu, EveryDispatchFormGivesSerialsBits) {
   const LoadedFile loaded("fusable.yaml", device);
-  const DeviceCode code(loaded.program);
+  DeviceCode code(loaded.program);
   const Mix mix = cli::lend_variables(loaded.file, loaded.program, code);
   const MixMemory memory(mix, 4096);
   const Verifier verifier(memory, code, stream);
@@ -92,7 +92,7 @@ TEST_F(SplicerGpu, RandomExpressionsGiveSerialsBitsInEveryForm) {
   for (const bool fast_math : {false, true}) {
     const ScratchFolder folder;
     const LoadedFile loaded(write_random_expressions(folder.path(), 2, 90, fast_math), device);
-    const DeviceCode code(loaded.program);
+    DeviceCode code(loaded.program);
     const Mix& mix = loaded.file.mix;
     const Dependencies dependencies = find_dependencies(mix);
     const Problem problem{mix, dependencies, device, code.backend};
@@ -110,7 +110,7 @@ TEST_F(SplicerGpu, RandomExpressionsGiveSerialsBitsInEveryForm) {
 
 TEST_F(SplicerGpu, TakesMoreTasksThanKernelParametersCouldHold) {
   const LoadedFile loaded("crowd.yaml", device);
-  const DeviceCode code(loaded.program);
+  DeviceCode code(loaded.program);
   const Mix mix = cli::lend_variables(loaded.file, loaded.program, code);
   const MixMemory memory(mix, 4096);
   const Verifier verifier(memory, code, stream);
@@ -123,7 +123,7 @@ TEST_F(SplicerGpu, TakesMoreTasksThanKernelParametersCouldHold) {
 TEST_F(SplicerGpu, CoarsenedGridsGiveSerialsBits) {
   for (const char* name : {"fusable.yaml", "chains.yaml"}) {
     const LoadedFile loaded(name, device);
-    const DeviceCode code(loaded.program);
+    DeviceCode code(loaded.program);
     const Mix mix = cli::lend_variables(loaded.file, loaded.program, code);
     const MixMemory memory(mix, 4096);
     const Verifier verifier(memory, code, stream);
@@ -145,7 +145,7 @@ class RandomGroupsGpu : public SplicerGpu, public testing::WithParamInterface<un
 /// A task that is drawn twice depends on itself, so tickets and early starts are tried too.
 TEST_P(RandomGroupsGpu, GiveSerialsBitsUnderEveryPlan) {
   const LoadedFile loaded("fusable.yaml", device);
-  const DeviceCode code(loaded.program);
+  DeviceCode code(loaded.program);
   Mix mix = cli::lend_variables(loaded.file, loaded.program, code);
   for (Buffer& buffer : mix.buffers) buffer.expect.reset();
   std::mt19937 random(GetParam());
@@ -175,7 +175,7 @@ INSTANTIATE_TEST_SUITE_P(Seeds, RandomGroupsGpu, testing::Range(0U, 3U));
 /// The file reads a __restrict__ buffer, overwrites it and reads it again.
 TEST_F(SplicerGpu, StressNothingIsStaleWhereLaunchesOverlap) {
   const LoadedFile loaded("chains.yaml", device);
-  const DeviceCode code(loaded.program);
+  DeviceCode code(loaded.program);
   const Mix mix = cli::lend_variables(loaded.file, loaded.program, code);
   const MixMemory memory(mix);
   const Verifier verifier(memory, code, stream);

@@ -27,7 +27,7 @@ class RandomMixesGpu : public GpuTest {
 
   void expect_right_when_spliced(const char* name, unsigned count) {
     const LoadedFile loaded(name, device);
-    const DeviceCode code(loaded.program);
+    DeviceCode code(loaded.program);
     const Mix pool = cli::lend_variables(loaded.file, loaded.program, code);
     expect_right(count, [&](unsigned seed) { return draw_mix_from(pool, seed); }, code);
   }

@@ -5,13 +5,14 @@
 
 namespace fatkernel::cli {
 
-Mix lend_variables(const MixFile& file, const PtxProgram& program, const DeviceCode& code) {
+Mix lend_variables(const MixFile& file, const PtxProgram& program, DeviceCode& code) {
   Mix mix = file.mix;
   const Stream stream = make_stream();
   for (const Symbol& symbol : file.symbols) {
-    const Modules::Variable memory = code.modules.variable(
+    const auto& [module, name, is_managed] = code.variables.emplace_back(
         program.home(symbol.module).module(), symbol.variable,
         file.kernels.modules.at(symbol.module)->variable(symbol.variable)->is_managed);
+    const Modules::Variable memory = code.modules.variable(module, name, is_managed);
     if (symbol.is_set) {
       const std::vector<std::byte> bytes = contents_of(symbol.contents, symbol.contents.init);
       queue_copy(bytes.data(), memory.address, bytes.size(), stream.get());
@@ -32,7 +33,7 @@ std::vector<Measurement> measure_file(const MixFile& file, const PtxProgram& pro
                                       std::span<const Strategy> strategies,
                                       const DeviceSpec& device, Settings settings) {
   settings.guard_bytes = 16 << 10;  // What a block of 1,024 threads writes in float4s.
-  const DeviceCode code(program);
+  DeviceCode code(program);
   return compare(file.name, lend_variables(file, program, code), strategies, code, device,
                  settings);
 }

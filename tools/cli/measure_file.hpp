@@ -13,7 +13,7 @@ namespace fatkernel::cli {
 
 /// Gives the variables of `code`, which is the program's, the file's values. Returns the file's mix
 /// with its __device__ variables borrowed from there.
-Mix lend_variables(const MixFile& file, const PtxProgram& program, const DeviceCode& code);
+Mix lend_variables(const MixFile& file, const PtxProgram& program, DeviceCode& code);
 
 /// `compare` for a mix file on the current GPU, with guard bytes around its buffers. It also throws
 /// FaultError, naming the task, if a task writes to those.

@@ -1,0 +1,142 @@
+#include "harness/measure/testbed.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "harness/measure/watchdog.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/model/trace.hpp"
+
+namespace fatkernel {
+
+bool changes_streams(const Mix& mix, const Plan& plan) {
+  return !plan.as_graph && std::ranges::any_of(plan.steps, [&](const Step& step) {
+    // The driver may do any other copy with a kernel.
+    const Activity activity = activity_of(mix, mix.tasks[step.tasks.front()]);
+    const bool uses_link = activity == Activity::upload || activity == Activity::download;
+    return step.partition || (step.lane != 0 && !uses_link);
+  });
+}
+
+Testbed::Testbed(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
+                 const Timer& timer, std::span<const std::unique_ptr<PrivateContext>> contexts,
+                 std::size_t set_ups)
+    : memory_(memory), verifier_(verifier), set_ups_(set_ups) {
+  sites_.emplace_back(nullptr, timer.on(timer.stream()));
+  if (contexts.empty() || !contexts.front()->reaches(memory.mix())) return;
+  for (const std::unique_ptr<PrivateContext>& context : contexts) add_site(*context, code);
+  if (runs_in_private_contexts(code)) return;
+  while (sites_.size() > 1) sites_.pop_back();
+}
+
+void Testbed::add_site(const PrivateContext& context, const DeviceCode& code) {
+  const Mix& mix = memory_.mix();
+  std::vector<Twin> twins;
+  for (const auto& [module, name, is_managed] : code.variables) {
+    const Modules::Variable own = code.modules.variable(module, name, is_managed);
+    const auto holds = [&](BufferId id) { return mix.buffers[id].borrowed == own.address; };
+    twins.push_back({own, nullptr, std::ranges::any_of(consumed_buffers(mix), holds)});
+  }
+
+  const ContextScope scope(context.handle());
+  Site& site = sites_.emplace_back(context.handle(), sites_.front().timer.on(context.stream()));
+  site.twins = std::move(twins);
+  for (std::size_t i = 0; i < site.twins.size(); ++i) {
+    const auto& [module, name, is_managed] = code.variables[i];
+    Twin& twin = site.twins[i];
+    twin.here = site.load(code).modules.variable(module, name, is_managed).address;
+    queue_copy(twin.own.address, twin.here, twin.own.bytes, context.stream());
+  }
+  check(cudaStreamSynchronize(context.stream()), "copying the variables");
+  site.timer.also_restore([&site](cudaStream_t stream) {
+    for (const Twin& twin : site.twins) {
+      if (twin.is_consumed) queue_copy(twin.own.address, twin.here, twin.own.bytes, stream);
+    }
+  });
+}
+
+/// A variable that holds the address of another cannot be copied. And a library sets itself up in
+/// its first call, which must not be a captured one.
+bool Testbed::runs_in_private_contexts(const DeviceCode& code) {
+  const Mix& mix = memory_.mix();
+  if (code.variables.empty() && std::ranges::none_of(mix.tasks, &Task::is<LibraryCall>))
+    return true;
+  Plan serial;
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
+  const auto ready = [&](const DeviceCode& loaded) { return prepare(serial, memory_, loaded); };
+  try {
+    set_up(serial, code, ready, sites_.size() - 1).verify();
+    return true;
+  } catch (const WrongResultError&) {
+    return false;
+  }
+}
+
+const DeviceCode& Testbed::Site::load(const DeviceCode& source) {
+  return context == nullptr ? source : code.try_emplace(&source, source.backend).first->second;
+}
+
+Testbed::SetUps Testbed::set_up(const Plan& plan, const DeviceCode& code, const Prepare& prepare,
+                                std::size_t count) {
+  const bool is_private = has_private_contexts() && !changes_streams(memory_.mix(), plan);
+  SetUps result;
+  result.testbed_ = this;
+  for (std::size_t i = 0; i < count; ++i) {
+    Site& site = sites_[is_private ? 1 + (i % (sites_.size() - 1)) : 0];
+    const ContextScope scope(site.context);
+    result.set_ups_.push_back({&site, prepare(site.load(code))});
+  }
+  return result;
+}
+
+Testbed::SetUps Testbed::adopt(const ReadyPlan& work) {
+  SetUps result;
+  result.testbed_ = this;
+  result.set_ups_.push_back({&sites_.front(), work});
+  return result;
+}
+
+void Testbed::SetUps::verify() const {
+  for (const auto& [site, work] : set_ups_) {
+    testbed_->verifier_.reset();
+    {
+      const ContextScope scope(site->context);
+      const GpuWait wait;
+      cudaStream_t stream = site->timer.stream();
+      for (const Twin& twin : site->twins) {
+        queue_copy(twin.own.address, twin.here, twin.own.bytes, stream);
+      }
+      work(stream);
+      for (const Twin& twin : site->twins) {
+        queue_copy(twin.here, twin.own.address, twin.own.bytes, stream);
+      }
+      check(cudaStreamSynchronize(stream), "running a plan");
+    }
+    testbed_->verifier_.check_outputs();
+  }
+  testbed_->last_used_ = nullptr;
+}
+
+SampleSource Testbed::SetUps::source(bool gated) const {
+  gated = gated && !set_ups_.front().work.blocks_host;
+  return [set_ups = set_ups_, testbed = testbed_, gated, turn = std::size_t{0}]() mutable {
+    const std::size_t index = turn % set_ups.size();
+    const auto& [site, work] = set_ups[index];
+    const ContextScope scope(site->context);
+    // A first run loads modules, and the first after another context's finds the GPU's caches cold.
+    const bool is_switch = std::exchange(testbed->last_used_, site) != site;
+    if (turn++ == 0 || is_switch || set_ups.size() > 1) (void)site->timer.run_freely(work.queue);
+    Sample sample = site->timer.sample(work.queue, gated);
+    sample.set_up = index;
+    gated = sample.gated;
+    return sample;
+  };
+}
+
+Sample Testbed::SetUps::run_freely() const {
+  const auto& [site, work] = set_ups_.front();
+  const ContextScope scope(site->context);
+  return site->timer.run_freely(work.queue);
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,99 @@
+// Where plans are timed. A plan's time depends on the state of its context (runtime/contexts.hpp),
+// and by a few percent on where that context's streams and graphs happen to lie. So a plan is set
+// up several times, each in the state of a program that runs only that plan, and sampled in each.
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "harness/measure/timer.hpp"
+#include "harness/measure/verifier.hpp"
+#include "harness/runtime/contexts.hpp"
+#include "harness/runtime/executor.hpp"
+
+namespace fatkernel {
+
+/// Whether running the plan over and over puts a context in the slow state.
+bool changes_streams(const Mix& mix, const Plan& plan);
+
+/// The plans that change streams run in the mix's own context, and the others in private ones.
+class Testbed {
+  struct Site;
+
+ public:
+  /// Called once for each set-up, in its context and with the code that is loaded there.
+  using Prepare = std::function<ReadyPlan(const DeviceCode&)>;
+
+  /// One plan, prepared several times. It must not outlive the testbed.
+  class SetUps {
+   public:
+    /// Runs each of them and checks its outputs. Throws WrongResultError.
+    void verify() const;
+    /// Each sample is of the next set-up. Unless `gated`, they are all of free runs.
+    [[nodiscard]] SampleSource source(bool gated = true) const;
+    /// One run of the first, as Timer::run_freely.
+    [[nodiscard]] Sample run_freely() const;
+    [[nodiscard]] const std::vector<std::size_t>& granted_sms() const {
+      return set_ups_.front().work.granted_sms;
+    }
+
+   private:
+    friend class Testbed;
+    struct SetUp {
+      Site* site;
+      ReadyPlan work;
+    };
+
+    Testbed* testbed_ = nullptr;
+    std::vector<SetUp> set_ups_;
+  };
+
+  /// `timer` is for the mix's own context, which is current. Without `contexts`, all plans run
+  /// there. The arguments must outlive the testbed.
+  Testbed(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
+          const Timer& timer, std::span<const std::unique_ptr<PrivateContext>> contexts = {},
+          std::size_t set_ups = 1);
+
+  /// How many set-ups a reported time is sampled over.
+  [[nodiscard]] std::size_t set_ups() const { return set_ups_; }
+  [[nodiscard]] bool has_private_contexts() const { return sites_.size() > 1; }
+
+  /// Sets up `count` times what `prepare` makes, in the state that `plan` puts a context in.
+  SetUps set_up(const Plan& plan, const DeviceCode& code, const Prepare& prepare,
+                std::size_t count);
+  /// Work that is already prepared in the mix's own context.
+  SetUps adopt(const ReadyPlan& work);
+
+ private:
+  /// A __device__ or __constant__ variable. The verifier sees only the mix's own context's.
+  struct Twin {
+    Modules::Variable own;
+    void* here;
+    bool is_consumed;
+  };
+
+  struct Site {
+    CUcontext context;  ///< Null for the mix's own.
+    Timer timer;
+    std::map<const DeviceCode*, DeviceCode> code{};
+    std::vector<Twin> twins{};
+
+    const DeviceCode& load(const DeviceCode& source);
+  };
+
+  void add_site(const PrivateContext& context, const DeviceCode& code);
+  [[nodiscard]] bool runs_in_private_contexts(const DeviceCode& code);
+
+  const MixMemory& memory_;
+  const Verifier& verifier_;
+  std::size_t set_ups_;
+  std::deque<Site> sites_;  // The first is the mix's own context.
+  const Site* last_used_ = nullptr;
+};
+
+}  // namespace fatkernel

@@ -1,0 +1,64 @@
+// With driver 580, once plain launches in a context have changed streams about 16 times, every
+// dependent launch in it takes 0.18 µs longer until the context ends, in graphs and on streams
+// alike. Launches of graphs do not count. A context of its own keeps that state in, or out.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <cuda.h>
+
+#include "harness/model/mix.hpp"
+#include "harness/runtime/runtime.hpp"
+
+namespace fatkernel {
+
+/// Makes a context the thread's current one for as long as it lives. Null changes nothing.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context);
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  bool is_pushed_;
+};
+
+/// A CUDA context on the current GPU, beside the primary one. It can use the others' memory.
+class PrivateContext {
+ public:
+  /// Null if the driver gives no more contexts, as in exclusive compute mode. It is not current.
+  static std::unique_ptr<PrivateContext> create();
+
+  [[nodiscard]] CUcontext handle() const { return context_.get(); }
+  /// The context stays in its fast state while all plain launches are on this stream.
+  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+  /// Whether the memory that the mix borrows has the same addresses here.
+  [[nodiscard]] bool reaches(const Mix& mix) const;
+
+ private:
+  static void destroy(CUcontext context);
+
+  Owner<CUcontext, destroy> context_;
+  Stream stream_;
+};
+
+/// Contexts that serve one mix after another, since each takes about 0.1 s to create.
+class ContextPool {
+ public:
+  /// Up to `count`. It creates none that would leave less than `spare_bytes` of the GPU's memory.
+  std::span<const std::unique_ptr<PrivateContext>> take(std::size_t count, std::size_t spare_bytes);
+  /// Gives their memory back. Nothing that was made in them may be left.
+  void clear() { contexts_.clear(); }
+
+ private:
+  std::vector<std::unique_ptr<PrivateContext>> contexts_;
+};
+
+/// More than a context takes on any GPU so far; on an H100 it is about half of this.
+inline constexpr std::size_t context_bytes = std::size_t{1} << 30;
+
+}  // namespace fatkernel
