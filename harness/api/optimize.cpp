@@ -18,8 +18,6 @@
 #include "harness/plan/explain.hpp"
 #include "harness/plan/graph/account.hpp"
 #include "harness/plan/graph/graph_plans.hpp"
-#include "harness/plan/graph/saved_plans.hpp"
-#include "harness/plan/graph/untuned_plans.hpp"
 #include "harness/plan/lower.hpp"
 #include "harness/report/plan_json.hpp"
 #include "harness/report/text.hpp"

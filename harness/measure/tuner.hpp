@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/measure/sampling.hpp"
-#include "harness/plan/mutations.hpp"
+#include "harness/plan/auto.hpp"
 
 namespace fatkernel {
 

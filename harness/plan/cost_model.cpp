@@ -1,8 +1,8 @@
-#include "harness/plan/cost_model.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <vector>
+
+#include "harness/plan/auto.hpp"
 
 namespace fatkernel {
 namespace {

@@ -1,9 +1,9 @@
-#include "harness/plan/mutations.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <utility>
+
+#include "harness/plan/auto.hpp"
 
 namespace fatkernel {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "harness/ptx/control_flow.hpp"
+#include "harness/ptx/facts.hpp"
 #include "harness/ptx/flow_graph.hpp"
 #include "harness/ptx/operands.hpp"
 #include "harness/support/text.hpp"

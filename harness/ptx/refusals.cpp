@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "harness/ptx/control_flow.hpp"
+#include "harness/ptx/facts.hpp"
 #include "harness/ptx/operands.hpp"
 
 namespace fatkernel::ptx {

@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "harness/model/backend.hpp"
-#include "harness/ptx/control_flow.hpp"
 #include "harness/ptx/excerpt.hpp"
+#include "harness/ptx/facts.hpp"
 #include "harness/ptx/operands.hpp"
 
 namespace fatkernel::ptx {

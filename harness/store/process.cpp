@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/store/leftovers.hpp"
+#include "harness/store/files.hpp"
 
 namespace fatkernel {
 namespace {

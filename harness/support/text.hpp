@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,5 +27,10 @@ std::string counted(std::size_t count, std::string_view one, std::string_view se
 
 /// "a, b, and 7 more", in at most `most` parts. That must be 2 or more.
 std::string some_of(const std::vector<std::string>& names, std::size_t most);
+
+/// To end an error with: `; did you mean "x"?` for the first of the nearest known names, or "" if
+/// none is near. Case is ignored. Names over 256 bytes get no suggestion, and the search of a huge
+/// list stops early.
+std::string did_you_mean(std::string_view name, std::span<const std::string> known);
 
 }  // namespace fatkernel

@@ -8,7 +8,6 @@
 #include <gmock/gmock.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/report/export/export_folder.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/throws.hpp"
 

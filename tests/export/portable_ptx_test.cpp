@@ -1,6 +1,6 @@
-#include "harness/report/export/portable_ptx.hpp"
-
 #include <gmock/gmock.h>
+
+#include "harness/report/export/interface.hpp"
 
 namespace fatkernel::exporting {
 namespace {

@@ -8,8 +8,6 @@
 
 #include <gmock/gmock.h>
 
-#include "harness/report/export/names.hpp"
-
 namespace fatkernel::exporting {
 namespace {
 

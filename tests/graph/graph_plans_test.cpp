@@ -7,8 +7,6 @@
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/graph/graph_model.hpp"
-#include "harness/plan/graph/saved_plans.hpp"
-#include "harness/plan/graph/untuned_plans.hpp"
 #include "harness/plan/side_by_side.hpp"
 #include "tests/graph/paper_graph.hpp"
 

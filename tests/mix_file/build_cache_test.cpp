@@ -1,7 +1,6 @@
-#include "harness/toolchain/nvcc/build_cache.hpp"
-
 #include <gmock/gmock.h>
 
+#include "harness/toolchain/nvcc/nvcc.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace fatkernel {

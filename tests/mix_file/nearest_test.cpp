@@ -1,9 +1,9 @@
-#include "harness/toolchain/nvcc/nearest.hpp"
-
 #include <string>
 #include <vector>
 
 #include <gtest/gtest.h>
+
+#include "harness/support/text.hpp"
 
 namespace fatkernel {
 namespace {

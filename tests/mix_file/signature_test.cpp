@@ -1,10 +1,10 @@
-#include "harness/toolchain/nvcc/signature.hpp"
-
 #include <string>
 #include <vector>
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+
+#include "harness/toolchain/nvcc/sources.hpp"
 
 namespace fatkernel {
 namespace {

@@ -1,9 +1,10 @@
+#include "harness/plan/auto.hpp"
+
 #include <algorithm>
 
 #include "bench/experiment.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
-#include "harness/plan/cost_model.hpp"
 #include "harness/plan/explain.hpp"
 #include "harness/plan/sharing.hpp"
 #include "harness/plan/staging.hpp"

@@ -4,10 +4,9 @@
 #include <fatkernel/detail/queue.hpp>
 
 #include "harness/model/errors.hpp"
+#include "harness/plan/auto.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
-#include "harness/plan/mutations.hpp"
-#include "harness/plan/proposals.hpp"
 #include "tests/support/planning.hpp"
 
 namespace fatkernel::test {

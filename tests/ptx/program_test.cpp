@@ -5,8 +5,8 @@
 #include <gmock/gmock.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/plan/auto.hpp"
 #include "harness/plan/check.hpp"
-#include "harness/plan/mutations.hpp"
 #include "harness/plan/strategy.hpp"
 #include "harness/splice/body.hpp"
 #include "tests/ptx/kernel_text.hpp"

@@ -1,4 +1,3 @@
-#include "harness/store/leftovers.hpp"
 
 #include <chrono>
 #include <fstream>

@@ -6,7 +6,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/toolchain/nvcc/kernel_templates.hpp"
+#include "harness/toolchain/nvcc/nvcc.hpp"
 #include "tests/support/throws.hpp"
 
 namespace fatkernel {

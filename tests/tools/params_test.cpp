@@ -1,7 +1,6 @@
-#include "tools/cli/params.hpp"
-
 #include "harness/model/errors.hpp"
 #include "tests/support/throws.hpp"
+#include "tools/cli/loaded_mix.hpp"
 
 namespace fatkernel::cli {
 namespace {

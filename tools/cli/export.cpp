@@ -6,13 +6,12 @@
 
 #include <fmt/core.h>
 
+#include "harness/plan/auto.hpp"
 #include "harness/plan/check.hpp"
-#include "harness/plan/cost_model.hpp"
 #include "harness/plan/explain.hpp"
-#include "harness/report/export/export_folder.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
-#include "tools/cli/device.hpp"
+#include "tools/cli/loaded_mix.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/common/console.hpp"
 #include "tools/common/requests.hpp"

@@ -8,7 +8,7 @@
 
 #include "harness/import/mix_file/starter.hpp"
 #include "harness/store/files.hpp"
-#include "tools/cli/device.hpp"
+#include "tools/cli/loaded_mix.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/common/flags.hpp"
 

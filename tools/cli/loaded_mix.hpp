@@ -1,18 +1,45 @@
-// What `check`, `run` and `export` all do with a mix file.
+// What `check`, `run` and `export` all do with a mix file, and the GPU that they plan for.
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "harness/import/mix_file/mix_file.hpp"
 #include "harness/measure/comparison.hpp"
+#include "harness/model/device_spec.hpp"
 #include "harness/splice/program.hpp"
-#include "tools/cli/params.hpp"
 
 namespace fatkernel::cli {
+
+inline constexpr std::size_t max_sweep_points = 256;
+
+/// New values for a mix file's `params`, from --set and --sweep. The file's reader evaluates them.
+using Params = std::map<std::string, std::string>;
+
+/// From "NAME=VALUE". The last value of a name counts. Throws InputError.
+Params parse_settings(std::span<const std::string> texts);
+
+struct Point {
+  Params params{};
+  std::string label{};  ///< The swept values, as "name=value name=value".
+};
+
+/// `fixed` with every combination of the sweeps, which are "NAME=VALUE,VALUE,...". The last varies
+/// fastest. With no sweeps there is one point, with no label. Throws InputError.
+std::vector<Point> sweep_points(const Params& fixed, std::span<const std::string> sweeps);
+
+/// The GPU. If there is none, it says on standard error that a nominal H100 will be planned for.
+/// Throws InputError if there are GPUs but not this one.
+std::optional<DeviceSpec> find_gpu(int index);
+
+/// That GPU, or else the nominal H100.
+DeviceSpec planning_device(int index = 0);
 
 /// As typed.
 struct MixArguments {

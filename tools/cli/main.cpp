@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "harness/toolchain/nvcc/nearest.hpp"
+#include "harness/support/text.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/common/console.hpp"
 #include "tools/common/flags.hpp"

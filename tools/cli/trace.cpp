@@ -8,7 +8,6 @@
 #include "harness/report/chrome_trace.hpp"
 #include "harness/report/text.hpp"
 #include "harness/support/text.hpp"
-#include "harness/toolchain/nvcc/nearest.hpp"
 #include "tools/cli/verbs.hpp"
 
 namespace fatkernel::cli {

@@ -4,15 +4,51 @@
 #include <map>
 #include <optional>
 #include <ranges>
+#include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "harness/model/errors.hpp"
 #include "harness/plan/side_by_side.hpp"
+#include "harness/toolchain/cpp_name.hpp"
 
 namespace fatkernel {
 namespace {
+
+std::vector<GraphKernel> name_kernels(std::span<const LoadedKernel> loaded) {
+  constexpr std::size_t most_bytes = 60;  // Libraries' names run to thousands.
+  std::map<std::string, std::size_t> uses;
+  std::vector<GraphKernel> kernels;
+  for (const LoadedKernel& kernel : loaded) {
+    CppName readable = demangle(kernel.symbol);
+    readable.parameters.reset();
+    if (readable.text().size() > most_bytes && !readable.template_arguments.empty()) {
+      readable.template_arguments = "<...>";
+    }
+    std::string name = readable.text();
+    if (name.size() > most_bytes) name.replace(most_bytes - 3, std::string::npos, "...");
+    const std::size_t count = ++uses[name];
+    kernels.push_back({count == 1 ? name : fmt::format("{} #{}", name, count)});
+  }
+  return kernels;
+}
+
+void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& kernel) {
+  kernel.why_unfused = found.trouble;
+  if (!found.module) return;
+  const ptx::KernelFacts facts =
+      ptx::examine(*found.module, *found.module->function(loaded.symbol));
+  // A grid's barrier is a loop that polls too, and would hide any other.
+  if (facts.polls && !facts.cooperative) kernel.waiting = Waiting::polls;
+  // What is refused may wait where no loop shows it, as behind a virtual call.
+  if (facts.refusal.empty()) kernel.waiting = Waiting::never;
+  kernel.why_unfused = facts.refusal;
+  if (!facts.refusal.empty() || !ptx::uses_program_variables(facts)) return;
+  kernel.why_unfused =
+      "it uses a __device__ or __constant__ variable, and must see the program's own; pass the "
+      "data as an argument to have it fused";
+}
 
 Engine engine_of(const Task& task, const KnownMemory& memory) {
   constexpr std::size_t most_inline_bytes = 4096;
@@ -143,6 +179,33 @@ void add_operands(Mix& mix, std::span<const Effects> effects, const KnownMemory&
 }
 
 }  // namespace
+
+GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
+                            const DeviceSpec& device, const DiskCache& cache) {
+  std::vector<GraphKernel> kernels = name_kernels(loaded);
+  std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    ++uses[{found[i].module.get(), loaded[i].symbol}];
+  PtxKernels fusable{.are_loaded = true};
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const auto& module = found[i].module;
+    if (module && uses[{module.get(), loaded[i].symbol}] > 1) {
+      kernels[i].why_unfused =
+          "its name is ambiguous, since the graph runs two kernels that have it; rename one";
+    } else {
+      examine(loaded[i], found[i], kernels[i]);
+    }
+    if (!kernels[i].why_unfused.empty()) continue;
+    const ModuleId id = std::ranges::find(fusable.modules, module) - fusable.modules.begin();
+    if (id == fusable.modules.size()) fusable.modules.push_back(module);
+    fusable.places[kernels[i].name] = {id, loaded[i].symbol, found[i].build};
+  }
+  auto program = std::make_unique<PtxProgram>(std::move(fusable), device, cache);
+  for (GraphKernel& kernel : kernels) {
+    if (kernel.why_unfused.empty()) kernel.why_unfused = program->refusal(kernel.name);
+  }
+  return {std::move(kernels), std::move(program)};
+}
 
 GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
                   const KnownMemory& memory) {

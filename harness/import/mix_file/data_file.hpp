@@ -8,10 +8,16 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/import/mix_file/npy.hpp"
 #include "harness/model/element.hpp"
 
 namespace fatkernel::load {
+
+/// The default describes a raw file.
+struct NpyLayout {
+  std::size_t header_bytes = 0;
+  bool is_big_endian = false;
+  std::vector<std::size_t> fortran_shape{};  ///< Empty for C order.
+};
 
 struct DataFile {
   std::filesystem::path path{};

@@ -13,9 +13,55 @@
 #include <variant>
 #include <vector>
 
-#include "harness/import/mix_file/value.hpp"
-
 namespace fatkernel::load {
+
+/// From -2^63 to 2^64 - 1, which covers every integer type.
+__extension__ using Integer = __int128;
+
+/// Rounded once to each precision, since rounding a literal twice can miss the nearest float.
+struct Real {
+  double wide = 0;
+  float narrow = 0;
+};
+
+using Value = std::variant<Integer, Real>;
+
+/// What the place of an expression takes. Dividing integers truncates only for an integer.
+enum class Wanted : std::uint8_t { integer, real };
+
+enum class Operation : std::uint8_t {
+  add,
+  subtract,
+  multiply,
+  divide,
+  floor_divide,
+  ceil_divide,
+  remainder,
+  shift_left,
+  shift_right,
+  power,
+  min,
+  max,
+  // The rest have one operand.
+  negate,
+  abs,
+  floor,
+  ceil,
+  round,
+  sqrt,
+  exp,
+  log,
+  log2,
+  sin,
+  cos,
+};
+
+constexpr bool is_unary(Operation operation) { return operation >= Operation::negate; }
+
+Real real_of(const Value& value);
+/// Nothing for a real that has a fraction, or is too great to be exact.
+std::optional<Integer> integer_of(const Value& value);
+std::string text_of(const Value& value);
 
 struct Param;
 struct Scope;
@@ -25,6 +71,11 @@ using Indices = std::span<const std::int64_t>;
 
 /// Letters of any alphabet, digits and underscores, with no digit first.
 bool is_identifier(std::string_view text);
+
+/// The value of a decimal, hexadecimal or binary literal, which may have a C suffix. Nothing if the
+/// text is no such literal, needs more than 64 bits, or has a leading zero and so may be meant as
+/// octal.
+std::optional<std::uint64_t> integer_literal(std::string_view text);
 
 /// What an expression is computed from.
 struct Inputs {

@@ -14,7 +14,7 @@
 #include "harness/model/mix.hpp"
 #include "harness/splice/program.hpp"
 #include "harness/store/disk_cache.hpp"
-#include "harness/toolchain/nvcc/build_cache.hpp"
+#include "harness/toolchain/nvcc/nvcc.hpp"
 
 namespace fatkernel {
 

@@ -1,6 +1,8 @@
-// The passes that turn a file's list of tasks into a Mix.
+// The passes that turn a file's list of tasks into a Mix. Everything here throws LineError.
 #pragma once
 
+#include <cstddef>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,14 +16,19 @@
 
 namespace fatkernel::load {
 
+/// Calls `visit` for each task that is not empty, in order, with the index of its entry. An error
+/// inside a repeat gains the values of its variables.
+void for_each_task(const TaskList& list, std::span<const Buffer> buffers,
+                   const std::function<void(std::size_t entry, Indices indices)>& visit);
+
 /// Fills in the file's tasks, series and entries; it must have its buffers. Each kernel gets its
 /// shape and an operand for each pointer, which is read_write unless the task lists it under
-/// `reads`. `complete_launches` does the rest. Throws LineError.
+/// `reads`. `complete_launches` does the rest.
 void add_tasks(const TaskList& list, MixFile& file);
 
 /// Completes what `add_tasks` made: gives each launch its kernel, arguments and accesses, checks
 /// its shape against that kernel, and fills in the file's kernels and symbols. `source_names` are
-/// as the file spells them. Throws LineError.
+/// as the file spells them.
 std::vector<Warning> complete_launches(const TaskList& list, std::span<const SymbolSetting> symbols,
                                        const Sources& sources,
                                        std::span<const std::string> source_names,

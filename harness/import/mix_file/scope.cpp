@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "harness/import/mix_file/line_error.hpp"
-#include "harness/toolchain/nvcc/nearest.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel::load {
 namespace {

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "harness/import/mix_file/line_error.hpp"
-#include "harness/toolchain/nvcc/nearest.hpp"
+#include "harness/support/text.hpp"
 
 namespace fatkernel::load {
 namespace {

@@ -1,13 +1,19 @@
 #include "harness/plan/graph/graph_plans.hpp"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
-#include "harness/plan/graph/untuned_plans.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/plan/check.hpp"
+#include "harness/plan/graph/graph_model.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/lower.hpp"
 #include "harness/plan/side_by_side.hpp"
+#include "harness/plan/splitting.hpp"
+#include "harness/plan/staging.hpp"
 
 namespace fatkernel {
 namespace {
@@ -30,6 +36,113 @@ void make_portable(Plan& plan, const Mix& mix) {
     plan.summary.erase(at, word.size());
   }
 }
+
+// Rewriting saves a fraction of a microsecond for each launch, and may cost some percent of the
+// kernel's own time.
+constexpr double longest_early_us = 6;
+constexpr double longest_fused_us = 10;
+constexpr double tiny_us = 3;
+
+/// Each further branch costs the host over a microsecond for every launch of the graph.
+constexpr std::size_t most_branches = 8;
+
+// The least gain that is worth a change. The model knows a chain far better than it knows branches.
+constexpr double least_gain_us = 0.5;
+constexpr double least_chain_share = 0.02;
+constexpr double least_share = 0.1;
+
+bool takes_at_most(const Estimate& estimate, double us) {
+  return estimate.is_known && estimate.alone_us <= us;
+}
+
+class UntunedProposer {
+ public:
+  UntunedProposer(const GraphMix& graph, const Problem& problem)
+      : graph_(graph), analysis_(problem), estimates_(estimate_tasks(graph, analysis_)) {}
+
+  std::vector<Plan> propose() {
+    std::vector<Step> as_given = plan_as_given(graph_).steps;
+    for (Step& step : as_given) step.after.clear();
+    link_lanes(as_given, analysis_.problem.dependencies);
+    offer("the given branches", std::move(as_given));
+    lay_out("unfused", Grouping(analysis_.size(), ungrouped), most_branches);
+    const std::vector<std::size_t> sorts =
+        sort_by_ancestors(analysis_.problem.dependencies, graph_.waiters);
+    for (const double longest_us : {tiny_us, longest_fused_us}) {
+      for (const double kept_occupancy : {0.0, 0.6}) {
+        const auto is_short = [&](TaskId task) {
+          return takes_at_most(estimates_[task], longest_us);
+        };
+        Grouping grouping = group_tasks(analysis_, {kept_occupancy, true, Form::grid, is_short});
+        for (TaskId task = 0; task < grouping.size(); ++task) {
+          if (grouping[task] != ungrouped)
+            grouping[task] = (grouping[task] * sorts.size()) + sorts[task];
+        }
+        for (const std::size_t lanes : {std::size_t{1}, most_branches, no_limit}) {
+          // Only with a branch each may many waiters stay side by side.
+          if (lanes != no_limit || !graph_.waiters.empty()) lay_out("fused", grouping, lanes);
+        }
+      }
+    }
+    return std::move(plans_);
+  }
+
+ private:
+  void lay_out(const char* name, const Grouping& grouping, std::size_t lanes) {
+    const Dependencies& dependencies = analysis_.problem.dependencies;
+    std::vector<TaskId> order(analysis_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](TaskId task) {
+      return std::pair(-estimates_[task].block_us, analysis_[task].kind);
+    });
+    std::vector<Step> steps = make_steps(analysis_, grouping, earliest_levels(dependencies),
+                                         std::move(order), Form::grid);
+    deal_to_lanes(steps, step_dependencies(steps, dependencies), lanes);
+    offer(name, std::move(steps));
+  }
+
+  void offer(const char* name, std::vector<Step> steps) {
+    start_early(steps, analysis_);
+    std::map<std::size_t, const Step*> last_on_lane;
+    for (Step& step : steps) {
+      const Step* const previous = std::exchange(last_on_lane[step.lane], &step);
+      if (step.start == Start::early && !pays_to_overlap(*previous, step))
+        step.start = Start::after_end;
+    }
+    Plan plan{name, std::move(steps), true};
+    const auto is_same = [&](const Plan& known) { return known.runs_like(plan); };
+    if (std::ranges::none_of(plans_, is_same) &&
+        adds_no_wait(plan, analysis_.problem.dependencies, graph_.waiters)) {
+      plans_.push_back(std::move(plan));
+    }
+  }
+
+  /// A block takes as long to signal for the next launch as it takes to start. And blocks that are
+  /// placed while another launch runs bunch up on the SMs that have room, which slows busy ones.
+  [[nodiscard]] bool pays_to_overlap(const Step& previous, const Step& step) const {
+    const std::size_t sms = analysis_.problem.device.sm_count;
+    const auto has_at_most = [&](const Step& launch, std::size_t most_blocks) {
+      std::size_t blocks = 0;
+      for (const TaskId task : launch.tasks) blocks += analysis_[task].blocks;
+      return blocks <= most_blocks &&
+             (launch.fused() || takes_at_most(estimates_[launch.tasks.front()], longest_early_us));
+    };
+    const auto is_light = [&](TaskId task) { return estimates_[task].sm_us < 0.1; };
+    // Fused blocks also find their tasks while they wait.
+    if (previous.fused() && step.fused())
+      return has_at_most(previous, 8 * sms) && has_at_most(step, 8 * sms);
+    return has_at_most(previous, 4 * sms) &&
+           has_at_most(step, std::ranges::all_of(step.tasks, is_light) ? 4 * sms : sms / 4);
+  }
+
+  const GraphMix& graph_;
+  TaskAnalysis analysis_;
+  std::vector<Estimate> estimates_;
+  std::vector<Plan> plans_;
+};
+
+/// Raise it when the same graph may get other edges, operands or fusable kernels.
+constexpr int current_analysis = 3;
 
 }  // namespace
 
@@ -54,6 +167,78 @@ std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem)
     }
   }
   return plans;
+}
+
+std::vector<Plan> propose_untuned(const GraphMix& graph, const Problem& problem) {
+  return UntunedProposer(graph, problem).propose();
+}
+
+std::optional<Plan> plan_by_model(const GraphMix& graph, const Problem& problem) {
+  const TaskAnalysis analysis(problem);
+  const std::vector<std::vector<Estimate>> scenarios =
+      scenarios_for(estimate_tasks(graph, analysis), analysis);
+  const Plan as_given = plan_as_given(graph);
+  std::vector<double> given_us;
+  given_us.reserve(scenarios.size());
+  for (const auto& scenario : scenarios) given_us.push_back(graph_us(analysis, as_given, scenario));
+
+  const auto is_chain = [](const Plan& plan) {
+    return std::ranges::none_of(plan.steps, [](const Step& s) { return s.lane > 0 || s.fused(); });
+  };
+  std::optional<Plan> best;
+  for (Plan& plan : propose_untuned(graph, problem)) {
+    plan.modelled_us = graph_us(analysis, plan, scenarios[0]);
+    if (best && plan.modelled_us >= best->modelled_us) continue;
+    const double share = is_chain(as_given) && is_chain(plan) ? least_chain_share : least_share;
+    const double least_us = std::max(least_gain_us, share * *plan.modelled_us);
+    bool gains = true;
+    for (std::size_t i = 0; gains && i < scenarios.size(); ++i) {
+      // Beside a task that turns out very long there is nothing to gain, and next to nothing to
+      // lose.
+      const double slack_us = 0.01 * std::max(given_us[i] - given_us[0], 0.0);
+      gains = given_us[i] - graph_us(analysis, plan, scenarios[i]) + slack_us >= least_us;
+    }
+    if (gains) best = std::move(plan);
+  }
+  return best;
+}
+
+std::vector<std::string> reasons_to_keep(const GraphMix& graph, const Problem& problem) {
+  const TaskAnalysis analysis(problem);
+  std::vector<std::string> reasons;
+  for (const Estimate& estimate : estimate_tasks(graph, analysis)) {
+    const TaskId task = reasons.size();
+    std::string& reason = reasons.emplace_back();
+    if (!analysis[task].is_kernel() || takes_at_most(estimate, longest_fused_us)) continue;
+    reason = estimate.is_known ? "it runs for long, so only tuning could show a gain"
+                               : "its loops are long or end on loaded data, so only tuning could "
+                                 "show a gain";
+  }
+  return reasons;
+}
+
+SavedPlan describe_graph_plan(const std::string& name, const GraphMix& graph, const Plan& plan) {
+  SavedPlan saved = describe_plan(name, graph.mix, plan);
+  saved.graph_analysis = current_analysis;
+  return saved;
+}
+
+std::optional<Plan> adopt_plan(SavedPlan saved, const std::string& name, const GraphMix& graph,
+                               const Problem& problem) {
+  // The fingerprint covers what the analysis found, so another analysis's proves nothing.
+  const bool is_outdated = saved.graph_analysis != current_analysis &&
+                           saved.tasks == graph.mix.tasks.size() &&
+                           saved.fingerprint != describe_plan(name, graph.mix, {}).fingerprint;
+  if (!is_outdated) saved.require_fit(name, graph.mix);
+  saved.plan.as_graph = true;
+  if (Plan as_given = plan_as_given(graph); saved.plan.runs_like(as_given)) return as_given;
+  try {
+    check_plan(problem, saved.plan);
+  } catch (const InputError&) {
+    if (is_outdated) return std::nullopt;
+    throw;
+  }
+  return without_queues(saved.plan, problem.dependencies);
 }
 
 }  // namespace fatkernel

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <set>
 #include <string_view>
 
 #include <fmt/core.h>
@@ -9,6 +12,8 @@
 #include "harness/model/errors.hpp"
 #include "harness/report/export/interface.hpp"
 #include "harness/report/export/text.hpp"
+#include "harness/support/text.hpp"
+#include "harness/toolchain/cpp_name.hpp"
 
 namespace fatkernel {
 namespace exporting {
@@ -58,6 +63,133 @@ void require_exportable(const Mix& mix, const Plan& plan) {
   }
 }
 
+/// The header is included beside these.
+std::set<std::string> global_names_in(const PtxKernels& kernels) {
+  std::set<std::string> names;
+  const auto add = [&](const std::string& symbol) {
+    const CppName name = demangle(symbol);
+    if (name.path.size() == 1) names.insert(name.path.front());
+  };
+  for (const auto& module : kernels.modules) {
+    for (const ptx::Function& function : module->functions) add(function.name);
+    for (const ptx::Variable& variable : module->variables) add(variable.name);
+  }
+  return names;
+}
+
+/// Says what the file calls something, if that is not its identifier.
+std::string also_called(const std::string& name, const std::string& identifier) {
+  return name == identifier ? "" : fmt::format("\"{}\": ", inert(name));
+}
+
+std::string declare_buffers(const Mix& mix, const Interface& interface) {
+  constexpr const char* spaces[] = {"device", "pinned host", "mapped host", "host"};
+  const std::vector<bool> written = written_buffers(mix);
+  const std::vector<bool> used = used_buffers(mix);
+  std::string text;
+  for (BufferId id = 0; id < mix.buffers.size(); ++id) {
+    if (interface.symbol_of.contains(id)) continue;
+    const Buffer& buffer = mix.buffers[id];
+    const char* use = written[id] ? "written" : "only read";
+    text += fmt::format("  {}{}* {} = nullptr;  ///< {}{} in {} memory, {}.\n",
+                        written[id] ? "" : "const ", cpp_type(buffer.type), interface.buffers[id],
+                        also_called(buffer.name, interface.buffers[id]),
+                        counted(buffer.size, "element"), spaces[static_cast<int>(buffer.space)],
+                        used[id] ? use : "unused");
+  }
+  return text;
+}
+
+std::string declare_scalar(const Mix& mix, const ScalarField& field) {
+  const ElementType type = field.scalar.type;
+  std::vector<std::string> values;
+  for (const TaskId task : field.entry.tasks) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &mix.tasks[task].launch()->arguments.at(field.scalar.offset), size_of(type));
+    values.push_back(number_literal(type, bits));
+  }
+  const char* const remark = field.scalar.is_fixed ? "  ///< Fixed." : "";
+  if (values.size() == 1) {
+    return fmt::format("  {} {} = {};{}\n", cpp_type(type), field.name, values.front(), remark);
+  }
+  return fmt::format("  std::array<{}, {}> {} = {{\n{}  }};{}\n", cpp_type(type), values.size(),
+                     field.name, list_lines(values, "      "), remark);
+}
+
+std::string describe(const Mix& mix, const Entry& entry) {
+  const std::string repeats =
+      entry.tasks.size() == 1 ? "" : fmt::format(", for each of its {} tasks", entry.tasks.size());
+  return fmt::format("\"{}\" (line {}): the arguments of {} by their place from 0{}.", entry.name,
+                     entry.line, mix.tasks[entry.tasks.front()].what(), repeats);
+}
+
+std::string setter(const Symbol& symbol, const std::string& name) {
+  return fmt::format("set_{}(const {}* values, cudaStream_t stream)", name,
+                     cpp_type(symbol.contents.type));
+}
+
+std::string getter(const Symbol& symbol, const std::string& name) {
+  return fmt::format("get_{}({}* values, cudaStream_t stream) const", name,
+                     cpp_type(symbol.contents.type));
+}
+
+/// The `#include` lines for the 16-bit floats that the interface names.
+std::string include_types(const MixFile& file, const Interface& interface) {
+  std::set<ElementType> types;
+  for (const Buffer& buffer : file.mix.buffers) types.insert(buffer.type);
+  for (const Symbol& symbol : file.symbols) types.insert(symbol.contents.type);
+  for (const ScalarField& field : interface.scalars) types.insert(field.scalar.type);
+  return fmt::format("{}{}", types.contains(ElementType::bf16) ? "#include <cuda_bf16.h>\n" : "",
+                     types.contains(ElementType::f16) ? "#include <cuda_fp16.h>\n" : "");
+}
+
+std::string declare_fields(const MixFile& file, const Interface& interface) {
+  std::string text = declare_buffers(file.mix, interface);
+  const Entry* last = nullptr;
+  for (const ScalarField& field : interface.scalars) {
+    if (&field.entry != last) {
+      text += fmt::format("\n{}\n", comment("  //", describe(file.mix, field.entry)));
+    }
+    last = &field.entry;
+    text += declare_scalar(file.mix, field);
+  }
+  return text;
+}
+
+std::string declare_accessors(const MixFile& file, const Interface& interface) {
+  if (file.symbols.empty()) return "";
+  std::string text =
+      "\n  // Each of these queues a copy of a whole variable, as cudaMemcpyAsync would. The "
+      "values may be\n  // in host or device memory.\n";
+  for (std::size_t i = 0; i < file.symbols.size(); ++i) {
+    const Symbol& symbol = file.symbols[i];
+    const std::string& name = interface.symbols[i];
+    text += fmt::format("\n  /// {}{}, at first as the {} gives them.\n  void {};\n",
+                        also_called(symbol.contents.name, name),
+                        counted(symbol.contents.size, "element"),
+                        symbol.is_set ? "mix file" : "source", setter(symbol, name));
+    if (has_getter(file, symbol)) text += fmt::format("  void {};\n", getter(symbol, name));
+  }
+  return text;
+}
+
+std::string define_accessors(const MixFile& file, const Interface& interface) {
+  std::string text;
+  for (std::size_t i = 0; i < file.symbols.size(); ++i) {
+    const Symbol& symbol = file.symbols[i];
+    const auto define = [&](const std::string& signature, const char* work) {
+      text += fmt::format(
+          "\nvoid Plan::{} {{\n  const auto variable = state_->variables[{}];\n  {};\n}}\n",
+          signature, i, work);
+    };
+    define(setter(symbol, interface.symbols[i]), "state_->modules.set(variable, values, stream)");
+    if (!has_getter(file, symbol)) continue;
+    define(getter(symbol, interface.symbols[i]),
+           "detail::queue_copy(variable.address, values, variable.bytes, stream)");
+  }
+  return text;
+}
+
 std::string describe_plan(const ExportRequest& request) {
   return fmt::format("the `{}` plan ({}) for {}", request.strategy, request.plan.summary,
                      request.file.path.filename().string());
@@ -97,6 +229,51 @@ std::string summary(const ExportRequest& request, const Interface& interface) {
 }
 
 }  // namespace
+
+Interface interface_of(const MixFile& file, const std::string& name) {
+  Interface interface{namespace_name(name, global_names_in(file.kernels)), {}, {}, {}, {}};
+  std::vector<std::string> symbols;
+  for (const Symbol& symbol : file.symbols) {
+    if (symbol.buffer) interface.symbol_of[*symbol.buffer] = symbols.size();
+    symbols.push_back(symbol.contents.name);
+  }
+  interface.symbols = identifiers(symbols, "symbol");
+
+  std::vector<std::string> fields;
+  for (BufferId id = 0; id < file.mix.buffers.size(); ++id) {
+    if (!interface.symbol_of.contains(id)) fields.push_back(file.mix.buffers[id].name);
+  }
+  for (const Entry& entry : file.entries) {
+    if (entry.tasks.empty()) continue;
+    for (const Scalar& scalar : entry.scalars) {
+      fields.push_back(fmt::format("{}_{}", entry.name, scalar.place));
+      interface.scalars.push_back({"", entry, scalar});
+    }
+  }
+  fields = identifiers(fields, "field");
+  auto field = fields.begin();
+  for (BufferId id = 0; id < file.mix.buffers.size(); ++id) {
+    const auto symbol = interface.symbol_of.find(id);
+    interface.buffers.push_back(
+        symbol == interface.symbol_of.end() ? *field++ : interface.symbols[symbol->second]);
+  }
+  for (ScalarField& scalar : interface.scalars) scalar.name = *field++;
+  return interface;
+}
+
+std::vector<bool> used_buffers(const Mix& mix) {
+  std::vector<bool> used(mix.buffers.size());
+  for (const Task& task : mix.tasks) {
+    for (const Operand& operand : task.operands) used[operand.range.buffer] = true;
+  }
+  return used;
+}
+
+bool has_getter(const MixFile& file, const Symbol& symbol) {
+  return file.kernels.modules.at(symbol.module)->variable(symbol.variable)->space ==
+         ptx::StateSpace::global;
+}
+
 }  // namespace exporting
 
 Exported export_plan(const ExportRequest& request) {

@@ -1,6 +1,7 @@
 // A plan as source code that needs only the CUDA runtime. docs/export.md describes what it writes.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -32,5 +33,9 @@ struct Exported {
 
 /// Throws InputError for a plan that the runtime alone cannot run: one with SM partitions.
 Exported export_plan(const ExportRequest& request);
+
+/// Puts an export in a folder that may hold an earlier one, and files of the user's. Throws
+/// InputError, and writes nothing, if that would replace a file that no export wrote.
+void write_export(const std::filesystem::path& folder, Exported exported);
 
 }  // namespace fatkernel

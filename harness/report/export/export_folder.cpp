@@ -1,7 +1,5 @@
 // A source file says in its first line that an export wrote it. A data file has no room for that,
 // so the self-test ends with a receipt for each.
-#include "harness/report/export/export_folder.hpp"
-
 #include <cstdint>
 #include <fstream>
 #include <string>
@@ -13,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/report/export/export.hpp"
 #include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,12 +38,6 @@ std::vector<bool> used_buffers(const Mix& mix);
 /// A __device__ variable has one, and a __constant__ one does not.
 bool has_getter(const MixFile& file, const Symbol& symbol);
 
-/// The `#include` lines for the 16-bit floats that the interface names.
-std::string include_types(const MixFile& file, const Interface& interface);
-std::string declare_fields(const MixFile& file, const Interface& interface);
-std::string declare_accessors(const MixFile& file, const Interface& interface);
-std::string define_accessors(const MixFile& file, const Interface& interface);
-
 /// The plan and the serial launches as Executables, and Arguments' fields. Throws InputError if the
 /// symbols' values are too large to embed.
 std::string define_tables(const ExportRequest& request, const Interface& interface);
@@ -50,5 +45,10 @@ std::string define_tables(const ExportRequest& request, const Interface& interfa
 /// The text of NAME_test.cu. Adds a file for each buffer whose data is too large to stand in it.
 std::string self_test(const MixFile& file, const Interface& interface,
                       std::vector<File>& data_files);
+
+/// The PTX to embed, for GPUs that cannot run the machine code. The driver takes no --fmad option.
+/// So where these options keep ptxas from contracting a multiply and an add, each such instruction
+/// gets an explicit rounding mode, which forbids that too.
+std::string portable_ptx(const std::string& ptx, std::span<const std::string> ptxas_options);
 
 }  // namespace fatkernel::exporting

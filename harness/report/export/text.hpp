@@ -1,9 +1,10 @@
-// Values as C++ source. Whatever a user wrote stays inert text.
+// Values and names as C++ source. Whatever a user wrote stays inert text.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,5 +42,13 @@ std::string define_bytes(std::string_view name, std::string_view bytes);
 
 /// Replaces each `@key@` of `text`, but none in the values.
 std::string fill_in(std::string_view text, const std::map<std::string_view, std::string>& values);
+
+/// A distinct identifier for each name, fit for a member. One that is fit already is kept, and
+/// `fallback` stands in for a name with no ASCII letter or digit.
+std::vector<std::string> identifiers(const std::vector<std::string>& names,
+                                     std::string_view fallback);
+
+/// An identifier that is also fit for a namespace beside the C library, CUDA and `users_names`.
+std::string namespace_name(std::string_view name, const std::set<std::string>& users_names);
 
 }  // namespace fatkernel::exporting

@@ -2,16 +2,42 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "harness/model/errors.hpp"
-#include "harness/toolchain/nvcc/build_cache.hpp"
+#include "harness/store/disk_cache.hpp"
 #include "harness/toolchain/nvcc/nvcc_flags.hpp"
 
 namespace fatkernel {
+
+using BuildTexts = std::vector<std::string>;
+
+/// DiskCache::find and DiskCache::store, for lists of texts.
+std::optional<BuildTexts> find_build(const DiskCache& cache, const BuildTexts& key);
+void store_build(const DiskCache& cache, const BuildTexts& key, const BuildTexts& value);
+
+/// Even a hit on disk takes a run of the preprocessor. Loads that share a memo skip that, and so
+/// see each source as the first of them did. Threads may share it.
+class BuildMemo {
+ public:
+  BuildTexts get(const BuildTexts& key, const std::function<BuildTexts()>& make);
+
+ private:
+  std::mutex mutex_;
+  std::map<BuildTexts, BuildTexts> values_;
+};
+
+/// The __global__ templates that preprocessed CUDA declares, each as its qualified name with
+/// arguments of the kinds that it takes: "ns::tile<float, 16>". They are sorted, and anonymous
+/// namespaces are no part of a name.
+std::vector<std::string> find_kernel_templates(std::string_view preprocessed);
 
 /// The variables through which instances are asked for. Only a module built with -G keeps them.
 inline constexpr std::string_view instance_prefix = "fatkernel_instance_";

@@ -1,5 +1,3 @@
-#include "harness/toolchain/nvcc/signature.hpp"
-
 #include <algorithm>
 #include <charconv>
 #include <string_view>
@@ -9,6 +7,7 @@
 
 #include "harness/toolchain/cpp_name.hpp"
 #include "harness/toolchain/cpp_tokens.hpp"
+#include "harness/toolchain/nvcc/sources.hpp"
 
 namespace fatkernel {
 namespace {

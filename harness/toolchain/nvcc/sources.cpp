@@ -1,20 +1,231 @@
 #include "harness/toolchain/nvcc/sources.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <iterator>
+#include <set>
+#include <span>
+#include <thread>
 
 #include <fmt/format.h>
 
+#include "harness/store/files.hpp"
+#include "harness/store/process.hpp"
 #include "harness/support/text.hpp"
-#include "harness/toolchain/nvcc/nearest.hpp"
-#include "harness/toolchain/nvcc/signature.hpp"
-#include "harness/toolchain/nvcc/source_files.hpp"
+#include "harness/toolchain/nvcc/nvcc_flags.hpp"
 
 namespace fatkernel {
 namespace {
 
-constexpr std::size_t max_names = 13;  // So that a message stays short.
+struct WantedInstance {
+  std::size_t wanted = 0;  ///< Its place in the request.
+  Instance instance{};
+};
 
+struct SourceFile {
+  std::shared_ptr<const ptx::Module> module{};
+  std::vector<WantedInstance> instances{};
+};
+
+namespace fs = std::filesystem;
 using Part = SourceError::Part;
+
+bool is_ptx(const fs::path& file) { return file.extension() == ".ptx"; }
+
+/// Runs `work`, and blames the file for an error.
+void on_file(const SourceRequest& request, ModuleId module, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const CompileError& error) {
+    throw SourceError(
+        Part::file, module,
+        fmt::format("cannot compile {}:\n{}", request.files[module].string(), error.what()));
+  } catch (const InputError& error) {
+    throw SourceError(Part::file, module, error.what());
+  }
+}
+
+/// No file is started after one has failed, and the error is that of the first in the list.
+void on_each_file(const SourceRequest& request, const std::function<void(ModuleId)>& work) {
+  constexpr std::size_t max_compilers = 16;
+  const std::size_t count = request.files.size();
+  std::vector<std::exception_ptr> errors(count);
+  std::atomic<ModuleId> next = 0;
+  const auto take_files = [&] {
+    for (ModuleId module = next++; module < count; module = next++) {
+      try {
+        on_file(request, module, [&] { work(module); });
+      } catch (...) {
+        errors[module] = std::current_exception();
+        next = count;
+      }
+    }
+  };
+  {
+    const HeldSignals held;
+    const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
+    std::vector<std::jthread> workers(std::min({count, cores, max_compilers}));
+    for (std::jthread& worker : workers) worker = std::jthread(take_files);
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+void check_file(const fs::path& name, const fs::path& path, std::set<fs::path>& seen) {
+  const auto refuse = [&](std::string_view cause) {
+    throw InputError(fmt::format("cannot use {} as a source: {}", name.string(), cause));
+  };
+  if (std::ranges::any_of(path.native(), [](unsigned char c) { return c < ' '; })) {
+    refuse("its path holds a control character");
+  }
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  if (error) refuse(error.message());
+  if (!fs::is_regular_file(real, error)) refuse("it is not a plain file");
+  if (!is_ptx(name) && name.extension() != ".cu" && name.extension() != ".cuh") {
+    refuse("its name must end in .cu, .cuh or .ptx");
+  }
+  if (!seen.insert(real).second) refuse("it is listed twice");
+}
+
+std::string read_ptx(const fs::path& path) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  std::string text = read_file(path);
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  std::erase(text, '\r');
+  return text;
+}
+
+/// The templates that a name may mean, with its arguments: those of exactly its path, if any.
+std::vector<std::pair<ModuleId, CppName>> meanings(
+    const CppName& wanted, std::optional<ModuleId> source,
+    std::span<const std::vector<CppName>> templates) {
+  std::vector<std::pair<ModuleId, CppName>> found;
+  for (ModuleId module = 0; module < templates.size(); ++module) {
+    for (const CppName& known : templates[module]) {
+      if (source.value_or(module) != module || !path_matches(wanted, known)) continue;
+      found.emplace_back(module, wanted).second.path = known.path;
+    }
+  }
+  const auto is_exact = [&](const auto& meaning) { return meaning.second.path == wanted.path; };
+  if (std::ranges::any_of(found, is_exact)) std::erase_if(found, std::not_fn(is_exact));
+  return found;
+}
+
+/// The files of a request as modules, each with those of the wanted instances that it can make. Its
+/// functions work on several files at a time, and throw SourceError.
+class SourceFiles {
+ public:
+  /// Checks the flags and the list of files. The request must outlive this.
+  explicit SourceFiles(const SourceRequest& request)
+      : request_(request), folder_(fs::weakly_canonical(fs::absolute(request.folder / "."))) {
+    const NvccFlags flags = sort_flags(request.nvcc_flags, folder_, request.compute_capability);
+    ptxas_options_ = flags.ptxas;
+    const bool has_flags_for_nvcc = flags.nvcc.size() > 1;  // One is the architecture.
+    std::set<fs::path> seen;
+    for (ModuleId module = 0; module < request.files.size(); ++module) {
+      on_file(request, module, [&] {
+        const fs::path& file = request.files[module];
+        check_file(file, folder_ / file, seen);
+        if (nvcc_ || (is_ptx(file) && !has_flags_for_nvcc)) return;
+        nvcc_.emplace(flags, folder_, request.cache, request.memo);
+        std::ranges::move(nvcc_->ptxas_options(), std::back_inserter(ptxas_options_));
+      });
+    }
+  }
+
+  [[nodiscard]] const std::vector<std::string>& ptxas_options() const { return ptxas_options_; }
+
+  /// An instance of each of each file's __global__ templates. A .ptx file has none.
+  std::vector<std::vector<CppName>> templates() {
+    std::vector<std::vector<CppName>> names(request_.files.size());
+    on_each_file(request_, [&](ModuleId module) {
+      if (is_ptx(request_.files[module])) return;
+      for (const std::string& name : nvcc_->templates(folder_ / request_.files[module])) {
+        names[module].push_back(parse_cpp_name(name));
+      }
+    });
+    return names;
+  }
+
+  /// `wanted` are the request's names.
+  std::vector<SourceFile> load(std::span<const CppName> wanted) {
+    const std::vector<Requests> requests = requests_for(wanted);
+    std::vector<SourceFile> files(request_.files.size());
+    on_each_file(request_,
+                 [&](ModuleId module) { files[module] = load_one(module, requests[module]); });
+    return files;
+  }
+
+ private:
+  /// Expressions for instances, and the places in the request of the names that ask for each.
+  using Requests = std::map<std::string, std::vector<std::size_t>>;
+  std::vector<Requests> requests_for(std::span<const CppName> wanted) {
+    std::vector<Requests> requests(request_.files.size());
+    const auto is_instance = [](const CppName& name) { return !name.template_arguments.empty(); };
+    if (std::ranges::none_of(wanted, is_instance)) return requests;
+    const std::vector<std::vector<CppName>> declared = templates();
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (!is_instance(wanted[i])) continue;
+      for (const auto& [module, name] : meanings(wanted[i], request_.wanted[i].source, declared)) {
+        if (const auto address = address_expression(name)) requests[module][*address].push_back(i);
+      }
+    }
+    return requests;
+  }
+
+  SourceFile load_one(ModuleId module, const Requests& requests) {
+    const fs::path& file = request_.files[module];
+    std::vector<std::string> addresses;
+    for (const auto& request : requests) addresses.push_back(request.first);
+    Compilation compiled = is_ptx(file) ? Compilation{.ptx = read_ptx(folder_ / file)}
+                                        : nvcc_->compile(folder_ / file, addresses);
+    SourceFile loaded{
+        std::make_shared<const ptx::Module>(ptx::parse(file, std::move(compiled.ptx)))};
+    for (std::size_t i = 0; i < addresses.size(); ++i) {
+      for (const std::size_t wanted : requests.at(addresses[i])) {
+        loaded.instances.push_back({wanted, compiled.instances[i]});
+      }
+    }
+    return loaded;
+  }
+
+  const SourceRequest& request_;
+  std::filesystem::path folder_;
+  std::optional<Nvcc> nvcc_;  ///< Only if a file or a flag needs it.
+  std::vector<std::string> ptxas_options_;
+};
+
+/// From the shortest to the longest, first without parameters.
+std::vector<std::string> spellings_of(const CppName& name) {
+  std::vector<std::string> spellings;
+  for (const auto& parameters : {decltype(name.parameters){}, name.parameters}) {
+    for (auto first = name.path.end(); first != name.path.begin();) {
+      --first;
+      spellings.push_back(
+          CppName{{first, name.path.end()}, name.template_arguments, parameters}.text());
+    }
+  }
+  return spellings;
+}
+
+std::string index_key(const CppName& name) { return name.path.back() + canonical_arguments(name); }
+
+std::vector<std::size_t> numbers_under(const std::map<std::string, std::vector<std::size_t>>& index,
+                                       const std::string& key) {
+  const auto found = index.find(key);
+  return found == index.end() ? std::vector<std::size_t>() : found->second;
+}
+
+/// Keeps only those that pass, if any do.
+void prefer(std::vector<std::size_t>& numbers, const std::function<bool(std::size_t)>& passes) {
+  if (std::ranges::any_of(numbers, passes)) std::erase_if(numbers, std::not_fn(passes));
+}
+
+constexpr std::size_t max_names = 13;  // So that a message stays short.
 
 std::vector<CppName> parse_wanted(const SourceRequest& request) {
   std::vector<CppName> names;
@@ -51,6 +262,71 @@ void refuse_instance(std::span<const SourceFile> files, std::size_t wanted,
 }
 
 }  // namespace
+
+std::vector<std::vector<CppName>> templates_in(const SourceRequest& request) {
+  return SourceFiles(request).templates();
+}
+
+void NameIndex::add(std::size_t module, const std::string& symbol) {
+  const CppName& name = entries_.emplace_back(module, symbol, demangle(symbol)).name;
+  by_name_[name.path.back()].push_back(entries_.size() - 1);
+  if (!name.template_arguments.empty()) by_name_[index_key(name)].push_back(entries_.size() - 1);
+}
+
+void NameIndex::add_alias(const std::string& text, std::size_t module, const std::string& symbol) {
+  for (const std::size_t number : numbers_under(by_name_, index_key(demangle(symbol)))) {
+    const Entry& entry = entries_[number];
+    if (entry.module == module && entry.symbol == symbol) by_alias_[text].push_back(number);
+  }
+}
+
+std::vector<std::size_t> NameIndex::find(const std::string& text,
+                                         std::optional<std::size_t> module) const {
+  const CppName wanted = parse_cpp_name(text);
+  std::vector<std::size_t> found = numbers_under(by_name_, index_key(wanted));
+  std::erase_if(found, [&](std::size_t i) {
+    return !path_matches(wanted, name(i)) || !types_match(wanted, name(i));
+  });
+  for (const std::size_t number : numbers_under(by_alias_, text)) {
+    const auto place = std::ranges::lower_bound(found, number);
+    if (place == found.end() || *place != number) found.insert(place, number);
+  }
+  std::erase_if(found, [&](std::size_t i) { return module && module != entries_[i].module; });
+  prefer(found, [&](std::size_t i) { return name(i).template_arguments.empty(); });
+  prefer(found, [&](std::size_t i) { return name(i).path == wanted.path; });
+  // A mangled name means just that symbol. So does that of an extern "C" kernel among overloads in
+  // its own file, since it has no other.
+  const bool in_one_module = std::ranges::all_of(
+      found, [&](std::size_t i) { return entries_[i].module == entries_[found[0]].module; });
+  if (in_one_module || text != wanted.path.back()) {
+    prefer(found, [&](std::size_t i) { return entries_[i].symbol == text; });
+  }
+  return found;
+}
+
+std::string NameIndex::shortest_name(std::size_t number) const {
+  const Entry& entry = entries_[number];
+  // A name that is not valid C++, such as one with a lambda in it, is better left mangled.
+  if (!address_expression(entry.name)) return entry.symbol;
+  for (const std::string& text : spellings_of(entry.name)) {
+    try {
+      if (find(text, entry.module) == std::vector{number}) return text;
+    } catch (const InputError&) {
+      break;  // It is too long, or hand-written PTX has a name that C++ could not have.
+    }
+  }
+  return entry.symbol;
+}
+
+std::vector<std::string> NameIndex::spellings(std::optional<std::size_t> module) const {
+  std::vector<std::string> all;
+  for (const Entry& entry : entries_) {
+    if (module.value_or(entry.module) != entry.module) continue;
+    std::ranges::move(spellings_of(entry.name), std::back_inserter(all));
+    all.push_back(entry.symbol);
+  }
+  return all;
+}
 
 Sources::Sources(const SourceRequest& request) {
   const std::vector<CppName> wanted = parse_wanted(request);

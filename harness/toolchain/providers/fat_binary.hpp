@@ -9,10 +9,15 @@
 #include <string>
 #include <vector>
 
+#include "harness/model/errors.hpp"
 #include "harness/store/disk_cache.hpp"
 #include "harness/store/elf_file.hpp"
 
 namespace fatkernel {
+
+struct NoCuobjdumpError : InputError {
+  NoCuobjdumpError() : InputError("there is no cuobjdump") {}
+};
 
 /// A cubin or a module of PTX, as the headers of its fat binary describe it. It is read on demand,
 /// and its functions throw InputError with the cause if that fails.

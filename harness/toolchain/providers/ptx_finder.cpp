@@ -14,7 +14,6 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/support/in_parallel.hpp"
-#include "harness/toolchain/providers/cuobjdump.hpp"
 #include "harness/toolchain/providers/fat_binary.hpp"
 #include "harness/toolchain/providers/provider.hpp"
 #include "harness/toolchain/providers/ptx_outline.hpp"
