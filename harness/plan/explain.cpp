@@ -10,6 +10,7 @@
 #include "harness/plan/grouping.hpp"
 #include "harness/plan/staging.hpp"
 #include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 namespace {
@@ -54,11 +55,14 @@ class Explainer {
     return step.fused() && analysis_[step.tasks.front()].is_kernel();
   }
 
-  static void shorten(std::vector<std::string>& lines) {
-    if (lines.size() <= most_lines) return;
-    const std::size_t more = lines.size() - most_lines + 1;
+  /// A line for each pair of the map, as far as there is room.
+  static std::vector<std::string> few_lines(const auto& map, auto line_for) {
+    std::vector<std::string> lines =
+        to_vector(map, [&](const auto& pair) { return line_for(pair.first, pair.second); });
+    if (lines.size() <= most_lines) return lines;
     lines.resize(most_lines - 1);
-    lines.push_back(fmt::format("And {} more like these.", more));
+    lines.push_back(fmt::format("And {} more like these.", map.size() - lines.size()));
+    return lines;
   }
 
   [[nodiscard]] std::string manner(const Step& step) const {
@@ -118,12 +122,9 @@ class Explainer {
         parts.push_back(fmt::format("a carve-out of {}%", *step.carve_out_pct));
       if (!parts.empty()) by_settings[fmt::format("{}", fmt::join(parts, "; "))].push_back(&step);
     }
-    std::vector<std::string> lines;
-    lines.reserve(by_settings.size());
-    for (const auto& [text, steps] : by_settings)
-      lines.push_back(fmt::format("For {}: {}.", kernels_in(steps), text));
-    shorten(lines);
-    return lines;
+    return few_lines(by_settings, [&](const std::string& text, const auto& steps) {
+      return fmt::format("For {}: {}.", kernels_in(steps), text);
+    });
   }
 
   /// A line for the launches of each manner and register count.
@@ -135,15 +136,10 @@ class Explainer {
       add(tally, step);
       ++launches;
     }
-    std::vector<std::string> lines;
-    lines.reserve(sorts.size());
-    for (const auto& [sort, found] : sorts) {
-      lines.push_back(fmt::format("Fused {} into {} of {} registers{}.", listed(found.first),
-                                  counted(found.second, "launch", "launches"), sort.first,
-                                  sort.second));
-    }
-    shorten(lines);
-    return lines;
+    return few_lines(sorts, [](const auto& sort, const auto& found) {
+      return fmt::format("Fused {} into {} of {} registers{}.", listed(found.first),
+                         counted(found.second, "launch", "launches"), sort.first, sort.second);
+    });
   }
 
   /// Why `task` is not in one launch with `others`, which could run at the same time.
@@ -200,13 +196,9 @@ class Explainer {
       }
       add(by_reason[reason(task, others)], step);
     }
-    std::vector<std::string> lines;
-    lines.reserve(by_reason.size());
-    for (const auto& [why, tally] : by_reason) {
-      lines.push_back(fmt::format("Left out {}: {}.", listed(tally), why));
-    }
-    shorten(lines);
-    return lines;
+    return few_lines(by_reason, [](const std::string& why, const Tally& tally) {
+      return fmt::format("Left out {}: {}.", listed(tally), why);
+    });
   }
 
   [[nodiscard]] std::string layout() const {

@@ -8,6 +8,7 @@
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/staging.hpp"
 #include "harness/support/arithmetic.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 namespace {
@@ -33,9 +34,7 @@ Load load_of(const Step& step, const TaskAnalysis& analysis) {
 /// Calls `change` on each kernel step whose blocks are long, and far longer than some other step's.
 template <class Change>
 bool change_long_steps(std::vector<Step>& steps, const TaskAnalysis& analysis, Change change) {
-  std::vector<Load> loads;
-  loads.reserve(steps.size());
-  for (const Step& step : steps) loads.push_back(load_of(step, analysis));
+  const auto loads = to_vector(steps, [&](const Step& step) { return load_of(step, analysis); });
   const double shortest_us = std::ranges::min(loads, {}, &Load::block_us).block_us;
   bool changed = false;
   for (StepId id = 0; id < steps.size(); ++id) {

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "harness/support/vectors.hpp"
+
 namespace fatkernel {
 namespace {
 
@@ -113,8 +115,7 @@ Dependencies step_dependencies(const std::vector<Step>& steps, const Dependencie
         if (step_of[earlier] != id) earlier_steps.push_back(step_of[earlier]);
       }
     }
-    std::ranges::sort(earlier_steps);
-    earlier_steps.erase(std::ranges::unique(earlier_steps).begin(), earlier_steps.end());
+    sort_unique(earlier_steps);
   }
   return result;
 }

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "harness/model/statistics.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 namespace {
@@ -111,9 +112,7 @@ std::vector<KindId> TaskAnalysis::kinds_of(std::span<const TaskId> tasks) const 
 }
 
 const FusionCost& TaskAnalysis::fusion_cost(const std::vector<KindId>& kinds) const {
-  std::vector<KindId> key;
-  key.reserve(kinds.size());
-  for (const KindId kind : kinds) key.push_back(kinds_[kind].first_of_kernel);
+  const auto key = to_vector(kinds, [&](KindId kind) { return kinds_[kind].first_of_kernel; });
   if (const auto known = fusion_costs_.find(key); known != fusion_costs_.end())
     return known->second;
   std::set<std::string> kernels;

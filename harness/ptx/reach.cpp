@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "harness/ptx/operands.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel::ptx {
 namespace {
@@ -107,14 +108,9 @@ class Tracker {
     } while (changed_);
     settled_ = true;
     visit_all();
-    Reach reach{.beyond = beyond_,
-                .is_observable = is_observable(kernel_),
-                .is_untraced = is_untraced_,
-                .escaped = escaped_,
-                .in_load_index = in_load_index_,
-                .in_store_index = in_store_index_};
-    for (const auto& [word, use] : uses_) reach.uses.push_back(use);
-    return reach;
+    reach_.is_observable = is_observable(kernel_);
+    reach_.uses = to_vector(std::views::values(uses_));
+    return std::move(reach_);
   }
 
  private:
@@ -207,8 +203,8 @@ class Tracker {
   void escape(Value value) {
     if (!settled_) return;
     if ((value.sorts & argument) != 0) value |= any_argument("");
-    escaped_.merge(value.words);
-    escaped_.merge(value.parts_of);
+    reach_.escaped.merge(value.words);
+    reach_.escaped.merge(value.parts_of);
   }
 
   void escape_operands(const Statement& statement, std::size_t first) {
@@ -218,7 +214,7 @@ class Tracker {
   }
 
   void give_up(const char* reason) {
-    if (settled_ && beyond_.empty()) beyond_ = reason;
+    if (settled_ && reach_.beyond.empty()) reach_.beyond = reason;
   }
 
   void visit(const Statement& statement) {
@@ -279,7 +275,7 @@ class Tracker {
       if (call.callee != "__assertfail") give_up("it calls printf or another outside function");
       const bool is_indirect =
           std::ranges::count(kernel_.externals, call.callee, &Function::name) == 0;
-      is_untraced_ = is_untraced_ || is_indirect;
+      reach_.is_untraced |= is_indirect;
       for (const std::string_view name : call.arguments) escape(values_[place_of(name)]);
       assign(statement, {loaded});
       return;
@@ -334,7 +330,7 @@ class Tracker {
       give_up("it copies memory in bulk");
       escape_operands(statement, 0);
       for (const Tokens& end : statement.operands | std::views::filter(is_address)) {
-        is_untraced_ = is_untraced_ || (value_of(end).sorts & (loaded | stranger)) != 0;
+        reach_.is_untraced |= (value_of(end).sorts & (loaded | stranger)) != 0;
       }
     }
     if (!is_private) touch(address, !stores, !loads);
@@ -402,15 +398,15 @@ class Tracker {
   void touch(const Tokens& address, bool reads, bool writes) {
     if (!settled_) return;
     Value value = value_of(address);
-    if (reads) in_load_index_.insert(value.parts_of.begin(), value.parts_of.end());
-    if (writes) in_store_index_.insert(value.parts_of.begin(), value.parts_of.end());
+    if (reads) reach_.in_load_index.insert(value.parts_of.begin(), value.parts_of.end());
+    if (writes) reach_.in_store_index.insert(value.parts_of.begin(), value.parts_of.end());
     if ((value.sorts & (loaded | numbers)) != 0) value.words.merge(value.parts_of);
     if ((value.sorts & loaded) != 0) give_up("it follows a pointer that it loads from memory");
     if ((value.sorts & stranger) != 0) give_up("it follows a pointer to memory that is not known");
     if (value.sorts == 0 || (value.sorts & numbers) != 0) {
       give_up("an address of it cannot be traced to its arguments");
     }
-    is_untraced_ = is_untraced_ || (value.sorts & (loaded | stranger | numbers)) != 0;
+    reach_.is_untraced |= (value.sorts & (loaded | stranger | numbers)) != 0;
     for (const std::size_t word : value.words) {
       PointerUse& use = uses_.try_emplace(word, PointerUse{.steps_back = true}).first->second;
       use = {word, use.reads || reads, use.writes || writes, use.steps_back && value.steps_back};
@@ -431,10 +427,8 @@ class Tracker {
   bool changed_ = false;
   bool settled_ = false;
 
-  std::string beyond_;
-  bool is_untraced_ = false;
   std::map<std::size_t, PointerUse> uses_;
-  std::set<std::size_t> escaped_, in_load_index_, in_store_index_;
+  Reach reach_;
 };
 
 }  // namespace

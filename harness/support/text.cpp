@@ -64,6 +64,13 @@ bool is_utf8(std::string_view text) {
   return text.empty();
 }
 
+std::string without_all(std::string text, std::string_view part) {
+  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) {
+    text.erase(at, part.size());
+  }
+  return text;
+}
+
 std::string counted(std::size_t count, std::string_view one, std::string_view several) {
   std::string text = std::to_string(count) + ' ';
   if (count == 1) return text.append(one);

@@ -22,6 +22,9 @@ std::optional<CodePoint> first_code_point(std::string_view text);
 
 bool is_utf8(std::string_view text);
 
+/// `part` must not be empty.
+std::string without_all(std::string text, std::string_view part);
+
 /// "1 branch", "2 branches". Without `several`, it adds an s.
 std::string counted(std::size_t count, std::string_view one, std::string_view several = {});
 

@@ -12,6 +12,7 @@
 #include "harness/model/errors.hpp"
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/cubin.hpp"
 
 namespace fatkernel {
@@ -20,9 +21,7 @@ namespace {
 class Linker {
  public:
   explicit Linker(const std::vector<std::string>& options) {
-    std::vector<const char*> pointers;
-    pointers.reserve(options.size());
-    for (const std::string& option : options) pointers.push_back(option.c_str());
+    auto pointers = to_vector(options, [](const std::string& option) { return option.c_str(); });
     created_ = nvJitLinkCreate(&handle_, pointers.size(), pointers.data());
   }
   ~Linker() {

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/support/text.hpp"
 #include "harness/toolchain/cpp_tokens.hpp"
 
 namespace fatkernel {
@@ -18,13 +19,7 @@ namespace {
 
 using Words = std::vector<std::string_view>;
 
-std::string without_anonymous_namespaces(std::string text) {
-  constexpr std::string_view anonymous = "(anonymous namespace)::";
-  for (std::size_t at = 0; (at = text.find(anonymous, at)) != std::string::npos;) {
-    text.erase(at, anonymous.size());
-  }
-  return text;
-}
+constexpr std::string_view anonymous_scope = "(anonymous namespace)::";
 
 /// With -rdc, nvcc puts "__nv_static_N_", N letters and "_" before what is static.
 std::string without_static_prefix(const std::string& symbol) {
@@ -36,6 +31,23 @@ std::string without_static_prefix(const std::string& symbol) {
   const std::size_t start = end - symbol.data() + length + 2;
   return start < symbol.size() ? symbol.substr(start) : symbol;
 }
+
+/// Counts the brackets around each of a run of tokens. Within others, < and > are operators.
+struct Nesting {
+  int brackets = 0;
+  int angles = 0;
+
+  void pass(std::string_view token) {
+    if (token == "(" || token == "[" || token == "{") ++brackets;
+    if (token == ")" || token == "]" || token == "}") --brackets;
+    if (brackets != 0) return;
+    if (token == "<") ++angles;
+    if (token == ">") --angles;
+    if (token == ">>") angles -= 2;
+  }
+  [[nodiscard]] bool is_outermost() const { return brackets == 0 && angles == 0; }
+  [[nodiscard]] bool closed_too_many() const { return brackets < 0 || angles < 0; }
+};
 
 /// Takes a group in brackets off the end of `tokens`. Empty if they do not end with one.
 CppTokens take_group(CppTokens& tokens, std::string_view opening, char closing) {
@@ -171,7 +183,7 @@ CppName demangle(const std::string& symbol) {
       mangled.starts_with("_Z") ? abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr)
                                 : nullptr,
       std::free);
-  const std::string text = readable ? without_anonymous_namespaces(readable.get()) : "";
+  const std::string text = readable ? without_all(readable.get(), anonymous_scope) : "";
   const Words words = cpp_tokens(text);
   CppTokens tokens = words;
   CppName name = take_name(tokens).value_or(CppName{.path = {mangled}});
@@ -187,7 +199,7 @@ CppName parse_cpp_name(const std::string& text) {
   if (text.size() > max_name_bytes) {
     throw InputError(fmt::format("a name may have at most {} bytes", max_name_bytes));
   }
-  const std::string shortened = without_anonymous_namespaces(text);
+  const std::string shortened = without_all(text, anonymous_scope);
   const Words words = cpp_tokens(shortened);
   CppTokens tokens = words;
   const std::optional<CppName> name = take_name(tokens);

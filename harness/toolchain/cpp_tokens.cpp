@@ -77,13 +77,4 @@ std::string text_of(CppTokens tokens) {
   return {&tokens.front().front(), bytes};
 }
 
-void Nesting::pass(std::string_view token) {
-  if (token == "(" || token == "[" || token == "{") ++brackets_;
-  if (token == ")" || token == "]" || token == "}") --brackets_;
-  if (brackets_ != 0) return;
-  if (token == "<") ++angles_;
-  if (token == ">") --angles_;
-  if (token == ">>") angles_ -= 2;
-}
-
 }  // namespace fatkernel

@@ -21,16 +21,4 @@ bool is_cpp_identifier(std::string_view token);
 /// The text from the first token to the last.
 std::string text_of(CppTokens tokens);
 
-/// Counts the brackets around each of a run of tokens. Within others, < and > are operators.
-class Nesting {
- public:
-  void pass(std::string_view token);
-  [[nodiscard]] bool is_outermost() const { return brackets_ == 0 && angles_ == 0; }
-  [[nodiscard]] bool closed_too_many() const { return brackets_ < 0 || angles_ < 0; }
-
- private:
-  int brackets_ = 0;
-  int angles_ = 0;
-};
-
 }  // namespace fatkernel

@@ -5,6 +5,7 @@
 
 #include "harness/ptx/contractions.hpp"
 #include "harness/ptx/excerpt.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/cubin.hpp"
 
 namespace fatkernel::ptx {
@@ -14,10 +15,7 @@ namespace {
 constexpr std::size_t most_trials = 200;
 
 std::vector<Function> copies_of(const KernelFacts& kernel) {
-  std::vector<Function> copies;
-  copies.reserve(kernel.functions.size());
-  for (const Function* function : kernel.functions) copies.push_back(*function);
-  return copies;
+  return to_vector(kernel.functions, [](const Function* function) { return *function; });
 }
 
 class RoundingSearch {

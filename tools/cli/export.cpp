@@ -121,7 +121,6 @@ ExitCode execute(const ExportCommand& command) {
   DeviceSpec device = gpu.value_or(nominal_h100());
   device.sm_groups = 0;  // So that `auto` offers no partitions.
   const LoadedMix loaded(command.mix.file, params, device);
-  loaded.require_work();
   if (saved) saved->require_fit(loaded.file.name, loaded.file.mix);
   // Of all the strategies, `auto` is the last.
   const Choice choice = gpu ? best_measured(loaded, strategies, options)

@@ -186,13 +186,6 @@ LoadedMix::LoadedMix(const std::filesystem::path& path, const Params& params,
   for (const Entry& entry : file.entries) require_launchable(*this, entry);
 }
 
-void LoadedMix::require_work() const {
-  if (file.mix.tasks.empty()) {
-    throw InputError(
-        fmt::format("{}: there is nothing to run: every task is empty", file.path.string()));
-  }
-}
-
 std::vector<Measurement> LoadedMix::measure(std::span<const Strategy> strategies,
                                             Settings settings) const {
   std::optional<MutedOutput> muted;

@@ -54,9 +54,6 @@ struct LoadedMix {
   LoadedMix(const std::filesystem::path& path, const Params& params, const DeviceSpec& target,
             const std::shared_ptr<BuildMemo>& memo = {});
 
-  /// Throws InputError if it has no task.
-  void require_work() const;
-
   /// Compares the strategies on the current GPU. What the kernels print meanwhile is discarded.
   [[nodiscard]] std::vector<Measurement> measure(std::span<const Strategy> strategies,
                                                  Settings settings) const;

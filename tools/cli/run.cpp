@@ -42,7 +42,6 @@ class PointLoader {
 
  private:
   void check(const LoadedMix& loaded) const {
-    loaded.require_work();
     if (plan_) plan_->require_fit(loaded.file.name, loaded.file.mix);
     if (const PlannerOptions& planner = command_.options.settings.planner;
         !planner.partitions.empty()) {

@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/ptx/reach.hpp"
 
 namespace fatkernel {
 namespace {
@@ -26,6 +28,7 @@ ElementType element_type_of(NamedBuffer::Type type) {
 }
 
 using Area = KnownMemory::Area;
+using Reaches = std::map<std::pair<const ptx::KernelFacts*, std::vector<ptx::Word>>, ptx::Reach>;
 
 /// Nothing that a GPU can reach lies below this.
 constexpr std::uintptr_t lowest_address = std::uintptr_t{1} << 32;
@@ -34,6 +37,63 @@ std::vector<std::uintptr_t> words_of(const std::vector<std::byte>& arguments) {
   std::vector<std::uintptr_t> words(arguments.size() / ptx::word_bytes);
   if (!words.empty()) std::memcpy(words.data(), arguments.data(), words.size() * ptx::word_bytes);
   return words;
+}
+
+Effects memset_effects(const Memset& memset, const KnownMemory& memory) {
+  const std::optional<Area> area = memory.area_at(memset.to.begin);
+  return {.uses = {{memset.to, false, true, !memory.is_named(memset.to)}},
+          .is_complete = true,
+          .is_visible = !area || area->on_host};
+}
+
+Effects copy_effects(const Memcpy& memcpy, const KnownMemory& memory) {
+  if (!memcpy.from || !memcpy.to) return {.why_ordered = "it copies a CUDA array"};
+  Effects effects = memset_effects({*memcpy.to}, memory);
+  effects.uses.push_back({*memcpy.from, true, false});
+  return effects;
+}
+
+Effects launch_effects(const KernelLaunch& launch, const ptx::KernelFacts& kernel,
+                       const KnownMemory& memory, Reaches& reaches) {
+  const std::vector<std::uintptr_t> values = words_of(launch.arguments);
+  std::vector<std::optional<Area>> areas;
+  std::vector<ptx::Word> words;
+  for (const std::uintptr_t value : values) {
+    if (areas.emplace_back(value == 0 ? std::nullopt : memory.area_at(value))) {
+      words.push_back(ptx::Word::pointer);
+    } else if (value >= lowest_address && value <= -lowest_address) {
+      words.push_back(ptx::Word::unknown);
+    } else {
+      words.push_back(value == 0 ? ptx::Word::zero : ptx::Word::number);
+    }
+  }
+  const auto [known, is_new] = reaches.try_emplace({&kernel, words});
+  if (is_new) known->second = ptx::find_reach(kernel, words);
+  const ptx::Reach& reach = known->second;
+
+  Effects effects{.is_complete = reach.beyond.empty(), .why_ordered = reach.beyond};
+  // A single thread needs an atomic only for the sake of work that runs elsewhere.
+  const bool is_single = launch.grid.volume() == 1 && launch.block.volume() == 1;
+  const bool is_observable = reach.is_observable || (is_single && ptx::has_global_atomic(kernel));
+  if (is_observable && effects.is_complete) {
+    effects.why_ordered = "it reads a clock, or may signal to another stream, GPU or the host";
+  }
+  const auto add = [&](const Area& area, const ptx::PointerUse& use, bool is_unsaved) {
+    effects.uses.push_back({area.range, use.reads, use.writes, is_unsaved});
+    effects.is_visible = effects.is_visible || (use.writes && area.on_host);
+  };
+  for (const ptx::PointerUse& use : reach.uses) {
+    const Area area = areas[use.word].value_or(Area());
+    add(area, use, use.writes && !area.is_named);
+    if (!area.is_promised && effects.why_ordered.empty()) {
+      effects.why_ordered = "it uses memory that is not among the named buffers";
+    }
+    // The start of one array may be the end of another, which a reverse iterator walks back into.
+    if (!use.steps_back || values[use.word] != area.range.begin) continue;
+    const std::optional<Area> before = memory.area_at(area.range.begin - 1);
+    if (before) add(*before, use, false);
+  }
+  return effects;
 }
 
 }  // namespace
@@ -126,58 +186,22 @@ Dependencies needed_edges(const Dependencies& given, std::span<const Effects> ef
   return find_edges({given.size(), 1, accesses_of, &given, most_overlaps});
 }
 
-Effects EffectFinder::of_memset(const Memset& memset) const {
-  const std::optional<Area> area = memory_.area_at(memset.to.begin);
-  return {.uses = {{memset.to, false, true, !memory_.is_named(memset.to)}},
-          .is_complete = true,
-          .is_visible = !area || area->on_host};
-}
-
-Effects EffectFinder::of_memcpy(const Memcpy& memcpy) const {
-  if (!memcpy.from || !memcpy.to) return {.why_ordered = "it copies a CUDA array"};
-  Effects effects = of_memset({*memcpy.to});
-  effects.uses.push_back({*memcpy.from, true, false});
-  return effects;
-}
-
-Effects EffectFinder::of_launch(const KernelLaunch& launch, const ptx::KernelFacts& kernel) {
-  const std::vector<std::uintptr_t> values = words_of(launch.arguments);
-  std::vector<std::optional<Area>> areas;
-  std::vector<ptx::Word> words;
-  for (const std::uintptr_t value : values) {
-    if (areas.emplace_back(value == 0 ? std::nullopt : memory_.area_at(value))) {
-      words.push_back(ptx::Word::pointer);
-    } else if (value >= lowest_address && value <= -lowest_address) {
-      words.push_back(ptx::Word::unknown);
+std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
+                                  const PtxProgram& program, const KnownMemory& memory) {
+  Reaches reaches;
+  std::vector<Effects> effects;
+  for (TaskId id = 0; id < graph.nodes.size(); ++id) {
+    const GraphNode& node = graph.nodes[id];
+    const auto* copy = std::get_if<Memcpy>(&node.task.work);
+    const auto* memset = std::get_if<Memset>(&node.task.work);
+    if (const KernelLaunch* launch = mix.tasks[id].rewritable()) {
+      effects.push_back(launch_effects(*launch, program.facts(launch->kernel), memory, reaches));
+    } else if (node.peculiarity.empty() && (copy != nullptr || memset != nullptr)) {
+      effects.push_back(copy != nullptr ? copy_effects(*copy, memory)
+                                        : memset_effects(*memset, memory));
     } else {
-      words.push_back(value == 0 ? ptx::Word::zero : ptx::Word::number);
+      effects.push_back({.why_ordered = "what it touches is not known"});
     }
-  }
-  const auto [known, is_new] = reaches_.try_emplace({&kernel, words});
-  if (is_new) known->second = ptx::find_reach(kernel, words);
-  const ptx::Reach& reach = known->second;
-
-  Effects effects{.is_complete = reach.beyond.empty(), .why_ordered = reach.beyond};
-  // A single thread needs an atomic only for the sake of work that runs elsewhere.
-  const bool is_single = launch.grid.volume() == 1 && launch.block.volume() == 1;
-  const bool is_observable = reach.is_observable || (is_single && ptx::has_global_atomic(kernel));
-  if (is_observable && effects.is_complete) {
-    effects.why_ordered = "it reads a clock, or may signal to another stream, GPU or the host";
-  }
-  const auto add = [&](const Area& area, const ptx::PointerUse& use, bool is_unsaved) {
-    effects.uses.push_back({area.range, use.reads, use.writes, is_unsaved});
-    effects.is_visible = effects.is_visible || (use.writes && area.on_host);
-  };
-  for (const ptx::PointerUse& use : reach.uses) {
-    const Area area = areas[use.word].value_or(Area());
-    add(area, use, use.writes && !area.is_named);
-    if (!area.is_promised && effects.why_ordered.empty()) {
-      effects.why_ordered = "it uses memory that is not among the named buffers";
-    }
-    // The start of one array may be the end of another, which a reverse iterator walks back into.
-    if (!use.steps_back || values[use.word] != area.range.begin) continue;
-    const std::optional<Area> before = memory_.area_at(area.range.begin - 1);
-    if (before) add(*before, use, false);
   }
   return effects;
 }

@@ -7,14 +7,13 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <fatkernel/graph.hpp>
 
 #include "harness/import/cuda_graph/snapshot.hpp"
 #include "harness/model/edges.hpp"
-#include "harness/ptx/reach.hpp"
+#include "harness/splice/program.hpp"
 
 namespace fatkernel {
 
@@ -76,18 +75,8 @@ inline constexpr std::size_t max_reordered_nodes = 32768;
 /// often to work that out, the result ends early.
 Dependencies needed_edges(const Dependencies& given, std::span<const Effects> effects);
 
-class EffectFinder {
- public:
-  /// The memory must outlive it.
-  explicit EffectFinder(const KnownMemory& memory) : memory_(memory) {}
-
-  [[nodiscard]] Effects of_memset(const Memset& memset) const;
-  [[nodiscard]] Effects of_memcpy(const Memcpy& memcpy) const;
-  [[nodiscard]] Effects of_launch(const KernelLaunch& launch, const ptx::KernelFacts& kernel);
-
- private:
-  const KnownMemory& memory_;
-  std::map<std::pair<const ptx::KernelFacts*, std::vector<ptx::Word>>, ptx::Reach> reaches_;
-};
+/// One for each node. `mix` has the nodes' tasks, and `program` their rewritable kernels.
+std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
+                                  const PtxProgram& program, const KnownMemory& memory);
 
 }  // namespace fatkernel

@@ -129,25 +129,6 @@ void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, Graph
   }
 }
 
-std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
-                                  const PtxProgram& program, const KnownMemory& memory) {
-  EffectFinder finder(memory);
-  std::vector<Effects> effects;
-  for (TaskId id = 0; id < graph.nodes.size(); ++id) {
-    const GraphNode& node = graph.nodes[id];
-    const auto* copy = std::get_if<Memcpy>(&node.task.work);
-    const auto* memset = std::get_if<Memset>(&node.task.work);
-    if (const KernelLaunch* launch = mix.tasks[id].rewritable()) {
-      effects.push_back(finder.of_launch(*launch, program.facts(launch->kernel)));
-    } else if (node.peculiarity.empty() && (copy != nullptr || memset != nullptr)) {
-      effects.push_back(copy != nullptr ? finder.of_memcpy(*copy) : finder.of_memset(*memset));
-    } else {
-      effects.push_back({.why_ordered = "what it touches is not known"});
-    }
-  }
-  return effects;
-}
-
 Access access_of(const Effects::Use& use) {
   if (!use.writes) return Access::read;
   return use.reads ? Access::read_write : Access::write;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "harness/model/errors.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 
@@ -28,8 +29,7 @@ std::vector<GraphNode> in_running_order(std::vector<GraphNode> nodes) {
     for (const std::size_t earlier : nodes[id].task.after) {
       after.insert(after.end(), stands_for[earlier].begin(), stands_for[earlier].end());
     }
-    std::ranges::sort(after);
-    after.erase(std::ranges::unique(after).begin(), after.end());
+    sort_unique(after);
     if (nodes[id].is_empty) {
       stands_for[id] = std::move(after);
     } else {

@@ -23,6 +23,7 @@
 #include "harness/ptx/reach.hpp"
 #include "harness/support/arithmetic.hpp"
 #include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/nvcc/sources.hpp"
 
 namespace fatkernel::load {
@@ -128,11 +129,7 @@ class Binding {
           std::span<const Buffer> buffers)
       : call_(&call), kernel_(&kernel), bytes_(entry.parameter_bytes()) {
     if (call.arguments.size() != kernel.parameters.size()) {
-      std::vector<std::string> spellings;
-      spellings.reserve(kernel.parameters.size());
-      for (const KernelParameter& parameter : kernel.parameters) {
-        spellings.push_back(parameter.spelling);
-      }
+      const auto spellings = to_vector(kernel.parameters, &KernelParameter::spelling);
       fail(call.arguments_line, "{} takes {} ({}), but is given {}", call.kernel,
            counted(spellings.size(), "argument"), fmt::join(spellings, ", "),
            call.arguments.size());
@@ -172,10 +169,7 @@ class Binding {
   }
 
   [[nodiscard]] std::vector<Scalar> scalars() const {
-    std::vector<Scalar> result;
-    result.reserve(numbers_.size());
-    for (const NumberSlot& slot : numbers_) result.push_back(slot.scalar);
-    return result;
+    return to_vector(numbers_, &NumberSlot::scalar);
   }
 
   [[nodiscard]] std::vector<Warning> warnings() const {

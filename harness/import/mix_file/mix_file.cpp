@@ -14,6 +14,7 @@
 #include "harness/import/mix_file/yaml_node.hpp"
 #include "harness/model/series.hpp"
 #include "harness/store/files.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/nvcc/sources.hpp"
 
 namespace fatkernel {
@@ -40,54 +41,42 @@ Node read_document(const fs::path& path) {
   return root;
 }
 
-/// The files and flags, each with its line.
-class SourceList {
- public:
-  SourceList(const Node& root, const fs::path& folder, const LoadOptions& options)
-      : request_{.folder = folder,
-                 .compute_capability = options.device.compute_capability,
-                 .cache = options.cache,
-                 .memo = options.memo} {
-    std::set<fs::path> seen;
-    for (const Node& source : root["sources"].items()) {
-      require_printable(source.scalar(), source.line);
-      if (!seen.insert(fs::path(source.text).lexically_normal()).second) {
-        fail(source.line, "{} is listed twice", in_quotes(source.text));
-      }
-      names_.push_back(source.text);
-      request_.files.emplace_back(source.text);
-      lines_[Part::file].push_back(source.line);
+SourceRequest read_sources(const Node& root, const fs::path& folder, const LoadOptions& options) {
+  SourceRequest request{.folder = folder,
+                        .compute_capability = options.device.compute_capability,
+                        .cache = options.cache,
+                        .memo = options.memo};
+  std::set<fs::path> seen;
+  for (const Node& source : root["sources"].items()) {
+    require_printable(source.scalar(), source.line);
+    if (!seen.insert(fs::path(source.text).lexically_normal()).second) {
+      fail(source.line, "{} is listed twice", in_quotes(source.text));
     }
-    for (const Node& flag : root["nvcc_flags"].items()) {
-      request_.nvcc_flags.push_back(flag.scalar());
-      lines_[Part::flag].push_back(flag.line);
-    }
+    request.files.emplace_back(source.text);
   }
+  request.nvcc_flags = to_vector(root["nvcc_flags"].items(), &Node::scalar);
+  return request;
+}
 
-  [[nodiscard]] const std::vector<std::string>& source_names() const { return names_; }
-
-  Sources compile(const TaskList& list) {
-    std::set<std::pair<std::string, std::optional<ModuleId>>> seen;
-    for (const TaskEntry& entry : list.entries) {
-      const KernelCall* const call = entry.call();
-      if (call == nullptr || !seen.emplace(call->kernel, call->source).second) continue;
-      request_.wanted.push_back({call->kernel, call->source});
-      lines_[Part::wanted].push_back(call->kernel_line);
-    }
-    try {
-      return Sources(request_);
-    } catch (const SourceError& error) {
-      throw LineError(lines_[error.part].at(error.index), error.what());
-    }
+/// Asks for the list's kernels, and blames an error on the line of its file, flag or kernel.
+Sources compile(SourceRequest request, const TaskList& list, const Node& root) {
+  std::set<std::pair<std::string, std::optional<ModuleId>>> seen;
+  std::vector<std::size_t> kernel_lines;
+  for (const TaskEntry& entry : list.entries) {
+    const KernelCall* const call = entry.call();
+    if (call == nullptr || !seen.emplace(call->kernel, call->source).second) continue;
+    request.wanted.push_back({call->kernel, call->source});
+    kernel_lines.push_back(call->kernel_line);
   }
-
- private:
-  using Part = SourceError::Part;
-
-  SourceRequest request_;
-  std::vector<std::string> names_;
-  std::map<Part, std::vector<std::size_t>> lines_;
-};
+  try {
+    return Sources(request);
+  } catch (const SourceError& error) {
+    using enum SourceError::Part;
+    if (error.part == wanted) throw LineError(kernel_lines.at(error.index), error.what());
+    const Node& blamed = root[error.part == file ? "sources" : "nvcc_flags"];
+    throw LineError(blamed.items()[error.index].line, error.what());
+  }
+}
 
 /// A range that may also be written is left out, since most such ranges are plain outputs.
 void warn_of_poisoned_reads(const MixFile& file, std::vector<Warning>& warnings) {
@@ -122,18 +111,19 @@ MixFile read_mix_file(const fs::path& path, const LoadOptions& options) {
   const fs::path folder = path.parent_path();
   const Node root = read_document(path);
   MixFile file{path, path.stem().string()};
-  SourceList source_list(root, folder, options);
+  SourceRequest request = read_sources(root, folder, options);
+  const auto source_names = to_vector(root["sources"].items(), &Node::text);
   Scope scope = read_params(root["params"], options.settings);
   file.mix.buffers = read_buffers(root["buffers"], scope, folder, options.device);
   const std::vector<SymbolSetting> symbols = read_symbol_settings(root["symbols"], scope, folder);
   const Node& tasks = root.required("tasks", "a mix file");
-  const TaskList list = read_task_list(tasks, scope, source_list.source_names());
+  const TaskList list = read_task_list(tasks, scope, source_names);
   add_tasks(list, file);
   if (file.mix.tasks.empty()) fail(tasks.line, "there are no tasks, or all of them are empty");
 
-  const Sources sources = source_list.compile(list);
+  const Sources sources = compile(std::move(request), list, root);
   std::vector<Warning> warnings =
-      complete_launches(list, symbols, sources, source_list.source_names(), options.device, file);
+      complete_launches(list, symbols, sources, source_names, options.device, file);
   at_line(tasks.line, [&] { order_series(file.mix); });
   mark_fixed_scalars(list, scope, file);
   std::ranges::move(warn_of_two_values(list, scope, file), std::back_inserter(warnings));

@@ -1,10 +1,12 @@
 #include "harness/import/mix_file/scope.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "harness/import/mix_file/line_error.hpp"
 #include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel::load {
 namespace {
@@ -40,10 +42,6 @@ void add_param(Scope& scope, const Node& node) {
 
 }  // namespace
 
-bool Scope::has_number(const std::string& name) const {
-  return params.contains(name) || std::ranges::find(variables, name) != variables.end();
-}
-
 std::vector<std::string> Scope::number_names() const {
   std::vector<std::string> names = variables;
   for (const auto& param : params) names.push_back(param.first);
@@ -51,10 +49,7 @@ std::vector<std::string> Scope::number_names() const {
 }
 
 std::vector<std::string> Scope::buffer_names() const {
-  std::vector<std::string> names;
-  names.reserve(buffers.size());
-  for (const auto& buffer : buffers) names.push_back(buffer.first);
-  return names;
+  return to_vector(std::views::keys(buffers));
 }
 
 std::optional<bool> Scope::truth_of(const std::string& text) const {
@@ -72,7 +67,7 @@ void require_free_name(const std::string& name, std::size_t line, const Scope& s
   if (spells_true(name) || spells_false(name) || is_one_of(name, {"null", "random", "iota"})) {
     fail(line, "{} has a meaning of its own; choose another name", in_quotes(name));
   }
-  if (scope.has_number(name)) {
+  if (scope.params.contains(name) || std::ranges::count(scope.variables, name) > 0) {
     fail(line, "{} is already a param or a repeat variable; choose another name", in_quotes(name));
   }
 }
@@ -80,10 +75,8 @@ void require_free_name(const std::string& name, std::size_t line, const Scope& s
 Scope read_params(const Node& params, const std::map<std::string, std::string>& settings) {
   for (const auto& [name, value] : settings) {
     if (std::ranges::count(params.fields(), name, &Node::key) > 0) continue;
-    std::vector<std::string> known;
-    for (const Node& param : params.fields()) known.push_back(param.key);
     fail(params.line, "cannot set {}: the file has no such param{}", in_quotes(name),
-         did_you_mean(name, known));
+         did_you_mean(name, to_vector(params.fields(), &Node::key)));
   }
   Scope scope;
   for (const Node& param : params.fields()) {

@@ -42,7 +42,6 @@ struct Scope {
   std::map<std::string, BufferId> buffers;
   std::vector<Expression> stated_sizes;  ///< Of buffers and symbols.
 
-  [[nodiscard]] bool has_number(const std::string& name) const;
   [[nodiscard]] std::vector<std::string> number_names() const;
   [[nodiscard]] std::vector<std::string> buffer_names() const;
   /// Nothing unless the text is true, false or a param that is one of those.

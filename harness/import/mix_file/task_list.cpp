@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "harness/import/mix_file/line_error.hpp"
 #include "harness/support/arithmetic.hpp"
 #include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel::load {
 namespace {
@@ -237,10 +239,7 @@ class TaskListReader {
     Outline outline{tasks.line};
     for (const Node& item : tasks.items()) outline.members.push_back(read_item(item));
     for (const Wait& wait : waits_) resolve(wait);
-    for (TaskEntry& entry : entries_) {
-      std::ranges::sort(entry.after);
-      entry.after.erase(std::ranges::unique(entry.after).begin(), entry.after.end());
-    }
+    for (TaskEntry& entry : entries_) sort_unique(entry.after);
     return {std::move(entries_), std::move(outline)};
   }
 
@@ -312,9 +311,7 @@ class TaskListReader {
     const Node& name = *wait.name;
     const auto found = named_.find(name.scalar());
     if (found == named_.end()) {
-      std::vector<std::string> known;
-      known.reserve(named_.size());
-      for (const auto& item : named_) known.push_back(item.first);
+      const auto known = to_vector(std::views::keys(named_));
       fail(name.line, "unknown task {}{}", in_quotes(name.text), did_you_mean(name.text, known));
     }
     const std::vector<Span>& spans = found->second;  // In the order of their ends.

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "harness/support/arithmetic.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 namespace {
@@ -68,9 +69,8 @@ Estimate estimate_other(const Task& task, const TaskFacts& facts, Engine engine)
 
 /// A fused step becomes several launches if its table outgrows the parameters of one.
 std::size_t count_launches(const Problem& problem, const Step& step) {
-  std::vector<const KernelLaunch*> tasks;
-  tasks.reserve(step.tasks.size());
-  for (const TaskId task : step.tasks) tasks.push_back(problem.mix.tasks[task].launch());
+  const auto tasks =
+      to_vector(step.tasks, [&](TaskId task) { return problem.mix.tasks[task].launch(); });
   std::size_t count = 0;
   for (Launches rest = tasks; !rest.empty(); ++count) {
     rest = rest.subspan(

@@ -14,6 +14,7 @@
 #include "harness/plan/side_by_side.hpp"
 #include "harness/plan/splitting.hpp"
 #include "harness/plan/staging.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 namespace {
@@ -178,9 +179,8 @@ std::optional<Plan> plan_by_model(const GraphMix& graph, const Problem& problem)
   const std::vector<std::vector<Estimate>> scenarios =
       scenarios_for(estimate_tasks(graph, analysis), analysis);
   const Plan as_given = plan_as_given(graph);
-  std::vector<double> given_us;
-  given_us.reserve(scenarios.size());
-  for (const auto& scenario : scenarios) given_us.push_back(graph_us(analysis, as_given, scenario));
+  const auto given_us = to_vector(
+      scenarios, [&](const auto& scenario) { return graph_us(analysis, as_given, scenario); });
 
   const auto is_chain = [](const Plan& plan) {
     return std::ranges::none_of(plan.steps, [](const Step& s) { return s.lane > 0 || s.fused(); });

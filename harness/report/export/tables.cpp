@@ -14,6 +14,7 @@
 #include "harness/ptx/ptx.hpp"
 #include "harness/report/export/interface.hpp"
 #include "harness/report/export/text.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel::exporting {
 namespace {
@@ -76,9 +77,7 @@ class TablePrinter {
     text_ += fmt::format("\nnamespace {} {{\n", name);
     std::string members;
     const auto table = [&](const char* type, const char* member, const auto& rows) {
-      std::vector<std::string> printed;
-      printed.reserve(rows.size());
-      for (const auto& row : rows) printed.push_back(print(row));
+      const auto printed = to_vector(rows, [&](const auto& row) { return print(row); });
       text_ += define_table(type, member, printed);
       members += fmt::format("  all.{0} = rows({0});\n", member);
     };

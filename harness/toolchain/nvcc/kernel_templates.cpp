@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/cpp_tokens.hpp"
 #include "harness/toolchain/nvcc/nvcc.hpp"
 
@@ -230,10 +231,7 @@ std::vector<std::string> find_kernel_templates(std::string_view preprocessed) {
     }
     rest = rest.subspan(taken.size());
   }
-  std::vector<std::string> instances;
-  instances.reserve(found.size());
-  for (const auto& [name, arguments] : found) instances.push_back(name + arguments);
-  return instances;
+  return to_vector(found, [](const auto& instance) { return instance.first + instance.second; });
 }
 
 }  // namespace fatkernel

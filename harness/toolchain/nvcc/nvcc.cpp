@@ -15,6 +15,8 @@
 
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
+#include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 namespace {
@@ -58,13 +60,6 @@ std::string options_file(const Texts& options) {
       text += c;
     }
     text += '\n';
-  }
-  return text;
-}
-
-std::string without_all(std::string text, const std::string& part) {
-  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) {
-    text.erase(at, part.size());
   }
   return text;
 }
@@ -193,7 +188,8 @@ Nvcc::Run Nvcc::run(const std::string& phase, const fs::path& file,
   words.insert(words.end(), {"-o", product, fmt::format("-Xcompiler=@{}", options.string())});
 
   Run result{run_process(words, folder_, scratch)};
-  if (result.process.succeeded) result.product = without_all(read_file(product), scratch.path());
+  if (result.process.succeeded)
+    result.product = without_all(read_file(product), scratch.path().native());
   return result;
 }
 
@@ -239,8 +235,7 @@ Texts Nvcc::build(const fs::path& file, const Texts& addresses) const {
     result = run("-ptx", file, requests_for(addresses, instances));
   } while (!result.process.succeeded && note_refusals(result.process.output, instances));
   if (!result.process.succeeded) throw CompileError(trimmed(result.process.output));
-  Texts built;
-  for (const Instance& instance : instances) built.push_back(instance.refusal);
+  Texts built = to_vector(instances, &Instance::refusal);
   built.push_back(std::move(result.product));
   return built;
 }

@@ -7,11 +7,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <sstream>
 
 #include <fmt/core.h>
 
 #include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/nvcc/sources.hpp"
 
 namespace fatkernel {
@@ -134,12 +136,6 @@ bool is_library(std::string_view flag) {
          flag.find(".so.") != std::string_view::npos;
 }
 
-std::string suggestion(const std::string& name) {
-  std::vector<std::string> known;
-  for (const auto& entry : spellings()) known.push_back(entry.first);
-  return did_you_mean(name, known);
-}
-
 std::optional<Recognised> recognise(const std::string& flag) {
   const std::size_t end = flag.find_first_of("= ");
   const std::string name = flag.substr(0, end);
@@ -174,8 +170,9 @@ NvccOption read_option(std::span<const std::string> flags, std::size_t first) {
   const std::optional<Recognised> found = recognise(flag);
   if (!found && !flag.starts_with('-')) throw refusal("it is not an option; is it a source?");
   if (!found) {
-    throw refusal(fmt::format("fatkernel knows no such option of nvcc{}",
-                              suggestion(flag.substr(0, flag.find_first_of("= ")))));
+    const std::string name = flag.substr(0, flag.find_first_of("= "));
+    throw refusal("fatkernel knows no such option of nvcc" +
+                  did_you_mean(name, to_vector(std::views::keys(spellings()))));
   }
   const Spelling& spelling = found->spelling;
   if (!spelling.refusal.empty()) throw refusal(spelling.refusal);

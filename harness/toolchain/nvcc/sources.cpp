@@ -1,23 +1,26 @@
 #include "harness/toolchain/nvcc/sources.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
 #include <functional>
 #include <iterator>
+#include <ranges>
 #include <set>
 #include <span>
-#include <thread>
 
 #include <fmt/format.h>
 
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
+#include "harness/support/in_parallel.hpp"
 #include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/nvcc/nvcc_flags.hpp"
 
 namespace fatkernel {
 namespace {
+
+namespace fs = std::filesystem;
+using Part = SourceError::Part;
 
 struct WantedInstance {
   std::size_t wanted = 0;  ///< Its place in the request.
@@ -28,9 +31,6 @@ struct SourceFile {
   std::shared_ptr<const ptx::Module> module{};
   std::vector<WantedInstance> instances{};
 };
-
-namespace fs = std::filesystem;
-using Part = SourceError::Part;
 
 bool is_ptx(const fs::path& file) { return file.extension() == ".ptx"; }
 
@@ -50,28 +50,9 @@ void on_file(const SourceRequest& request, ModuleId module, const std::function<
 /// No file is started after one has failed, and the error is that of the first in the list.
 void on_each_file(const SourceRequest& request, const std::function<void(ModuleId)>& work) {
   constexpr std::size_t max_compilers = 16;
-  const std::size_t count = request.files.size();
-  std::vector<std::exception_ptr> errors(count);
-  std::atomic<ModuleId> next = 0;
-  const auto take_files = [&] {
-    for (ModuleId module = next++; module < count; module = next++) {
-      try {
-        on_file(request, module, [&] { work(module); });
-      } catch (...) {
-        errors[module] = std::current_exception();
-        next = count;
-      }
-    }
-  };
-  {
-    const HeldSignals held;
-    const std::size_t cores = std::max(1U, std::thread::hardware_concurrency());
-    std::vector<std::jthread> workers(std::min({count, cores, max_compilers}));
-    for (std::jthread& worker : workers) worker = std::jthread(take_files);
-  }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
+  const auto work_on = [&](ModuleId module) { on_file(request, module, [&] { work(module); }); };
+  const HeldSignals held;
+  in_parallel(request.files.size(), work_on, max_compilers);
 }
 
 void check_file(const fs::path& name, const fs::path& path, std::set<fs::path>& seen) {
@@ -92,11 +73,14 @@ void check_file(const fs::path& name, const fs::path& path, std::set<fs::path>& 
 }
 
 std::string read_ptx(const fs::path& path) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   std::string text = read_file(path);
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   std::erase(text, '\r');
   return text;
+}
+
+/// Keeps only those that pass, if any do.
+void prefer(auto& candidates, const auto& passes) {
+  if (std::ranges::any_of(candidates, passes)) std::erase_if(candidates, std::not_fn(passes));
 }
 
 /// The templates that a name may mean, with its arguments: those of exactly its path, if any.
@@ -110,8 +94,7 @@ std::vector<std::pair<ModuleId, CppName>> meanings(
       found.emplace_back(module, wanted).second.path = known.path;
     }
   }
-  const auto is_exact = [&](const auto& meaning) { return meaning.second.path == wanted.path; };
-  if (std::ranges::any_of(found, is_exact)) std::erase_if(found, std::not_fn(is_exact));
+  prefer(found, [&](const auto& meaning) { return meaning.second.path == wanted.path; });
   return found;
 }
 
@@ -144,9 +127,7 @@ class SourceFiles {
     std::vector<std::vector<CppName>> names(request_.files.size());
     on_each_file(request_, [&](ModuleId module) {
       if (is_ptx(request_.files[module])) return;
-      for (const std::string& name : nvcc_->templates(folder_ / request_.files[module])) {
-        names[module].push_back(parse_cpp_name(name));
-      }
+      names[module] = to_vector(nvcc_->templates(folder_ / request_.files[module]), parse_cpp_name);
     });
     return names;
   }
@@ -179,8 +160,7 @@ class SourceFiles {
 
   SourceFile load_one(ModuleId module, const Requests& requests) {
     const fs::path& file = request_.files[module];
-    std::vector<std::string> addresses;
-    for (const auto& request : requests) addresses.push_back(request.first);
+    const auto addresses = to_vector(std::views::keys(requests));
     Compilation compiled = is_ptx(file) ? Compilation{.ptx = read_ptx(folder_ / file)}
                                         : nvcc_->compile(folder_ / file, addresses);
     SourceFile loaded{
@@ -194,7 +174,7 @@ class SourceFiles {
   }
 
   const SourceRequest& request_;
-  std::filesystem::path folder_;
+  fs::path folder_;
   std::optional<Nvcc> nvcc_;  ///< Only if a file or a flag needs it.
   std::vector<std::string> ptxas_options_;
 };
@@ -218,11 +198,6 @@ std::vector<std::size_t> numbers_under(const std::map<std::string, std::vector<s
                                        const std::string& key) {
   const auto found = index.find(key);
   return found == index.end() ? std::vector<std::size_t>() : found->second;
-}
-
-/// Keeps only those that pass, if any do.
-void prefer(std::vector<std::size_t>& numbers, const std::function<bool(std::size_t)>& passes) {
-  if (std::ranges::any_of(numbers, passes)) std::erase_if(numbers, std::not_fn(passes));
 }
 
 constexpr std::size_t max_names = 13;  // So that a message stays short.
@@ -379,13 +354,11 @@ const SourceKernel& Sources::kernel(const KernelName& name) const {
 }
 
 std::string Sources::describe(const std::vector<std::size_t>& kernels) const {
-  std::vector<std::string> names;
-  names.reserve(kernels.size());
-  for (const std::size_t i : kernels) {
-    names.push_back(fmt::format("{} in {}", kernel_index_.name(i).text(),
-                                modules_[kernels_[i].place.module]->name));
-  }
-  return some_of(names, max_names);
+  const auto with_file = [&](std::size_t i) {
+    return fmt::format("{} in {}", kernel_index_.name(i).text(),
+                       modules_[kernels_[i].place.module]->name);
+  };
+  return some_of(to_vector(kernels, with_file), max_names);
 }
 
 std::string Sources::explain_missing(const KernelName& name) const {

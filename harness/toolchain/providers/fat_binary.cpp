@@ -1,6 +1,5 @@
 #include "harness/toolchain/providers/fat_binary.hpp"
 
-#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -8,6 +7,7 @@
 
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/cubin.hpp"
 #include "harness/toolchain/providers/ptx_outline.hpp"
 
@@ -98,37 +98,27 @@ constexpr const char* unknown_form = "its device code has an unknown form";
 
 }  // namespace
 
-DeviceImage::DeviceImage(std::string image_name, bool ptx, std::string image_target, Place place,
-                         DiskCache cache)
-    : name(std::move(image_name)),
-      is_ptx(ptx),
-      target(std::move(image_target)),
-      place_(std::move(place)),
-      cache_(std::move(cache)) {}
-
 bool DeviceImage::is_packed() const {
-  return is_ptx || place_.file->read_bytes(place_.offset + place_.header_bytes, SELFMAG) != ELFMAG;
+  return is_ptx || file->read_bytes(offset + header_bytes, SELFMAG) != ELFMAG;
 }
 
 std::string DeviceImage::contents() const {
-  const auto& [file, offset, header_bytes, bytes] = place_;
   if (!is_packed()) return file->read_bytes(offset + header_bytes, bytes);
   const FatBinaryHeader header{.bytes = header_bytes + bytes};
   const std::string alone = std::string(reinterpret_cast<const char*>(&header), sizeof header) +
                             file->read_bytes(offset, header.bytes);
-  if (std::optional<std::string> known = cache_.find(alone)) return std::move(*known);
+  if (std::optional<std::string> known = cache.find(alone)) return std::move(*known);
   std::string unpacked = is_ptx ? unpack_ptx(alone) : unpack_cubin(alone);
-  cache_.store(alone, unpacked);
+  cache.store(alone, unpacked);
   return unpacked;
 }
 
 const std::vector<std::string>& DeviceImage::kernels() const {
-  if (!kernels_) {
-    kernels_ = is_ptx ? outline_of(name, contents()).kernels : kernels_in(contents());
-    std::ranges::sort(*kernels_);
-    kernels_->erase(std::ranges::unique(*kernels_).begin(), kernels_->end());
+  if (!known_kernels) {
+    known_kernels = is_ptx ? outline_of(name, contents()).kernels : kernels_in(contents());
+    sort_unique(*known_kernels);
   }
-  return *kernels_;
+  return *known_kernels;
 }
 
 std::vector<FatBinary> read_fat_binaries(const std::filesystem::path& binary,
@@ -155,11 +145,10 @@ std::vector<FatBinary> read_fat_binaries(const std::filesystem::path& binary,
       if (image.header_bytes == 0 || image.bytes > last - at) throw InputError(unknown_form);
       if (const bool is_ptx = image.kind == ImageHeader::ptx;
           is_ptx || image.kind == ImageHeader::cubin) {
-        fat_binary.images.emplace_back(
-            fmt::format("{} ({} file {})", binary.string(), is_ptx ? "PTX" : "ELF",
-                        ++counts[is_ptx ? 1 : 0]),
-            is_ptx, image.target(), DeviceImage::Place{file, at, image.header_bytes, image.bytes},
-            cache);
+        fat_binary.images.push_back({fmt::format("{} ({} file {})", binary.string(),
+                                                 is_ptx ? "PTX" : "ELF", ++counts[is_ptx ? 1 : 0]),
+                                     is_ptx, image.target(), file, at, image.header_bytes,
+                                     image.bytes, cache});
       }
       at += image.header_bytes + image.bytes;
     }

@@ -21,14 +21,14 @@ struct NoCuobjdumpError : InputError {
 
 /// A cubin or a module of PTX, as the headers of its fat binary describe it. It is read on demand,
 /// and its functions throw InputError with the cause if that fails.
-class DeviceImage {
- public:
-  struct Place {
-    std::shared_ptr<ElfFile> file;
-    std::uint64_t offset, header_bytes, bytes;
-  };
-  DeviceImage(std::string image_name, bool ptx, std::string image_target, Place place,
-              DiskCache cache);
+struct DeviceImage {
+  std::string name;  ///< For messages.
+  bool is_ptx;
+  std::string target;  ///< "sm_90a"
+  std::shared_ptr<ElfFile> file;
+  std::uint64_t offset, header_bytes, bytes;  ///< Its place in that file.
+  DiskCache cache;
+  mutable std::optional<std::vector<std::string>> known_kernels{};
 
   /// Whether it takes cuobjdump to read it, as it does for PTX and for compressed cubins.
   [[nodiscard]] bool is_packed() const;
@@ -36,15 +36,6 @@ class DeviceImage {
   [[nodiscard]] std::string contents() const;
   /// Their mangled names, sorted.
   [[nodiscard]] const std::vector<std::string>& kernels() const;
-
-  std::string name;  ///< For messages.
-  bool is_ptx;
-  std::string target;  ///< "sm_90a"
-
- private:
-  Place place_;
-  DiskCache cache_;
-  mutable std::optional<std::vector<std::string>> kernels_;
 };
 
 /// What one compile, or one link, made for all its targets. The driver loads it as one module.
