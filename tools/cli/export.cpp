@@ -6,13 +6,12 @@
 
 #include <fmt/core.h>
 
+#include "harness/plan/auto.hpp"
 #include "harness/plan/check.hpp"
-#include "harness/plan/cost_model.hpp"
 #include "harness/plan/explain.hpp"
-#include "harness/report/export/export_folder.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
-#include "tools/cli/device.hpp"
+#include "tools/cli/loaded_mix.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/common/console.hpp"
 #include "tools/common/requests.hpp"
@@ -122,7 +121,6 @@ ExitCode execute(const ExportCommand& command) {
   DeviceSpec device = gpu.value_or(nominal_h100());
   device.sm_groups = 0;  // So that `auto` offers no partitions.
   const LoadedMix loaded(command.mix.file, params, device);
-  loaded.require_work();
   if (saved) saved->require_fit(loaded.file.name, loaded.file.mix);
   // Of all the strategies, `auto` is the last.
   const Choice choice = gpu ? best_measured(loaded, strategies, options)

@@ -4,15 +4,51 @@
 #include <map>
 #include <optional>
 #include <ranges>
+#include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "harness/model/errors.hpp"
 #include "harness/plan/side_by_side.hpp"
+#include "harness/toolchain/cpp_name.hpp"
 
 namespace fatkernel {
 namespace {
+
+std::vector<GraphKernel> name_kernels(std::span<const LoadedKernel> loaded) {
+  constexpr std::size_t most_bytes = 60;  // Libraries' names run to thousands.
+  std::map<std::string, std::size_t> uses;
+  std::vector<GraphKernel> kernels;
+  for (const LoadedKernel& kernel : loaded) {
+    CppName readable = demangle(kernel.symbol);
+    readable.parameters.reset();
+    if (readable.text().size() > most_bytes && !readable.template_arguments.empty()) {
+      readable.template_arguments = "<...>";
+    }
+    std::string name = readable.text();
+    if (name.size() > most_bytes) name.replace(most_bytes - 3, std::string::npos, "...");
+    const std::size_t count = ++uses[name];
+    kernels.push_back({count == 1 ? name : fmt::format("{} #{}", name, count)});
+  }
+  return kernels;
+}
+
+void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& kernel) {
+  kernel.why_unfused = found.trouble;
+  if (!found.module) return;
+  const ptx::KernelFacts facts =
+      ptx::examine(*found.module, *found.module->function(loaded.symbol));
+  // A grid's barrier is a loop that polls too, and would hide any other.
+  if (facts.polls && !facts.cooperative) kernel.waiting = Waiting::polls;
+  // What is refused may wait where no loop shows it, as behind a virtual call.
+  if (facts.refusal.empty()) kernel.waiting = Waiting::never;
+  kernel.why_unfused = facts.refusal;
+  if (!facts.refusal.empty() || !ptx::uses_program_variables(facts)) return;
+  kernel.why_unfused =
+      "it uses a __device__ or __constant__ variable, and must see the program's own; pass the "
+      "data as an argument to have it fused";
+}
 
 Engine engine_of(const Task& task, const KnownMemory& memory) {
   constexpr std::size_t most_inline_bytes = 4096;
@@ -93,25 +129,6 @@ void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, Graph
   }
 }
 
-std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
-                                  const PtxProgram& program, const KnownMemory& memory) {
-  EffectFinder finder(memory);
-  std::vector<Effects> effects;
-  for (TaskId id = 0; id < graph.nodes.size(); ++id) {
-    const GraphNode& node = graph.nodes[id];
-    const auto* copy = std::get_if<Memcpy>(&node.task.work);
-    const auto* memset = std::get_if<Memset>(&node.task.work);
-    if (const KernelLaunch* launch = mix.tasks[id].rewritable()) {
-      effects.push_back(finder.of_launch(*launch, program.facts(launch->kernel)));
-    } else if (node.peculiarity.empty() && (copy != nullptr || memset != nullptr)) {
-      effects.push_back(copy != nullptr ? finder.of_memcpy(*copy) : finder.of_memset(*memset));
-    } else {
-      effects.push_back({.why_ordered = "what it touches is not known"});
-    }
-  }
-  return effects;
-}
-
 Access access_of(const Effects::Use& use) {
   if (!use.writes) return Access::read;
   return use.reads ? Access::read_write : Access::write;
@@ -143,6 +160,33 @@ void add_operands(Mix& mix, std::span<const Effects> effects, const KnownMemory&
 }
 
 }  // namespace
+
+GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
+                            const DeviceSpec& device, const DiskCache& cache) {
+  std::vector<GraphKernel> kernels = name_kernels(loaded);
+  std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    ++uses[{found[i].module.get(), loaded[i].symbol}];
+  PtxKernels fusable{.are_loaded = true};
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const auto& module = found[i].module;
+    if (module && uses[{module.get(), loaded[i].symbol}] > 1) {
+      kernels[i].why_unfused =
+          "its name is ambiguous, since the graph runs two kernels that have it; rename one";
+    } else {
+      examine(loaded[i], found[i], kernels[i]);
+    }
+    if (!kernels[i].why_unfused.empty()) continue;
+    const ModuleId id = std::ranges::find(fusable.modules, module) - fusable.modules.begin();
+    if (id == fusable.modules.size()) fusable.modules.push_back(module);
+    fusable.places[kernels[i].name] = {id, loaded[i].symbol, found[i].build};
+  }
+  auto program = std::make_unique<PtxProgram>(std::move(fusable), device, cache);
+  for (GraphKernel& kernel : kernels) {
+    if (kernel.why_unfused.empty()) kernel.why_unfused = program->refusal(kernel.name);
+  }
+  return {std::move(kernels), std::move(program)};
+}
 
 GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
                   const KnownMemory& memory) {

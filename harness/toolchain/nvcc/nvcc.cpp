@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cstdlib>
-#include <functional>
 #include <sstream>
 #include <utility>
 
@@ -15,10 +15,28 @@
 
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
-#include "harness/toolchain/nvcc/kernel_templates.hpp"
+#include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 namespace {
+
+std::string pack(const BuildTexts& texts) {
+  std::string packed;
+  for (const std::string& text : texts) packed += fmt::format("{}:{}", text.size(), text);
+  return packed;
+}
+
+BuildTexts unpack(std::string_view packed) {
+  BuildTexts texts;
+  while (!packed.empty()) {
+    std::size_t size = 0;
+    const char* colon = std::from_chars(packed.data(), packed.data() + packed.size(), size).ptr;
+    packed.remove_prefix(std::min<std::size_t>(colon + 1 - packed.data(), packed.size()));
+    packed.remove_prefix(texts.emplace_back(packed.substr(0, size)).size());
+  }
+  return texts;
+}
 
 namespace fs = std::filesystem;
 using Texts = BuildTexts;
@@ -42,13 +60,6 @@ std::string options_file(const Texts& options) {
       text += c;
     }
     text += '\n';
-  }
-  return text;
-}
-
-std::string without_all(std::string text, const std::string& part) {
-  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) {
-    text.erase(at, part.size());
   }
   return text;
 }
@@ -123,6 +134,24 @@ void take_entries(Compilation& result) {
 
 }  // namespace
 
+std::optional<BuildTexts> find_build(const DiskCache& cache, const BuildTexts& key) {
+  const std::optional<std::string> packed = cache.find(pack(key));
+  return packed ? std::optional(unpack(*packed)) : std::nullopt;
+}
+
+void store_build(const DiskCache& cache, const BuildTexts& key, const BuildTexts& value) {
+  cache.store(pack(key), pack(value));
+}
+
+BuildTexts BuildMemo::get(const BuildTexts& key, const std::function<BuildTexts()>& make) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = values_.find(key); known != values_.end()) return known->second;
+  lock.unlock();
+  BuildTexts value = make();
+  lock.lock();
+  return values_.emplace(key, std::move(value)).first->second;
+}
+
 struct Nvcc::Run {
   ProcessResult process{};
   std::string product{};
@@ -159,7 +188,8 @@ Nvcc::Run Nvcc::run(const std::string& phase, const fs::path& file,
   words.insert(words.end(), {"-o", product, fmt::format("-Xcompiler=@{}", options.string())});
 
   Run result{run_process(words, folder_, scratch)};
-  if (result.process.succeeded) result.product = without_all(read_file(product), scratch.path());
+  if (result.process.succeeded)
+    result.product = without_all(read_file(product), scratch.path().native());
   return result;
 }
 
@@ -205,8 +235,7 @@ Texts Nvcc::build(const fs::path& file, const Texts& addresses) const {
     result = run("-ptx", file, requests_for(addresses, instances));
   } while (!result.process.succeeded && note_refusals(result.process.output, instances));
   if (!result.process.succeeded) throw CompileError(trimmed(result.process.output));
-  Texts built;
-  for (const Instance& instance : instances) built.push_back(instance.refusal);
+  Texts built = to_vector(instances, &Instance::refusal);
   built.push_back(std::move(result.product));
   return built;
 }
