@@ -151,6 +151,23 @@ def test_a_study_shows_its_own_columns_of_text_and_numbers(visit, write_report, 
     assert "floor" not in page.locator(".study").inner_text().lower()
 
 
+def test_a_figure_says_if_it_is_derived_or_of_another_run(visit, write_report, folder):
+    folder.add_row("a", "streams", 5, "overlap", hidden_pct=80, copies_us=3)
+    for mix, cold_us in [("same", 7), ("other", 30)]:
+        folder.add_row(mix, "fat", 5, sm_idle_pct=9, sm_imbalance_pct=8, tail_us=1)
+        folder.add_row(mix, "fat", cold_us, cache="cold")
+        folder.add_row(mix, "graph", 20, cache="cold")
+    page = visit(write_report(folder.write()))
+    assert {"hidden_pctderived", "copies_us"} < rows_of(page.locator(".study table"))[0].keys()
+    overview = rows_of(page.locator("#verdict table"))
+    assert [row["Cold cachebest, µs"] for row in overview] == ["7.00", "20.00graph"]
+    page.locator("#mix-0 .opener").first.click()
+    assert page.locator("#mix-0 dt").all_inner_texts()[-2:] == [
+        "SM imbalance, traced run",
+        "Tail, traced run",
+    ]
+
+
 def test_a_study_lists_its_notes_below_and_labels_its_floor(visit, write_report, folder):
     for mix, size, strategy, note in [
         ("a", 1, "x", "common"),

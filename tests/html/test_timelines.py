@@ -6,6 +6,7 @@ from page_figures import settle
 from reading import IDLE, axis_us, colour, pixels, plot_of, point_at, rows_of, tooltip
 
 WHOLE_US = 40.8  # Serial's trace and a margin.
+SHORT = "well short of the GPU time: this run was faster, or spent time outside its blocks"
 
 
 def kernel_colour(page, name):
@@ -144,16 +145,30 @@ def test_printing_paints_the_timelines_that_were_never_in_view(visit, write_repo
     assert pixels(plot, 0, 4, 0, 0.9) == {kernel_colour(page, "k")}
 
 
-def test_a_caption_says_how_much_of_a_run_is_not_drawn(visit, write_report, folder):
+@pytest.mark.parametrize(
+    ("overhead_pct", "span_ns", "rest"),
+    [
+        (74.583, 93_088, "93.09 µs, SMs 75% idle · tracing +74.6% in its own trial"),
+        (-42.177, 51_744, f"51.74 µs, SMs 75% idle · tracing −42.2% in its own trial · {SHORT}"),
+        ("", 51_744, f"51.74 µs, SMs 75% idle · {SHORT}"),
+    ],
+)
+def test_a_caption_makes_no_figure_from_different_runs(
+    visit, write_report, folder, overhead_pct, span_ns, rest
+):
+    """As recorded of trio under fat, which takes 55 or 96 us. No run took 96 us + 74.6%."""
+    row = folder.add_row("trio", "fat", 96.128, trace_overhead_pct=overhead_pct)
+    folder.add_trace(row, ["k"], [(0, 0, 0, span_ns)])
+    caption = visit(write_report(folder.write())).locator("figcaption .muted").inner_text()
+    assert caption == f"GPU time 96.13 µs · this traced run: blocks span {rest}"
+
+
+def test_a_caption_warns_of_a_timeline_that_looks_too_fast(visit, write_report, folder):
     for strategy, gpu_us, span_ns in [("streams", 400, 80_000), ("fat", 100, 105_000)]:
         row = folder.add_row("swarm", strategy, gpu_us, trace_overhead_pct=10)
         folder.add_trace(row, ["k"], [(0, 0, 0, span_ns)])
     page = visit(write_report(folder.write()))
-    assert page.locator("figcaption .muted").all_inner_texts() == [
-        "GPU time 400.0 µs · tracing +10.0% · blocks span 80.00 µs · SMs 75% idle"
-        " · about 360 µs more lie before the first block or after the last",
-        "GPU time 100.0 µs · tracing +10.0% · blocks span 105.0 µs · SMs 75% idle",
-    ]
+    assert [SHORT in text for text in page.locator("figcaption").all_inner_texts()] == [True, False]
     page.get_by_role("button", name="Fit fastest").click()
     assert axis_us(page) == (0, 107.1)
 
@@ -208,8 +223,8 @@ def test_copies_have_lanes_on_the_axis_of_the_sms(visit, write_report, folder):
     folder.add_trace(row, ["k"], [(0, 0, 0, 2000)])
     page = visit(write_report(folder.write()))
     assert "starts of uploads and downloads are modelled" in page.locator(".mix").inner_text()
-    assert "span 10.00 µs · SMs 95% idle" in page.locator("figcaption").inner_text()
-    assert rows_of(page.locator(".mix table"))[0]["SMs idlefirst to last block"] == "75%"
+    assert "span 10.00 µs, SMs 95% idle" in page.locator("figcaption").inner_text()
+    assert rows_of(page.locator(".mix table"))[0]["SMs idletraced run"] == "75%"
     lanes, sms = plot_of(page, "streams", "stream"), plot_of(page, "streams")
     for lane, start, activity in [(0, 0.1, 1), (0, 0.45, 0), (0, 0.8, 2), (1, 0.1, 5), (1, 0.4, 1)]:
         assert pixels(lanes, lane, 2, start, start + 0.1) == {
@@ -219,3 +234,4 @@ def test_copies_have_lanes_on_the_axis_of_the_sms(visit, write_report, folder):
     assert pixels(sms, 0, 4, 0.41, 0.57) == {kernel_colour(page, "k")}
     point_at(lanes, 1, 2, 0.45)
     assert "upload in[1] and 2 more tasks\nready at 0 µs; 3 µs (modelled) to 6 µs" in tooltip(page)
+    assert tooltip(page).endswith(": 3 µs (modelled)\nBusy for 3 µs (partly modelled) of 10 µs")

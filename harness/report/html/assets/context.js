@@ -16,7 +16,7 @@ function contextSection({ context }) {
       card("GPU", [
         ["Name", gpu.name],
         ["Compute capability", number(gpu.compute_capability / 10, 1)],
-        ["SMs", `${gpu.sm_count} at ${number(gpu.clock_ghz, 2)} GHz`],
+        ["SMs", `${gpu.sm_count} at up to ${number(gpu.clock_ghz, 2)} GHz`],
         ["Memory", `${number(gpu.memory_bytes / 2 ** 30, 1)} GiB`],
         ["L2 cache", `${number(gpu.l2_bytes / 2 ** 20, 1, 0)} MiB`],
         [
@@ -29,8 +29,8 @@ function contextSection({ context }) {
           "Peaks, modelled",
           `${number(gpu.peak_tflop_per_s, 1)} TFLOP/s, ${number(gpu.peak_tb_per_s, 2)} TB/s`,
         ],
-        ["An empty launch", `${micros(gpu.launch_us)} µs`],
-        ["The trace clock’s step", `${number(gpu.timer_step_ns)} ns`],
+        ["An empty launch, measured", `${micros(gpu.launch_us)} µs`],
+        ["The trace clock’s step, measured", `${number(gpu.timer_step_ns)} ns`],
       ]),
       card("Run", [
         ["Date", context.date],

@@ -52,8 +52,7 @@ function kernelLegend(names, greyText, onchange) {
 }
 
 function activityLegend(charts) {
-  const thirds = (track) => track.marks.filter((_, place) => place % 3 === 2);
-  const used = distinct(charts.flatMap((chart) => chart.tracks.flatMap(thirds))).sort();
+  const used = activitiesOf(charts);
   const copies = used.some(hasModelledStart);
   const item = (series) => html("span", {}, swatch(activityColour(series)), activities[series]);
   return html(

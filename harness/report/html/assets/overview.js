@@ -75,7 +75,12 @@ function overviewTable(mixes) {
     gainOver(heat, "serial") != null && bar(most, gainOver(heat, "serial"), { best: true });
   const winnerText = (heat) =>
     heat.winners.length > 1 ? `${heat.winners.join(", ")} (tie)` : heat.winners[0];
-  const coldTime = ({ others }) => others.length > 0 && micros(bestRow(others[0])?.gpu_us);
+  const coldTime = ({ heat, others: [cold] }) => {
+    const best = cold && bestRow(cold);
+    if (!best) return null;
+    const isAnother = best.strategy !== heat.winners[0];
+    return [micros(best.gpu_us), isAnother && html("small", {}, best.strategy)];
+  };
   const columns = [
     {
       title: "Mix",
@@ -92,9 +97,9 @@ function overviewTable(mixes) {
       ],
     },
     numberColumn("GPU time", "µs", ({ heat }) => micros(bestRow(heat)?.gpu_us)),
-    numberColumn("Gain", "over serial", ({ heat }) => ratio(gainOver(heat, "serial"))),
+    numberColumn("Gain", "over serial", ({ heat }) => ratio(gainOver(heat, "serial")), ratioHint),
     { title: html("span.unseen", {}, "Gain as a bar"), kind: "bar", cell: gainBar },
-    numberColumn("Gain", "over graph", ({ heat }) => ratio(gainOver(heat, "graph"))),
+    numberColumn("Gain", "over graph", ({ heat }) => ratio(gainOver(heat, "graph")), ratioHint),
     numberColumn("Cold cache", "best, µs", coldTime),
     {
       title: "The winner is limited by",

@@ -40,14 +40,21 @@ function gpuTimeColumns(items) {
   ];
 }
 
+const ratioHint = "Derived: the ratio of two median GPU times";
+
 const otherTimeColumns = [
   numberColumn(
     "Spread",
     "p05–p95, µs",
     ({ row }) => row.status === "ok" && `${micros(row.p05_us)}–${micros(row.p95_us)}`,
   ),
-  numberColumn("Wall time", "µs", ({ row }) => micros(row.wall_us), "Host time until it is done"),
-  numberColumn("Speed-up", "over serial", ({ row }) => ratio(row.speedup)),
+  numberColumn(
+    "Wall time",
+    "µs",
+    ({ row }) => micros(row.wall_us),
+    "Host time until it is done, in free runs",
+  ),
+  numberColumn("Speed-up", "over serial", ({ row }) => ratio(row.speedup), ratioHint),
   numberColumn("Floor", "modelled, µs", ({ row }) => micros(row.floor_us), "A lower bound"),
 ];
 
@@ -62,8 +69,8 @@ function rowDetails(row) {
     ],
     ["Submit time", row.submit_us != null && `${micros(row.submit_us)} µs`],
     ["Samples", number(row.samples)],
-    ["SM imbalance", percent(row.imbalance_pct)],
-    ["Tail", row.tail_us != null && `${micros(row.tail_us)} µs`],
+    ["SM imbalance, traced run", percent(row.imbalance_pct)],
+    ["Tail, traced run", row.tail_us != null && `${micros(row.tail_us)} µs`],
   ];
   return html("div.pinned", {}, findingList(row), factList(facts.filter(([, value]) => value)));
 }
@@ -117,7 +124,12 @@ function strategyTable(heat) {
     strategyColumn,
     ...gpuTimeColumns(items),
     ...otherTimeColumns,
-    numberColumn("SMs idle", "first to last block", ({ row }) => percent(row.idle_pct)),
+    numberColumn(
+      "SMs idle",
+      "traced run",
+      ({ row }) => percent(row.idle_pct),
+      "From its first block to its last",
+    ),
     limitColumn,
   ];
   const isOpen = ({ row }) => row === bestRow(heat) && row.findings.length > 0;
@@ -125,6 +137,18 @@ function strategyTable(heat) {
   const strategies = (noted) => noted.map(({ row }) => row.strategy);
   return [rowTable(label, columns, items, isOpen), notesOf(items, strategies)];
 }
+
+/** The studies' columns that are worked out from other figures, and read from no clock. */
+const derivedColumns = new Set([
+  "gpu_us_each",
+  "hidden_limit_pct",
+  "hidden_pct",
+  "omp_slowdown_pct",
+  "over_bare_pct",
+  "submit_us_each",
+  "tb_per_s",
+  "tflop_per_s",
+]);
 
 /** The columns that only some tables have: first those of text, then those of numbers. */
 function ownColumns(items) {
@@ -138,7 +162,8 @@ function ownColumns(items) {
     const longest = greatest(
       own.map(([, value]) => (typeof value === "string" ? value.length : 0)),
     );
-    return { title: name, cell, kind: longest === 0 ? "number" : longest > 24 ? "prose" : "words" };
+    const kind = longest === 0 ? "number" : longest > 24 ? "prose" : "words";
+    return { title: name, unit: derivedColumns.has(name) && "derived", cell, kind };
   });
   return [false, true].map((numbers) =>
     columns.filter(({ kind }) => (kind === "number") === numbers),

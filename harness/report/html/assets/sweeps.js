@@ -4,7 +4,7 @@ const sweepMetrics = [
   { key: "gpu_us", title: "GPU time, µs", text: (us) => `${micros(us)} µs` },
   { key: "wall_us", title: "Wall time, µs", text: (us) => `${micros(us)} µs` },
   { key: "speedup", title: "Speed-up over serial", text: ratio },
-  { key: "idle_pct", title: "SMs idle from first to last block, %", text: percent },
+  { key: "idle_pct", title: "SMs idle in a traced run’s span, %", text: percent },
 ];
 
 function sweepsSection({ sweeps }) {

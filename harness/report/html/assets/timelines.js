@@ -4,7 +4,7 @@ const rowHeights = [null, 1, 2, 4, 8]; // The first leaves it to the number of r
 const withMargin = (ns) => 1.02 * ns;
 const usualUndrawn = { us: 6, share: 0.2 }; // Every run takes a few microseconds to start and end.
 
-function aggregationNotice(chart, what) {
+function aggregationNotice(chart, what, busyTimesAre) {
   return (
     chart.slice_ns > 0 &&
     html(
@@ -14,7 +14,7 @@ function aggregationNotice(chart, what) {
       `${number(chart.count)} ${what} are shown as ` +
         `${number(Math.ceil(chart.end_ns / chart.slice_ns))} ` +
         `slices of ${duration(chart.slice_ns)} a row. A slice has the colours of the two that ran ` +
-        "longest in it, and is paler the more of it is idle. Busy times are exact.",
+        `longest in it, and is paler the more of it is idle. Busy times are ${busyTimesAre}.`,
     )
   );
 }
@@ -43,28 +43,33 @@ function idleText({ row, trace }) {
   return hasUntracedWork(row) ? `SMs ${share} idle or untraced` : `SMs ${share} idle`;
 }
 
-/** A timeline that is far shorter than its run would make the strategy look fast. */
+/**
+ * A timeline that is far shorter than the row's time would make the strategy look fast. How much of
+ * the traced run is not drawn is unknown, as its own GPU time is not stored. `trace_overhead_pct`
+ * does not give it: its base is not `gpu_us`, but other runs, which may have taken half as long.
+ */
 function undrawnText({ row, trace }) {
   const isWhole = trace.streams.count > 0; // Rows of streams count from the run's start.
-  if (isWhole || row.gpu_us == null || row.trace_overhead_pct == null) return null;
-  const tracedUs = row.gpu_us * (1 + row.trace_overhead_pct / 100);
-  const undrawnUs = tracedUs - endOf(trace) / 1000;
-  if (undrawnUs < Math.max(usualUndrawn.us, usualUndrawn.share * tracedUs)) return null;
-  return `about ${number(undrawnUs)} µs more lie before the first block or after the last`;
+  if (isWhole || row.gpu_us == null) return null;
+  const usualUs = Math.max(usualUndrawn.us, usualUndrawn.share * row.gpu_us);
+  if (row.gpu_us - endOf(trace) / 1000 < usualUs) return null;
+  return "well short of the GPU time: this run was faster, or spent time outside its blocks";
 }
 
+/** Each part is of other runs, so no figure is made from two of them. */
 function captionOf(run) {
   const { row, trace } = run;
   const overhead = row.trace_overhead_pct;
   const drawn = trace.streams.count > 0 ? "copies and blocks" : "blocks";
-  const facts = [
+  const traced = [`${drawn} span ${micros(endOf(trace) / 1000)} µs`, idleText(run)];
+  const parts = [
     row.gpu_us != null && `GPU time ${micros(row.gpu_us)} µs`,
-    overhead != null && `tracing ${overhead < 0 ? "−" : "+"}${number(Math.abs(overhead), 1)}%`,
-    `${drawn} span ${micros(endOf(trace) / 1000)} µs`,
-    idleText(run),
+    `this traced run: ${traced.filter(Boolean).join(", ")}`,
+    overhead != null &&
+      `tracing ${overhead < 0 ? "−" : "+"}${number(Math.abs(overhead), 1)}% in its own trial`,
   ];
   const undrawn = undrawnText(run);
-  return [facts.filter(Boolean).join(" · "), undrawn && [" · ", html("em", {}, undrawn)]];
+  return [parts.filter(Boolean).join(" · "), undrawn && [" · ", html("em", {}, undrawn)]];
 }
 
 class Timelines {
@@ -118,6 +123,7 @@ class Timelines {
     return {
       noun: "SM",
       incomplete: hasUntracedWork(row),
+      modelled: false,
       ids: this.smIds,
       names: this.kernels,
       colour: kernelColour,
@@ -132,6 +138,7 @@ class Timelines {
     return {
       noun: "stream",
       incomplete: false,
+      modelled: activitiesOf([streams]).some(hasModelledStart),
       ids: streams.tracks.map((track) => track.id),
       names: activities,
       colour: activityColour,
@@ -165,8 +172,8 @@ class Timelines {
         panel.cut,
         fit,
       ),
-      aggregationNotice(trace.streams, "copies and launches"),
-      aggregationNotice(trace.sms, "stretches of kernels"),
+      aggregationNotice(trace.streams, "copies and launches", "not rounded to slices"),
+      aggregationNotice(trace.sms, "stretches of kernels", "exact"),
       panel.views.map((one) => one.node),
     );
   }
@@ -235,6 +242,8 @@ class Timelines {
       {},
       "Times are from a separate, traced run, and count from ",
       hasSteps ? "its start. " : "its first block’s start. ",
+      "Tracing’s cost is from a trial of traced against untraced runs, apart from those that " +
+        "give the GPU time. ",
       "A pixel that is only partly busy is paler. Drag to pan; double-click or ",
       keys("Ctrl"),
       " + wheel to zoom. On a focused timeline, ",

@@ -14,6 +14,11 @@ const activities = [
 const waiting = activities.length - 1;
 const hasModelledStart = (activity) => activity === 1 || activity === 2;
 
+function activitiesOf(charts) {
+  const thirds = (track) => track.marks.filter((_, place) => place % 3 === 2);
+  return distinct(charts.flatMap((chart) => chart.tracks.flatMap(thirds))).sort();
+}
+
 const endOf = (trace) => Math.max(trace.sms.end_ns, trace.streams.end_ns);
 
 function decodeTrack({ marks }, sliceNs, seriesOf) {

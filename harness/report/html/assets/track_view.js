@@ -14,7 +14,7 @@ class TrackView {
     this.canvas = html("canvas");
     this.busyCanvas = html("canvas.busy", {
       role: "img",
-      "aria-label": `Busy time of each ${kind.noun}, at most ${duration(greatest(this.busyNs))}`,
+      "aria-label": `Busy time of each ${kind.noun}, at most ${this.busyText(greatest(this.busyNs))}`,
       onpointermove: (event) => this.describe(this.rowAt(event), null, event.clientX),
       onpointerleave: () => this.leave(),
     });
@@ -48,6 +48,10 @@ class TrackView {
 
   get tracks() {
     return (this.decoded ??= decodeTracks(this.chart, this.kind.ids, this.kind.seriesOf));
+  }
+
+  busyText(ns) {
+    return duration(ns) + (this.kind.modelled ? " (partly modelled)" : "");
   }
 
   resize() {
@@ -170,6 +174,7 @@ class TrackView {
         modelled && `ready at ${duration(step.readyNs)}; `,
         `${duration(start)}${modelled ? " (modelled)" : ""} to ${duration(end)}: `,
         this.chart.slice_ns ? share : duration(end - start),
+        modelled && " (modelled)",
       ),
     ];
   }
@@ -199,7 +204,7 @@ class TrackView {
     const [busy, never] = incomplete
       ? ["Traced blocks", "It ran no traced block"]
       : ["Busy", "It never worked"];
-    const total = `${busy} for ${duration(this.busyNs[row])} of ${duration(this.endNs)}`;
+    const total = `${busy} for ${this.busyText(this.busyNs[row])} of ${duration(this.endNs)}`;
     lines.push(html("small", {}, this.tracks[row] ? total : never));
 
     this.outline(row, marks);
