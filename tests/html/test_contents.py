@@ -86,7 +86,7 @@ def test_findings_have_their_basis_evidence_and_remedy(visit, pair):
     (summary,) = rows_of(page.locator("#verdict table"))
     assert summary["The winner is limited by"] == "A long tail measured +1"
     assert page.locator(".mix .finding:visible").all_text_contents() == [
-        "A long tail measuredOne block runs 8 us alone.Remedy: Split it.",
+        "A long tail measuredOne block runs 8 µs alone.Remedy: Split it.",
         "Registers modelledTwo blocks fit.",
     ]
     page.get_by_role("button", name="Open all").click()

@@ -35,6 +35,8 @@ constexpr std::array scripts = {
     ,
 #include "harness/report/html/assets/strategies.js.inc"
     ,
+#include "harness/report/html/assets/units.js.inc"
+    ,
 #include "harness/report/html/assets/trace.js.inc"
     ,
 #include "harness/report/html/assets/paint.js.inc"

@@ -2,6 +2,7 @@
 
 function readReport() {
   const data = JSON.parse(document.getElementById("data").textContent);
+  writeUnits(data);
   const tables = data.tables.filter(({ heats }) => heats.length > 0);
   const named = (name) => tables.find((one) => one.name === name);
   return {
