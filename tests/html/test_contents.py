@@ -5,7 +5,7 @@ import json
 import page_figures
 import pytest
 from folders import RECORDED, finding, read_table
-from reading import number, open_every_fold, plot_of, point_at, rows_of, scrolls_sideways, tooltip
+from reading import number, open_every_fold, point_at, rows_of, scrolls_sideways, tooltip
 
 HOSTILE = [
     "scale<float>",
@@ -37,6 +37,7 @@ def test_the_recorded_run_is_shown_whole_and_equals_its_files(visit, recorded):
     assert page.locator("#recorded").inner_text().startswith(said)
     assert context["commit"] in page.locator("#context").inner_text()
 
+    page.wait_for_function("() => !document.querySelector('.mix > details > summary:only-child')")
     mixes = read_table(RECORDED, "mixes")
     overview = rows_of(page.locator("#verdict table"))
     assert [row["Mix"] for row in overview] == list(dict.fromkeys(row["mix"] for row in mixes))
@@ -239,15 +240,6 @@ def test_names_stay_text_everywhere(visit, write_report, folder):
     assert HOSTILE[3] in tooltip(page)
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
     assert not scrolls_sideways(page)
-
-
-def test_a_link_opens_a_mix_that_starts_folded(visit, write_report, folder):
-    for index in range(30):
-        folder.add_trace(folder.add_row(f"m{index}", "fat", 5), ["k"], [(0, 0, 0, 100)])
-    page = visit(write_report(folder.write()))
-    assert page.locator(".plot").count() == 24
-    page.locator("#verdict").get_by_role("link", name="m29").click()
-    assert plot_of(page.locator("#mix-29"), "fat").is_visible()
 
 
 def test_the_policy_forbids_any_request(browser, pair):

@@ -55,6 +55,6 @@ def test_traces_past_the_limit_are_named(visit, write_report, folder):
         row = folder.add_row(f"m{index // 10}", f"s{index % 10}", 130)
         folder.add_trace(row, ["a", "b"], scattered_blocks(4, kernels=2))
     page = visit(write_report(folder.write()))
-    assert page.locator(".notice").count() == 0
+    assert page.locator(".notice:visible").count() == 0
     page.locator("#mix-25 summary").click()
     assert page.locator("#mix-25 .notice").inner_text().startswith("Not drawn: s0, s1, ")

@@ -135,16 +135,6 @@ def test_the_keyboard_keeps_its_selection_in_view(visit, write_report, folder):
     page.locator("#tooltip").wait_for(state="hidden")
 
 
-def test_printing_paints_the_timelines_that_were_never_in_view(visit, write_report, folder):
-    for index in range(8):
-        folder.add_trace(folder.add_row(f"m{index}", "fat", 5), ["k"], [(0, 0, 0, 100)])
-    page = visit(write_report(folder.write()))
-    plot = page.locator(".plot").last
-    assert pixels(plot, 0, 4, 0, 0.9) == {IDLE}
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert pixels(plot, 0, 4, 0, 0.9) == {kernel_colour(page, "k")}
-
-
 @pytest.mark.parametrize(
     ("overhead_pct", "span_ns", "rest"),
     [

@@ -43,6 +43,8 @@ function fold(summary, contents, open = false) {
   return html("details", { open }, html("summary", {}, summary), contents);
 }
 
+const foldBuilders = new WeakMap();
+
 /**
  * For contents that may be large. They are built when it first opens or, if `searchable`, once the
  * browser has time, so that its search finds them.
@@ -50,10 +52,17 @@ function fold(summary, contents, open = false) {
 function lazyFold(summary, build, { open = false, searchable = false } = {}) {
   const details = fold(summary, null, open);
   const complete = () => details.children.length === 1 && fill(details, {}, [build()]);
+  foldBuilders.set(details, complete);
   if (open) complete();
   details.addEventListener("toggle", complete);
   if (searchable) globalThis.requestIdleCallback?.(complete);
   return details;
+}
+
+/** Opens a fold with its contents in place at once. The toggle event would come later. */
+function unfold(details) {
+  foldBuilders.get(details)?.();
+  details.open = true;
 }
 
 function section(id, title, ...children) {

@@ -23,3 +23,4 @@ replace(
   sections.map((build) => build(report)),
 );
 startContents();
+startPrinting();

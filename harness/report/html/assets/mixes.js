@@ -1,6 +1,6 @@
 // A part of the page for each mix.
 
-const mostOpenMixes = 24;
+const mostSearchableMixes = 24;
 
 /** Each mix's warm heat, or its only one, and its `others`. */
 function mixesOf(heats) {
@@ -77,7 +77,10 @@ function mixesSection({ mixes, traces }) {
     return html(
       "article.mix",
       { id: mix.id },
-      lazyFold(title, () => mixBody(mix, traces), { open: place < mostOpenMixes }),
+      lazyFold(title, () => mixBody(mix, traces), {
+        open: place === 0,
+        searchable: place < mostSearchableMixes,
+      }),
     );
   };
   return mixes.length > 0 && section("mixes", "Mixes", mixesIntroduction(mixes), mixes.map(part));

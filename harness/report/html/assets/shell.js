@@ -1,4 +1,4 @@
-// The theme and the list of contents.
+// The theme, the list of contents, and printing.
 
 /** Follows the system until the button is pressed. */
 function startTheme() {
@@ -38,11 +38,24 @@ function startContents() {
   };
   const reveal = () => {
     const part = parts.find(({ id }) => `#${id}` === location.hash);
-    if (part?.localName === "article") part.querySelector("details").open = true;
+    if (part?.localName === "article") unfold(part.querySelector("details"));
     part?.scrollIntoView();
   };
   addEventListener("scroll", markCurrent, { passive: true });
   addEventListener("hashchange", reveal);
+  // A link to where the page already is changes no hash, but its part may have been folded since.
+  addEventListener("click", ({ target }) => target.closest("a")?.hash === location.hash && reveal());
   reveal();
   markCurrent();
+}
+
+/** Paper has every mix, with its timelines painted. The screen gets its folds back afterwards. */
+function startPrinting() {
+  const opened = [];
+  addEventListener("beforeprint", () => {
+    opened.push(...document.querySelectorAll(".mix > details:not([open])"));
+    opened.forEach(unfold);
+    dispatchEvent(new Event("paintall"));
+  });
+  addEventListener("afterprint", () => opened.splice(0).forEach((one) => (one.open = false)));
 }

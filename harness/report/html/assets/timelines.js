@@ -112,7 +112,7 @@ class Timelines {
     }).observe(this.node);
     new ResizeObserver(() => this.refresh()).observe(this.axis.node);
     addEventListener("themechange", () => this.refresh());
-    addEventListener("beforeprint", () => this.paint());
+    addEventListener("paintall", () => this.paint());
   }
 
   smKind({ row, trace }) {
