@@ -2,7 +2,7 @@
 
 from page_figures import settle
 
-CELLS = """table => [table.tHead.rows[0], ...table.querySelectorAll("tbody > tr:not(.below)")]
+CELLS = """table => [...table.querySelectorAll("tr:not(.below, .other-times)")]
     .map(row => [...row.cells].map(cell => cell.textContent))"""
 
 PIXELS = """(canvas, [row, rows, from, to]) => {

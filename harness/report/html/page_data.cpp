@@ -108,6 +108,10 @@ Json row_data(const Row& row) {
                  {"p95_us", times->gpu_us.p95},
                  {"wall_us", times->wall_us},
                  {"submit_us", times->submit_us}});
+    if (times->gated_us) json["gated_us"] = *times->gated_us;
+    if (const auto& other = times->other_mode) {
+      json.update({{"other_gpu_us", other->gpu_us}, {"other_pct", other->share_pct}});
+    }
   }
   if (const auto& sm = row.sm) {
     json.update({{"idle_pct", sm->idle_pct},

@@ -14,6 +14,8 @@ function number(value, decimals = 0, least = decimals) {
 }
 
 const micros = (us) => number(us, us < 100 ? 2 : 1);
+/** For sentences, with the three digits of those that the results hold. */
+const spokenMicros = (us) => `${number(us, (us < 99.95) + (us < 9.995))} µs`;
 const ratio = (value) => (value == null ? "" : `${number(value, value < 10 ? 2 : 1)}×`);
 const percent = (pct) => (pct == null ? "" : `${number(pct)}%`);
 const duration = (ns) => `${number(ns / 1000, 3, 0)} µs`;

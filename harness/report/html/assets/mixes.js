@@ -55,7 +55,7 @@ function mixesIntroduction(mixes) {
     "GPU time is measured ",
     term("behind the gate"),
     ": the GPU is held until the host has queued all the work, so the host’s cost of launching " +
-      "is left out. Where that fails, a row is ",
+      "is left out. Where that fails, or itself slows the plan, a row is ",
     term("ungated"),
     " and its time may include that cost. The ",
     term("floor"),

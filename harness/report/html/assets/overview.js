@@ -69,6 +69,12 @@ function cautions(heats) {
   ];
 }
 
+function winnersOtherTimes(heat, cache = "") {
+  return itemsOf([heat])
+    .filter((item) => wins(item) && otherTimes(item.row) !== "")
+    .map(({ row }) => html("small", {}, `${row.strategy}${cache}: ${otherTimes(row)}`));
+}
+
 function overviewTable(mixes) {
   const most = greatest(mixes.map(({ heat }) => gainOver(heat, "serial")));
   const gainBar = ({ heat }) =>
@@ -94,6 +100,8 @@ function overviewTable(mixes) {
         html("span.winner", {}, winnerText(heat) ?? "none"),
         " ",
         cautions([heat, ...others]),
+        winnersOtherTimes(heat),
+        others.map((cold) => winnersOtherTimes(cold, " (cold)")),
       ],
     },
     numberColumn("GPU time", "µs", ({ heat }) => micros(bestRow(heat)?.gpu_us)),

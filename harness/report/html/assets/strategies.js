@@ -10,6 +10,25 @@ function statusBadge(row) {
   return !row.gated && badge("caution", "ungated");
 }
 
+/** The plan's other times, each said beside the row's own. Most rows have none. */
+function otherTimes(row) {
+  const texts = [];
+  if (row?.other_gpu_us != null) {
+    const pct = clamp(Math.round(row.other_pct), 1, 99); // Both happen, and they add up.
+    texts.push(
+      `${spokenMicros(row.gpu_us)} in ${percent(100 - pct)} of runs, ` +
+        `${spokenMicros(row.other_gpu_us)} in ${percent(pct)}`,
+    );
+  }
+  if (row?.gated_us != null) {
+    texts.push(
+      `${spokenMicros(row.gpu_us)} launched on an idle GPU, ` +
+        `${spokenMicros(row.gated_us)} when queued ahead`,
+    );
+  }
+  return texts.join("; ");
+}
+
 function winnerBadge(item) {
   const { winners, rows } = item.heat;
   return wins(item) && rows.length > 1 && badge("good", winners.length > 1 ? "✓ ties" : "✓ wins");
@@ -90,11 +109,18 @@ function addDetails(tr, { row }, open) {
   return below;
 }
 
+function otherTimesLine(tr, { row }) {
+  const text = otherTimes(row);
+  const cell = () => html("td", { colspan: tr.cells.length }, html("div.pinned", {}, text));
+  return text !== "" && html("tr.other-times", {}, cell());
+}
+
 /** `columns` must include the strategy's. */
 function rowTable(label, columns, items, isOpen = () => false) {
   return table(label, columns, items, (tr, item) => {
     tr.classList.toggle("first", item.row === item.heat.rows[0]);
-    return item.row.status === "ok" && addDetails(tr, item, isOpen(item));
+    if (item.row.status !== "ok") return null;
+    return [otherTimesLine(tr, item), addDetails(tr, item, isOpen(item))];
   });
 }
 
@@ -105,16 +131,38 @@ function notesOf(items, namesOf) {
     ({ row }) => row.note,
   );
   const item = ([note, noted]) => html("li", {}, html("b", {}, listed(namesOf(noted))), ": ", note);
-  const ungated =
-    items.some(({ row }) => row.gated === false) &&
-    html(
-      "li",
-      {},
-      html("b", {}, "ungated"),
-      ": the work could not all be queued before the clock " +
-        "started, so the GPU time may include waiting for the host",
-    );
-  return html("ul.notes", {}, [...notes].map(item), ungated);
+  return html("ul.notes", {}, [...notes].map(item), timingNotes(items, namesOf));
+}
+
+/** Why rows are ungated, and what the figures of a row with two times are of. */
+function timingNotes(items, namesOf) {
+  const note = (noted, title, text) =>
+    noted.length > 0 && html("li", {}, html("b", {}, title), `: ${text}`);
+  const slowed = items.filter(({ row }) => row.gated_us != null);
+  const unqueued = items.filter(({ row }) => row.gated === false && row.gated_us == null);
+  const split = items.filter(({ row }) => row.other_gpu_us != null);
+  const ungated = (noted) =>
+    slowed.length > 0 ? `ungated (${listed(namesOf(noted))})` : "ungated";
+  return [
+    note(
+      unqueued,
+      ungated(unqueued),
+      "the work could not all be queued before the clock started, so the GPU time may include " +
+        "waiting for the host",
+    ),
+    note(
+      slowed,
+      ungated(slowed),
+      "the plan is slower when queued ahead behind the gate than a whole free run is, so the " +
+        "row’s figures are those of free runs",
+    ),
+    note(
+      split,
+      listed(namesOf(split)),
+      "the runs fall in two separate groups. The GPU time and any trace are of the first named, " +
+        "which is the slower unless that is rare",
+    ),
+  ];
 }
 
 /** One mix in one cache state. */

@@ -89,8 +89,9 @@ function pointLabels(points) {
 
 /** A band over a point that tells all its figures. */
 function pointBand({ heat, x }, width, metric) {
-  const line = (row) =>
-    `${row.strategy}: ${row.status === "ok" ? metric.text(row[metric.key]) : row.status}`;
+  const figure = (row) =>
+    (metric.key === "gpu_us" && otherTimes(row)) || metric.text(row[metric.key]);
+  const line = (row) => `${row.strategy}: ${row.status === "ok" ? figure(row) : row.status}`;
   const onpointermove = (event) =>
     showTooltip(event.clientX, event.clientY, heatName(heat), heat.rows.map(line));
   const { top, bottom } = chartBox;

@@ -63,8 +63,8 @@ function captionOf(run) {
   const drawn = trace.streams.count > 0 ? "copies and blocks" : "blocks";
   const traced = [`${drawn} span ${micros(endOf(trace) / 1000)} µs`, idleText(run)];
   const parts = [
-    row.gpu_us != null && `GPU time ${micros(row.gpu_us)} µs`,
-    `this traced run: ${traced.filter(Boolean).join(", ")}`,
+    row.gpu_us != null && `GPU time ${otherTimes(row) || `${micros(row.gpu_us)} µs`}`,
+    `this traced run${otherTimes(row) && ", of the first kind"}: ${traced.filter(Boolean).join(", ")}`,
     overhead != null &&
       `tracing ${overhead < 0 ? "−" : "+"}${number(Math.abs(overhead), 1)}% in its own trial`,
   ];
