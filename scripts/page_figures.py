@@ -32,9 +32,10 @@ def settle(page: Page) -> None:
 
 def timelines(page: Page, mix: str, strategies: list[str]) -> Locator:
     """The card of a mix's timelines, in view and with only these strategies."""
-    part = page.locator(".mix", has=page.get_by_role("heading", name=mix, exact=True))
-    part.locator("> details").evaluate("fold => fold.open = true")
-    card = part.locator(
+    link = page.locator("#verdict").get_by_role("link", name=mix, exact=True)
+    if link.count() > 0:  # A study's mix has none, and starts unfolded.
+        link.click()
+    card = page.locator(
         ".card", has=page.get_by_role("heading", name=f"Timelines {mix}", exact=True)
     )
     card.scroll_into_view_if_needed()

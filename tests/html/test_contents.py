@@ -258,3 +258,4 @@ def test_the_docs_pictures_can_be_taken(visit, recorded):
     assert page_figures.skew(page).startswith(b"\x89PNG")
     shown = page.locator(".mix", has=page.locator("h3", has_text="skew")).locator(".panel:visible")
     assert shown.locator("figcaption > b").all_inner_texts() == ["graph", "fat", "auto"]
+    assert page_figures.ct_round_trip(visit(recorded)).startswith(b"\x89PNG")

@@ -44,7 +44,9 @@ function startContents() {
   addEventListener("scroll", markCurrent, { passive: true });
   addEventListener("hashchange", reveal);
   // A link to where the page already is changes no hash, but its part may have been folded since.
-  addEventListener("click", ({ target }) => target.closest("a")?.hash === location.hash && reveal());
+  addEventListener("click", ({ target }) => {
+    if (target.closest("a")?.hash === location.hash) reveal();
+  });
   reveal();
   markCurrent();
 }

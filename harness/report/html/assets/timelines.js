@@ -14,7 +14,8 @@ function aggregationNotice(chart, what, busyTimesAre) {
       `${number(chart.count)} ${what} are shown as ` +
         `${number(Math.ceil(chart.end_ns / chart.slice_ns))} ` +
         `slices of ${duration(chart.slice_ns)} a row. A slice has the colours of the two that ran ` +
-        `longest in it, and is paler the more of it is idle. Busy times are ${busyTimesAre}.`,
+        "longest in it, and is paler the more of it is idle. " +
+        `Busy times are ${busyTimesAre}.`,
     )
   );
 }
@@ -62,9 +63,10 @@ function captionOf(run) {
   const overhead = row.trace_overhead_pct;
   const drawn = trace.streams.count > 0 ? "copies and blocks" : "blocks";
   const traced = [`${drawn} span ${micros(endOf(trace) / 1000)} µs`, idleText(run)];
+  const times = otherTimes(row);
   const parts = [
-    row.gpu_us != null && `GPU time ${otherTimes(row) || `${micros(row.gpu_us)} µs`}`,
-    `this traced run${otherTimes(row) && ", of the first kind"}: ${traced.filter(Boolean).join(", ")}`,
+    row.gpu_us != null && `GPU time ${times || `${micros(row.gpu_us)} µs`}`,
+    `this traced run${times && ", one of the former"}: ${traced.filter(Boolean).join(", ")}`,
     overhead != null &&
       `tracing ${overhead < 0 ? "−" : "+"}${number(Math.abs(overhead), 1)}% in its own trial`,
   ];

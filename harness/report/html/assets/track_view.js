@@ -12,9 +12,10 @@ class TrackView {
     this.busyNs = busyTimes(chart, kind.ids);
     this.cursor = { row: -1, mark: -1 };
     this.canvas = html("canvas");
+    const mostBusy = this.busyText(greatest(this.busyNs));
     this.busyCanvas = html("canvas.busy", {
       role: "img",
-      "aria-label": `Busy time of each ${kind.noun}, at most ${this.busyText(greatest(this.busyNs))}`,
+      "aria-label": `Busy time of each ${kind.noun}, at most ${mostBusy}`,
       onpointermove: (event) => this.describe(this.rowAt(event), null, event.clientX),
       onpointerleave: () => this.leave(),
     });

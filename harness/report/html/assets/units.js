@@ -1,8 +1,9 @@
 // Results store their sentences for terminals, with "12.3 us" and "1.8x". The page has µs and ×.
 // The sentences quote users' names, which may look like such figures and must stay as they are.
 
-/** A number and its unit as words of their own, so not in "conv3x3", "n=2x", "2x[0]" or "5 us.y". */
-const figures = /(?<=^|[\s(])([-+]?\d+(?:\.\d+)?(?:[-–]\d+(?:\.\d+)?)?)( us|x)(?=$|[\s)]|[.,;:](?:\s|$))/g;
+/** A number and its unit as whole words, so not in "conv3x3", "n=2x", "2x[0]" or "5 us.y". */
+const figures =
+  /(?<=^|[\s(])([-+]?\d+(?:\.\d+)?(?:[-–]\d+(?:\.\d+)?)?)( us|x)(?=$|[\s)]|[.,;:](?:\s|$))/g;
 
 /** Changes the figures that are not part of one of `names`, and for which `isName` is false. */
 function withUnits(text, names, isName = () => false) {
