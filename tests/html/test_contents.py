@@ -5,7 +5,7 @@ import json
 import page_figures
 import pytest
 from folders import RECORDED, finding, read_table
-from reading import number, open_every_fold, plot_of, point_at, rows_of, scrolls_sideways, tooltip
+from reading import number, open_every_fold, point_at, rows_of, scrolls_sideways, tooltip
 
 HOSTILE = [
     "scale<float>",
@@ -37,6 +37,7 @@ def test_the_recorded_run_is_shown_whole_and_equals_its_files(visit, recorded):
     assert page.locator("#recorded").inner_text().startswith(said)
     assert context["commit"] in page.locator("#context").inner_text()
 
+    page.wait_for_function("() => !document.querySelector('.mix > details > summary:only-child')")
     mixes = read_table(RECORDED, "mixes")
     overview = rows_of(page.locator("#verdict table"))
     assert [row["Mix"] for row in overview] == list(dict.fromkeys(row["mix"] for row in mixes))
@@ -86,7 +87,7 @@ def test_findings_have_their_basis_evidence_and_remedy(visit, pair):
     (summary,) = rows_of(page.locator("#verdict table"))
     assert summary["The winner is limited by"] == "A long tail measured +1"
     assert page.locator(".mix .finding:visible").all_text_contents() == [
-        "A long tail measuredOne block runs 8 us alone.Remedy: Split it.",
+        "A long tail measuredOne block runs 8 µs alone.Remedy: Split it.",
         "Registers modelledTwo blocks fit.",
     ]
     page.get_by_role("button", name="Open all").click()
@@ -149,6 +150,23 @@ def test_a_study_shows_its_own_columns_of_text_and_numbers(visit, write_report, 
     (row,) = rows_of(page.locator(".study table"))
     assert (row["found"], row["gain"]) == ("tail", "1.500")
     assert "floor" not in page.locator(".study").inner_text().lower()
+
+
+def test_a_figure_says_if_it_is_derived_or_of_another_run(visit, write_report, folder):
+    folder.add_row("a", "streams", 5, "overlap", hidden_pct=80, copies_us=3)
+    for mix, cold_us in [("same", 7), ("other", 30)]:
+        folder.add_row(mix, "fat", 5, sm_idle_pct=9, sm_imbalance_pct=8, tail_us=1)
+        folder.add_row(mix, "fat", cold_us, cache="cold")
+        folder.add_row(mix, "graph", 20, cache="cold")
+    page = visit(write_report(folder.write()))
+    assert {"hidden_pctderived", "copies_us"} < rows_of(page.locator(".study table"))[0].keys()
+    overview = rows_of(page.locator("#verdict table"))
+    assert [row["Cold cachebest, µs"] for row in overview] == ["7.00", "20.00graph"]
+    page.locator("#mix-0 .opener").first.click()
+    assert page.locator("#mix-0 dt").all_inner_texts()[-2:] == [
+        "SM imbalance, traced run",
+        "Tail, traced run",
+    ]
 
 
 def test_a_study_lists_its_notes_below_and_labels_its_floor(visit, write_report, folder):
@@ -224,15 +242,6 @@ def test_names_stay_text_everywhere(visit, write_report, folder):
     assert not scrolls_sideways(page)
 
 
-def test_a_link_opens_a_mix_that_starts_folded(visit, write_report, folder):
-    for index in range(30):
-        folder.add_trace(folder.add_row(f"m{index}", "fat", 5), ["k"], [(0, 0, 0, 100)])
-    page = visit(write_report(folder.write()))
-    assert page.locator(".plot").count() == 24
-    page.locator("#verdict").get_by_role("link", name="m29").click()
-    assert plot_of(page.locator("#mix-29"), "fat").is_visible()
-
-
 def test_the_policy_forbids_any_request(browser, pair):
     page = browser.new_page(offline=True)
     page.goto(pair.as_uri())
@@ -249,3 +258,4 @@ def test_the_docs_pictures_can_be_taken(visit, recorded):
     assert page_figures.skew(page).startswith(b"\x89PNG")
     shown = page.locator(".mix", has=page.locator("h3", has_text="skew")).locator(".panel:visible")
     assert shown.locator("figcaption > b").all_inner_texts() == ["graph", "fat", "auto"]
+    assert page_figures.ct_round_trip(visit(recorded)).startswith(b"\x89PNG")

@@ -1,6 +1,6 @@
 // A part of the page for each mix.
 
-const mostOpenMixes = 24;
+const mostSearchableMixes = 24;
 
 /** Each mix's warm heat, or its only one, and its `others`. */
 function mixesOf(heats) {
@@ -55,12 +55,15 @@ function mixesIntroduction(mixes) {
     "GPU time is measured ",
     term("behind the gate"),
     ": the GPU is held until the host has queued all the work, so the host’s cost of launching " +
-      "is left out. Where that fails, a row is ",
+      "is left out. Where that fails, or itself slows the plan, a row is ",
     term("ungated"),
     " and its time may include that cost. The ",
     term("floor"),
     " is a modelled lower bound, from the GPU’s peak rates and the longest chain of tasks. A bar " +
       "is the median GPU time, its whisker the spread, and the dashed line the floor. ",
+    "Gains and speed-ups are derived from the medians. Wall time is from free runs, without the " +
+      "gate, and the SM figures are from one traced run. ",
+    hasFindings && "A finding’s shares of the run are estimates, derived from that trace. ",
     `A strategy’s name opens ${hasFindings ? "its findings" : "more figures"}.`,
   );
 }
@@ -74,7 +77,10 @@ function mixesSection({ mixes, traces }) {
     return html(
       "article.mix",
       { id: mix.id },
-      lazyFold(title, () => mixBody(mix, traces), { open: place < mostOpenMixes }),
+      lazyFold(title, () => mixBody(mix, traces), {
+        open: place === 0,
+        searchable: place < mostSearchableMixes,
+      }),
     );
   };
   return mixes.length > 0 && section("mixes", "Mixes", mixesIntroduction(mixes), mixes.map(part));

@@ -69,13 +69,24 @@ function cautions(heats) {
   ];
 }
 
+function winnersOtherTimes(heat, cache = "") {
+  return itemsOf([heat])
+    .filter((item) => wins(item) && otherTimes(item.row) !== "")
+    .map(({ row }) => html("small", {}, `${row.strategy}${cache}: ${otherTimes(row)}`));
+}
+
 function overviewTable(mixes) {
   const most = greatest(mixes.map(({ heat }) => gainOver(heat, "serial")));
   const gainBar = ({ heat }) =>
     gainOver(heat, "serial") != null && bar(most, gainOver(heat, "serial"), { best: true });
   const winnerText = (heat) =>
     heat.winners.length > 1 ? `${heat.winners.join(", ")} (tie)` : heat.winners[0];
-  const coldTime = ({ others }) => others.length > 0 && micros(bestRow(others[0])?.gpu_us);
+  const coldTime = ({ heat, others: [cold] }) => {
+    const best = cold && bestRow(cold);
+    if (!best) return null;
+    const isAnother = best.strategy !== heat.winners[0];
+    return [micros(best.gpu_us), isAnother && html("small", {}, best.strategy)];
+  };
   const columns = [
     {
       title: "Mix",
@@ -89,12 +100,14 @@ function overviewTable(mixes) {
         html("span.winner", {}, winnerText(heat) ?? "none"),
         " ",
         cautions([heat, ...others]),
+        winnersOtherTimes(heat),
+        others.map((cold) => winnersOtherTimes(cold, " (cold)")),
       ],
     },
     numberColumn("GPU time", "µs", ({ heat }) => micros(bestRow(heat)?.gpu_us)),
-    numberColumn("Gain", "over serial", ({ heat }) => ratio(gainOver(heat, "serial"))),
+    numberColumn("Gain", "over serial", ({ heat }) => ratio(gainOver(heat, "serial")), ratioHint),
     { title: html("span.unseen", {}, "Gain as a bar"), kind: "bar", cell: gainBar },
-    numberColumn("Gain", "over graph", ({ heat }) => ratio(gainOver(heat, "graph"))),
+    numberColumn("Gain", "over graph", ({ heat }) => ratio(gainOver(heat, "graph")), ratioHint),
     numberColumn("Cold cache", "best, µs", coldTime),
     {
       title: "The winner is limited by",

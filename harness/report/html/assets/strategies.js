@@ -10,6 +10,25 @@ function statusBadge(row) {
   return !row.gated && badge("caution", "ungated");
 }
 
+/** The plan's other times, each said beside the row's own. Most rows have none. */
+function otherTimes(row) {
+  const texts = [];
+  if (row?.other_gpu_us != null) {
+    const pct = clamp(Math.round(row.other_pct), 1, 99); // Both happen, and they add up.
+    texts.push(
+      `${spokenMicros(row.gpu_us)} in ${percent(100 - pct)} of runs, ` +
+        `${spokenMicros(row.other_gpu_us)} in ${percent(pct)}`,
+    );
+  }
+  if (row?.gated_us != null) {
+    texts.push(
+      `${spokenMicros(row.gpu_us)} launched on an idle GPU, ` +
+        `${spokenMicros(row.gated_us)} when queued ahead`,
+    );
+  }
+  return texts.join("; ");
+}
+
 function winnerBadge(item) {
   const { winners, rows } = item.heat;
   return wins(item) && rows.length > 1 && badge("good", winners.length > 1 ? "✓ ties" : "✓ wins");
@@ -40,14 +59,21 @@ function gpuTimeColumns(items) {
   ];
 }
 
+const ratioHint = "Derived: the ratio of two median GPU times";
+
 const otherTimeColumns = [
   numberColumn(
     "Spread",
     "p05–p95, µs",
     ({ row }) => row.status === "ok" && `${micros(row.p05_us)}–${micros(row.p95_us)}`,
   ),
-  numberColumn("Wall time", "µs", ({ row }) => micros(row.wall_us), "Host time until it is done"),
-  numberColumn("Speed-up", "over serial", ({ row }) => ratio(row.speedup)),
+  numberColumn(
+    "Wall time",
+    "µs",
+    ({ row }) => micros(row.wall_us),
+    "Host time until it is done, in free runs",
+  ),
+  numberColumn("Speed-up", "over serial", ({ row }) => ratio(row.speedup), ratioHint),
   numberColumn("Floor", "modelled, µs", ({ row }) => micros(row.floor_us), "A lower bound"),
 ];
 
@@ -62,8 +88,8 @@ function rowDetails(row) {
     ],
     ["Submit time", row.submit_us != null && `${micros(row.submit_us)} µs`],
     ["Samples", number(row.samples)],
-    ["SM imbalance", percent(row.imbalance_pct)],
-    ["Tail", row.tail_us != null && `${micros(row.tail_us)} µs`],
+    ["SM imbalance, traced run", percent(row.imbalance_pct)],
+    ["Tail, traced run", row.tail_us != null && `${micros(row.tail_us)} µs`],
   ];
   return html("div.pinned", {}, findingList(row), factList(facts.filter(([, value]) => value)));
 }
@@ -83,11 +109,18 @@ function addDetails(tr, { row }, open) {
   return below;
 }
 
+function otherTimesLine(tr, { row }) {
+  const text = otherTimes(row);
+  const cell = () => html("td", { colspan: tr.cells.length }, html("div.pinned", {}, text));
+  return text !== "" && html("tr.other-times", {}, cell());
+}
+
 /** `columns` must include the strategy's. */
 function rowTable(label, columns, items, isOpen = () => false) {
   return table(label, columns, items, (tr, item) => {
     tr.classList.toggle("first", item.row === item.heat.rows[0]);
-    return item.row.status === "ok" && addDetails(tr, item, isOpen(item));
+    if (item.row.status !== "ok") return null;
+    return [otherTimesLine(tr, item), addDetails(tr, item, isOpen(item))];
   });
 }
 
@@ -98,16 +131,38 @@ function notesOf(items, namesOf) {
     ({ row }) => row.note,
   );
   const item = ([note, noted]) => html("li", {}, html("b", {}, listed(namesOf(noted))), ": ", note);
-  const ungated =
-    items.some(({ row }) => row.gated === false) &&
-    html(
-      "li",
-      {},
-      html("b", {}, "ungated"),
-      ": the work could not all be queued before the clock " +
-        "started, so the GPU time may include waiting for the host",
-    );
-  return html("ul.notes", {}, [...notes].map(item), ungated);
+  return html("ul.notes", {}, [...notes].map(item), timingNotes(items, namesOf));
+}
+
+/** Why rows are ungated, and what the figures of a row with two times are of. */
+function timingNotes(items, namesOf) {
+  const note = (noted, title, text) =>
+    noted.length > 0 && html("li", {}, html("b", {}, title), `: ${text}`);
+  const slowed = items.filter(({ row }) => row.gated_us != null);
+  const unqueued = items.filter(({ row }) => row.gated === false && row.gated_us == null);
+  const split = items.filter(({ row }) => row.other_gpu_us != null);
+  const ungated = (noted) =>
+    slowed.length > 0 ? `ungated (${listed(namesOf(noted))})` : "ungated";
+  return [
+    note(
+      unqueued,
+      ungated(unqueued),
+      "the work could not all be queued before the clock started, so the GPU time may include " +
+        "waiting for the host",
+    ),
+    note(
+      slowed,
+      ungated(slowed),
+      "the plan is slower when queued ahead behind the gate than a whole free run is, so the " +
+        "row’s figures are those of free runs",
+    ),
+    note(
+      split,
+      listed(namesOf(split)),
+      "the runs fall in two separate groups. The GPU time and any trace are of the first named, " +
+        "which is the slower unless that is rare",
+    ),
+  ];
 }
 
 /** One mix in one cache state. */
@@ -117,7 +172,12 @@ function strategyTable(heat) {
     strategyColumn,
     ...gpuTimeColumns(items),
     ...otherTimeColumns,
-    numberColumn("SMs idle", "first to last block", ({ row }) => percent(row.idle_pct)),
+    numberColumn(
+      "SMs idle",
+      "traced run",
+      ({ row }) => percent(row.idle_pct),
+      "From its first block to its last",
+    ),
     limitColumn,
   ];
   const isOpen = ({ row }) => row === bestRow(heat) && row.findings.length > 0;
@@ -125,6 +185,18 @@ function strategyTable(heat) {
   const strategies = (noted) => noted.map(({ row }) => row.strategy);
   return [rowTable(label, columns, items, isOpen), notesOf(items, strategies)];
 }
+
+/** The studies' columns that are worked out from other figures, and read from no clock. */
+const derivedColumns = new Set([
+  "gpu_us_each",
+  "hidden_limit_pct",
+  "hidden_pct",
+  "omp_slowdown_pct",
+  "over_bare_pct",
+  "submit_us_each",
+  "tb_per_s",
+  "tflop_per_s",
+]);
 
 /** The columns that only some tables have: first those of text, then those of numbers. */
 function ownColumns(items) {
@@ -138,7 +210,8 @@ function ownColumns(items) {
     const longest = greatest(
       own.map(([, value]) => (typeof value === "string" ? value.length : 0)),
     );
-    return { title: name, cell, kind: longest === 0 ? "number" : longest > 24 ? "prose" : "words" };
+    const kind = longest === 0 ? "number" : longest > 24 ? "prose" : "words";
+    return { title: name, unit: derivedColumns.has(name) && "derived", cell, kind };
   });
   return [false, true].map((numbers) =>
     columns.filter(({ kind }) => (kind === "number") === numbers),
