@@ -37,10 +37,6 @@ struct SharedOf<B, true> {
   using Shared = B::Shared;
 };
 
-__device__ inline void store_relaxed(std::uint64_t* address, std::uint64_t value) {
-  asm volatile("st.relaxed.cta.global.u64 [%0], %1;" : : "l"(address), "l"(value));
-}
-
 /// A body that runs B and records each block's SM, start and end.
 template <Body B>
 struct Traced : SharedOf<B> {
@@ -53,18 +49,14 @@ struct Traced : SharedOf<B> {
   __device__ void operator()(const Context& context, SharedMemory&... shared) const {
     __builtin_assume(__isGlobal(records));
     const uint3 index = context.block_idx;
-    BlockRecord& record =
-        records[(((index.z * context.grid_dim.y) + index.y) * context.grid_dim.x) + index.x];
-    const std::uint64_t start_ns = global_time_ns();
-    if (threadIdx.x == 0) {  // A fused launch has one dimension.
-      const auto high_ns = static_cast<std::uint32_t>(start_ns >> 32);
-      *reinterpret_cast<uint2*>(&record) = {static_cast<std::uint32_t>(start_ns),
-                                            (high_ns << 16) + sm_id()};
-    }
+    BlockRecord* const record =
+        records + ((((index.z * context.grid_dim.y) + index.y) * context.grid_dim.x) + index.x);
+    const auto start_steps =
+        static_cast<std::uint32_t>(global_time_ns() >> BlockRecord::start_shift);
     body(context, shared...);
-    // A closing barrier would hang a body whose threads return early. So each warp stores the time
-    // as it leaves, and the last store stands.
-    store_relaxed(&record.end_ns, global_time_ns());
+    // No closing barrier, which would hang a body whose threads return early.
+    const std::uint64_t start_and_sm = (std::uint64_t{sm_id()} << 32) | start_steps;
+    *reinterpret_cast<ulonglong2*>(record) = {start_and_sm, global_time_ns()};  // As one store.
   }
 };
 

@@ -287,9 +287,10 @@ void Round::trace(const Winner& winner) {
   const Mix& mix = context_.memory.mix();
   const Tracer tracer(context_.memory, *winner.code, context_.stream, autotuner_.device_.sm_count);
   Row& row = winner.measurement->row;
+  StoppingRule stopping = context_.stopping;
+  stopping.max_seconds /= 8;
   TracedRun traced = named("trace " + winner.label, [&] {
-    return tracer.trace(plan, winner.source, row.times.value_or(Times{}), testbed_,
-                        context_.stopping.max_seconds / 2);
+    return tracer.trace(plan, row.times.value_or(Times{}), testbed_, stopping);
   });
   if (const std::vector<std::size_t>& granted = winner.set_ups.granted_sms(); !granted.empty()) {
     const std::vector<std::size_t> used = check_disjoint(mix, plan, traced.trace, granted);

@@ -33,10 +33,8 @@ void add_speedups(std::span<Measurement> measurements) {
 std::vector<std::vector<Samples>> sample_repeatedly(
     std::span<const std::function<Sample()>> sources, const Settings& settings) {
   std::vector<std::vector<Samples>> result(sources.size());
-  StoppingRule rule = settings.stopping;
-  rule.fewest_rounds = std::max(rule.fewest_rounds, settings.set_ups);
   for (std::size_t repetition = 0; repetition < settings.repetitions; ++repetition) {
-    std::vector<Samples> series = sample_in_turns(sources, rule);
+    std::vector<Samples> series = sample_in_turns(sources, settings.stopping);
     for (std::size_t i = 0; i < sources.size(); ++i) result[i].push_back(std::move(series[i]));
   }
   return result;

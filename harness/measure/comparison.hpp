@@ -41,7 +41,7 @@ struct Settings {
 };
 
 /// For the programs and for fatkernel::compare.
-inline constexpr std::size_t default_set_ups = 8;
+inline constexpr std::size_t default_set_ups = 12;
 
 inline constexpr const char* shared_context_note =
     "it shared a context with plans that change streams, which slows every dependent launch";

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <map>
 #include <numeric>
 #include <optional>
 #include <random>
@@ -34,33 +33,24 @@ std::vector<double> values_of(std::span<const Sample> samples, Field field) {
 /// Of the samples that rank from `first` to before `last` by that field.
 Summary summarize_ranks(Samples samples, Field field, std::size_t first, std::size_t last) {
   std::ranges::sort(samples, {}, field);
-  std::map<std::size_t, std::vector<double>> by_set_up;
+  std::vector<std::vector<double>> by_set_up(std::ranges::max(samples, {}, &Sample::set_up).set_up +
+                                             1);
   for (std::size_t i = first; i < last; ++i)
     by_set_up[samples[i].set_up].push_back(samples[i].*field);
-  std::vector<std::vector<double>> groups;
-  groups.reserve(by_set_up.size());
-  for (auto& [set_up, values] : by_set_up) groups.push_back(std::move(values));
-  return summarize_groups(groups);
+  std::erase(by_set_up, std::vector<double>());
+  return summarize_groups(by_set_up);
 }
 
 }  // namespace
 
-bool StoppingRule::done(std::span<const Samples> series, double elapsed_seconds) const {
-  return std::ranges::all_of(series, [&](const Samples& all) {
-    const Samples samples = timed_like_the_last(all);
-    if (samples.size() >= fewest_rounds && elapsed_seconds >= max_seconds) return true;
-    if (samples.size() < std::max(min_rounds, fewest_rounds)) return false;
-    // More samples do not narrow what the set-ups differ by, so each counts from its own median.
-    std::map<std::size_t, std::vector<double>> by_set_up;
-    for (const Sample& sample : samples) by_set_up[sample.set_up].push_back(sample.gpu_us);
-    std::vector<double> deviations_us;
-    for (const auto& [set_up, times_us] : by_set_up) {
-      const double median_us = quantile(times_us, 0.5);
-      for (const double us : times_us) deviations_us.push_back(us - median_us);
-    }
-    const double median_us = quantile(values_of(samples, &Sample::gpu_us), 0.5);
-    return summarize(deviations_us).noise <= std::max(noise_share * median_us, noise_floor_us);
-  });
+bool StoppingRule::done(const Samples& all, double elapsed_seconds) const {
+  constexpr std::size_t fewest_samples = 5;
+  const Samples samples = timed_like_the_last(all);
+  if (samples.size() < fewest_samples || samples.back().more_set_ups) return false;
+  if (elapsed_seconds >= max_seconds) return true;
+  if (samples.size() < min_rounds) return false;
+  const Summary gpu_us = summarize(values_of(samples, &Sample::gpu_us));
+  return gpu_us.noise <= std::max(noise_share * gpu_us.median, noise_floor_us);
 }
 
 std::vector<Samples> sample_in_turns(std::span<const SampleSource> sources,
@@ -70,10 +60,12 @@ std::vector<Samples> sample_in_turns(std::span<const SampleSource> sources,
   std::iota(order.begin(), order.end(), 0);
   std::mt19937 random(sources.size());  // Repeatable: the order need only be unbiased.
   const Stopwatch stopwatch;
-  do {
+  while (!order.empty()) {
     std::ranges::shuffle(order, random);
     for (const std::size_t source : order) series[source].push_back(sources[source]());
-  } while (!rule.done(series, stopwatch.seconds()));
+    const double seconds = stopwatch.seconds();
+    std::erase_if(order, [&](std::size_t source) { return rule.done(series[source], seconds); });
+  }
   return series;
 }
 

@@ -15,26 +15,27 @@ struct Sample {
   double wall_us = 0;
   double submit_us = 0;
   bool gated = true;
-  std::size_t set_up = 0;  ///< Which of its plan's set-ups it is of.
+  std::size_t set_up = 0;     ///< Which of its plan's set-ups it is of.
+  bool more_set_ups = false;  ///< Whether its source has yet to go through all of them once.
 };
 using Samples = std::vector<Sample>;
 using SampleSource = std::function<Sample()>;
 
 struct StoppingRule {
-  /// Sampling stops once there are this many rounds and every median is known to within
+  /// A source is done once it has this many samples and its median is known to within
   /// `noise_share` of itself or `noise_floor_us`, whichever is greater.
   std::size_t min_rounds = 31;
   double noise_share = 0.01;
-  double noise_floor_us = 0.25;  // Two of these make the least difference that is not a tie.
-  /// It stops regardless after this much wall time, once there are `fewest_rounds`.
+  double noise_floor_us = 0.1;
+  /// It is done regardless after this much wall time, though never before its fifth sample, nor
+  /// before it has sampled each of its set-ups.
   double max_seconds = 0.6;
-  std::size_t fewest_rounds = 5;
 
-  [[nodiscard]] bool done(std::span<const Samples> series, double elapsed_seconds) const;
+  [[nodiscard]] bool done(const Samples& samples, double elapsed_seconds) const;
 };
 
-/// Takes rounds of one sample from each source until the rule is met. Every round has a new order,
-/// and all sources stop together, so drift in clocks or temperature favours none.
+/// Takes rounds of one sample from each source that is not done. Every round has a new order, so
+/// drift in clocks or temperature favours none.
 std::vector<Samples> sample_in_turns(std::span<const SampleSource> sources,
                                      const StoppingRule& rule);
 
@@ -42,7 +43,7 @@ Samples pool(std::span<const Samples> series);
 
 /// Gated and ungated samples measure different things and are never pooled: a series that ends
 /// ungated keeps its ungated samples alone. If the GPU times fall in two modes, the figures are of
-/// the slower, unless that is rare. Each figure is the set-ups' medians, averaged. Requires at
+/// the slower, unless that is rare. The set-ups count alike. Requires at
 /// least one sample.
 Times summarize(const Samples& samples);
 

@@ -1,11 +1,13 @@
 #include "harness/measure/testbed.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/trace.hpp"
+#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 
@@ -117,20 +119,67 @@ void Testbed::SetUps::verify() const {
   testbed_->last_used_ = nullptr;
 }
 
-SampleSource Testbed::SetUps::source(bool gated) const {
-  gated = gated && !set_ups_.front().work.blocks_host;
-  return [set_ups = set_ups_, testbed = testbed_, gated, turn = std::size_t{0}]() mutable {
-    const std::size_t index = turn % set_ups.size();
-    const auto& [site, work] = set_ups[index];
-    const ContextScope scope(site->context);
-    // A first run loads modules, and the first after another context's finds the GPU's caches cold.
-    const bool is_switch = std::exchange(testbed->last_used_, site) != site;
-    if (turn++ == 0 || is_switch || set_ups.size() > 1) (void)site->timer.run_freely(work.queue);
-    Sample sample = site->timer.sample(work.queue, gated);
-    sample.set_up = index;
-    gated = sample.gated;
+class Testbed::SetUps::Sampler {
+ public:
+  Sampler(SetUps set_ups, bool gated, std::function<void(const Sample&)> after_each)
+      : all_(std::move(set_ups)), gated_(gated), after_each_(std::move(after_each)) {}
+
+  Sample operator()() {
+    if (taken_.empty()) visit_next();
+    Sample sample = taken_.front();
+    taken_.pop_front();
+    const std::size_t count = all_.set_ups_.size();
+    sample.more_set_ups = visits_ < count || (visits_ == count && !taken_.empty());
     return sample;
-  };
+  }
+
+ private:
+  /// A first run loads modules, and a plan of many launches reaches its steady time only after
+  /// about eight runs in a row. Returns the time of the last.
+  static double warm_up(const SetUp& set_up, int most_runs) {
+    constexpr double longest_us = 10'000;
+    const Stopwatch stopwatch;
+    Sample last;
+    do {
+      last = set_up.site->timer.run_freely(set_up.work.queue);
+    } while (--most_runs > 0 &&
+             stopwatch.microseconds() < std::min(12 * last.submit_us, longest_us));
+    return last.wall_us;
+  }
+
+  void visit_next() {
+    const std::size_t count = all_.set_ups_.size();
+    const std::size_t index = visits_ % count;
+    const SetUp& set_up = all_.set_ups_[index];
+    const ContextScope scope(set_up.site->context);
+    const bool is_switch = std::exchange(all_.testbed_->last_used_, set_up.site) != set_up.site;
+    // A race has one set-up of each of many plans, and takes them a sample at a time.
+    std::size_t samples = 1;
+    if (count > 1) {
+      constexpr double burst_us = 4'000;
+      samples = std::clamp<std::size_t>(std::llround(burst_us / warm_up(set_up, 10)), 1, 4);
+    } else if (visits_ == 0 || is_switch) {
+      warm_up(set_up, 1);
+    }
+    ++visits_;
+    while (taken_.size() < samples) {
+      Sample& sample = taken_.emplace_back(set_up.site->timer.sample(set_up.work.queue, gated_));
+      sample.set_up = index;
+      gated_ = sample.gated;
+      if (after_each_) after_each_(sample);
+    }
+  }
+
+  SetUps all_;
+  bool gated_;
+  std::function<void(const Sample&)> after_each_;
+  std::size_t visits_ = 0;
+  std::deque<Sample> taken_;
+};
+
+SampleSource Testbed::SetUps::source(bool gated,
+                                     std::function<void(const Sample&)> after_each) const {
+  return Sampler(*this, gated && !set_ups_.front().work.blocks_host, std::move(after_each));
 }
 
 Sample Testbed::SetUps::run_freely() const {

@@ -34,8 +34,10 @@ class Testbed {
    public:
     /// Runs each of them and checks its outputs. Throws WrongResultError.
     void verify() const;
-    /// Each sample is of the next set-up. Unless `gated`, they are all of free runs.
-    [[nodiscard]] SampleSource source(bool gated = true) const;
+    /// Goes round the set-ups, and takes a few samples in a row of each once it is warm. Unless
+    /// `gated`, they are of free runs. `after_each` is called right after the sample's own run.
+    [[nodiscard]] SampleSource source(bool gated = true,
+                                      std::function<void(const Sample&)> after_each = {}) const;
     /// One run of the first, as Timer::run_freely.
     [[nodiscard]] Sample run_freely() const;
     [[nodiscard]] const std::vector<std::size_t>& granted_sms() const {
@@ -48,6 +50,8 @@ class Testbed {
       Site* site;
       ReadyPlan work;
     };
+
+    class Sampler;
 
     Testbed* testbed_ = nullptr;
     std::vector<SetUp> set_ups_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <functional>
 #include <limits>
 #include <map>
 #include <span>
@@ -21,17 +20,6 @@
 
 namespace fatkernel {
 namespace {
-
-/// When a block started and ended, counted from a reading of the same clock within a day of it.
-std::pair<std::int64_t, std::int64_t> times_ns(const BlockRecord& record, std::uint64_t origin_ns) {
-  const auto since_origin = [&](std::uint64_t ns) {
-    constexpr int unknown_bits = 64 - BlockRecord::start_bits;
-    return static_cast<std::int64_t>((ns - origin_ns) << unknown_bits) >> unknown_bits;
-  };
-  const std::int64_t start_ns = since_origin(record.start_ns());
-  return {start_ns,
-          record.end_ns == 0 ? start_ns : std::max(since_origin(record.end_ns), start_ns)};
-}
 
 /// Reads when each step of a traced run took place: a kernel from its blocks' records, and anything
 /// else from two events around it. The arguments must outlive it.
@@ -104,9 +92,8 @@ Timeline StepClock::read(std::span<const BlockRecord> records, cudaStream_t stre
     span.start_ns = std::numeric_limits<std::uint64_t>::max();
     for (const TaskId task : step.tasks) {
       for (const BlockRecord& block : blocks_of[task]) {
-        const auto [start_ns, end_ns] = times_ns(block, origin_ns);
-        span.start_ns = std::min<std::uint64_t>(span.start_ns, start_ns);
-        span.end_ns = std::max<std::uint64_t>(span.end_ns, end_ns);
+        span.start_ns = std::min(span.start_ns, block.start_ns() - origin_ns);
+        span.end_ns = std::max(span.end_ns, block.end_ns - origin_ns);
       }
     }
     span.ready_ns = span.start_ns;
@@ -120,7 +107,6 @@ class Records {
  public:
   Records(const Mix& mix, cudaStream_t stream)
       : stream_(stream), bytes_(Tracer::scratch_bytes(mix)), storage_(allocate(bytes_)) {
-    // Once is enough: a later run overwrites each start, and its ends are later.
     queue_zeros(storage_.get(), bytes_, stream);
   }
 
@@ -152,8 +138,8 @@ std::size_t Tracer::scratch_bytes(const Mix& mix) {
   return blocks * sizeof(BlockRecord);
 }
 
-TracedRun Tracer::trace(const Plan& plan, const SampleSource& untraced, const Times& reported,
-                        Testbed& testbed, double max_seconds) const {
+TracedRun Tracer::trace(const Plan& plan, const Times& reported, Testbed& testbed,
+                        const StoppingRule& stopping) const {
   const Mix& mix = memory_.mix();
   if (scratch_bytes(mix) == 0) return {};
   const Records records(mix, stream_);
@@ -170,37 +156,29 @@ TracedRun Tracer::trace(const Plan& plan, const SampleSource& untraced, const Ti
     };
     return work;
   };
-  const std::size_t count = testbed.set_ups();
-  const Testbed::SetUps set_ups = testbed.set_up(plan, code_, ready, count);
+  const Testbed::SetUps set_ups = testbed.set_up(plan, code_, ready, testbed.set_ups());
   set_ups.verify();
 
   std::vector<std::vector<BlockRecord>> runs;
   std::vector<Timeline> timelines;
-  const SampleSource traced = set_ups.source(reported.gated);
-  const auto traced_and_kept = [&] {
-    const Sample sample = traced();
+  const auto keep = [&](const Sample& sample) {
     runs.push_back(records.fetch());
     timelines.push_back(clocks.empty() ? Timeline()
                                        : clocks[sample.set_up].read(runs.back(), stream_));
-    return sample;
   };
-  const std::vector<SampleSource> sources = {std::cref(untraced), traced_and_kept};
-  const std::size_t rounds = std::max<std::size_t>(count, 7);
-  const std::vector<Samples> series =
-      sample_in_turns(sources, {.min_rounds = 3 * rounds,
-                                .noise_share = 1,
-                                .max_seconds = max_seconds,
-                                .fewest_rounds = reported.other_mode ? 2 * rounds : rounds});
+  const std::vector sources = {set_ups.source(reported.gated, keep)};
+  const Samples samples = sample_in_turns(sources, stopping).front();
 
-  const Times without = summarize(in_reported_mode(series[0], reported));
-  const Times with = summarize(in_reported_mode(series[1], reported));
-  const auto typical = std::ranges::min_element(series[1], {}, [&](const Sample& sample) {
-    return std::abs(sample.gpu_us - with.gpu_us.median);
-  });
-  TracedRun result{read_records(mix, runs[typical - series[1].begin()], sm_count_), {}};
-  result.trace.timeline = std::move(timelines[typical - series[1].begin()]);
-  if (with.gated == without.gated) {
-    result.overhead_pct = 100 * ((with.gpu_us.median / without.gpu_us.median) - 1);
+  const Times times = summarize(in_reported_mode(samples, reported));
+  const auto typical =
+      std::ranges::min_element(
+          samples, {},
+          [&](const Sample& sample) { return std::abs(sample.gpu_us - times.gpu_us.median); }) -
+      samples.begin();
+  TracedRun result{read_records(mix, runs[typical], sm_count_), {}};
+  result.trace.timeline = std::move(timelines[typical]);
+  if (times.gated == reported.gated) {
+    result.overhead_pct = 100 * ((times.gpu_us.median / reported.gpu_us.median) - 1);
   }
   return result;
 }
@@ -230,10 +208,7 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
 Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count) {
   Trace trace{.sm_count = sm_count, .kernels = {}, .tasks = {}};
   if (records.empty()) return trace;
-  const auto since_first = [&](const BlockRecord& one) {
-    return times_ns(one, records.front().start_ns()).first;
-  };
-  const std::uint64_t origin_ns = std::ranges::min(records, {}, since_first).start_ns();
+  const std::uint64_t origin_ns = std::ranges::min(records, {}, &BlockRecord::start_ns).start_ns();
   std::map<std::string, std::size_t> kernel_ids;
   auto record = records.begin();
   for (const Task& task : mix.tasks) {
@@ -242,13 +217,12 @@ Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::si
     if (is_new) trace.kernels.push_back(kernel->first);
     std::vector<Interval>& blocks = trace.tasks.emplace_back(TracedTask{task.name, {}}).blocks;
     for (; blocks.size() < task.blocks(); ++record) {
-      if (record->start_ns() == 0) {
+      if (record->end_ns == 0) {
         throw WrongResultError(
             fmt::format("task {}: block {} left no trace record", task.name, blocks.size()));
       }
-      const auto [start_ns, end_ns] = times_ns(*record, origin_ns);
-      blocks.push_back({kernel->second, record->sm, static_cast<std::uint64_t>(start_ns),
-                        static_cast<std::uint64_t>(end_ns)});
+      blocks.push_back(
+          {kernel->second, record->sm, record->start_ns() - origin_ns, record->end_ns - origin_ns});
     }
   }
   return trace;

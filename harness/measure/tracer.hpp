@@ -25,10 +25,10 @@ class Tracer {
   Tracer(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
          std::size_t sm_count);
 
-  /// Verifies the traced form of `plan` and times it in turns with `untraced`, whose times are
-  /// `reported`. Returns the trace of a typical run of that mode. Throws WrongResultError.
-  [[nodiscard]] TracedRun trace(const Plan& plan, const SampleSource& untraced,
-                                const Times& reported, Testbed& testbed, double max_seconds) const;
+  /// Verifies the traced form of `plan` and times it in the way that gave the `reported` times.
+  /// Returns the trace of a typical run of that mode. Throws WrongResultError.
+  [[nodiscard]] TracedRun trace(const Plan& plan, const Times& reported, Testbed& testbed,
+                                const StoppingRule& stopping) const;
 
   /// Runs the tasks one by one, warm, and reads how long each took. Only kernels get times.
   [[nodiscard]] std::vector<TaskTiming> time_tasks() const;
@@ -43,8 +43,8 @@ class Tracer {
   std::size_t sm_count_;
 };
 
-/// Makes a trace from one record per block, in task order. A block whose threads all ended inside a
-/// called function gets no length. Throws WrongResultError if a block left no record.
+/// Makes a trace from one record per block, in task order. Throws WrongResultError if a block left
+/// no record.
 Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count);
 
 }  // namespace fatkernel

@@ -72,17 +72,18 @@ struct Prologue {
   }
 };
 
-/// What a traced block writes, each half with one store. Times are readings of %globaltimer.
+/// Each warp of a traced block stores this as it leaves, and the last store stands. Until then it
+/// holds its start in one register. Times are readings of %globaltimer.
 struct alignas(16) BlockRecord {
-  static constexpr int start_bits = 48;  ///< That many nanoseconds are three days.
+  static constexpr int start_shift = 5;  ///< The clock's step is at least 32 ns.
 
-  std::uint32_t start_low_ns;
-  std::uint16_t sm;
-  std::uint16_t start_high_ns;
-  std::uint64_t end_ns;  ///< Each warp overwrites it as it leaves.
+  std::uint32_t start_steps;  ///< The low bits, which serve for blocks of up to 137 s.
+  std::uint32_t sm;
+  std::uint64_t end_ns;
 
   [[nodiscard]] std::uint64_t start_ns() const {
-    return (std::uint64_t{start_high_ns} << 32) | start_low_ns;
+    const auto steps = static_cast<std::uint32_t>((end_ns >> start_shift) - start_steps);
+    return end_ns - (std::uint64_t{steps} << start_shift);
   }
 };
 

@@ -39,25 +39,23 @@ Summary summarize(std::vector<double> samples) {
 
 Summary summarize_groups(const std::vector<std::vector<double>>& groups) {
   std::vector<double> all;
-  std::vector<double> medians;
-  for (const std::vector<double>& group : groups) {
-    all.insert(all.end(), group.begin(), group.end());
-    medians.push_back(quantile(group, 0.5));
-  }
+  for (const std::vector<double>& group : groups) all.insert(all.end(), group.begin(), group.end());
   Summary summary = summarize(all);
   if (groups.size() == 1) return summary;
 
-  // A trimmed mean, with the standard error that its winsorised values give.
-  std::ranges::sort(medians);
-  const std::size_t cut = medians.size() >= 5 ? 1 : 0;
-  const std::span kept = std::span(medians).subspan(cut, medians.size() - (2 * cut));
-  const auto count = static_cast<double>(kept.size());
-  summary.median = std::reduce(kept.begin(), kept.end()) / count;
-  double squares = 0;
-  for (const double median : medians) {
-    squares += std::pow(std::clamp(median, kept.front(), kept.back()) - summary.median, 2);
+  const double least = quantile(all, 0.1);
+  const double most = quantile(all, 0.9);
+  std::vector<double> means;
+  for (const std::vector<double>& group : groups) {
+    double sum = 0;
+    for (const double sample : group) sum += std::clamp(sample, least, most);
+    means.push_back(sum / static_cast<double>(group.size()));
   }
-  const double students_t = 1.96 + (2.4 / (count - 1)) + (3 / std::pow(count - 1, 2));
+  const auto count = static_cast<double>(means.size());
+  summary.median = std::reduce(means.begin(), means.end()) / count;
+  double squares = 0;
+  for (const double mean : means) squares += std::pow(mean - summary.median, 2);
+  const double students_t = 1.96 + (2.4 / (count - 1)) + (3 / std::pow(count - 1, 2));  // Nearly.
   summary.noise = students_t * std::sqrt(squares / (count * (count - 1)));
   return summary;
 }

@@ -21,9 +21,10 @@ double quantile(std::vector<double> samples, double share);
 /// Requires at least one sample.
 Summary summarize(std::vector<double> samples);
 
-/// For samples in groups that each have a level of their own, such as a plan's set-ups. `median` is
-/// the mean of the groups' medians, without the highest and lowest of five or more, and `noise`
-/// also covers how far those differ. Requires at least one group, and a sample in each.
+/// For samples in groups that each have a level of their own, such as a plan's set-ups. A median of
+/// them all would jump from one level to another. So `median` is the mean of the groups' means,
+/// with each sample held between the 10th and 90th percentiles, and `noise` is how well the groups
+/// agree. One group gives what `summarize` does. Requires at least one group, and a sample in each.
 Summary summarize_groups(const std::vector<std::vector<double>>& groups);
 
 /// If the times fall in two modes, how many are in the lower. Each mode must have a tenth of the

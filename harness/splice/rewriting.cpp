@@ -11,7 +11,8 @@
 namespace fatkernel::ptx {
 namespace {
 
-static_assert(prefetches_per_task == 4 && sizeof(Prefetch) == 16 && sizeof(BlockRecord) == 16,
+static_assert(prefetches_per_task == 4 && sizeof(Prefetch) == 16 && sizeof(BlockRecord) == 16 &&
+                  BlockRecord::start_shift == 5,
               "snippets.ptx.in has these numbers");
 
 std::map<std::string_view, std::string_view> read_snippets() {
@@ -63,9 +64,7 @@ std::vector<std::string> declarators_of(const std::vector<AddedParameter>& param
 std::string snippets(std::initializer_list<std::string_view> names) {
   static const std::map<std::string_view, std::string_view> all = read_snippets();
   std::string text;
-  for (const std::string_view name : names)
-    text +=
-        all.at(name == "trace_end" && getenv("FK_FIRST") ? "trace_end_first" : name);  // TEMPORARY
+  for (const std::string_view name : names) text += all.at(name);
   return text;
 }
 

@@ -99,7 +99,7 @@ std::string print_wait(Variant variant) {
   if (variant.queue) text += snippets({"await_tasks"});
   if (variant.coarse && !variant.fetches_ahead) text += "fk$turn:\n";
   if (variant.fetches_ahead) text += snippets({"later_block", "prefetch"});
-  if (variant.traced) text += snippets({"trace_of_task", "is_first_thread", "trace_start"});
+  if (variant.traced) text += snippets({"trace_of_task", "trace_start"});
   return text;
 }
 

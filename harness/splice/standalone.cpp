@@ -69,6 +69,12 @@ std::string print_helpers(const KernelFacts& kernel, Variant variant) {
   return prototypes + definitions;
 }
 
+bool exits_in_helper(const KernelFacts& kernel) {
+  return std::ranges::any_of(std::span(kernel.functions).subspan(1), [](const Function* helper) {
+    return std::ranges::any_of(helper->body, [](const Statement& one) { return one.is("exit"); });
+  });
+}
+
 std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
   const Function& entry = *kernel.facts->functions.front();
   const std::vector<std::string> parameters =
@@ -87,7 +93,10 @@ std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
         with_table_loads(snippets({"table_in_parameters", "this_block", "prefetch"}), "ld.param");
   }
   if (variant.prologue && variant.traced) text += snippets({"wait_first"});
-  if (variant.traced) text += snippets({"trace_of_launch", "is_first_thread", "trace_start"});
+  if (variant.traced) text += snippets({"trace_start"});
+  // A block that never gets to the end still leaves a record, of no length.
+  if (variant.traced && exits_in_helper(*kernel.facts))
+    text += snippets({"trace_of_launch", "trace_end"});
   text += fmt::format("{{\n{}}}\nfk$leave:\n", print_body(*kernel.facts, entry, variant));
   // Worked out again, so that no register holds it throughout the kernel.
   if (variant.traced) text += snippets({"own_block", "trace_of_launch", "trace_end"});

@@ -15,24 +15,24 @@ Samples noisy(std::size_t count) {
   return samples;
 }
 
-TEST(StoppingRule, StopsWhenEverySeriesIsQuiet) {
+TEST(StoppingRule, StopsWhenASeriesIsQuiet) {
   const StoppingRule rule;
-  EXPECT_FALSE(rule.done(std::vector<Samples>{steady(30)}, 0));
-  EXPECT_TRUE(rule.done(std::vector<Samples>{steady(31)}, 0));
-  EXPECT_FALSE(rule.done(std::vector<Samples>{steady(31), noisy(31)}, 0));
-  EXPECT_TRUE(rule.done(std::vector<Samples>{steady(3100), noisy(3100)}, 0));
+  EXPECT_FALSE(rule.done(steady(30), 0));
+  EXPECT_TRUE(rule.done(steady(31), 0));
+  EXPECT_FALSE(rule.done(noisy(31), 0));
+  EXPECT_TRUE(rule.done(noisy(3100), 0));
 }
 
 TEST(StoppingRule, TheWallTimeCapOverridesNoiseButLeavesFiveSamples) {
   const StoppingRule rule{.max_seconds = 2};
-  EXPECT_FALSE(rule.done(std::vector<Samples>{noisy(10)}, 1.9));
-  EXPECT_TRUE(rule.done(std::vector<Samples>{noisy(5)}, 2));
-  EXPECT_FALSE(rule.done(std::vector<Samples>{noisy(4)}, 100));
+  EXPECT_FALSE(rule.done(noisy(10), 1.9));
+  EXPECT_TRUE(rule.done(noisy(5), 2));
+  EXPECT_FALSE(rule.done(noisy(4), 100));
 }
 
 TEST(StoppingRule, ASeriesThatTurnsUngatedStartsItsCountAgain) {
-  std::vector<Samples> series = {steady(40)};
-  series[0].back().gated = false;
+  Samples series = steady(40);
+  series.back().gated = false;
   EXPECT_FALSE(StoppingRule().done(series, 0));
   EXPECT_FALSE(StoppingRule().done(series, 100));
 }

@@ -23,9 +23,10 @@ class TracerGpu : public GpuTest {
     Testbed testbed(memory, code, verifier, timer);
     std::vector<std::pair<Plan, Trace>> result;
     for (const Plan& plan : all_plans(builder.mix, code)) {
-      const ReadyPlan work = prepare(plan, memory, code);
-      verifier.verify(work);
-      result.emplace_back(plan, tracer.trace(plan, timer.source(work), {}, testbed, 0.02).trace);
+      verifier.verify(prepare(plan, memory, code));
+      result.emplace_back(
+          plan,
+          tracer.trace(plan, {.gpu_us = {1}}, testbed, {.min_rounds = 7, .noise_share = 1}).trace);
     }
     return result;
   }

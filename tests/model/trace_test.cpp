@@ -54,12 +54,12 @@ TEST(Trace, RecordsAreAssignedToTasksAndCountFromTheFirstStart) {
   builder.bias_add(2048);
   builder.mix.tasks.push_back({"library", LibraryCall()});
   builder.triad(1);
-  std::vector<BlockRecord> records = {{1100, 3, 0, 1200}, {1000, 4, 0, 1300}, {1500, 3, 0, 1600}};
+  std::vector<BlockRecord> records = {{35, 3, 1216}, {32, 4, 1344}, {48, 3, 1600}};
   const Trace trace = read_records(builder.mix, records, 8);
   EXPECT_THAT(trace.kernels, ElementsAre("bias_add", "triad"));
   ASSERT_EQ(trace.tasks.size(), 2U);
-  EXPECT_THAT(trace.tasks[0].blocks, ElementsAre(Interval{0, 3, 100, 200}, Interval{0, 4, 0, 300}));
-  EXPECT_THAT(trace.tasks[1].blocks, ElementsAre(Interval{1, 3, 500, 600}));
+  EXPECT_THAT(trace.tasks[0].blocks, ElementsAre(Interval{0, 3, 96, 192}, Interval{0, 4, 0, 320}));
+  EXPECT_THAT(trace.tasks[1].blocks, ElementsAre(Interval{1, 3, 512, 576}));
   records[1] = {};
   EXPECT_THAT([&] { read_records(builder.mix, records, 8); },
               throws<WrongResultError>("bias_add[0]: block 1 left no trace record"));
