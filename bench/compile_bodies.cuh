@@ -53,10 +53,10 @@ struct Traced : SharedOf<B> {
         records + ((((index.z * context.grid_dim.y) + index.y) * context.grid_dim.x) + index.x);
     const auto start_steps =
         static_cast<std::uint32_t>(global_time_ns() >> BlockRecord::start_shift);
+    if (threadIdx.x == 0) *reinterpret_cast<uint2*>(record) = {start_steps, sm_id()};  // One store.
     body(context, shared...);
     // No closing barrier, which would hang a body whose threads return early.
-    const std::uint64_t start_and_sm = (std::uint64_t{sm_id()} << 32) | start_steps;
-    *reinterpret_cast<ulonglong2*>(record) = {start_and_sm, global_time_ns()};  // As one store.
+    record->end_ns = global_time_ns();
   }
 };
 

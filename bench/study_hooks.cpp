@@ -5,7 +5,6 @@
 #include "bench/overlap_baselines.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
-#include "harness/support/stopwatch.hpp"  // TEMPORARY
 
 namespace fatkernel::bench {
 namespace {
@@ -35,7 +34,6 @@ void follow_up(Round& round, const FollowUp& hook) {
 }
 
 void measure_with_hooks(const StudySettings& settings, Round& round) {
-  const Stopwatch w;  // TEMPORARY
   OverlapBaselines baselines(round.context());
   std::erase_if(round.winners(), [&](const Round::Winner& winner) {
     if (!settings.baselines_of) return false;
@@ -49,9 +47,7 @@ void measure_with_hooks(const StudySettings& settings, Round& round) {
     }
   });
   const std::vector<std::vector<Samples>> series = round.time(baselines.sources());
-  const double t1 = w.seconds();  // TEMPORARY
   round.diagnose();
-  fmt::print(stderr, "T {:.2f} {:.2f}\n", t1, w.seconds() - t1);  // TEMPORARY
   baselines.report(series);
   if (settings.follow_up) follow_up(round, settings.follow_up);
 }

@@ -5,9 +5,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>) # The tests build faster, and run fast enough.
 
 # GPU tests share the GPU. Those with KnownAnswer in their name time work or count free memory, so
-# each of them runs alone.
+# each of them runs alone. Each set-up takes a context, which is too much for many tests at once.
 function(discover_gpu_tests program)
-  set(options NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu TIMEOUT 300)
+  set(options NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES LABELS gpu TIMEOUT 300
+    ENVIRONMENT FATKERNEL_SET_UPS=1)
   gtest_discover_tests(${program} TEST_FILTER -*KnownAnswer* ${options})
   gtest_discover_tests(${program} TEST_FILTER *KnownAnswer* ${options} RUN_SERIAL ON)
 endfunction()

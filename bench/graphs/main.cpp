@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <system_error>
@@ -18,6 +19,8 @@
 
 #include "bench/graphs/graph_trial.hpp"
 #include "bench/graphs/random_trials.hpp"
+#include "harness/model/errors.hpp"
+#include "harness/runtime/contexts.hpp"
 #include "harness/runtime/device.hpp"
 #include "tools/common/console.hpp"
 #include "tools/common/flags.hpp"
@@ -99,14 +102,27 @@ class SharedLine {
   void* text_;
 };
 
+/// Measuring the GPU uses up half of the plain launches that a context takes to become slow, so the
+/// graphs get a context of their own.
+template <class Measure>
+auto in_new_context(Measure measure) {
+  const std::unique_ptr<PrivateContext> context = PrivateContext::create();
+  if (!context)
+    throw NoGpuError("the driver gives no second context, as in exclusive compute mode");
+  const ContextScope scope(context->handle());
+  return measure();
+}
+
 ExitCode measure(const Example& example, const Request& request, SharedLine& line) {
   const DeviceSpec device = open_device(request.run.device);
   line.set(format_graph_row({.program = example.name, .device = device.name}));
   const Watchdog watchdog = frontend::start_watchdog(request.run.timeout_seconds);
-  return run_trial(example.name, example.make(), device,
-                   {.row = [&](const GraphRow& row) { line.set(format_graph_row(row)); },
-                    .report = [](const std::string& text) { std::fputs(text.c_str(), stderr); },
-                    .compare_folder = request.compare_folder});
+  return in_new_context([&] {
+    return run_trial(example.name, example.make(), device,
+                     {.row = [&](const GraphRow& row) { line.set(format_graph_row(row)); },
+                      .report = [](const std::string& text) { std::fputs(text.c_str(), stderr); },
+                      .compare_folder = request.compare_folder});
+  });
 }
 
 /// A fault on the GPU lasts until its process ends, so each program gets a process. CUDA does not
@@ -131,7 +147,7 @@ ExitCode run(const Request& request) {
   if (request.random_graphs > 0) {
     const DeviceSpec device = open_device(request.run.device);
     const Watchdog watchdog = frontend::start_watchdog(request.run.timeout_seconds);
-    run_random_trials(request.first_seed, request.random_graphs, device);
+    in_new_context([&] { run_random_trials(request.first_seed, request.random_graphs, device); });
     return ExitCode::success;
   }
   ExitCode worst = ExitCode::success;

@@ -1,5 +1,6 @@
 // Can using many streams slow my graphs? A chain of small kernels is timed in a new context, then
-// that context does something else with streams, and the chain is timed again.
+// that context does something else with streams, and the chain is timed again. The gate has by then
+// had more than eight plain launches on the first stream.
 #include <memory>
 #include <utility>
 #include <vector>
@@ -20,14 +21,10 @@ void add_chain(MixBuilder& builder, const DeviceSpec& /*device*/) {
   for (int i = 1; i < chain_length; ++i) end = builder.bias_add(end);
 }
 
-/// An empty kernel on a second stream and then on `own`, which are two changes of stream a round.
-template <int changes>
-void alternate(cudaStream_t own) {
-  const Stream other = make_stream();
-  for (int round = 0; round < changes / 2; ++round) {
-    launch_empty(other.get());
-    launch_empty(own);
-  }
+template <int launches>
+void use_second_stream(cudaStream_t /*own*/) {
+  const Stream second = make_stream();
+  for (int i = 0; i < launches; ++i) launch_empty(second.get());
 }
 
 /// The streams are used one at a time, and destroyed.
@@ -49,28 +46,28 @@ void launch_graphs_on_streams(cudaStream_t own) {
   use_new_streams<40>(own);
 }
 
-void change_streams_elsewhere(cudaStream_t /*own*/) {
+void use_streams_elsewhere(cudaStream_t /*own*/) {
   const std::unique_ptr<PrivateContext> other = PrivateContext::create();
   if (!other) throw UnsupportedError("the driver gives no third context");
   const ContextScope scope(other->handle());
-  alternate<100>(other->stream());
-  check(cudaDeviceSynchronize(), "running empty kernels");
+  use_new_streams<40>(other->stream());
 }
 
-void change_and_then_stay(cudaStream_t own) {
-  alternate<100>(own);
+void use_two_and_then_one(cudaStream_t own) {
+  use_second_stream<8>(own);
   for (int i = 0; i < 20; ++i) stay_on_one_stream(own);
 }
 
 constexpr std::pair<const char*, void (*)(cudaStream_t)> histories[] = {
     {"one_stream", stay_on_one_stream},
-    {"changes14", alternate<14>},
-    {"changes16", alternate<16>},
-    {"changes1000", alternate<1000>},
+    {"second_stream7", use_second_stream<7>},
+    {"second_stream8", use_second_stream<8>},
+    {"new_streams7", use_new_streams<7>},
+    {"new_streams8", use_new_streams<8>},
     {"new_streams40", use_new_streams<40>},
     {"graphs_on_streams40", launch_graphs_on_streams},
-    {"other_context", change_streams_elsewhere},
-    {"then_one_stream", change_and_then_stay}};
+    {"other_context", use_streams_elsewhere},
+    {"then_one_stream", use_two_and_then_one}};
 
 void time_before_and_after(const MeasurementContext& context, const Subject& subject) {
   const std::unique_ptr<PrivateContext> fresh = PrivateContext::create();

@@ -145,7 +145,8 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   // may.
   if (context && !options.may_alter_process) scope.emplace(context->handle());
   if (!context && !options.may_alter_process) graphs_only.emplace();
-  Settings settings{.planner = {.tune_seconds = options.tune_seconds}, .set_ups = default_set_ups};
+  Settings settings{.planner = {.tune_seconds = options.tune_seconds},
+                    .set_ups = default_set_ups()};
   if (context) settings.contexts = contexts;
   GraphComparison comparison = compare_with_original(
       options.name, imported, strategies_for(imported.graph, options), settings);

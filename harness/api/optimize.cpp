@@ -140,6 +140,7 @@ class Chooser {
     const Strategy rival{.name = "optimized", .plan = candidates, .explains = true};
     const GraphLaunchesOnly graphs_only;
     const Settings settings{.planner = {.tune_seconds = options_.tune_seconds},
+                            .always_queued_ahead = true,
                             .traced = false,
                             .self_contained = true};
     const std::vector<Measurement> both =

@@ -178,7 +178,7 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
   sources.reserve(entry.candidates.size());
   for (const Autotuner::VerifiedPlan* candidate : entry.candidates) {
     const bool must_move = testbed_.has_private_contexts() && candidate->code != nullptr &&
-                           !changes_streams(mix, candidate->plan);
+                           !uses_several_streams(mix, candidate->plan);
     const Testbed::SetUps one =
         must_move ? set_up(candidate->plan, *entry.code, 1) : testbed_.adopt(candidate->work);
     sources.push_back(labelled(one.source(), entry.label));
@@ -210,7 +210,7 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
       entry.label, entry.code, std::move(plan), set_ups, labelled(set_ups.source(), entry.label),
       &measurement};
   if (autotuner_.settings_.contexts && !testbed_.has_private_contexts() &&
-      !changes_streams(mix, winner.plan)) {
+      !uses_several_streams(mix, winner.plan)) {
     row.add_note(shared_context_note);
   }
   row.plan = winner.plan.summary;
@@ -250,15 +250,10 @@ std::vector<std::vector<Samples>> Round::time(std::span<const SampleSource> othe
     winners_[i].measurement->accept(series[i]);
     winners_[i].measurement->row.floor_us = floor;
   }
-  if (const char* dump = getenv("FK_DUMP")) {  // TEMPORARY
-    FILE* f = fopen(dump, "a");
-    for (std::size_t i = 0; i < winners_.size(); ++i)
-      for (const Sample& s : series[i][0])
-        fmt::print(f, "{} {} {} {} {:.3f} {:.3f}\n", winners_[i].label, name_of(cache_), s.set_up,
-                   int(s.gated), s.gpu_us, s.wall_us);
-    fclose(f);
+  if (!autotuner_.settings_.always_queued_ahead &&
+      std::ranges::none_of(context_.memory.mix().tasks, &Task::is_copy)) {
+    time_free_runs();
   }
-  if (std::ranges::none_of(context_.memory.mix().tasks, &Task::is_copy)) time_free_runs();
   return {series.begin() + std::ssize(winners_), series.end()};
 }
 

@@ -1,6 +1,7 @@
 #include "harness/measure/comparison.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include <fmt/core.h>
@@ -29,6 +30,16 @@ void add_speedups(std::span<Measurement> measurements) {
 }
 
 }  // namespace
+
+std::size_t default_set_ups() {
+  const char* const asked = std::getenv("FATKERNEL_SET_UPS");
+  if (asked == nullptr || *asked == '\0') return 12;
+  char* end = nullptr;
+  const unsigned long count = std::strtoul(asked, &end, 10);
+  if (*end == '\0' && count >= 1 && count <= most_set_ups) return count;
+  throw InputError(
+      fmt::format("FATKERNEL_SET_UPS must be a whole number from 1 to {}", most_set_ups));
+}
 
 std::vector<std::vector<Samples>> sample_repeatedly(
     std::span<const std::function<Sample()>> sources, const Settings& settings) {

@@ -29,6 +29,9 @@ struct Settings {
   /// graphs get a context of the pool each time. Without one, all run in the current context.
   std::size_t set_ups = 1;
   std::shared_ptr<ContextPool> contexts{};
+  /// Whether a plan that the gate slows keeps its gated time, and is not timed in free runs
+  /// instead.
+  bool always_queued_ahead = false;
   bool traced = true;
   std::size_t guard_bytes = 0;  ///< On each side of each buffer.
   /// If set, it is told of each output that the serial run leaves all zero, NaN or untouched.
@@ -40,11 +43,13 @@ struct Settings {
       false;  ///< As in LoweringOptions, for the runs that are verified and timed.
 };
 
-/// For the programs and for fatkernel::compare.
-inline constexpr std::size_t default_set_ups = 12;
+inline constexpr std::size_t most_set_ups = 64;
+
+/// For the programs and for fatkernel::compare: FATKERNEL_SET_UPS, or else 12. Throws InputError.
+std::size_t default_set_ups();
 
 inline constexpr const char* shared_context_note =
-    "it shared a context with plans that change streams, which slows every dependent launch";
+    "it shared a context with plans on several streams, which slows every dependent launch";
 
 struct Measurement {
   Row row;                           ///< With the repetitions' samples pooled.

@@ -7,11 +7,16 @@
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/model/trace.hpp"
-#include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
 
-bool changes_streams(const Mix& mix, const Plan& plan) {
+namespace {
+
+constexpr std::size_t most_stream_set_ups = 8;
+
+}  // namespace
+
+bool uses_several_streams(const Mix& mix, const Plan& plan) {
   return !plan.as_graph && std::ranges::any_of(plan.steps, [&](const Step& step) {
     // The driver may do any other copy with a kernel.
     const Activity activity = activity_of(mix, mix.tasks[step.tasks.front()]);
@@ -80,9 +85,12 @@ const DeviceCode& Testbed::Site::load(const DeviceCode& source) {
 
 Testbed::SetUps Testbed::set_up(const Plan& plan, const DeviceCode& code, const Prepare& prepare,
                                 std::size_t count) {
-  const bool is_private = has_private_contexts() && !changes_streams(memory_.mix(), plan);
   SetUps result;
   result.testbed_ = this;
+  result.uses_several_streams_ = uses_several_streams(memory_.mix(), plan);
+  const bool is_private = has_private_contexts() && !result.uses_several_streams_;
+  // These differ only in how their streams fall on the hardware queues.
+  if (result.uses_several_streams_) count = std::min(count, most_stream_set_ups);
   for (std::size_t i = 0; i < count; ++i) {
     Site& site = sites_[is_private ? 1 + (i % (sites_.size() - 1)) : 0];
     const ContextScope scope(site.context);
@@ -134,17 +142,16 @@ class Testbed::SetUps::Sampler {
   }
 
  private:
-  /// A first run loads modules, and a plan of many launches reaches its steady time only after
-  /// about eight runs in a row. Returns the time of the last.
-  static double warm_up(const SetUp& set_up, int most_runs) {
-    constexpr double longest_us = 10'000;
-    const Stopwatch stopwatch;
-    Sample last;
-    do {
-      last = set_up.site->timer.run_freely(set_up.work.queue);
-    } while (--most_runs > 0 &&
-             stopwatch.microseconds() < std::min(12 * last.submit_us, longest_us));
-    return last.wall_us;
+  /// A first run loads modules, and one after another context's finds the GPU's caches cold. Where
+  /// other work has come between, two of the next three gated runs on many streams also take over
+  /// twice their steady time. Returns the time of a run.
+  double warm_up(const SetUp& set_up, bool to_steady_state) {
+    const Timer& timer = set_up.site->timer;
+    const double wall_us = timer.run_freely(set_up.work.queue).wall_us;
+    for (int run = 0; run < 3 && to_steady_state && gated_; ++run) {
+      gated_ = timer.sample(set_up.work.queue, true).gated;
+    }
+    return wall_us;
   }
 
   void visit_next() {
@@ -157,9 +164,11 @@ class Testbed::SetUps::Sampler {
     std::size_t samples = 1;
     if (count > 1) {
       constexpr double burst_us = 4'000;
-      samples = std::clamp<std::size_t>(std::llround(burst_us / warm_up(set_up, 10)), 1, 4);
+      const double run_us = warm_up(set_up, all_.uses_several_streams_);
+      samples = std::clamp<std::size_t>(std::llround(burst_us / run_us),
+                                        all_.uses_several_streams_ ? 3 : 1, 4);
     } else if (visits_ == 0 || is_switch) {
-      warm_up(set_up, 1);
+      warm_up(set_up, false);
     }
     ++visits_;
     while (taken_.size() < samples) {

@@ -19,9 +19,9 @@
 namespace fatkernel {
 
 /// Whether running the plan over and over puts a context in the slow state.
-bool changes_streams(const Mix& mix, const Plan& plan);
+bool uses_several_streams(const Mix& mix, const Plan& plan);
 
-/// The plans that change streams run in the mix's own context, and the others in private ones.
+/// The plans that use several streams run in the mix's own context, and the others in private ones.
 class Testbed {
   struct Site;
 
@@ -55,6 +55,7 @@ class Testbed {
 
     Testbed* testbed_ = nullptr;
     std::vector<SetUp> set_ups_;
+    bool uses_several_streams_ = false;
   };
 
   /// `timer` is for the mix's own context, which is current. Without `contexts`, all plans run
@@ -67,7 +68,8 @@ class Testbed {
   [[nodiscard]] std::size_t set_ups() const { return set_ups_; }
   [[nodiscard]] bool has_private_contexts() const { return sites_.size() > 1; }
 
-  /// Sets up `count` times what `prepare` makes, in the state that `plan` puts a context in.
+  /// Sets up at most `count` times what `prepare` makes, in the state that `plan` puts a context
+  /// in.
   SetUps set_up(const Plan& plan, const DeviceCode& code, const Prepare& prepare,
                 std::size_t count);
   /// Work that is already prepared in the mix's own context.

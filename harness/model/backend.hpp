@@ -72,8 +72,9 @@ struct Prologue {
   }
 };
 
-/// Each warp of a traced block stores this as it leaves, and the last store stands. Until then it
-/// holds its start in one register. Times are readings of %globaltimer.
+/// What a traced block writes. Each warp stores the end as it leaves, and the last store stands. A
+/// kernel that runs alone stores the rest then too, since loading the address would delay its
+/// start. Times are readings of %globaltimer.
 struct alignas(16) BlockRecord {
   static constexpr int start_shift = 5;  ///< The clock's step is at least 32 ns.
 

@@ -51,7 +51,8 @@ bool PrivateContext::reaches(const Mix& mix) const {
 
 std::span<const std::unique_ptr<PrivateContext>> ContextPool::take(std::size_t count,
                                                                    std::size_t spare_bytes) {
-  while (contexts_.size() < count && free_device_bytes() > spare_bytes + context_bytes) {
+  while (contexts_.size() < count &&
+         free_device_bytes() > spare_bytes + (((4 * contexts_.size()) + 1) * context_bytes)) {
     std::unique_ptr<PrivateContext> context = PrivateContext::create();
     if (!context) break;
     contexts_.push_back(std::move(context));

@@ -1,6 +1,8 @@
-// With driver 580, once plain launches in a context have changed streams about 16 times, every
-// dependent launch in it takes 0.18 µs longer until the context ends, in graphs and on streams
-// alike. Launches of graphs do not count. A context of its own keeps that state in, or out.
+// With driver 580 a context has a slow state, in which every dependent launch takes 0.18 µs longer,
+// in graphs and on streams alike. Count its plain launches, but at most eight for each stream that
+// it ever had: the sixteenth starts that state, and only the context's end stops it. Launches of
+// graphs do not count. So one stream is safe, two are not, and a context of its own keeps the state
+// in or out.
 #pragma once
 
 #include <cstddef>
@@ -49,7 +51,8 @@ class PrivateContext {
 /// Contexts that serve one mix after another, since each takes about 0.1 s to create.
 class ContextPool {
  public:
-  /// Up to `count`. It creates none that would leave less than `spare_bytes` of the GPU's memory.
+  /// Up to `count`. Beside `spare_bytes`, it leaves free four times what it holds, since other
+  /// programs may share the GPU.
   std::span<const std::unique_ptr<PrivateContext>> take(std::size_t count, std::size_t spare_bytes);
   /// Gives their memory back. Nothing that was made in them may be left.
   void clear() { contexts_.clear(); }

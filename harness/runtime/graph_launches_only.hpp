@@ -1,4 +1,4 @@
-// Plain launches that change streams slow a context for good (contexts.hpp), and so do the memsets
+// Plain launches on several streams slow a context for good (contexts.hpp), and so do the memsets
 // and copies that the driver does with kernels. Launches of graphs never do.
 #pragma once
 

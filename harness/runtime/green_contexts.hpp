@@ -17,8 +17,8 @@ namespace fatkernel {
 /// Sets `sm_groups` and `sms_per_group`, unless the driver cannot split the current device.
 void describe_sm_groups(DeviceSpec& device);
 
-/// One of the disjoint parts of the current device. When it is let go, it is kept for a later
-/// split.
+/// One of the disjoint parts of the current device. Splits that ask for the same SMs share it, and
+/// the latest are kept for later ones.
 class GreenContext {
  public:
   /// At its end the kept ones are destroyed. Until then cudaDeviceReset fails.

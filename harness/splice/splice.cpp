@@ -99,7 +99,7 @@ std::string print_wait(Variant variant) {
   if (variant.queue) text += snippets({"await_tasks"});
   if (variant.coarse && !variant.fetches_ahead) text += "fk$turn:\n";
   if (variant.fetches_ahead) text += snippets({"later_block", "prefetch"});
-  if (variant.traced) text += snippets({"trace_of_task", "trace_start"});
+  if (variant.traced) text += snippets({"trace_of_task", "trace_start", "trace_first_half"});
   return text;
 }
 
@@ -107,7 +107,7 @@ std::string print_wait(Variant variant) {
 std::string print_turn(const Body& body, Variant variant) {
   if (!variant.coarse) return "";
   std::string text = "fk$leave:\n";
-  if (variant.traced) text += snippets({"trace_end"});
+  if (variant.traced) text += snippets({"trace_second_half"});
   if (!body.facts->no_loop.empty()) return text + "  bra fk$turns_done;\n";
   return fmt::format("{}{}{}  bra fk$turn;\n", text, snippets({"next_turn"}),
                      body.facts->threads_cooperate ? "  bar.sync 0;\n" : "");
@@ -115,7 +115,7 @@ std::string print_turn(const Body& body, Variant variant) {
 
 std::string print_epilogue(Variant variant) {
   std::string text = variant.coarse ? "fk$turns_done:\n" : "fk$leave:\n";
-  if (variant.traced && !variant.coarse) text += snippets({"trace_end"});
+  if (variant.traced && !variant.coarse) text += snippets({"trace_second_half"});
   if (variant.queue) text += snippets({"count_out"});
   if (variant.prologue) text += snippets({"is_first_thread", "wait_last"});
   return text + "  ret;\n";

@@ -96,10 +96,10 @@ std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
   if (variant.traced) text += snippets({"trace_start"});
   // A block that never gets to the end still leaves a record, of no length.
   if (variant.traced && exits_in_helper(*kernel.facts))
-    text += snippets({"trace_of_launch", "trace_end"});
+    text += snippets({"trace_of_launch", "trace_whole"});
   text += fmt::format("{{\n{}}}\nfk$leave:\n", print_body(*kernel.facts, entry, variant));
   // Worked out again, so that no register holds it throughout the kernel.
-  if (variant.traced) text += snippets({"own_block", "trace_of_launch", "trace_end"});
+  if (variant.traced) text += snippets({"own_block", "trace_of_launch", "trace_whole"});
   // A thread that left before the wait makes up for it, or the launch could end before the last.
   if (variant.prologue) text += snippets({"wait_first", "is_first_thread", "wait_last"});
   return text + "  ret;\n}\n";

@@ -333,5 +333,46 @@ TEST_F(Diagnosis, AnyTraceOfAnyPlanGetsOneToThreeFindingsInWords) {
   }
 }
 
+TEST_F(Diagnosis, FourteenStreamsThatRunEightAtATimeWaitInQueues) {
+  for (int i = 0; i < 14; ++i) builder.spin(1, 200us);
+  for (int i = 0; i < 14; ++i) i < 8 ? ran(i, i + 200) : ran(198 + i, 398 + i);
+  const std::vector<Finding> findings = diagnose(facts_of(plan_streams(problem()).front()), trace);
+  EXPECT_THAT(findings, ElementsAre(Field(&Finding::cause, "hardware-queues")));
+}
+
+TEST_F(Diagnosis, EventsAroundEachKernelHideNoWaitInAQueue) {
+  Plan plan{.summary = "", .steps = {}, .as_graph = true};
+  for (std::size_t lane = 0; lane < 14; ++lane) {
+    builder.mix.tasks.push_back({"before", EventNode()});
+    builder.spin(1, 200us);
+    builder.mix.tasks.push_back({"after", EventNode()});
+    for (TaskId id = 3 * lane; id < 3 * (lane + 1); ++id) plan.steps.push_back({{id}, lane});
+  }
+  for (int i = 0; i < 14; ++i) i >= 6 ? ran(i - 6, i + 194) : ran(206 + i, 406 + i);
+  timings.emplace_back();
+  const Finding finding = diagnose(facts_of(plan), trace).front();
+  EXPECT_EQ(finding.cause, "hardware-queues");
+  EXPECT_THAT(finding.remedy, StartsWith("Record fewer events"));
+}
+
+TEST_F(Diagnosis, NoRemedyIsAdvisedThatTheSameRunMeasuredAsSlower) {
+  for (int i = 0; i < 10; ++i) builder.spin(4, 1us);
+  for (int i = 0; i < 10; ++i) ran(3 * i, (3 * i) + 1);
+  const auto remedy_beside = [&](double fat_us, double graph_us, double auto_us) {
+    RunFacts facts = serial_facts();
+    add_rivals(std::vector{row, timed_row("m", "fat", fat_us), timed_row("m", "graph", graph_us),
+                           timed_row("m", "auto", auto_us)},
+               facts);
+    return diagnose(parse_facts(format_facts(facts)), trace).front().remedy;
+  };
+  EXPECT_EQ(remedy_beside(9, 9, 9),
+            "Fuse the small kernels into a fat kernel, or replay the launches as a CUDA graph.");
+  EXPECT_EQ(remedy_beside(90, 9, 9), "Replay the launches as a CUDA graph.");
+  EXPECT_EQ(remedy_beside(90, 90, 9),
+            "Run it as auto does; fat and graph were slower in this run.");
+  EXPECT_EQ(remedy_beside(90, 90, 90),
+            "None that was measured: fat and graph were slower in this run.");
+}
+
 }  // namespace
 }  // namespace fatkernel::test

@@ -1,7 +1,11 @@
+#include <set>
+
 #include <gmock/gmock.h>
 
 #include "bench/experiment.hpp"
+#include "harness/measure/autotuner.hpp"
 #include "harness/measure/comparison.hpp"
+#include "harness/runtime/driver.hpp"
 #include "tests/support/gpu_test.hpp"
 
 namespace fatkernel::test {
@@ -138,6 +142,39 @@ TEST_F(ComparisonKnownAnswerGpu, FiveThousandTasksDoNotHangAndTheRowSaysHowItWas
   EXPECT_FALSE(measurements.front().row.times.value().gated) << "a launch queue is shorter";
   EXPECT_TRUE(measurements.back().row.times.value().gated);
   EXPECT_EQ(measurements.back().row.note, "the speedup is over an ungated time");
+}
+
+TEST_F(ComparisonGpu, OnlyThePlansWithSeveralStreamsRunInTheMixsOwnContext) {
+  const auto current = [] {
+    CUcontext context = nullptr;
+    FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &context);
+    return context;
+  };
+  std::set<CUcontext> seen;
+  builder.triad(64);
+  builder.triad(64);
+  builder.mix.tasks.push_back(
+      {"note", LibraryCall([&](void*, std::span<float* const>) { seen.insert(current()); })});
+  settings.set_ups = 2;
+  settings.contexts = std::make_shared<ContextPool>();
+  settings.traced = false;
+  const auto timed_in = [&](const char* strategy) {
+    std::set<CUcontext> contexts;
+    const auto time = [&](Round& round) {
+      seen.clear();
+      round.measure();
+      contexts = seen;
+    };
+    const Row row = compare("mix", builder.mix, strategies_named({strategy}), bench::builtin_code(),
+                            device, settings, time)
+                        .at(0)
+                        .row;
+    EXPECT_EQ(row.status, Status::ok) << row.note;
+    return contexts;
+  };
+  EXPECT_THAT(timed_in("serial"),
+              testing::AllOf(testing::SizeIs(2), testing::Not(testing::Contains(current()))));
+  EXPECT_THAT(timed_in("streams"), testing::ElementsAre(current()));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "harness/measure/sampling.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <gmock/gmock.h>
 
@@ -61,6 +62,63 @@ TEST(Sampling, GatedAndUngatedSamplesAreNeverPooled) {
   EXPECT_EQ(times.gpu_us.median, 51);
   EXPECT_EQ(times.wall_us, 61);
   EXPECT_EQ(times.submit_us, 9);
+}
+
+/// Every `period`-th run is slow, by both clocks but not in the same samples.
+Samples two_modes(std::size_t period) {
+  Samples samples(40);
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    samples[i].gpu_us = i % period == 0 ? 96 : 54;
+    samples[i].wall_us = i % period == 1 ? 102 : 60;
+  }
+  return samples;
+}
+
+TEST(Sampling, TheSlowerOfTwoModesIsReportedUnlessItIsRare) {
+  const Times often = summarize(two_modes(2));
+  EXPECT_EQ(std::pair(often.gpu_us.median, often.wall_us), std::pair(96.0, 102.0));
+  EXPECT_EQ(often.other_mode.value().gpu_us, 54);
+  EXPECT_EQ(often.other_mode.value().share_pct, 50);
+  EXPECT_FALSE(is_slowed_by_gate(often));
+
+  const Times rare = summarize(two_modes(5));
+  EXPECT_EQ(std::pair(rare.gpu_us.median, rare.wall_us), std::pair(54.0, 60.0));
+  EXPECT_EQ(rare.other_mode.value().gpu_us, 96);
+  EXPECT_NEAR(rare.other_mode.value().share_pct, 20, 1e-9);
+  EXPECT_THAT(in_reported_mode(two_modes(5), rare),
+              AllOf(testing::SizeIs(32), Each(testing::Field(&Sample::gpu_us, 54))));
+}
+
+TEST(Sampling, AnOutlierOrAWideSpreadIsNoSecondMode) {
+  EXPECT_FALSE(summarize(two_modes(20)).other_mode);
+  EXPECT_FALSE(summarize(noisy(62)).other_mode);
+}
+
+TEST(Sampling, AModeThatOnlyGatedRunsHaveIsTheGates) {
+  Samples samples = two_modes(2);
+  for (Sample& sample : samples) sample.wall_us = 60;
+  EXPECT_TRUE(is_slowed_by_gate(summarize(samples)));
+}
+
+TEST(Sampling, SetUpsCountAlikeAndTheirSpreadIsTheNoise) {
+  Samples samples;
+  for (std::size_t set_up = 0; set_up < 4; ++set_up) {
+    samples.insert(samples.end(), set_up == 0 ? 30 : 10,
+                   {.gpu_us = set_up < 2 ? 100.0 : 106.0, .set_up = set_up});
+  }
+  const Summary gpu_us = summarize(samples).gpu_us;
+  EXPECT_EQ(gpu_us.median, 103);
+  EXPECT_NEAR(gpu_us.noise, 3.182 * std::sqrt(3), 0.2);  // Student's t, with 3 degrees of freedom.
+}
+
+TEST(Sampling, ASourceGoesOnUntilItHasSampledEverySetUp) {
+  std::size_t turn = 0;
+  const std::vector<SampleSource> sources = {
+      [] { return Sample{.gpu_us = 1}; },
+      [&] { return Sample{.gpu_us = 1, .more_set_ups = ++turn < 12}; }};
+  const std::vector<Samples> series = sample_in_turns(sources, {.max_seconds = 0});
+  EXPECT_EQ(series[0].size(), 5U);
+  EXPECT_EQ(series[1].size(), 12U);
 }
 
 }  // namespace

@@ -61,6 +61,11 @@ TEST_F(StudiesGpu, TimingTrapsReadEveryClockAndLaunchEveryWay) {
   EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("first_launch_us"), HasSubstr("gpu_us_each")));
 }
 
+TEST_F(StudiesGpu, StreamStateTimesAChainBeforeAndAfterEachUseOfStreams) {
+  expect_all_have(run("stream_state", "(second_stream8|other_context)/.*"), 4,
+                  {"before_us", "after_us"});
+}
+
 TEST_F(StudiesGpu, CublasRowsSayWhatTheSmFiguresLeaveOut) {
   const std::vector<Row> rows = run("cublas_streams", ".*size=256");
   expect_all_have(rows, 5, {"library_us"});

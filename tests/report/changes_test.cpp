@@ -175,5 +175,16 @@ TEST(Changes, TwoDriversOfOneCudaVersionDifferIfBothAreKnown) {
   EXPECT_THAT(context_differences(before, unknown), ElementsAre());
 }
 
+TEST(Changes, ReportingTheOtherOfTwoModesIsNoRegression) {
+  Row fast = taking(54);
+  fast.times->other_mode = {96, 25};
+  Row slow = taking(97);
+  EXPECT_EQ(judge(fast, slow), std::pair(regressed, 1)) << "the fast mode is gone";
+  slow.times->other_mode = {54, 65};
+  EXPECT_EQ(judge(fast, slow), std::pair(slower, 0));
+  slow.times->gpu_us.median = 110;
+  EXPECT_EQ(judge(fast, slow), std::pair(regressed, 1));
+}
+
 }  // namespace
 }  // namespace fatkernel::test

@@ -163,5 +163,22 @@ TEST(RowsCsv, ErrorsNameTheLineAndTheCause) {
   EXPECT_THAT(reading(replaced(clean, "not 3\"", "")), throws<InputError>("line 3: a quote is"));
 }
 
+TEST(RowsCsv, ModesHaveColumnsOnlyWhereARowHasThem) {
+  std::vector rows = {timed_row("m", "fat", 96), timed_row("m", "streams", 60)};
+  EXPECT_THAT(format_rows(rows), Not(testing::HasSubstr("other_")));
+  rows[0].times->other_mode = {54, 45};
+  rows[1].times->gated_us = 97;
+  const std::vector<Row> read = parse_rows(format_rows(rows));
+  EXPECT_EQ(read.at(0).times.value().other_mode.value().gpu_us, 54);
+  EXPECT_EQ(read.at(0).times.value().other_mode.value().share_pct, 45);
+  EXPECT_EQ(read.at(1).times.value().gated_us, 97);
+  EXPECT_FALSE(read[0].times.value().gated_us || read[1].times.value().other_mode);
+  EXPECT_TRUE(read[0].extras.empty());
+  EXPECT_EQ(digest_of(read), digest_of(rows));
+
+  rows[0].times->other_mode = {54, 120};
+  EXPECT_THAT([&] { parse_rows(format_rows(rows)); }, throws<InputError>("line 2: other_pct is"));
+}
+
 }  // namespace
 }  // namespace fatkernel::test

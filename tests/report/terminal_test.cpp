@@ -123,5 +123,17 @@ TEST(Terminal, ShowsSweepsBrieflyThenMixesInFullAndEndsWithVerdicts) {
   EXPECT_THAT(text, testing::EndsWith("\nm: serial takes 15.0 us; WRONG OUTPUT: fat\n"));
 }
 
+TEST(Terminal, BothModesAndBothStartsAreSaid) {
+  std::vector rows = {timed_row("trio", "fat", 96), timed_row("trio", "streams", 60)};
+  rows[0].times->other_mode = {54, 45};
+  rows[1].times->gated = false;
+  rows[1].times->gated_us = 97;
+  const std::string text = format_tables({{"mixes", rows}});
+  EXPECT_THAT(text, HasSubstr("fat takes 96.0 us in 55% of its runs and 54.0 us in the others"));
+  EXPECT_THAT(text,
+              HasSubstr("streams takes 60.0 us when launched on an idle GPU and 97.0 us when"));
+  EXPECT_THAT(text, AllOf(HasSubstr("60.0+"), Not(HasSubstr("could not queue"))));
+}
+
 }  // namespace
 }  // namespace fatkernel::test

@@ -38,11 +38,12 @@ class GreenContextsGpu : public GpuTest {
   }
 };
 
-TEST_F(GreenContextsGpu, OneIsUsedAgainOnlyOnceItIsFree) {
+TEST_F(GreenContextsGpu, PlansThatAskForTheSameSmsShareOne) {
   const unsigned long long first = id_of(split_after(1).front());
   const std::vector<GreenContext> again = split_after(1);
   EXPECT_EQ(id_of(again.front()), first);
-  EXPECT_NE(id_of(split_after(1).front()), first);
+  EXPECT_EQ(id_of(split_after(1).front()), first);
+  EXPECT_NE(id_of(split_after(2).front()), first);
 }
 
 TEST_F(GreenContextsGpu, EverySplitGetsItsOwnSizes) {

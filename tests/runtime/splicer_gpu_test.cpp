@@ -21,6 +21,8 @@ class SplicerGpu : public GpuTest {
   std::map<std::string, Row> compare_all(const std::string& name) {
     const LoadedFile loaded(name, device);
     Settings settings{.planner = {.tune_seconds = 0.5}, .stopping = {.max_seconds = 0.02}};
+    settings.set_ups = 2;
+    settings.contexts = std::make_shared<ContextPool>();
     std::map<std::string, Row> rows;
     for (const Measurement& measured :
          cli::measure_file(loaded.file, loaded.program, strategies(), device, settings)) {
@@ -28,6 +30,7 @@ class SplicerGpu : public GpuTest {
       if (row.strategy == "partitioned" && row.status == Status::skipped) continue;
       EXPECT_EQ(row.status, Status::ok) << row.strategy << ": " << row.note;
       EXPECT_TRUE(row.sm) << row.strategy;
+      EXPECT_THAT(row.note, Not(testing::HasSubstr(shared_context_note))) << row.strategy;
     }
     return rows;
   }

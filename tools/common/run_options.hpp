@@ -12,7 +12,7 @@ namespace fatkernel::frontend {
 
 /// What both programs are told about a run.
 struct RunOptions {
-  Settings settings{.set_ups = default_set_ups, .contexts = std::make_shared<ContextPool>()};
+  Settings settings{.contexts = std::make_shared<ContextPool>()};
   int device = 0;
   double timeout_seconds = 10;  ///< For one run on the GPU.
   std::filesystem::path out;    ///< Empty for none.

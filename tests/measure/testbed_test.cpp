@@ -1,0 +1,27 @@
+#include "harness/measure/testbed.hpp"
+
+#include <gmock/gmock.h>
+
+#include "bench/mix_builder.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+TEST(Testbed, OnlyLaunchesOnASecondStreamSlowAContext) {
+  bench::MixBuilder builder;
+  builder.copy(builder.input("host", 64, Space::pinned), builder.output("device", 64));
+  builder.triad(64);
+  builder.triad(64);
+  const auto slows = [&](std::size_t copy_lane, std::size_t kernel_lane, bool as_graph = false) {
+    return uses_several_streams(builder.mix,
+                                {"", {{{0}, copy_lane}, {{1}}, {{2}, kernel_lane}}, as_graph});
+  };
+  EXPECT_FALSE(slows(0, 0));
+  EXPECT_FALSE(slows(1, 0));
+  EXPECT_TRUE(slows(0, 1));
+  EXPECT_FALSE(slows(0, 1, true));
+  EXPECT_TRUE(uses_several_streams(builder.mix, {"", {{.tasks = {1}, .partition = 0}}}));
+}
+
+}  // namespace
+}  // namespace fatkernel::test
