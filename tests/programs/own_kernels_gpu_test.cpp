@@ -50,6 +50,33 @@ tasks:
   ScratchFolder folder;
 };
 
+TEST_F(OwnKernelsGpu, VariablesFollowAPlanIntoItsOwnContextsUnlessTheyHoldAddresses) {
+  write_files({{folder.path() / "k.cu", R"(
+__constant__ unsigned step;
+__device__ unsigned total, *kept;
+__device__ __noinline__ void leave(unsigned* out) { *out = total; asm volatile("exit;"); }
+__global__ void add(unsigned* out) { total += step; leave(out); }
+__global__ void keep(unsigned* out) { kept = &total; *out = total + step; }
+)"}});
+  const auto serial_row = [&](const std::string& kernel) {
+    write_files({{folder.path() / "mix.yaml", fmt::format(R"(
+sources: [k.cu]
+symbols: {{step: {{type: u32, init: 3}}, total: {{type: u32, init: 4}}}}
+buffers: {{out: {{type: u32, size: 1, expect: 7}}}}
+tasks: [{{kernel: {}, grid: 1, block: 1, args: [out]}}]
+)",
+                                                          kernel)}});
+    const Outcome outcome =
+        fatkernel("run mix.yaml --strategy serial --set-ups 2 --max-seconds 0 -o out");
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.out << outcome.err;
+    return read_results(folder.path() / "out").tables.at(mixes_table).at(0);
+  };
+  const Row moved = serial_row("add");
+  EXPECT_EQ(moved.note, "");
+  EXPECT_TRUE(moved.trace_overhead_pct) << "a block that exits in a function leaves a record";
+  EXPECT_THAT(serial_row("keep").note, HasSubstr("it shared a context"));
+}
+
 TEST_F(OwnKernelsGpu, RunWritesTheSameFilesAsTheBuiltInMixes) {
   const Outcome outcome =
       fatkernel("run '" SOURCE_DIR "/examples/mixes/tutorial/mix.yaml' --set n=4096 --out out");
