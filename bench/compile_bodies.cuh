@@ -1,5 +1,5 @@
 // Instantiates the kernels that a WorkloadCode is made of. A body needs a `name`, which is what
-// tasks call it.
+// tasks call it, and `has_barrier` if it has one but no Shared.
 #pragma once
 
 #include <cstdint>
@@ -56,6 +56,10 @@ struct Traced : SharedOf<B> {
     if (threadIdx.x == 0) *reinterpret_cast<uint2*>(record) = {start_steps, sm_id()};  // One store.
     body(context, shared...);
     // No closing barrier, which would hang a body whose threads return early.
+    if constexpr (detail::HasShared<B> || requires { B::has_barrier; }) {
+      // A warp may run on from a barrier until its next access, and read the clock early.
+      *static_cast<volatile std::uint64_t*>(&record->end_ns) = 0;
+    }
     record->end_ns = global_time_ns();
   }
 };

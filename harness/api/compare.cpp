@@ -46,7 +46,8 @@ std::unique_ptr<PrivateContext> leave_own_context(ImportedGraph& imported) {
   if (needs_own_context(imported)) return nullptr;
   check(cudaDeviceSynchronize(), "waiting for the work before the graph");
   std::unique_ptr<PrivateContext> context = PrivateContext::create();
-  if (!context || !context->reaches(imported.graph.mix)) return nullptr;
+  const auto is_reached = [&](const Buffer& buffer) { return context->reaches(buffer); };
+  if (!context || !std::ranges::all_of(imported.graph.mix.buffers, is_reached)) return nullptr;
   // The program's functions stay in its context. Their PTX gives the same code in any.
   for (Task& task : imported.graph.mix.tasks) {
     if (task.rewritable() != nullptr) task.graph_node = nullptr;

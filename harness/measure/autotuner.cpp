@@ -171,6 +171,23 @@ Testbed::SetUps Round::set_up(const Plan& plan, const DeviceCode& code, std::siz
   return testbed_.set_up(plan, code, ready, count);
 }
 
+/// One set-up of a plan can be a tenth faster than another, so the closest are timed over several.
+void Round::run_off(const Autotuner::Entry& entry, Race& race) {
+  const std::vector<std::size_t> closest = closest_candidates(race);
+  if (closest.size() < 2) return;
+  std::vector<SampleSource> sources;
+  for (const std::size_t index : closest) {
+    const std::size_t count = (testbed_.set_ups() + 2) / 3;
+    sources.push_back(
+        labelled(set_up(entry.plans[index], *entry.code, count).source(), entry.label));
+  }
+  std::vector<double> times_us;
+  for (const Samples& samples : sample_in_turns(sources, {.max_seconds = 0})) {
+    times_us.push_back(score_us(samples, autotuner_.settings_.planner.objective));
+  }
+  race.winner = closest[std::ranges::min_element(times_us) - times_us.begin()];
+}
+
 Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measurement) {
   const Stopwatch stopwatch;
   const Mix& mix = context_.memory.mix();
@@ -187,7 +204,8 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
   const auto seconds_left = [&] {
     return planner.tune_seconds - entry.seconds - stopwatch.seconds();
   };
-  const Race result = race(sources, planner.objective, seconds_left());
+  Race result = race(sources, planner.objective, seconds_left());
+  if (testbed_.set_ups() > 1 && seconds_left() > 0) run_off(entry, result);
   const Autotuner::VerifiedPlan& best = *entry.candidates[result.winner];
   Plan plan = entry.plans[result.winner];
   if (entry.strategy->searches_locally) {
@@ -253,6 +271,12 @@ std::vector<std::vector<Samples>> Round::time(std::span<const SampleSource> othe
   if (!autotuner_.settings_.always_queued_ahead &&
       std::ranges::none_of(context_.memory.mix().tasks, &Task::is_copy)) {
     time_free_runs();
+  }
+  for (const Winner& winner : winners_) {
+    if (std::optional<Times>& times = winner.measurement->row.times) {
+      const bool on_streams = uses_several_streams(context_.memory.mix(), winner.plan);
+      allow_for_reruns(*times, on_streams ? winner.plan.steps.size() : 0);
+    }
   }
   return {series.begin() + std::ssize(winners_), series.end()};
 }

@@ -18,6 +18,7 @@
 namespace fatkernel {
 
 struct CarveOutTrial;
+struct Race;
 
 class Autotuner {
  public:
@@ -113,6 +114,7 @@ class Round {
   [[nodiscard]] Testbed::SetUps set_up(const Plan& plan, const DeviceCode& code, std::size_t count);
   [[nodiscard]] Plan search_near(const Plan& plan, const DeviceCode& code,
                                  const SampleSource& source, double max_seconds);
+  void run_off(const Autotuner::Entry& entry, Race& race);
   void time_free_runs();
   [[nodiscard]] CarveOutTrial try_one_carve_out(const Winner& winner, const TaskAnalysis& analysis);
   void trace(const Winner& winner);

@@ -111,6 +111,15 @@ Samples in_reported_mode(const Samples& samples, const Times& times) {
   return chosen.empty() ? samples : chosen;
 }
 
+void allow_for_reruns(Times& times, std::size_t stream_launches) {
+  constexpr double most_share = 0.1;
+  constexpr double us_each = 0.15;
+  const double unseen_us =
+      (us_each * static_cast<double>(stream_launches)) + (times.gated ? 0 : times.submit_us);
+  Summary& gpu_us = times.gpu_us;
+  gpu_us.noise = std::max(gpu_us.noise, std::min(unseen_us, most_share * gpu_us.median));
+}
+
 bool is_slowed_by_gate(const Times& times) {
   return times.gated && times.gpu_us.median > gate_slowdown * times.wall_us;
 }

@@ -50,6 +50,10 @@ Times summarize(const Samples& samples);
 /// The samples of the mode that `times` reports, or all of them if none is in that mode.
 Samples in_reported_mode(const Samples& samples, const Times& times);
 
+/// Raises the noise to what differs between processes and shows in no samples of one: the host's
+/// pace, for an ungated time, and the cost of each of `stream_launches` on several streams.
+void allow_for_reruns(Times& times, std::size_t stream_launches);
+
 /// Whether the work takes longer behind the gate than a whole free run does. The gate then placed
 /// its blocks in a way that launching it on an idle GPU does not.
 bool is_slowed_by_gate(const Times& times);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "harness/measure/watchdog.hpp"
@@ -13,6 +14,20 @@ namespace fatkernel {
 namespace {
 
 constexpr std::size_t most_stream_set_ups = 8;
+
+Modules::Variable locate(const DeviceCode& code, const DeviceCode::Variable& variable) {
+  return code.modules.variable(variable.module, variable.name, variable.is_managed);
+}
+
+bool can_move(const Mix& mix, const DeviceCode& code, const PrivateContext& context) {
+  if (std::ranges::any_of(code.variables, &DeviceCode::Variable::starts_with_address)) return false;
+  return std::ranges::all_of(mix.buffers, [&](const Buffer& buffer) {
+    const auto is_this = [&](const DeviceCode::Variable& variable) {
+      return locate(code, variable).address == buffer.borrowed;
+    };
+    return std::ranges::any_of(code.variables, is_this) || context.reaches(buffer);
+  });
+}
 
 }  // namespace
 
@@ -29,40 +44,51 @@ Testbed::Testbed(const MixMemory& memory, const DeviceCode& code, const Verifier
                  const Timer& timer, std::span<const std::unique_ptr<PrivateContext>> contexts,
                  std::size_t set_ups)
     : memory_(memory), verifier_(verifier), set_ups_(set_ups) {
-  sites_.emplace_back(nullptr, timer.on(timer.stream()));
-  if (contexts.empty() || !contexts.front()->reaches(memory.mix())) return;
+  own_.emplace_back(nullptr, nullptr, timer.on(timer.stream()));
+  // A plan on several streams is faster or slower by which hardware queue its first stream is in.
+  while (own_.size() < std::min(set_ups, most_stream_set_ups)) {
+    Stream stream = make_stream();
+    cudaStream_t handle = stream.get();
+    own_.emplace_back(nullptr, std::move(stream), timer.on(handle));
+  }
+  if (contexts.empty() || !can_move(memory.mix(), code, *contexts.front())) return;
   for (const std::unique_ptr<PrivateContext>& context : contexts) add_site(*context, code);
-  if (runs_in_private_contexts(code)) return;
-  while (sites_.size() > 1) sites_.pop_back();
+  if (!runs_in_private_contexts(code)) private_.clear();
 }
 
 void Testbed::add_site(const PrivateContext& context, const DeviceCode& code) {
-  const Mix& mix = memory_.mix();
-  std::vector<Twin> twins;
-  for (const auto& [module, name, is_managed] : code.variables) {
-    const Modules::Variable own = code.modules.variable(module, name, is_managed);
-    const auto holds = [&](BufferId id) { return mix.buffers[id].borrowed == own.address; };
-    twins.push_back({own, nullptr, std::ranges::any_of(consumed_buffers(mix), holds)});
+  Site* site = nullptr;
+  {
+    const ContextScope scope(context.handle());
+    site =
+        &private_.emplace_back(context.handle(), nullptr, own_.front().timer.on(context.stream()));
   }
-
-  const ContextScope scope(context.handle());
-  Site& site = sites_.emplace_back(context.handle(), sites_.front().timer.on(context.stream()));
-  site.twins = std::move(twins);
-  for (std::size_t i = 0; i < site.twins.size(); ++i) {
-    const auto& [module, name, is_managed] = code.variables[i];
-    Twin& twin = site.twins[i];
-    twin.here = site.load(code).modules.variable(module, name, is_managed).address;
-    queue_copy(twin.own.address, twin.here, twin.own.bytes, context.stream());
+  if (code.variables.empty()) return;
+  std::map<void*, void*> moved;
+  for (const DeviceCode::Variable& variable : code.variables) {
+    const Modules::Variable own = locate(code, variable);
+    const ContextScope scope(context.handle());
+    void* const here = moved[own.address] = locate(site->load(code), variable).address;
+    site->twins.push_back({own, here});
   }
-  check(cudaStreamSynchronize(context.stream()), "copying the variables");
-  site.timer.also_restore([&site](cudaStream_t stream) {
-    for (const Twin& twin : site.twins) {
-      if (twin.is_consumed) queue_copy(twin.own.address, twin.here, twin.own.bytes, stream);
-    }
-  });
+  site->timer.restore_by(memory_.restorer(moved));
+  site->copy_variables(true);
 }
 
-/// A variable that holds the address of another cannot be copied. And a library sets itself up in
+/// Neither context can address the other's variables, so they go by way of the host.
+void Testbed::Site::copy_variables(bool inwards) const {
+  for (const auto& [own, here] : twins) {
+    std::vector<std::byte> bytes(own.bytes);
+    {
+      const ContextScope scope(inwards ? nullptr : context);
+      copy_and_wait(inwards ? own.address : here, bytes.data(), bytes.size());
+    }
+    const ContextScope scope(inwards ? context : nullptr);
+    copy_and_wait(bytes.data(), inwards ? here : own.address, bytes.size());
+  }
+}
+
+/// A variable that is given an address differs from its twin. And a library sets itself up in
 /// its first call, which must not be a captured one.
 bool Testbed::runs_in_private_contexts(const DeviceCode& code) {
   const Mix& mix = memory_.mix();
@@ -72,7 +98,7 @@ bool Testbed::runs_in_private_contexts(const DeviceCode& code) {
   for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
   const auto ready = [&](const DeviceCode& loaded) { return prepare(serial, memory_, loaded); };
   try {
-    set_up(serial, code, ready, sites_.size() - 1).verify();
+    set_up(serial, code, ready, private_.size()).verify();
     return true;
   } catch (const WrongResultError&) {
     return false;
@@ -89,10 +115,10 @@ Testbed::SetUps Testbed::set_up(const Plan& plan, const DeviceCode& code, const 
   result.testbed_ = this;
   result.uses_several_streams_ = uses_several_streams(memory_.mix(), plan);
   const bool is_private = has_private_contexts() && !result.uses_several_streams_;
-  // These differ only in how their streams fall on the hardware queues.
-  if (result.uses_several_streams_) count = std::min(count, most_stream_set_ups);
+  if (result.uses_several_streams_) count = std::min(count, own_.size());
   for (std::size_t i = 0; i < count; ++i) {
-    Site& site = sites_[is_private ? 1 + (i % (sites_.size() - 1)) : 0];
+    Site& site =
+        is_private ? private_[i % private_.size()] : own_[result.uses_several_streams_ ? i : 0];
     const ContextScope scope(site.context);
     result.set_ups_.push_back({&site, prepare(site.load(code))});
   }
@@ -102,26 +128,21 @@ Testbed::SetUps Testbed::set_up(const Plan& plan, const DeviceCode& code, const 
 Testbed::SetUps Testbed::adopt(const ReadyPlan& work) {
   SetUps result;
   result.testbed_ = this;
-  result.set_ups_.push_back({&sites_.front(), work});
+  result.set_ups_.push_back({&own_.front(), work});
   return result;
 }
 
 void Testbed::SetUps::verify() const {
   for (const auto& [site, work] : set_ups_) {
     testbed_->verifier_.reset();
+    site->copy_variables(true);
     {
       const ContextScope scope(site->context);
       const GpuWait wait;
-      cudaStream_t stream = site->timer.stream();
-      for (const Twin& twin : site->twins) {
-        queue_copy(twin.own.address, twin.here, twin.own.bytes, stream);
-      }
-      work(stream);
-      for (const Twin& twin : site->twins) {
-        queue_copy(twin.here, twin.own.address, twin.own.bytes, stream);
-      }
-      check(cudaStreamSynchronize(stream), "running a plan");
+      work(site->timer.stream());
+      check(cudaStreamSynchronize(site->timer.stream()), "running a plan");
     }
+    site->copy_variables(false);
     testbed_->verifier_.check_outputs();
   }
   testbed_->last_used_ = nullptr;

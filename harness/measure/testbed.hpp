@@ -66,7 +66,7 @@ class Testbed {
 
   /// How many set-ups a reported time is sampled over.
   [[nodiscard]] std::size_t set_ups() const { return set_ups_; }
-  [[nodiscard]] bool has_private_contexts() const { return sites_.size() > 1; }
+  [[nodiscard]] bool has_private_contexts() const { return !private_.empty(); }
 
   /// Sets up at most `count` times what `prepare` makes, in the state that `plan` puts a context
   /// in.
@@ -80,16 +80,18 @@ class Testbed {
   struct Twin {
     Modules::Variable own;
     void* here;
-    bool is_consumed;
   };
 
   struct Site {
     CUcontext context;  ///< Null for the mix's own.
+    Stream stream;      ///< Null if the timer's belongs to something else.
     Timer timer;
     std::map<const DeviceCode*, DeviceCode> code{};
     std::vector<Twin> twins{};
 
     const DeviceCode& load(const DeviceCode& source);
+    /// From the mix's own context, which must be current, or back to it.
+    void copy_variables(bool inwards) const;
   };
 
   void add_site(const PrivateContext& context, const DeviceCode& code);
@@ -98,7 +100,8 @@ class Testbed {
   const MixMemory& memory_;
   const Verifier& verifier_;
   std::size_t set_ups_;
-  std::deque<Site> sites_;  // The first is the mix's own context.
+  std::deque<Site> own_;  // In the mix's own context. The first has the given timer's stream.
+  std::deque<Site> private_;
   const Site* last_used_ = nullptr;
 };
 

@@ -20,8 +20,8 @@ class Timer {
   /// A timer like this one, for a stream of the current context.
   [[nodiscard]] Timer on(cudaStream_t stream) const { return {*this, stream}; }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
-  /// Adds to what is queued before each run, after the mix's buffers are restored.
-  void also_restore(Enqueue restore) { restore_ = std::move(restore); }
+  /// In place of MixMemory::restore.
+  void restore_by(Enqueue restore) { restore_ = std::move(restore); }
 
   /// A gated sample runs the work twice: freely, for the host's times, and then between two events
   /// behind the gate. An ungated one has all its times from one free run between two events, and is

@@ -62,6 +62,24 @@ Race race(std::span<const std::function<Sample()>> candidates, Objective objecti
   return result;
 }
 
+std::vector<std::size_t> closest_candidates(const Race& race) {
+  const auto score_of = [&](std::size_t i) { return score_us(race.times_us[i]); };
+  std::vector<std::size_t> closest;
+  for (std::size_t i = 0; i < race.times_us.size(); ++i) {
+    if (!race.times_us[i].empty() && score_of(i) <= 1.1 * score_of(race.winner))
+      closest.push_back(i);
+  }
+  std::ranges::stable_sort(closest, {}, score_of);
+  closest.resize(std::min<std::size_t>(closest.size(), 3));
+  return closest;
+}
+
+double score_us(const Samples& samples, Objective objective) {
+  Series times;
+  for (const Sample& sample : samples) times.push_back(time_us(sample, objective));
+  return score_us(times);
+}
+
 Entrant local_search(Entrant best, std::span<const Mutation> mutations,
                      const std::function<std::function<Sample()>(const Plan&)>& start,
                      Objective objective, double max_seconds) {

@@ -24,6 +24,12 @@ struct Race {
 Race race(std::span<const std::function<Sample()>> candidates, Objective objective,
           double max_seconds);
 
+/// The winner and the next two, if they came within a tenth of it.
+std::vector<std::size_t> closest_candidates(const Race& race);
+
+/// What a race goes by.
+double score_us(const Samples& samples, Objective objective);
+
 /// A plan, and a source of samples of it.
 struct Entrant {
   Plan plan;

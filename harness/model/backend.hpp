@@ -1,6 +1,7 @@
 // A back end turns kernels' names into launches, alone or fused. It makes no launch itself.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -78,13 +79,14 @@ struct Prologue {
 struct alignas(16) BlockRecord {
   static constexpr int start_shift = 5;  ///< The clock's step is at least 32 ns.
 
-  std::uint32_t start_steps;  ///< The low bits, which serve for blocks of up to 137 s.
+  std::uint32_t start_steps;  ///< The low bits, which serve for blocks of up to 68 s.
   std::uint32_t sm;
   std::uint64_t end_ns;
 
   [[nodiscard]] std::uint64_t start_ns() const {
-    const auto steps = static_cast<std::uint32_t>((end_ns >> start_shift) - start_steps);
-    return end_ns - (std::uint64_t{steps} << start_shift);
+    const auto steps = static_cast<std::int32_t>((end_ns >> start_shift) - start_steps);
+    // Another warp's store may stand last, with a reading from just before the start.
+    return end_ns - (static_cast<std::uint64_t>(std::max(steps, 0)) << start_shift);
   }
 };
 

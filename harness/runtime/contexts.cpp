@@ -35,18 +35,15 @@ void PrivateContext::destroy(CUcontext context) {
   FATKERNEL_DRIVER_CLEAN_UP(cuCtxDestroy, context);
 }
 
-bool PrivateContext::reaches(const Mix& mix) const {
+bool PrivateContext::reaches(const Buffer& buffer) const {
+  if (buffer.borrowed == nullptr || buffer.size == 0 || buffer.space == Space::pageable)
+    return true;
   const ContextScope scope(handle());
-  return std::ranges::all_of(mix.buffers, [](const Buffer& buffer) {
-    if (buffer.borrowed == nullptr || buffer.size == 0 || buffer.space == Space::pageable) {
-      return true;
-    }
-    const auto address = reinterpret_cast<CUdeviceptr>(buffer.borrowed);
-    CUdeviceptr here = 0;
-    return FATKERNEL_DRIVER_TRY(cuPointerGetAttribute, &here, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-                                address) == CUDA_SUCCESS &&
-           here == address;
-  });
+  const auto address = reinterpret_cast<CUdeviceptr>(buffer.borrowed);
+  CUdeviceptr here = 0;
+  return FATKERNEL_DRIVER_TRY(cuPointerGetAttribute, &here, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                              address) == CUDA_SUCCESS &&
+         here == address;
 }
 
 std::span<const std::unique_ptr<PrivateContext>> ContextPool::take(std::size_t count,

@@ -38,8 +38,9 @@ class PrivateContext {
   [[nodiscard]] CUcontext handle() const { return context_.get(); }
   /// The context stays in its fast state while all plain launches are on this stream.
   [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
-  /// Whether the memory that the mix borrows has the same addresses here.
-  [[nodiscard]] bool reaches(const Mix& mix) const;
+  /// Whether the memory that the buffer borrows has the same address here. A module's variable has
+  /// not.
+  [[nodiscard]] bool reaches(const Buffer& buffer) const;
 
  private:
   static void destroy(CUcontext context);

@@ -23,12 +23,13 @@ struct DeviceCode {
     Executable::Module module;
     std::string name;
     bool is_managed;
+    bool starts_with_address;  ///< Of a variable or function, which differs in another context.
   };
 
   const Backend& backend;
   const DeviceCode* reference;  ///< If set, it runs the strategies that are `by_reference`.
   mutable Modules modules;
-  std::vector<Variable> variables;  ///< Those that the mix sets or writes.
+  std::vector<Variable> variables;  ///< Those that the mix sets or uses.
 };
 
 /// Everything that it queues starts after the work already on the stream, and later work there

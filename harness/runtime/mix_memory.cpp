@@ -100,14 +100,23 @@ void MixMemory::update_mirrors(cudaStream_t stream) const {
   }
 }
 
-MixMemory::Selection MixMemory::select(const std::vector<BufferId>& buffers) const {
+MixMemory::Selection MixMemory::select(const std::vector<BufferId>& buffers,
+                                       const std::map<void*, void*>& moved) const {
   std::vector<Segment> segments;
   std::vector<BufferId> pageable;
   for (const BufferId id : buffers) {
     segments.push_back(segment({id, 0, mix_.buffers[id].size}));
+    if (const auto place = moved.find(segments.back().data); place != moved.end()) {
+      segments.back().data = static_cast<std::byte*>(place->second);
+    }
     if (buffers_[id].pageable) pageable.push_back(id);
   }
   return {Segments(std::move(segments)), std::move(pageable)};
+}
+
+Enqueue MixMemory::restorer(const std::map<void*, void*>& moved) const {
+  const auto selection = std::make_shared<Selection>(select(consumed_buffers(mix_), moved));
+  return [this, selection](cudaStream_t stream) { fill(*selection, stream); };
 }
 
 void MixMemory::fill(const Selection& selection, cudaStream_t stream) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -47,6 +48,9 @@ class MixMemory {
   /// Queues the least that makes another run do the same work as the first.
   void restore(cudaStream_t stream) const { fill(consumed_, stream); }
 
+  /// The same, for a context in which some borrowed buffers lie at other addresses.
+  [[nodiscard]] Enqueue restorer(const std::map<void*, void*>& moved) const;
+
   /// Waits for `stream`, and makes the mirrors show what the buffers now hold.
   void update_mirrors(cudaStream_t stream) const;
 
@@ -64,7 +68,8 @@ class MixMemory {
 
   [[nodiscard]] Allocation allocate_for(const Buffer& buffer) const;
   [[nodiscard]] Segments list_guards() const;
-  [[nodiscard]] Selection select(const std::vector<BufferId>& buffers) const;
+  [[nodiscard]] Selection select(const std::vector<BufferId>& buffers,
+                                 const std::map<void*, void*>& moved = {}) const;
   void fill(const Selection& selection, cudaStream_t stream) const;
 
   const Mix& mix_;

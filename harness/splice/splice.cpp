@@ -103,19 +103,25 @@ std::string print_wait(Variant variant) {
   return text;
 }
 
+std::string print_trace_end(std::span<const Body> bodies) {
+  const auto has_barrier = [](const Body& body) { return body.facts->threads_cooperate; };
+  return std::ranges::any_of(bodies, has_barrier) ? snippets({"pass_barrier", "trace_second_half"})
+                                                  : snippets({"trace_second_half"});
+}
+
 /// In a coarse launch each body leaves by a label of its own, for its next block.
 std::string print_turn(const Body& body, Variant variant) {
   if (!variant.coarse) return "";
   std::string text = "fk$leave:\n";
-  if (variant.traced) text += snippets({"trace_second_half"});
+  if (variant.traced) text += print_trace_end({&body, 1});
   if (!body.facts->no_loop.empty()) return text + "  bra fk$turns_done;\n";
   return fmt::format("{}{}{}  bra fk$turn;\n", text, snippets({"next_turn"}),
                      body.facts->threads_cooperate ? "  bar.sync 0;\n" : "");
 }
 
-std::string print_epilogue(Variant variant) {
+std::string print_epilogue(std::span<const Body> bodies, Variant variant) {
   std::string text = variant.coarse ? "fk$turns_done:\n" : "fk$leave:\n";
-  if (variant.traced && !variant.coarse) text += snippets({"trace_second_half"});
+  if (variant.traced && !variant.coarse) text += print_trace_end(bodies);
   if (variant.queue) text += snippets({"count_out"});
   if (variant.prologue) text += snippets({"is_first_thread", "wait_last"});
   return text + "  ret;\n";
@@ -180,7 +186,7 @@ std::string splice(std::span<const Body> bodies, Variant variant, const std::str
                     variant.fetches_ahead ? "fk$turn:\n" : "", snippets({"context"}), body.loads,
                     print_wait(variant), body.rest, print_turn(bodies[number], variant));
   }
-  if (has_epilogue(variant)) code += print_epilogue(variant);
+  if (has_epilogue(variant)) code += print_epilogue(bodies, variant);
 
   text +=
       print_head({.is_entry = true}, spliced_entry, declarators_of(spliced_parameters(variant)));

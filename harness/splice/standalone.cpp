@@ -99,7 +99,11 @@ std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
     text += snippets({"trace_of_launch", "trace_whole"});
   text += fmt::format("{{\n{}}}\nfk$leave:\n", print_body(*kernel.facts, entry, variant));
   // Worked out again, so that no register holds it throughout the kernel.
-  if (variant.traced) text += snippets({"own_block", "trace_of_launch", "trace_whole"});
+  if (variant.traced) {
+    text += snippets({"own_block", "trace_of_launch"});
+    if (kernel.facts->threads_cooperate) text += snippets({"pass_barrier"});
+    text += snippets({"trace_whole"});
+  }
   // A thread that left before the wait makes up for it, or the launch could end before the last.
   if (variant.prologue) text += snippets({"wait_first", "is_first_thread", "wait_last"});
   return text + "  ret;\n}\n";

@@ -15,6 +15,7 @@ namespace fatkernel::workloads {
 struct Spin {
   static constexpr const char* name = "spin";
   static constexpr int max_registers = 32;
+  static constexpr bool has_barrier = true;
 
   float* done;  ///< One element per block.
   std::uint64_t duration_ns;

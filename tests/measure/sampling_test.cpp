@@ -121,5 +121,17 @@ TEST(Sampling, ASourceGoesOnUntilItHasSampledEverySetUp) {
   EXPECT_EQ(series[1].size(), 12U);
 }
 
+TEST(Sampling, NoiseCoversWhatARerunChangesOnStreamsAndWithoutTheGate) {
+  const auto noise_us = [](bool gated, std::size_t stream_launches) {
+    Times times{.gated = gated, .gpu_us = {.median = 100, .noise = 0.5}, .submit_us = 90};
+    allow_for_reruns(times, stream_launches);
+    return times.gpu_us.noise;
+  };
+  EXPECT_EQ(noise_us(true, 0), 0.5);
+  EXPECT_EQ(noise_us(true, 20), 3);
+  EXPECT_EQ(noise_us(true, 500), 10);
+  EXPECT_EQ(noise_us(false, 0), 10);
+}
+
 }  // namespace
 }  // namespace fatkernel

@@ -57,6 +57,18 @@ TEST_F(TracerGpu, EveryWorkloadIsRightWhenTracedAndAReaderStartsAfterItsWriter) 
   }
 }
 
+TEST_F(TracerGpu, WarpsThatWaitAtALastBarrierDoNotShortenTheirBlock) {
+  builder.spin(64, 20us);
+  builder.spin(64, 20us);
+  for (const DeviceCode* code : {&bench::builtin_code(), bench::builtin_code().reference}) {
+    for (const auto& [plan, trace] : traces(*code)) {
+      const auto length_ns = [](const Interval& block) { return block.end_ns - block.start_ns; };
+      EXPECT_GE(length_ns(std::ranges::min(trace.tasks.at(0).blocks, {}, length_ns)), 19'000U)
+          << plan.summary;
+    }
+  }
+}
+
 class TracerKnownAnswerGpu : public TracerGpu {};
 
 TEST_F(TracerKnownAnswerGpu, OneBlockLeavesAllButOneSmIdle) {

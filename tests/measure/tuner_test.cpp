@@ -59,5 +59,11 @@ TEST(LocalSearch, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
   EXPECT_EQ(searched(negligible, 10), plain);
 }
 
+TEST(Tuner, TheRunOffIsOfAtMostThreeThatCameClose) {
+  EXPECT_EQ(closest_candidates({1, {{12}, {10}, {10.9}, {}}}), (std::vector<std::size_t>{1, 2}));
+  EXPECT_EQ(closest_candidates({3, {{10.3}, {10.2}, {10.1}, {10}}}),
+            (std::vector<std::size_t>{3, 2, 1}));
+}
+
 }  // namespace
 }  // namespace fatkernel

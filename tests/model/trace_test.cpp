@@ -60,6 +60,8 @@ TEST(Trace, RecordsAreAssignedToTasksAndCountFromTheFirstStart) {
   ASSERT_EQ(trace.tasks.size(), 2U);
   EXPECT_THAT(trace.tasks[0].blocks, ElementsAre(Interval{0, 3, 96, 192}, Interval{0, 4, 0, 320}));
   EXPECT_THAT(trace.tasks[1].blocks, ElementsAre(Interval{1, 3, 512, 576}));
+  EXPECT_EQ((BlockRecord{51, 3, 1600}).start_ns(), 1600U);
+  EXPECT_EQ((BlockRecord{0xffffffff, 3, (1ULL << 37) + 32}).start_ns(), (1ULL << 37) - 32);
   records[1] = {};
   EXPECT_THAT([&] { read_records(builder.mix, records, 8); },
               throws<WrongResultError>("bias_add[0]: block 1 left no trace record"));

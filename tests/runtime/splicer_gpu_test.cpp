@@ -30,6 +30,7 @@ class SplicerGpu : public GpuTest {
       if (row.strategy == "partitioned" && row.status == Status::skipped) continue;
       EXPECT_EQ(row.status, Status::ok) << row.strategy << ": " << row.note;
       EXPECT_TRUE(row.sm) << row.strategy;
+      if (name != "chains.yaml") continue;  // The others have variables that hold addresses.
       EXPECT_THAT(row.note, Not(testing::HasSubstr(shared_context_note))) << row.strategy;
     }
     return rows;

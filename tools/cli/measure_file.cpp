@@ -1,5 +1,6 @@
 #include "tools/cli/measure_file.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -9,10 +10,13 @@ Mix lend_variables(const MixFile& file, const PtxProgram& program, DeviceCode& c
   Mix mix = file.mix;
   const Stream stream = make_stream();
   for (const Symbol& symbol : file.symbols) {
-    const auto& [module, name, is_managed] = code.variables.emplace_back(
-        program.home(symbol.module).module(), symbol.variable,
-        file.kernels.modules.at(symbol.module)->variable(symbol.variable)->is_managed);
-    const Modules::Variable memory = code.modules.variable(module, name, is_managed);
+    const ptx::Variable& declared =
+        *file.kernels.modules.at(symbol.module)->variable(symbol.variable);
+    const DeviceCode::Variable& variable = code.variables.emplace_back(
+        program.home(symbol.module).module(), symbol.variable, declared.is_managed,
+        !symbol.is_set && std::ranges::any_of(declared.initializer, ptx::is_name));
+    const Modules::Variable memory =
+        code.modules.variable(variable.module, variable.name, variable.is_managed);
     if (symbol.is_set) {
       const std::vector<std::byte> bytes = contents_of(symbol.contents, symbol.contents.init);
       queue_copy(bytes.data(), memory.address, bytes.size(), stream.get());
