@@ -211,6 +211,18 @@ def launch_costs(folder: Folder, variant: str, _: Names) -> Cells:
 
 
 @by_row
+def stream_state(folder: Folder, variant: str, _: Names) -> Cells:
+    row = partial(folder.row, "stream_state", strategy=variant)
+    graph, stream = row(mix="chain_as_graph"), row(mix="chain_on_stream")
+    return {
+        "Graph before": figure(graph["before_us"]),
+        "Graph after": figure(graph["after_us"]),
+        "Added to each launch": figure(round(graph["added_us_each"], 2) + 0.0),
+        "The same, on one stream": figure(round(stream["added_us_each"], 2) + 0.0),
+    }
+
+
+@by_row
 def cublas_streams(folder: Folder, side: str, variants: Names) -> Cells:
     row = partial(folder.row, "cublas_streams", params=f"size={side.replace(',', '')}")
     return {name: gpu_time(row(strategy=name)) for name in variants}

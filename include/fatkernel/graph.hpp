@@ -75,7 +75,7 @@ struct GraphOptions {
   std::string name = "graph";    ///< Of the graph, in messages, tables and files' names.
   std::string results_folder{};  ///< Where `compare` writes its files, if anywhere.
 
-  /// Lets `compare` run every strategy in the program's own context. Streams then leave the
+  /// Lets `compare` run streams and partitions in the program's context. Streams then leave the
   /// program's graphs slower until that context ends, and the driver loses a few MiB with each
   /// green context. Without it, a strategy that would do either is skipped.
   bool may_alter_process = false;
@@ -129,7 +129,7 @@ struct Result {
     std::string status{};             ///< "ok", "wrong" or "skipped". Only an ok row has times.
     std::string plan{};               ///< For people: the plan that was timed.
     std::string note{};               ///< Why it is wrong or skipped, or a caution.
-    std::optional<double> gpu_us{};   ///< The median time on the GPU.
+    std::optional<double> gpu_us{};   ///< The typical time on the GPU.
     std::optional<double> wall_us{};  ///< The host's time until the work is done.
     std::optional<double> speedup{};  ///< Over "serial", if that was timed.
   };
