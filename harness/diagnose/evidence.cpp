@@ -175,8 +175,7 @@ std::string advise(const RunFacts& facts, const std::vector<Remedy>& remedies) {
                                                : open.emplace_back(text);
   }
   if (open.empty()) {
-    const std::string tried =
-        fmt::format("{} {} slower in this run", listed(slower), slower.size() > 1 ? "were" : "was");
+    const std::string tried = fmt::format("{} took more GPU or wall time", listed(slower));
     return facts.fastest_strategy.empty()
                ? fmt::format("None that was measured: {}.", tried)
                : fmt::format("Run it as {} does; {}.", facts.fastest_strategy, tried);

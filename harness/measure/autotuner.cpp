@@ -367,25 +367,31 @@ void Round::find_limits(const Winner& winner, const TaskAnalysis& analysis) {
 
 void Round::diagnose() {
   if (!autotuner_.settings_.traced) return;
+  // All are traced first, so that no finding recommends a plan that tracing shows to be wrong.
   for (const Winner& winner : winners_) {
-    Measurement& measurement = *winner.measurement;
-    const Problem problem = autotuner_.problem(*winner.code);
-    const TaskAnalysis analysis(problem);
-    const char* when = "when traced";
     try {
       trace(winner);
-      when = "with one carve-out for all its launches";
-      named("diagnose " + winner.label, [&] { find_limits(winner, analysis); });
     } catch (const WrongResultError& error) {
+      const Problem problem = autotuner_.problem(*winner.code);
+      const TaskAnalysis analysis(problem);
       const auto kind = std::ranges::find(analysis.kinds(), true, [](const Kind& one) {
         return one.traits.tracing_may_change_bits;
       });
-      if (kind == analysis.kinds().end() || measurement.trace) {
-        measurement.reject(Status::wrong, fmt::format("{}, {}", when, error.what()));
+      if (kind == analysis.kinds().end()) {
+        winner.measurement->reject(Status::wrong, fmt::format("when traced, {}", error.what()));
       } else {
-        measurement.row.add_note(
+        winner.measurement->row.add_note(
             fmt::format("it has no trace, since {} rounds differently when traced", kind->kernel));
       }
+    }
+  }
+  for (const Winner& winner : winners_) {
+    const Problem problem = autotuner_.problem(*winner.code);
+    try {
+      named("diagnose " + winner.label, [&] { find_limits(winner, TaskAnalysis(problem)); });
+    } catch (const WrongResultError& error) {
+      winner.measurement->reject(
+          Status::wrong, fmt::format("with one carve-out for all its launches, {}", error.what()));
     }
   }
 }

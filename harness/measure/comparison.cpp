@@ -33,7 +33,7 @@ void add_speedups(std::span<Measurement> measurements) {
 
 std::size_t default_set_ups() {
   const char* const asked = std::getenv("FATKERNEL_SET_UPS");
-  if (asked == nullptr || *asked == '\0') return 12;
+  if (asked == nullptr || *asked == '\0') return usual_set_ups;
   char* end = nullptr;
   const unsigned long count = std::strtoul(asked, &end, 10);
   if (*end == '\0' && count >= 1 && count <= most_set_ups) return count;

@@ -43,9 +43,11 @@ struct Settings {
       false;  ///< As in LoweringOptions, for the runs that are verified and timed.
 };
 
+inline constexpr std::size_t usual_set_ups = 12;
 inline constexpr std::size_t most_set_ups = 64;
 
-/// For the programs and for fatkernel::compare: FATKERNEL_SET_UPS, or else 12. Throws InputError.
+/// For the programs and for fatkernel::compare: FATKERNEL_SET_UPS, or else the usual. Throws
+/// InputError.
 std::size_t default_set_ups();
 
 inline constexpr const char* shared_context_note =

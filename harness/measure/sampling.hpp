@@ -16,7 +16,7 @@ struct Sample {
   double submit_us = 0;
   bool gated = true;
   std::size_t set_up = 0;     ///< Which of its plan's set-ups it is of.
-  bool more_set_ups = false;  ///< Whether its source has yet to go through all of them once.
+  bool more_set_ups = false;  ///< Whether its source is still in a pass through all of them.
 };
 using Samples = std::vector<Sample>;
 using SampleSource = std::function<Sample()>;
@@ -28,7 +28,7 @@ struct StoppingRule {
   double noise_share = 0.01;
   double noise_floor_us = 0.1;
   /// It is done regardless after this much wall time, though never before its fifth sample, nor
-  /// before it has sampled each of its set-ups.
+  /// in the middle of a pass through its set-ups.
   double max_seconds = 0.6;
 
   [[nodiscard]] bool done(const Samples& samples, double elapsed_seconds) const;

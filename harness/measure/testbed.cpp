@@ -1,6 +1,7 @@
 #include "harness/measure/testbed.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <map>
 #include <utility>
@@ -133,18 +134,24 @@ Testbed::SetUps Testbed::adopt(const ReadyPlan& work) {
 }
 
 void Testbed::SetUps::verify() const {
-  for (const auto& [site, work] : set_ups_) {
+  const auto run_and_check = [&](const SetUp& set_up, bool gated) {
+    const Site& site = *set_up.site;
     testbed_->verifier_.reset();
-    site->copy_variables(true);
+    site.copy_variables(true);
     {
-      const ContextScope scope(site->context);
+      const ContextScope scope(site.context);
       const GpuWait wait;
-      work(site->timer.stream());
-      check(cudaStreamSynchronize(site->timer.stream()), "running a plan");
+      cudaStream_t stream = site.timer.stream();
+      const auto queue = [&] { set_up.work(stream); };
+      // If the gate times out, the work still runs and is still checked.
+      gated ? (void)Gate().hold(stream, std::chrono::milliseconds(20), queue) : queue();
+      check(cudaStreamSynchronize(stream), "running a plan");
     }
-    site->copy_variables(false);
+    site.copy_variables(false);
     testbed_->verifier_.check_outputs();
-  }
+  };
+  for (const SetUp& set_up : set_ups_) run_and_check(set_up, false);
+  run_and_check(set_ups_.front(), true);
   testbed_->last_used_ = nullptr;
 }
 
@@ -157,8 +164,7 @@ class Testbed::SetUps::Sampler {
     if (taken_.empty()) visit_next();
     Sample sample = taken_.front();
     taken_.pop_front();
-    const std::size_t count = all_.set_ups_.size();
-    sample.more_set_ups = visits_ < count || (visits_ == count && !taken_.empty());
+    sample.more_set_ups = visits_ % all_.set_ups_.size() != 0 || !taken_.empty();
     return sample;
   }
 

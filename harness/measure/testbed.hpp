@@ -32,7 +32,8 @@ class Testbed {
   /// One plan, prepared several times. It must not outlive the testbed.
   class SetUps {
    public:
-    /// Runs each of them and checks its outputs. Throws WrongResultError.
+    /// Runs each of them, and the first behind a gate too, and checks the outputs. Throws
+    /// WrongResultError.
     void verify() const;
     /// Goes round the set-ups, and takes a few samples in a row of each once it is warm. Unless
     /// `gated`, they are of free runs. `after_each` is called right after the sample's own run.

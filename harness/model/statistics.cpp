@@ -55,7 +55,8 @@ Summary summarize_groups(const std::vector<std::vector<double>>& groups) {
   summary.median = std::reduce(means.begin(), means.end()) / count;
   double squares = 0;
   for (const double mean : means) squares += std::pow(mean - summary.median, 2);
-  const double students_t = 1.96 + (2.4 / (count - 1)) + (3 / std::pow(count - 1, 2));  // Nearly.
+  const double students_t =
+      count == 2 ? 12.7 : 1.96 + (2.4 / (count - 1)) + (3 / std::pow(count - 1, 2));  // Nearly.
   summary.noise = students_t * std::sqrt(squares / (count * (count - 1)));
   return summary;
 }

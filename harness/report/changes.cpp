@@ -34,10 +34,13 @@ std::vector<Change> pair_rows(const Tables& before, const Tables& after) {
   return changes;
 }
 
-/// A plan that has two modes in both runs may report the faster in one and the slower in the other.
+/// A plan whose slow mode is about as frequent in both runs may report it in only the second.
 double mode_ratio(const Times& before, const Times& after) {
-  if (!before.other_mode || !after.other_mode || after.other_mode->gpu_us > after.gpu_us.median)
+  constexpr double chance_pct = 25;
+  if (!before.other_mode || !after.other_mode || after.other_mode->gpu_us > after.gpu_us.median ||
+      100 - after.other_mode->share_pct > before.other_mode->share_pct + chance_pct) {
     return 1;
+  }
   return std::max(before.other_mode->gpu_us / before.gpu_us.median, 1.0);
 }
 

@@ -125,6 +125,7 @@ Times parse_times(const CsvFields& fields) {
               .wall_us = time("wall_us"),
               .submit_us = length("submit_us")};
   if (has("gated_us")) times.gated_us = time("gated_us");
+  if (times.gated && times.gated_us) fields.fail("gated_us", "empty, as it is for a gated row");
   if (has("other_gpu_us") || has("other_pct")) {
     times.other_mode = {time("other_gpu_us"), fields.number("other_pct")};
     if (const double pct = times.other_mode->share_pct; pct <= 0 || pct >= 100) {

@@ -369,9 +369,9 @@ TEST_F(Diagnosis, NoRemedyIsAdvisedThatTheSameRunMeasuredAsSlower) {
             "Fuse the small kernels into a fat kernel, or replay the launches as a CUDA graph.");
   EXPECT_EQ(remedy_beside(90, 9, 9), "Replay the launches as a CUDA graph.");
   EXPECT_EQ(remedy_beside(90, 90, 9),
-            "Run it as auto does; fat and graph were slower in this run.");
+            "Run it as auto does; fat and graph took more GPU or wall time.");
   EXPECT_EQ(remedy_beside(90, 90, 90),
-            "None that was measured: fat and graph were slower in this run.");
+            "None that was measured: fat and graph took more GPU or wall time.");
 }
 
 }  // namespace

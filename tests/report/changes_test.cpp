@@ -180,6 +180,8 @@ TEST(Changes, ReportingTheOtherOfTwoModesIsNoRegression) {
   fast.times->other_mode = {96, 25};
   Row slow = taking(97);
   EXPECT_EQ(judge(fast, slow), std::pair(regressed, 1)) << "the fast mode is gone";
+  slow.times->other_mode = {54, 10};
+  EXPECT_EQ(judge(fast, slow), std::pair(regressed, 1)) << "the fast mode has become rare";
   slow.times->other_mode = {54, 65};
   EXPECT_EQ(judge(fast, slow), std::pair(slower, 0));
   slow.times->gpu_us.median = 110;

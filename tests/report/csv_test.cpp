@@ -168,6 +168,8 @@ TEST(RowsCsv, ModesHaveColumnsOnlyWhereARowHasThem) {
   EXPECT_THAT(format_rows(rows), Not(testing::HasSubstr("other_")));
   rows[0].times->other_mode = {54, 45};
   rows[1].times->gated_us = 97;
+  EXPECT_THAT([&] { parse_rows(format_rows(rows)); }, throws<InputError>("line 3: gated_us is"));
+  rows[1].times->gated = false;
   const std::vector<Row> read = parse_rows(format_rows(rows));
   EXPECT_EQ(read.at(0).times.value().other_mode.value().gpu_us, 54);
   EXPECT_EQ(read.at(0).times.value().other_mode.value().share_pct, 45);

@@ -123,11 +123,11 @@ void add_measuring_flags(CLI::App& app, RunOptions& options) {
                  fmt::format("Stop sampling a mix after this long, however noisy (default: {})",
                              StoppingRule().max_seconds))
       ->check(between(0.0, 3600.0));
-  options.settings.set_ups = default_set_ups();
+  app.preparse_callback([&options](std::size_t) { options.settings.set_ups = default_set_ups(); });
   app.add_option("--set-ups", options.settings.set_ups,
                  fmt::format("How many times each plan is set up afresh and sampled; each takes a "
-                             "CUDA context (default: {})",
-                             options.settings.set_ups))
+                             "CUDA context (default: $FATKERNEL_SET_UPS, or {})",
+                             usual_set_ups))
       ->check(between(std::size_t{1}, most_set_ups));
   app.add_option("--timeout", options.timeout_seconds,
                  fmt::format("The longest that one run on the GPU may take (default: {})",
