@@ -14,6 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from result_folder import InputError, Results, Row, read_json, stamp
@@ -64,14 +66,14 @@ class Recorder:
         self.fatkernel("check", mix)
         return time.perf_counter() - began
 
-    def export(self, mix: str, auto: Row) -> Row:
+    def build_export(self, mix: str) -> Path:
         plan = self.scratch / mix / "plans" / f"{mix}.auto.warm.json"
         folder = self.scratch / mix / "code"
         self.fatkernel("export", mix, "--plan", plan, "--name", "plan", "-o", folder)
         self.call("nvcc", "plan.cu", "plan_test.cu", "-o", "test", folder=folder)
-        return exported_row(auto, self.call(folder / "test", folder=folder))
+        return folder
 
-    def measure(self, mix: str) -> list[Row]:
+    def run(self, mix: str) -> dict[str, Row]:
         print(self.fatkernel("run", mix, "--out", self.scratch / mix), flush=True)
         rows = {row["strategy"]: row for row in read_rows(self.scratch / mix)}
         if mix in BUILT_IN:
@@ -79,16 +81,25 @@ class Recorder:
             pattern = f"--benchmark_filter=^{mix}/(serial|fat)$"
             self.call(self.programs / "fatkernel-bench", pattern, "--out", folder)
             rows["template_fat"] = read_rows(folder)[-1] | {"strategy": "template_fat"}
-        rows["exported"] = self.export(mix, rows["auto"])
-        rows["fat"]["note"] = f"fused and assembled in {self.fusing_seconds(mix):.2f} s"
-        return list(rows.values())
+        return rows
+
+    def measure(self, mixes: list[str]) -> list[Row]:
+        """Compiles side by side, but never while anything is timed."""
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(partial(self.fatkernel, "check"), mixes))
+            tables = [self.run(mix) for mix in mixes]
+            folders = list(pool.map(self.build_export, mixes))
+        for mix, rows, folder in zip(mixes, tables, folders, strict=True):
+            rows["exported"] = exported_row(rows["auto"], self.call(folder / "test", folder=folder))
+            rows["fat"]["note"] = f"fused and assembled in {self.fusing_seconds(mix):.2f} s"
+        return [row for rows in tables for row in rows.values()]
 
 
 def record(folder: Path, programs: Path, scratch: Path) -> None:
     context = read_json(folder / "context.json")
     gpu = context.get("gpu", {}).get("name")
     recorder = Recorder(programs, scratch)
-    rows = [row for mix in MIXES for row in recorder.measure(mix)]
+    rows = recorder.measure(MIXES)
     if rows[0]["device"] != gpu:
         raise InputError(f"{folder / 'context.json'}: from {gpu}, not this {rows[0]['device']}")
     stamp(context, "own_kernels", read_json(scratch / MIXES[0] / "context.json"))

@@ -19,10 +19,11 @@ def test_an_exported_row_has_the_self_tests_times_and_none_of_autos():
 
 @pytest.fixture
 def record(tmp_path, monkeypatch):
-    def measure(recorder, mix):
-        (recorder.scratch / mix).mkdir()
-        (recorder.scratch / mix / "context.json").write_text('{"commit": "abc", "date": "today"}')
-        return [AUTO | {"mix": mix}]
+    def measure(recorder, mixes):
+        first = recorder.scratch / mixes[0]
+        first.mkdir()
+        (first / "context.json").write_text('{"commit": "abc", "date": "today"}')
+        return [AUTO | {"mix": mix} for mix in mixes]
 
     def record_on(gpu):
         context = {"gpu": {"name": gpu}, "settings": {}, "table_rows": {"mixes": 1}}
