@@ -103,7 +103,9 @@ def record(folder: Path, programs: Path, scratch: Path) -> None:
     if rows[0]["device"] != gpu:
         raise InputError(f"{folder / 'context.json'}: from {gpu}, not this {rows[0]['device']}")
     stamp(context, "own_kernels", read_json(scratch / MIXES[0] / "context.json"))
-    Results(folder, "own_kernels", context, list(rows[0]), rows).write()
+    # Some columns stand only in the tables of the mixes that need them.
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    Results(folder, "own_kernels", context, columns, rows).write()
 
 
 def main(arguments: list[str]) -> int:

@@ -129,7 +129,8 @@ def fastest(rows: list[Record]) -> Record:
 
 
 def gpu_time(row: Record) -> str:
-    return figure(row["gpu_us"]) + ("\\*" if row.text("timing") == "ungated" else "")
+    mark = "+" if row.cells.get("gated_us") else "\\*"
+    return figure(row["gpu_us"]) + (mark if row.text("timing") == "ungated" else "")
 
 
 def race(rows: dict[str, Record]) -> dict[str, str]:

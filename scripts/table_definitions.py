@@ -211,6 +211,14 @@ def launch_costs(folder: Folder, variant: str, _: Names) -> Cells:
 
 
 @by_row
+def modes(folder: Folder, strategy: str, _: Names) -> Cells:
+    row = folder.row("mixes", mix="trio", strategy=strategy)
+    if row.cells.get("gated_us"):
+        return {"Queued ahead": figure(row["gated_us"])}
+    return {"Other mode": figure(row["other_gpu_us"]), "Share": percent(row["other_pct"])}
+
+
+@by_row
 def stream_state(folder: Folder, variant: str, _: Names) -> Cells:
     row = partial(folder.row, "stream_state", strategy=variant)
     graph, stream = row(mix="chain_as_graph"), row(mix="chain_on_stream")

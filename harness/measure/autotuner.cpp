@@ -39,8 +39,9 @@ SampleSource labelled(SampleSource source, const std::string& label) {
 }
 
 std::span<const std::unique_ptr<PrivateContext>> contexts_for(const Mix& mix,
+                                                              const DeviceCode& code,
                                                               const Settings& settings) {
-  if (!settings.contexts) return {};
+  if (!settings.contexts || !suits_private_contexts(mix, code)) return {};
   return settings.contexts->take(settings.set_ups, Tracer::scratch_bytes(mix));
 }
 
@@ -153,7 +154,7 @@ Round::Round(const Autotuner& autotuner, Cache cache, std::span<Measurement> mea
       cache_(cache),
       timer_(autotuner.memory_, autotuner.stream_.get(), cache, autotuner.device_),
       testbed_(autotuner.memory_, autotuner.code_, autotuner.verifier_, timer_,
-               contexts_for(autotuner.memory_.mix(), autotuner.settings_),
+               contexts_for(autotuner.memory_.mix(), autotuner.code_, autotuner.settings_),
                autotuner.settings_.set_ups),
       context_{autotuner.memory_, autotuner.code_,         autotuner.verifier_,         timer_,
                testbed_,          autotuner.stream_.get(), autotuner.settings_.stopping} {
@@ -354,6 +355,7 @@ void Round::find_limits(const Winner& winner, const TaskAnalysis& analysis) {
   Row& row = measurement.row;
   RunFacts facts = gather_facts(analysis, winner.plan, row, count_hardware_queues());
   std::vector<Row> rivals;
+  rivals.reserve(winners_.size());
   for (const Winner& other : winners_) rivals.push_back(other.measurement->row);
   add_rivals(rivals, facts);
   row.findings = fatkernel::diagnose(facts, *measurement.trace);

@@ -51,7 +51,7 @@ inline constexpr std::size_t most_set_ups = 64;
 std::size_t default_set_ups();
 
 inline constexpr const char* shared_context_note =
-    "it shared a context with plans on several streams, which slows every dependent launch";
+    "it had no context of its own, so launches on several streams may have slowed it";
 
 struct Measurement {
   Row row;                           ///< With the repetitions' samples pooled.

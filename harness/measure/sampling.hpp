@@ -31,7 +31,7 @@ struct StoppingRule {
   /// in the middle of a pass through its set-ups.
   double max_seconds = 0.6;
 
-  [[nodiscard]] bool done(const Samples& samples, double elapsed_seconds) const;
+  [[nodiscard]] bool done(const Samples& all, double elapsed_seconds) const;
 };
 
 /// Takes rounds of one sample from each source that is not done. Every round has a new order, so
@@ -45,7 +45,7 @@ Samples pool(std::span<const Samples> series);
 /// ungated keeps its ungated samples alone. If the GPU times fall in two modes, the figures are of
 /// the slower, unless that is rare. The set-ups count alike. Requires at
 /// least one sample.
-Times summarize(const Samples& samples);
+Times summarize(const Samples& all);
 
 /// The samples of the mode that `times` reports, or all of them if none is in that mode.
 Samples in_reported_mode(const Samples& samples, const Times& times);

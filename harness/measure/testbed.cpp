@@ -20,8 +20,7 @@ Modules::Variable locate(const DeviceCode& code, const DeviceCode::Variable& var
   return code.modules.variable(variable.module, variable.name, variable.is_managed);
 }
 
-bool can_move(const Mix& mix, const DeviceCode& code, const PrivateContext& context) {
-  if (std::ranges::any_of(code.variables, &DeviceCode::Variable::starts_with_address)) return false;
+bool reaches_buffers(const Mix& mix, const DeviceCode& code, const PrivateContext& context) {
   return std::ranges::all_of(mix.buffers, [&](const Buffer& buffer) {
     const auto is_this = [&](const DeviceCode::Variable& variable) {
       return locate(code, variable).address == buffer.borrowed;
@@ -41,6 +40,16 @@ bool uses_several_streams(const Mix& mix, const Plan& plan) {
   });
 }
 
+bool suits_private_contexts(const Mix& mix, const DeviceCode& code) {
+  // A graph with a memset of another context's memory takes hundreds of microseconds longer, and
+  // the driver may treat a copy likewise.
+  const auto runs_anywhere = [](const Task& task) {
+    return task.launch() != nullptr || task.is<LibraryCall>();
+  };
+  return std::ranges::all_of(mix.tasks, runs_anywhere) &&
+         std::ranges::none_of(code.variables, &DeviceCode::Variable::starts_with_address);
+}
+
 Testbed::Testbed(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
                  const Timer& timer, std::span<const std::unique_ptr<PrivateContext>> contexts,
                  std::size_t set_ups)
@@ -52,7 +61,7 @@ Testbed::Testbed(const MixMemory& memory, const DeviceCode& code, const Verifier
     cudaStream_t handle = stream.get();
     own_.emplace_back(nullptr, std::move(stream), timer.on(handle));
   }
-  if (contexts.empty() || !can_move(memory.mix(), code, *contexts.front())) return;
+  if (contexts.empty() || !reaches_buffers(memory.mix(), code, *contexts.front())) return;
   for (const std::unique_ptr<PrivateContext>& context : contexts) add_site(*context, code);
   if (!runs_in_private_contexts(code)) private_.clear();
 }

@@ -21,6 +21,9 @@ namespace fatkernel {
 /// Whether running the plan over and over puts a context in the slow state.
 bool uses_several_streams(const Mix& mix, const Plan& plan);
 
+/// Whether the mix may be given to a Testbed with contexts.
+bool suits_private_contexts(const Mix& mix, const DeviceCode& code);
+
 /// The plans that use several streams run in the mix's own context, and the others in private ones.
 class Testbed {
   struct Site;

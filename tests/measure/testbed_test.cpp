@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "bench/mix_builder.hpp"
+#include "tests/support/corpus.hpp"
 
 namespace fatkernel::test {
 namespace {
@@ -21,6 +22,18 @@ TEST(Testbed, OnlyLaunchesOnASecondStreamSlowAContext) {
   EXPECT_TRUE(slows(0, 1));
   EXPECT_FALSE(slows(0, 1, true));
   EXPECT_TRUE(uses_several_streams(builder.mix, {"", {{.tasks = {1}, .partition = 0}}}));
+}
+
+TEST(Testbed, CopiesFillsAndVariablesWithAddressesKeepAMixInItsOwnContext) {
+  const LoadedFile loaded("chains.yaml", nominal_h100());
+  DeviceCode code(loaded.program);
+  bench::MixBuilder builder;
+  builder.triad(64);
+  EXPECT_TRUE(suits_private_contexts(builder.mix, code));
+  EXPECT_FALSE(suits_private_contexts(loaded.file.mix, code));
+  code.variables.push_back(
+      {.module = {}, .name = "p", .is_managed = false, .starts_with_address = true});
+  EXPECT_FALSE(suits_private_contexts(builder.mix, code));
 }
 
 }  // namespace

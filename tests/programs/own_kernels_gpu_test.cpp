@@ -74,7 +74,7 @@ tasks: [{{kernel: {}, grid: 1, block: 1, args: [out]}}]
   const Row moved = serial_row("add");
   EXPECT_EQ(moved.note, "");
   EXPECT_TRUE(moved.trace_overhead_pct) << "a block that exits in a function leaves a record";
-  EXPECT_THAT(serial_row("keep").note, HasSubstr("it shared a context"));
+  EXPECT_THAT(serial_row("keep").note, HasSubstr("no context of its own"));
 }
 
 TEST_F(OwnKernelsGpu, RunWritesTheSameFilesAsTheBuiltInMixes) {

@@ -22,7 +22,6 @@ class SplicerGpu : public GpuTest {
     const LoadedFile loaded(name, device);
     Settings settings{.planner = {.tune_seconds = 0.5}, .stopping = {.max_seconds = 0.02}};
     settings.set_ups = 2;
-    settings.contexts = std::make_shared<ContextPool>();
     std::map<std::string, Row> rows;
     for (const Measurement& measured :
          cli::measure_file(loaded.file, loaded.program, strategies(), device, settings)) {
@@ -30,8 +29,6 @@ class SplicerGpu : public GpuTest {
       if (row.strategy == "partitioned" && row.status == Status::skipped) continue;
       EXPECT_EQ(row.status, Status::ok) << row.strategy << ": " << row.note;
       EXPECT_TRUE(row.sm) << row.strategy;
-      if (name != "chains.yaml") continue;  // The others have variables that hold addresses.
-      EXPECT_THAT(row.note, Not(testing::HasSubstr(shared_context_note))) << row.strategy;
     }
     return rows;
   }

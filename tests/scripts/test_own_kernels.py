@@ -23,7 +23,9 @@ def record(tmp_path, monkeypatch):
         first = recorder.scratch / mixes[0]
         first.mkdir()
         (first / "context.json").write_text('{"commit": "abc", "date": "today"}')
-        return [AUTO | {"mix": mix} for mix in mixes]
+        rows = [AUTO | {"mix": mix} for mix in mixes]
+        rows[-1]["gated_us"] = "97.000"
+        return rows
 
     def record_on(gpu):
         context = {"gpu": {"name": gpu}, "settings": {}, "table_rows": {"mixes": 1}}
@@ -36,7 +38,8 @@ def record(tmp_path, monkeypatch):
 
 def test_the_table_joins_the_folder_with_its_own_commit(record, tmp_path):
     assert record("G") == 0
-    rows = csv.DictReader((tmp_path / "own_kernels.csv").read_text().splitlines())
+    rows = list(csv.DictReader((tmp_path / "own_kernels.csv").read_text().splitlines()))
+    assert [rows[0]["gated_us"], rows[-1]["gated_us"]] == ["", "97.000"]
     assert [row["mix"] for row in rows] == own_kernels.MIXES
     context = json.loads((tmp_path / "context.json").read_text())
     assert context["table_rows"] == {"mixes": 1, "own_kernels": len(own_kernels.MIXES)}
