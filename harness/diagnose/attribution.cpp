@@ -181,7 +181,7 @@ class Rules {
     // Without the gate, the host may not have issued it yet.
     if (!facts_.times.gated || span.start_us <= sample_.us) return Cause::unclear;
     // Which of them share one is the driver's choice.
-    const bool shares_queue = facts_.count_lanes() > facts_.hardware_queues;
+    const bool shares_queue = schedule_.lanes > facts_.hardware_queues;
     return shares_queue || now_.running >= most_kernels_at_once ? Cause::hardware_queues
                                                                 : Cause::unclear;
   }

@@ -69,7 +69,7 @@ Finding hardware_queues(const Case& at) {
   return {"hardware-queues", "Launches wait in shared hardware queues", Basis::modelled,
           fmt::format("{} a launch such as {} is free to start and does not, though it has room. "
                       "{} {} share {}, and at most 128 kernels run at once.",
-                      at.when, at.waiter(), at.facts.count_lanes(),
+                      at.when, at.waiter(), at.schedule.lanes,
                       at.facts.as_graph ? "branches" : "streams",
                       counted(at.facts.hardware_queues, "queue")),
           advise(at.facts, {{reorder},
@@ -128,7 +128,7 @@ Finding long_tail(const Case& at) {
   });
   const bool could_go_first = follows_other_work &&
                               span.start_us - span.ready_us > 0.1 * at.schedule.end_us &&
-                              (is_fused(at.step) || at.facts.count_lanes() > 1);
+                              (is_fused(at.step) || at.schedule.lanes > 1);
   Finding finding{
       "long-tail", "A long tail", Basis::measured,
       fmt::format(

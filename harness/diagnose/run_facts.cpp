@@ -37,12 +37,6 @@ std::vector<double> model_bus_bytes(const Mix& mix, const Plan& plan, const Devi
 
 }  // namespace
 
-std::size_t RunFacts::count_lanes() const {
-  std::set<std::size_t> lanes;
-  for (const KnownStep& step : steps) lanes.insert(step.lane);
-  return lanes.size();
-}
-
 void add_rivals(std::span<const Row> rows, RunFacts& facts) {
   constexpr double wall_tie_ratio = 1.05;  // No noise is known for wall time.
   const Times& own = facts.times;

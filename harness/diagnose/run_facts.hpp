@@ -62,8 +62,6 @@ struct RunFacts {
   std::size_t early_launches = 0;  ///< That begin before the one that they wait for has ended.
   std::set<std::string> slower_strategies{};  ///< In the same run, by either clock.
   std::string fastest_strategy{};             ///< Empty unless it is faster by both.
-
-  [[nodiscard]] std::size_t count_lanes() const;
 };
 
 /// `row` must have times, and be that of `plan`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 namespace fatkernel {
 namespace {
@@ -43,6 +44,10 @@ Schedule::Schedule(const RunFacts& facts, const Trace& trace)
       step_of(facts.tasks.size()),
       traced(facts.tasks.size(), nullptr),
       shift_us_(find_shift_us(trace)) {
+  std::set<std::size_t> used_lanes;
+  for (const KnownStep& step : facts.steps) used_lanes.insert(step.lane);
+  lanes = used_lanes.size();
+
   std::size_t kernels = 0;
   for (TaskId id = 0; id < tasks.size(); ++id) {
     if (!facts.tasks[id].is_kernel()) continue;

@@ -35,6 +35,7 @@ struct Schedule {
   std::vector<StepId> step_of;
   std::vector<const TracedTask*> traced;  ///< By task. Null unless it is a kernel.
   double end_us = 0;
+  std::size_t lanes = 0;  ///< Streams, or branches of the graph.
 
  private:
   void bound_unseen_steps(const RunFacts& facts);
