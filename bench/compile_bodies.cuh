@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include <fatkernel/persistent_kernel.cuh>
@@ -48,13 +49,15 @@ struct Traced : SharedOf<B> {
   template <class... SharedMemory>
   __device__ void operator()(const Context& context, SharedMemory&... shared) const {
     __builtin_assume(__isGlobal(records));
+    // No load can move above a reading of the clock, so a small body is loaded here.
+    const std::conditional_t<sizeof(B) <= 64, B, const B&> loaded = body;
     const uint3 index = context.block_idx;
     BlockRecord* const record =
         records + ((((index.z * context.grid_dim.y) + index.y) * context.grid_dim.x) + index.x);
     const auto start_steps =
         static_cast<std::uint32_t>(global_time_ns() >> BlockRecord::start_shift);
     if (threadIdx.x == 0) *reinterpret_cast<uint2*>(record) = {start_steps, sm_id()};  // One store.
-    body(context, shared...);
+    loaded(context, shared...);
     // No closing barrier, which would hang a body whose threads return early.
     if constexpr (detail::HasShared<B> || requires { B::has_barrier; }) {
       // A warp may run on from a barrier until its next access, and read the clock early.

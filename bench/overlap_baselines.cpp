@@ -34,7 +34,9 @@ void OverlapBaselines::add(const Plan& plan, Row& row) {
   context_.verifier.check_outputs();
 
   const auto source_of = [&](const Plan& part) {
-    const auto ready = [&](const DeviceCode& code) { return prepare(part, context_.memory, code); };
+    const auto ready = [&](const MixMemory& memory, const DeviceCode& code) {
+      return prepare(part, memory, code);
+    };
     return context_.testbed.set_up(plan, context_.code, ready, context_.testbed.set_ups()).source();
   };
   if (sources_.empty()) sources_.push_back(context_.testbed.adopt({[](cudaStream_t) {}}).source());

@@ -76,7 +76,7 @@ void time_before_and_after(const MeasurementContext& context, const Subject& sub
   {
     const ContextScope scope(fresh->handle());
     const DeviceCode code(context.code.backend);
-    const Timer timer = context.timer.on(fresh->stream());
+    const Timer timer = context.timer.on(fresh->stream(), context.memory);
     const std::vector sources = {timer.source(prepare(subject.plan, context.memory, code))};
     const auto time_us = [&] {
       return summarize(sample_in_turns(sources, context.stopping).front()).gpu_us.median;

@@ -27,10 +27,11 @@ namespace fatkernel {
 namespace {
 
 /// Variables, textures, the device's heap and events belong to a context, and a kernel whose PTX is
-/// not known may use any of those.
+/// not known may use any of those. A copy runs in the context of its memory.
 bool needs_own_context(const ImportedGraph& imported) {
   const GraphMix& graph = imported.graph;
   for (TaskId id = 0; id < graph.mix.tasks.size(); ++id) {
+    if (graph.mix.tasks[id].is<Memcpy>()) return true;
     if (id < graph.effects.size() && graph.effects[id].is_complete) continue;
     const KernelLaunch* launch = graph.mix.tasks[id].rewritable();
     if (launch == nullptr) return true;

@@ -41,8 +41,10 @@ SampleSource labelled(SampleSource source, const std::string& label) {
 std::span<const std::unique_ptr<PrivateContext>> contexts_for(const Mix& mix,
                                                               const DeviceCode& code,
                                                               const Settings& settings) {
-  if (!settings.contexts || !suits_private_contexts(mix, code)) return {};
-  return settings.contexts->take(settings.set_ups, Tracer::scratch_bytes(mix));
+  if (!settings.contexts) return {};
+  const ContextDemand demand = demand_for_contexts(mix, code, settings.set_ups);
+  return settings.contexts->take(
+      demand.contexts, Tracer::scratch_bytes(mix) + (demand.contexts * demand.bytes_each));
 }
 
 std::vector<Candidate> list_candidates(const std::vector<Plan>& plans, const Race& race) {
@@ -92,13 +94,14 @@ Problem Autotuner::problem(const DeviceCode& code) const {
   return {memory_.mix(), dependencies_, device_, code.backend, settings_.planner, timings_};
 }
 
-ReadyPlan Autotuner::ready(const Plan& plan, const DeviceCode& code) const {
-  return prepare(plan, memory_, code, {.self_contained = settings_.self_contained});
+ReadyPlan Autotuner::ready(const Plan& plan, const MixMemory& memory,
+                           const DeviceCode& code) const {
+  return prepare(plan, memory, code, {.self_contained = settings_.self_contained});
 }
 
 ReadyPlan Autotuner::verified(const Plan& plan, const DeviceCode& code) const {
   check_plan(problem(code), plan);
-  ReadyPlan work = ready(plan, code);
+  ReadyPlan work = ready(plan, memory_, code);
   try {
     verifier_.verify(work);
   } catch (const WrongResultError& error) {
@@ -168,7 +171,9 @@ Round::Round(const Autotuner& autotuner, Cache cache, std::span<Measurement> mea
 }
 
 Testbed::SetUps Round::set_up(const Plan& plan, const DeviceCode& code, std::size_t count) {
-  const auto ready = [&](const DeviceCode& loaded) { return autotuner_.ready(plan, loaded); };
+  const auto ready = [&](const MixMemory& memory, const DeviceCode& loaded) {
+    return autotuner_.ready(plan, memory, loaded);
+  };
   return testbed_.set_up(plan, code, ready, count);
 }
 
@@ -209,13 +214,15 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
   if (testbed_.set_ups() > 1 && seconds_left() > 0) run_off(entry, result);
   const Autotuner::VerifiedPlan& best = *entry.candidates[result.winner];
   Plan plan = entry.plans[result.winner];
+  Row& row = measurement.row;
   if (entry.strategy->searches_locally) {
-    plan = named("search near " + entry.label, [&] {
+    Entrant found = named("search near " + entry.label, [&] {
       return search_near(plan, *entry.code, sources[result.winner],
                          std::min(seconds_left(), planner.tune_seconds / 3));
     });
+    plan = std::move(found.plan);
+    if (found.speedup > 1) row.search_speedup = found.speedup;
   }
-  Row& row = measurement.row;
   row.tune_s = entry.seconds + stopwatch.seconds();
 
   // Set up afresh, so that the winner keeps no luck that it had in the race.
@@ -243,17 +250,16 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
   return winner;
 }
 
-Plan Round::search_near(const Plan& plan, const DeviceCode& code, const SampleSource& source,
-                        double max_seconds) {
+Entrant Round::search_near(const Plan& plan, const DeviceCode& code, const SampleSource& source,
+                           double max_seconds) {
   const Problem problem = autotuner_.problem(code);
   const TaskAnalysis analysis(problem);
   const auto start = [&](const Plan& near) { return set_up(near, code, 1).source(); };
-  Plan found = local_search({plan, std::cref(source)}, mutations_for(analysis, plan), start,
-                            problem.planner.objective, max_seconds)
-                   .plan;
-  if (found.runs_like(plan)) return plan;
-  found.summary = "tuned from " + found.summary;
-  std::ignore = autotuner_.verified(found, code);
+  Entrant found = local_search({plan, std::cref(source)}, mutations_for(analysis, plan), start,
+                               problem.planner.objective, max_seconds);
+  if (found.plan.runs_like(plan)) return {plan, {}};
+  found.plan.summary = "tuned from " + found.plan.summary;
+  std::ignore = autotuner_.verified(found.plan, code);
   return found;
 }
 

@@ -18,6 +18,7 @@
 namespace fatkernel {
 
 struct CarveOutTrial;
+struct Entrant;
 struct Race;
 
 class Autotuner {
@@ -55,7 +56,8 @@ class Autotuner {
   };
 
   [[nodiscard]] Problem problem(const DeviceCode& code) const;
-  [[nodiscard]] ReadyPlan ready(const Plan& plan, const DeviceCode& code) const;
+  [[nodiscard]] ReadyPlan ready(const Plan& plan, const MixMemory& memory,
+                                const DeviceCode& code) const;
   [[nodiscard]] ReadyPlan verified(const Plan& plan, const DeviceCode& code) const;
   const VerifiedPlan& verify_once(const Plan& plan, const DeviceCode& code);
 
@@ -112,8 +114,8 @@ class Round {
  private:
   Winner tune(const Autotuner::Entry& entry, Measurement& measurement);
   [[nodiscard]] Testbed::SetUps set_up(const Plan& plan, const DeviceCode& code, std::size_t count);
-  [[nodiscard]] Plan search_near(const Plan& plan, const DeviceCode& code,
-                                 const SampleSource& source, double max_seconds);
+  [[nodiscard]] Entrant search_near(const Plan& plan, const DeviceCode& code,
+                                    const SampleSource& source, double max_seconds);
   void run_off(const Autotuner::Entry& entry, Race& race);
   void time_free_runs();
   [[nodiscard]] CarveOutTrial try_one_carve_out(const Winner& winner, const TaskAnalysis& analysis);

@@ -15,6 +15,8 @@ namespace fatkernel {
 namespace {
 
 constexpr std::size_t most_stream_set_ups = 8;
+/// In all contexts together, since twins are copied by way of the host for each verification.
+constexpr std::size_t most_twin_bytes = std::size_t{128} << 20;
 
 Modules::Variable locate(const DeviceCode& code, const DeviceCode::Variable& variable) {
   return code.modules.variable(variable.module, variable.name, variable.is_managed);
@@ -40,26 +42,33 @@ bool uses_several_streams(const Mix& mix, const Plan& plan) {
   });
 }
 
-bool suits_private_contexts(const Mix& mix, const DeviceCode& code) {
-  // A graph with a memset of another context's memory takes hundreds of microseconds longer, and
-  // the driver may treat a copy likewise.
-  const auto runs_anywhere = [](const Task& task) {
-    return task.launch() != nullptr || task.is<LibraryCall>();
+ContextDemand demand_for_contexts(const Mix& mix, const DeviceCode& code, std::size_t set_ups) {
+  const auto is_borrowed = [&](const Operand& operand) {
+    return mix.buffers[operand.range.buffer].borrowed != nullptr;
   };
-  return std::ranges::all_of(mix.tasks, runs_anywhere) &&
-         std::ranges::none_of(code.variables, &DeviceCode::Variable::starts_with_address);
+  const auto needs_own_context = [&](const Task& task) {
+    return (task.is_copy() || task.is<Fill>()) && std::ranges::any_of(task.operands, is_borrowed);
+  };
+  if (std::ranges::any_of(mix.tasks, needs_own_context) ||
+      std::ranges::any_of(code.variables, &DeviceCode::Variable::starts_with_address)) {
+    return {};
+  }
+  std::size_t bytes = 0;
+  for (const BufferId id : transferred_buffers(mix)) bytes += mix.buffers[id].bytes();
+  return {std::clamp<std::size_t>(most_twin_bytes / std::max<std::size_t>(bytes, 1), 1, set_ups),
+          bytes};
 }
 
 Testbed::Testbed(const MixMemory& memory, const DeviceCode& code, const Verifier& verifier,
                  const Timer& timer, std::span<const std::unique_ptr<PrivateContext>> contexts,
                  std::size_t set_ups)
     : memory_(memory), verifier_(verifier), set_ups_(set_ups) {
-  own_.emplace_back(nullptr, nullptr, timer.on(timer.stream()));
+  own_.emplace_back(nullptr, nullptr, nullptr, timer.on(timer.stream(), memory));
   // A plan on several streams is faster or slower by which hardware queue its first stream is in.
   while (own_.size() < std::min(set_ups, most_stream_set_ups)) {
     Stream stream = make_stream();
     cudaStream_t handle = stream.get();
-    own_.emplace_back(nullptr, std::move(stream), timer.on(handle));
+    own_.emplace_back(nullptr, std::move(stream), nullptr, timer.on(handle, memory));
   }
   if (contexts.empty() || !reaches_buffers(memory.mix(), code, *contexts.front())) return;
   for (const std::unique_ptr<PrivateContext>& context : contexts) add_site(*context, code);
@@ -67,46 +76,51 @@ Testbed::Testbed(const MixMemory& memory, const DeviceCode& code, const Verifier
 }
 
 void Testbed::add_site(const PrivateContext& context, const DeviceCode& code) {
-  Site* site = nullptr;
-  {
-    const ContextScope scope(context.handle());
-    site =
-        &private_.emplace_back(context.handle(), nullptr, own_.front().timer.on(context.stream()));
-  }
-  if (code.variables.empty()) return;
+  std::map<const DeviceCode*, DeviceCode> loaded;
+  const DeviceCode& here = loaded.try_emplace(&code, code.backend).first->second;
+  std::vector<Twin> twins;
   std::map<void*, void*> moved;
   for (const DeviceCode::Variable& variable : code.variables) {
     const Modules::Variable own = locate(code, variable);
     const ContextScope scope(context.handle());
-    void* const here = moved[own.address] = locate(site->load(code), variable).address;
-    site->twins.push_back({own, here});
+    twins.push_back({own.address, locate(here, variable).address, own.bytes});
+    moved[own.address] = twins.back().here;
   }
-  site->timer.restore_by(memory_.restorer(moved));
-  site->copy_variables(true);
+  const ContextScope scope(context.handle());
+  auto memory = std::make_unique<const MixMemory>(memory_, moved);
+  for (const BufferId id : transferred_buffers(memory_.mix())) {
+    const std::span own = memory_.allocation(id);
+    twins.push_back({own.data(), memory->allocation(id).data(), own.size()});
+  }
+  Timer timer = own_.front().timer.on(context.stream(), *memory);
+  private_.emplace_back(context.handle(), nullptr, std::move(memory), std::move(timer),
+                        std::move(loaded), std::move(twins));
 }
 
 /// Neither context can address the other's variables, so they go by way of the host.
-void Testbed::Site::copy_variables(bool inwards) const {
-  for (const auto& [own, here] : twins) {
-    std::vector<std::byte> bytes(own.bytes);
+void Testbed::Site::copy_twins(bool inwards) const {
+  for (const auto& [own, here, size] : twins) {
+    std::vector<std::byte> bytes(size);
     {
       const ContextScope scope(inwards ? nullptr : context);
-      copy_and_wait(inwards ? own.address : here, bytes.data(), bytes.size());
+      copy_and_wait(inwards ? own : here, bytes.data(), bytes.size());
     }
     const ContextScope scope(inwards ? context : nullptr);
-    copy_and_wait(bytes.data(), inwards ? here : own.address, bytes.size());
+    copy_and_wait(bytes.data(), inwards ? here : own, bytes.size());
   }
 }
 
-/// A variable that is given an address differs from its twin. And a library sets itself up in
-/// its first call, which must not be a captured one.
+/// This gives the twins their contents. Memory that is given an address differs from its twin. And
+/// a library sets itself up in its first call, which must not be a captured one.
 bool Testbed::runs_in_private_contexts(const DeviceCode& code) {
   const Mix& mix = memory_.mix();
-  if (code.variables.empty() && std::ranges::none_of(mix.tasks, &Task::is<LibraryCall>))
+  if (private_.front().twins.empty() && std::ranges::none_of(mix.tasks, &Task::is<LibraryCall>))
     return true;
   Plan serial;
   for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
-  const auto ready = [&](const DeviceCode& loaded) { return prepare(serial, memory_, loaded); };
+  const auto ready = [&](const MixMemory& memory, const DeviceCode& loaded) {
+    return prepare(serial, memory, loaded);
+  };
   try {
     set_up(serial, code, ready, private_.size()).verify();
     return true;
@@ -130,7 +144,7 @@ Testbed::SetUps Testbed::set_up(const Plan& plan, const DeviceCode& code, const 
     Site& site =
         is_private ? private_[i % private_.size()] : own_[result.uses_several_streams_ ? i : 0];
     const ContextScope scope(site.context);
-    result.set_ups_.push_back({&site, prepare(site.load(code))});
+    result.set_ups_.push_back({&site, prepare(site.timer.memory(), site.load(code))});
   }
   return result;
 }
@@ -146,7 +160,7 @@ void Testbed::SetUps::verify() const {
   const auto run_and_check = [&](const SetUp& set_up, bool gated) {
     const Site& site = *set_up.site;
     testbed_->verifier_.reset();
-    site.copy_variables(true);
+    site.copy_twins(true);
     {
       const ContextScope scope(site.context);
       const GpuWait wait;
@@ -156,7 +170,7 @@ void Testbed::SetUps::verify() const {
       gated ? (void)Gate().hold(stream, std::chrono::milliseconds(20), queue) : queue();
       check(cudaStreamSynchronize(stream), "running a plan");
     }
-    site.copy_variables(false);
+    site.copy_twins(false);
     testbed_->verifier_.check_outputs();
   };
   for (const SetUp& set_up : set_ups_) run_and_check(set_up, false);

@@ -21,16 +21,21 @@ namespace fatkernel {
 /// Whether running the plan over and over puts a context in the slow state.
 bool uses_several_streams(const Mix& mix, const Plan& plan);
 
-/// Whether the mix may be given to a Testbed with contexts.
-bool suits_private_contexts(const Mix& mix, const DeviceCode& code);
+/// What a mix can make of private contexts.
+struct ContextDemand {
+  std::size_t contexts = 0;    ///< At most.
+  std::size_t bytes_each = 0;  ///< For its own `transferred_buffers`.
+};
+
+ContextDemand demand_for_contexts(const Mix& mix, const DeviceCode& code, std::size_t set_ups);
 
 /// The plans that use several streams run in the mix's own context, and the others in private ones.
 class Testbed {
   struct Site;
 
  public:
-  /// Called once for each set-up, in its context and with the code that is loaded there.
-  using Prepare = std::function<ReadyPlan(const DeviceCode&)>;
+  /// Called once for each set-up, in its context and with the memory and code that are there.
+  using Prepare = std::function<ReadyPlan(const MixMemory&, const DeviceCode&)>;
 
   /// One plan, prepared several times. It must not outlive the testbed.
   class SetUps {
@@ -80,22 +85,25 @@ class Testbed {
   SetUps adopt(const ReadyPlan& work);
 
  private:
-  /// A __device__ or __constant__ variable. The verifier sees only the mix's own context's.
+  /// Memory that each context has for itself: a variable, or a buffer that is copied or filled. The
+  /// verifier sees only the mix's own context's.
   struct Twin {
-    Modules::Variable own;
+    void* own;
     void* here;
+    std::size_t bytes;
   };
 
   struct Site {
-    CUcontext context;  ///< Null for the mix's own.
-    Stream stream;      ///< Null if the timer's belongs to something else.
+    CUcontext context;                        ///< Null for the mix's own.
+    Stream stream;                            ///< Null if the timer's belongs to something else.
+    std::unique_ptr<const MixMemory> memory;  ///< Likewise.
     Timer timer;
     std::map<const DeviceCode*, DeviceCode> code{};
     std::vector<Twin> twins{};
 
     const DeviceCode& load(const DeviceCode& source);
     /// From the mix's own context, which must be current, or back to it.
-    void copy_variables(bool inwards) const;
+    void copy_twins(bool inwards) const;
   };
 
   void add_site(const PrivateContext& context, const DeviceCode& code);

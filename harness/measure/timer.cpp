@@ -46,7 +46,7 @@ SampleSource Timer::source(ReadyPlan work) const {
 }
 
 void Timer::set_up_run() const {
-  restore_ ? restore_(stream_) : memory_.restore(stream_);
+  memory_.restore(stream_);
   if (flush_) launch_read_sweep(flush_.get(), flush_bytes_, stream_);
   check(cudaStreamSynchronize(stream_), "preparing a timed run");
 }

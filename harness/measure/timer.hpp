@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <utility>
 
 #include "harness/measure/sampling.hpp"
 #include "harness/runtime/executor.hpp"
@@ -17,11 +16,12 @@ class Timer {
  public:
   Timer(const MixMemory& memory, cudaStream_t stream, Cache cache, const DeviceSpec& device);
 
-  /// A timer like this one, for a stream of the current context.
-  [[nodiscard]] Timer on(cudaStream_t stream) const { return {*this, stream}; }
+  /// A timer like this one, for a stream and the memory of the current context.
+  [[nodiscard]] Timer on(cudaStream_t stream, const MixMemory& memory) const {
+    return {*this, stream, memory};
+  }
+  [[nodiscard]] const MixMemory& memory() const { return memory_; }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
-  /// In place of MixMemory::restore.
-  void restore_by(Enqueue restore) { restore_ = std::move(restore); }
 
   /// A gated sample runs the work twice: freely, for the host's times, and then between two events
   /// behind the gate. An ungated one has all its times from one free run between two events, and is
@@ -41,17 +41,13 @@ class Timer {
   static std::size_t scratch_bytes(Cache cache, const DeviceSpec& device);
 
  private:
-  Timer(const Timer& other, cudaStream_t stream)
-      : memory_(other.memory_),
-        stream_(stream),
-        flush_bytes_(other.flush_bytes_),
-        flush_(other.flush_) {}
+  Timer(const Timer& other, cudaStream_t stream, const MixMemory& memory)
+      : memory_(memory), stream_(stream), flush_bytes_(other.flush_bytes_), flush_(other.flush_) {}
 
   const MixMemory& memory_;
   cudaStream_t stream_;
   std::size_t flush_bytes_;
   std::shared_ptr<std::byte> flush_;
-  Enqueue restore_;
   Gate gate_;
   Event start_ = make_event(cudaEventDefault);
   Event stop_ = make_event(cudaEventDefault);

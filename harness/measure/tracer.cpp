@@ -144,12 +144,12 @@ TracedRun Tracer::trace(const Plan& plan, const Times& reported, Testbed& testbe
   if (scratch_bytes(mix) == 0) return {};
   const Records records(mix, stream_);
   std::deque<StepClock> clocks;  // One for each set-up, or none.
-  const auto ready = [&](const DeviceCode& code) {
+  const auto ready = [&](const MixMemory& memory, const DeviceCode& code) {
     if (std::ranges::none_of(mix.tasks, &Task::is_copy)) {
-      return prepare(plan, memory_, code, {records.first()});
+      return prepare(plan, memory, code, {records.first()});
     }
     const StepClock& clock = clocks.emplace_back(mix, plan);
-    ReadyPlan work = prepare(plan, memory_, code, {records.first(), clock.events()});
+    ReadyPlan work = prepare(plan, memory, code, {records.first(), clock.events()});
     work.queue = [&clock, steps = work.queue](cudaStream_t stream) {
       clock.start(stream);
       steps(stream);
@@ -162,7 +162,7 @@ TracedRun Tracer::trace(const Plan& plan, const Times& reported, Testbed& testbe
   std::vector<std::vector<BlockRecord>> runs;
   std::vector<Timeline> timelines;
   const auto keep = [&](const Sample& sample) {
-    runs.push_back(records.fetch());
+    share_out_turns(mix, plan, runs.emplace_back(records.fetch()));
     timelines.push_back(clocks.empty() ? Timeline()
                                        : clocks[sample.set_up].read(runs.back(), stream_));
   };
@@ -203,6 +203,32 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
     if (mix.tasks[id].rewritable() != nullptr) timings[id] = timing_of(*traced++);
   }
   return timings;
+}
+
+void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> records) {
+  std::vector<std::size_t> most_turns(mix.tasks.size(), 1);
+  for (const Step& step : plan.steps) {
+    for (const TaskId task : step.tasks) most_turns[task] = step.coarsening;
+  }
+  for (TaskId task = 0; task < mix.tasks.size(); ++task) {
+    const std::span own = records.first(mix.tasks[task].blocks());
+    records = records.subspan(own.size());
+    for (std::size_t first = 0; most_turns[task] > 1 && first < own.size();
+         first += most_turns[task]) {
+      const std::span turns = own.subspan(first, std::min(most_turns[task], own.size() - first));
+      // A kernel that cannot run in a loop has a block for each record.
+      if (turns.front().end_ns == 0 || turns.back().end_ns != 0) continue;
+      const BlockRecord whole = turns.front();
+      const std::uint64_t steps = (whole.end_ns - whole.start_ns()) >> BlockRecord::start_shift;
+      const auto boundary_ns = [&](std::size_t turn) {
+        return whole.start_ns() + ((steps * turn / turns.size()) << BlockRecord::start_shift);
+      };
+      for (std::size_t turn = 0; turn < turns.size(); ++turn) {
+        turns[turn] = {static_cast<std::uint32_t>(boundary_ns(turn) >> BlockRecord::start_shift),
+                       whole.sm, boundary_ns(turn + 1)};
+      }
+    }
+  }
 }
 
 Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count) {

@@ -43,6 +43,10 @@ class Tracer {
   std::size_t sm_count_;
 };
 
+/// A block of a coarsened launch leaves one record for all its turns, in the first one's place.
+/// This gives each turn an equal share of it.
+void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> records);
+
 /// Makes a trace from one record per block, in task order. Throws WrongResultError if a block left
 /// no record.
 Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count);

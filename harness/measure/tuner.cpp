@@ -84,7 +84,7 @@ Entrant local_search(Entrant best, std::span<const Mutation> mutations,
                      const std::function<std::function<Sample()>(const Plan&)>& start,
                      Objective objective, double max_seconds) {
   const Stopwatch stopwatch;
-  const auto beats_best = [&](const Entrant& rival) {
+  const auto beats_best = [&](Entrant& rival) {
     Series own;
     Series old;
     while (own.size() < most_rounds) {
@@ -93,6 +93,7 @@ Entrant local_search(Entrant best, std::span<const Mutation> mutations,
       old.push_back(time_us(best.sample(), objective));
       if (own.size() % 3 == 0 && quantile(own, 0.5) > 0.998 * quantile(old, 0.5)) return false;
     }
+    rival.speedup = best.speedup * quantile(old, 0.5) / quantile(own, 0.5);
     const double gain_us =
         std::min(score_us(old) - score_us(own), quantile(old, 0.5) - quantile(own, 0.5));
     return gain_us >

@@ -34,6 +34,7 @@ double score_us(const Samples& samples, Objective objective);
 struct Entrant {
   Plan plan;
   std::function<Sample()> sample;
+  double speedup = 1;  ///< Over the plan that the search began with, by the duels since.
 };
 
 /// Tries the mutations on the best plan so far, singly and then in pairs, and keeps those that win

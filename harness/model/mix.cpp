@@ -5,6 +5,7 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/model/range_map.hpp"
+#include "harness/support/vectors.hpp"
 
 namespace fatkernel {
 
@@ -82,6 +83,21 @@ std::vector<bool> written_buffers(const Mix& mix) {
     }
   }
   return written;
+}
+
+std::vector<BufferId> transferred_buffers(const Mix& mix) {
+  std::vector<BufferId> ids;
+  for (const Task& task : mix.tasks) {
+    if (!task.is_copy() && !task.is<Fill>()) continue;
+    for (const Operand& operand : task.operands) {
+      const Buffer& buffer = mix.buffers[operand.range.buffer];
+      if (buffer.space != Space::pageable && buffer.borrowed == nullptr) {
+        ids.push_back(operand.range.buffer);
+      }
+    }
+  }
+  sort_unique(ids);
+  return ids;
 }
 
 std::vector<BufferId> consumed_buffers(const Mix& mix) {

@@ -263,6 +263,9 @@ std::vector<Region> regions(const Mix& mix);
 /// For each buffer, whether any task writes to it.
 std::vector<bool> written_buffers(const Mix& mix);
 
+/// The buffers that a copy or a fill uses, other than pageable and borrowed ones.
+std::vector<BufferId> transferred_buffers(const Mix& mix);
+
 /// The buffers whose initial contents a run both reads and overwrites, and which must therefore be
 /// restored before the next run.
 std::vector<BufferId> consumed_buffers(const Mix& mix);

@@ -77,8 +77,9 @@ struct Row {
   std::optional<std::size_t> launches{};
   std::optional<Times> times{};  ///< Present if and only if the status is ok.
   std::optional<double> speedup{};
-  std::optional<double> floor_us{};  ///< Modelled.
-  std::optional<double> tune_s{};    ///< Planning, verifying and racing the candidates.
+  std::optional<double> floor_us{};        ///< Modelled.
+  std::optional<double> tune_s{};          ///< Planning, verifying and racing the candidates.
+  std::optional<double> search_speedup{};  ///< What the local search gained, if anything.
   std::optional<SmMetrics> sm{};
   std::optional<double> trace_overhead_pct{};
   std::string limit{};                          ///< The cause of the first finding.

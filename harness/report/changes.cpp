@@ -18,6 +18,10 @@ Key key_of(const std::string& table, const Row& row) {
   return {table, row.mix, row.params, row.strategy, row.cache};
 }
 
+// docs/regressions.md states these.
+constexpr double host_bound_share = 0.9;
+constexpr double host_noise_share = 0.05;
+
 std::vector<Change> pair_rows(const Tables& before, const Tables& after) {
   std::vector<Change> changes;
   std::map<Key, std::size_t> positions;
@@ -44,7 +48,38 @@ double mode_ratio(const Times& before, const Times& after) {
   return std::max(before.other_mode->gpu_us / before.gpu_us.median, 1.0);
 }
 
-void classify(Change& change, const ChangeRules& rules) {
+/// How many times as long the host took to queue the same launches, where queueing them is what
+/// takes the time.
+std::optional<double> host_ratio(const Change& change) {
+  if (!change.before || !change.after) return std::nullopt;
+  const std::optional<Times>& before = change.before->times;
+  const std::optional<Times>& after = change.after->times;
+  if (!before || !after || change.before->launches != change.after->launches ||
+      before->submit_us < host_bound_share * before->wall_us ||
+      after->submit_us < host_bound_share * after->wall_us) {
+    return std::nullopt;
+  }
+  return after->submit_us / before->submit_us;
+}
+
+/// The GPU fetches plain launches from the host's memory, so a slower host slows even gated runs on
+/// several streams. Such rows, and ungated ones, are those with a large noise.
+double host_allowance(const Change& change, double usual_ratio) {
+  const std::optional<double> own_ratio = host_ratio(change);
+  const Summary old_us = time_of(change.before.value_or(Row{}), false);
+  const bool follows_host = change.by_wall_time || old_us.noise >= host_noise_share * old_us.median;
+  return own_ratio && follows_host ? std::max({1.0, usual_ratio, *own_ratio}) : 1;
+}
+
+/// The local search has a time limit and takes the first gain that it meets, so another run may end
+/// with less.
+double search_allowance(const Row& before, const Row& after) {
+  if (before.explanation == after.explanation) return 1;
+  return std::max(
+      before.search_speedup.value_or(1) / std::max(after.search_speedup.value_or(1), 1.0), 1.0);
+}
+
+void classify(Change& change, const ChangeRules& rules, double usual_host_ratio) {
   using enum ChangeKind;
   const std::optional<Row>& before = change.before;
   const std::optional<Row>& after = change.after;
@@ -68,9 +103,20 @@ void classify(Change& change, const ChangeRules& rules) {
     change.slower_pct = pct;
     if (is_tie(old_us, new_us)) return;
     change.kind = pct < 0 ? faster : slower;
-    const double allowed_pct =
-        ((100 + rules.threshold_pct) * mode_ratio(*before->times, *after->times)) - 100;
-    if (pct > allowed_pct + rounding_pct) change.kind = regressed;
+    if (pct <= rules.threshold_pct + rounding_pct) return;
+    const auto excuses = [&](double ratio, const char* why) {
+      const bool holds =
+          ratio > 1 &&
+          (100 + pct <= (100 + rules.threshold_pct) * ratio ||
+           is_tie({.median = ratio * old_us.median, .noise = ratio * old_us.noise}, new_us));
+      if (holds) change.excuse = why;
+      return holds;
+    };
+    const bool is_excused =
+        excuses(mode_ratio(*before->times, *after->times), "it is the slower of two modes") ||
+        excuses(host_allowance(change, usual_host_ratio), "the host was as much slower") ||
+        excuses(search_allowance(*before, *after), "the local search found as much less");
+    if (!is_excused) change.kind = regressed;
   }
 }
 
@@ -127,7 +173,12 @@ std::vector<Change> find_changes(const Tables& before, const Tables& after,
         "file's name is its mix's",
         std::ranges::all_of(changes, is_picked) ? "" : " of those picked"));
   }
-  for (Change& change : changes) classify(change, rules);
+  std::vector<double> host_ratios;
+  for (const Change& change : changes) {
+    if (const std::optional<double> ratio = host_ratio(change)) host_ratios.push_back(*ratio);
+  }
+  const double usual_host_ratio = host_ratios.empty() ? 1 : quantile(host_ratios, 0.5);
+  for (Change& change : changes) classify(change, rules, usual_host_ratio);
   std::erase_if(changes, [&](const Change& change) {
     return !is_picked(change) && change.kind != ChangeKind::wrong;
   });

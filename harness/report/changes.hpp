@@ -44,6 +44,7 @@ struct Change {
   std::optional<double> slower_pct{};  ///< Present if and only if two times were compared.
   /// If the rules say so, or only one of the two is gated, so that their GPU times differ in kind.
   bool by_wall_time = false;
+  std::string excuse{};  ///< Why a row that is slower past the threshold has not regressed.
 
   [[nodiscard]] const Row& row() const { return after ? *after : *before; }
   /// Whether the old run's time has nothing to be compared with.

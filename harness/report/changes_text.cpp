@@ -51,6 +51,7 @@ std::string details(const Change& change, const ChangeRules& rules) {
   if (change.kind == ChangeKind::tie && change.slower_pct > rules.threshold_pct) {
     parts.emplace_back("past the threshold, but too close to call: within the noise or 0.5 us");
   }
+  if (!change.excuse.empty()) parts.push_back("past the threshold, but " + change.excuse);
   if (change.by_wall_time && !rules.by_wall_time) parts.emplace_back("these are wall times");
   const auto check = [&](const char* column, const std::string& was, const std::string& is) {
     if (was == is || was.empty() || is.empty()) return;

@@ -89,6 +89,7 @@ Cells fixed_cells(const Row& row) {
 std::map<std::string, double> optional_numbers(const Row& row) {
   std::map<std::string, double> numbers = row.extras;
   const Times times = row.times.value_or(Times{});
+  if (row.search_speedup) numbers["search_speedup"] = *row.search_speedup;
   if (times.gated_us) numbers["gated_us"] = *times.gated_us;
   if (times.other_mode) {
     numbers["other_gpu_us"] = times.other_mode->gpu_us;
@@ -160,6 +161,7 @@ Row parse_row(const CsvFields& fields) {
   row.speedup = fields.number_if_any("speedup");
   row.floor_us = fields.number_if_any("floor_us");
   row.tune_s = fields.number_if_any("tune_s");
+  row.search_speedup = fields.number_if_any("search_speedup");
   row.explanation = split_lines(fields.text("explanation"));
   if (const std::optional<double> idle_pct = fields.number_if_any("sm_idle_pct")) {
     row.sm = {*idle_pct, fields.number("sm_imbalance_pct"), fields.number("tail_us")};
@@ -198,7 +200,7 @@ std::vector<Row> parse_rows(std::string_view text) {
   const Csv csv = parse_csv(text);
   if (csv.records.empty()) throw InputError("it is cut short: the file is empty");
   const CsvRecord& names = csv.records.front();
-  std::set<std::string> fixed = {"gated_us", "other_gpu_us", "other_pct"};
+  std::set<std::string> fixed = {"gated_us", "other_gpu_us", "other_pct", "search_speedup"};
   for (const auto& [name, cell] : fixed_cells({})) fixed.insert(name);
   const CsvHeader header = parse_header(names, fixed);
   require_fixed_columns(header, names.line);

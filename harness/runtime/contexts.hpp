@@ -3,6 +3,9 @@
 // it ever had: the sixteenth starts that state, and only the context's end stops it. Launches of
 // graphs do not count. So one stream is safe, two are not, and a context of its own keeps the state
 // in or out.
+//
+// The driver runs a copy or a memset node in the context that owns its memory, and each change of
+// context costs about 140 µs. A memset that is captured from a stream stays in that stream's.
 #pragma once
 
 #include <cstddef>

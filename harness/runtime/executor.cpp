@@ -13,30 +13,6 @@
 namespace fatkernel {
 namespace {
 
-/// A library does not say what it launches, so its nodes can only be captured.
-GraphNodes capture_call(const Enqueue& call, cudaGraph_t graph, const GraphNodes& after) {
-  const Stream stream = make_stream();
-  check(cudaStreamBeginCaptureToGraph(stream.get(), graph, after.data(), nullptr, after.size(),
-                                      cudaStreamCaptureModeRelaxed),
-        "starting a capture");
-  GraphNodes ends;
-  try {
-    call(stream.get());
-    cudaStreamCaptureStatus status{};
-    const cudaGraphNode_t* first = nullptr;
-    const cudaGraphEdgeData* kinds = nullptr;
-    std::size_t count = 0;
-    check(cudaStreamGetCaptureInfo(stream.get(), &status, nullptr, nullptr, &first, &kinds, &count),
-          "reading a capture");
-    ends.assign(first, first + count);
-  } catch (...) {
-    cudaStreamEndCapture(stream.get(), &graph);
-    throw;
-  }
-  check(cudaStreamEndCapture(stream.get(), &graph), "ending a capture");
-  return ends;
-}
-
 ExternalWork external_work(const Task& task, const MixMemory& memory) {
   const auto* call = std::get_if<LibraryCall>(&task.work);
   if (call == nullptr) return work_of_node(static_cast<cudaGraphNode_t>(task.graph_node));
@@ -44,6 +20,7 @@ ExternalWork external_work(const Task& task, const MixMemory& memory) {
   operands.reserve(task.operands.size());
   for (const Operand& operand : task.operands) operands.push_back(memory.address(operand.range));
   const Enqueue issue = [call, operands](cudaStream_t stream) { (*call)(stream, operands); };
+  // A library does not say what it launches, so its nodes can only be captured.
   return {issue, std::bind_front(capture_call, issue)};
 }
 

@@ -117,13 +117,22 @@ ExternalWork copy_work(cudaGraphNode_t node) {
 
 ExternalWork memset_work(cudaGraphNode_t node) {
   const cudaMemsetParams fill = memset_parameters_of(node);
-  ExternalWork work{nullptr, adding_with(cudaGraphAddMemsetNode, fill)};
-  if (fill.height > 1 || fill.elementSize != 1) return work;
-  work.issue = [fill](cudaStream_t stream) {
-    check(cudaMemsetAsync(fill.dst, static_cast<int>(fill.value), fill.width, stream),
-          "queueing a memset");
+  const Enqueue issue = [fill](cudaStream_t stream) {
+    const auto to = reinterpret_cast<CUdeviceptr>(fill.dst);
+    const std::size_t rows = std::max<std::size_t>(fill.height, 1);
+    const std::size_t pitch = rows > 1 ? fill.pitch : fill.width * fill.elementSize;
+    if (fill.elementSize == 1 && rows == 1) {
+      FATKERNEL_DRIVER_CALL(cuMemsetD8Async, to, fill.value, fill.width, stream);
+    } else if (fill.elementSize == 1) {
+      FATKERNEL_DRIVER_CALL(cuMemsetD2D8Async, to, pitch, fill.value, fill.width, rows, stream);
+    } else if (fill.elementSize == 2) {
+      FATKERNEL_DRIVER_CALL(cuMemsetD2D16Async, to, pitch, fill.value, fill.width, rows, stream);
+    } else {
+      FATKERNEL_DRIVER_CALL(cuMemsetD2D32Async, to, pitch, fill.value, fill.width, rows, stream);
+    }
   };
-  return work;
+  // Captured, it stays in the current context (contexts.hpp).
+  return {issue, std::bind_front(capture_call, issue)};
 }
 
 /// Its `issue` is null where no stream call does the same.
@@ -156,6 +165,29 @@ ExternalWork direct_work(cudaGraphNode_t node) {
 }
 
 }  // namespace
+
+GraphNodes capture_call(const Enqueue& call, cudaGraph_t graph, const GraphNodes& after) {
+  const Stream stream = make_stream();
+  check(cudaStreamBeginCaptureToGraph(stream.get(), graph, after.data(), nullptr, after.size(),
+                                      cudaStreamCaptureModeRelaxed),
+        "starting a capture");
+  GraphNodes ends;
+  try {
+    call(stream.get());
+    cudaStreamCaptureStatus status{};
+    const cudaGraphNode_t* first = nullptr;
+    const cudaGraphEdgeData* kinds = nullptr;
+    std::size_t count = 0;
+    check(cudaStreamGetCaptureInfo(stream.get(), &status, nullptr, nullptr, &first, &kinds, &count),
+          "reading a capture");
+    ends.assign(first, first + count);
+  } catch (...) {
+    cudaStreamEndCapture(stream.get(), &graph);
+    throw;
+  }
+  check(cudaStreamEndCapture(stream.get(), &graph), "ending a capture");
+  return ends;
+}
 
 Graph clone(cudaGraph_t graph) {
   cudaGraph_t copy = nullptr;

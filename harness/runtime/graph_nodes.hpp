@@ -41,4 +41,7 @@ ExternalWork work_of_node(cudaGraphNode_t node);
 /// Launches an instance of the graph, which need not outlive the result.
 Enqueue replay(cudaGraph_t graph);
 
+/// Adds what `call` queues to a graph, behind some nodes, and returns the nodes that it ends in.
+GraphNodes capture_call(const Enqueue& call, cudaGraph_t graph, const GraphNodes& after);
+
 }  // namespace fatkernel

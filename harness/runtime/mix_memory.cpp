@@ -36,15 +36,31 @@ MixMemory::MixMemory(const Mix& mix, std::size_t guard_bytes)
   consumed_ = select(consumed_buffers(mix));
 }
 
+MixMemory::MixMemory(const MixMemory& home, const std::map<void*, void*>& moved)
+    : mix_(home.mix_), guard_bytes_(home.guard_bytes_), buffers_(home.buffers_) {
+  for (Allocation& buffer : buffers_) {
+    const auto place = moved.find(buffer.reachable);
+    if (place != moved.end()) buffer.reachable = static_cast<std::byte*>(place->second);
+  }
+  for (const BufferId id : transferred_buffers(mix_)) {
+    allocate_with_guards(mix_.buffers[id], buffers_[id]);
+  }
+  consumed_ = select(consumed_buffers(mix_));
+}
+
+void MixMemory::allocate_with_guards(const Buffer& buffer, Allocation& allocation) const {
+  const std::size_t bytes = buffer.bytes() + (2 * guard_bytes_);
+  allocation.owner = buffer.is_pinned() ? pin(buffer, bytes) : allocate(bytes);
+  allocation.reachable = static_cast<std::byte*>(allocation.owner.get()) + guard_bytes_;
+}
+
 MixMemory::Allocation MixMemory::allocate_for(const Buffer& buffer) const {
   Allocation allocation;
   auto* const borrowed = static_cast<std::byte*>(buffer.borrowed);
   if (borrowed != nullptr && buffer.space != Space::pageable) {
     allocation.reachable = borrowed;
   } else {
-    const std::size_t bytes = buffer.bytes() + (2 * guard_bytes_);
-    allocation.owner = buffer.is_pinned() ? pin(buffer, bytes) : allocate(bytes);
-    allocation.reachable = static_cast<std::byte*>(allocation.owner.get()) + guard_bytes_;
+    allocate_with_guards(buffer, allocation);
   }
   if (buffer.space == Space::pageable) {
     allocation.pageable = borrowed != nullptr
@@ -100,23 +116,14 @@ void MixMemory::update_mirrors(cudaStream_t stream) const {
   }
 }
 
-MixMemory::Selection MixMemory::select(const std::vector<BufferId>& buffers,
-                                       const std::map<void*, void*>& moved) const {
+MixMemory::Selection MixMemory::select(const std::vector<BufferId>& buffers) const {
   std::vector<Segment> segments;
   std::vector<BufferId> pageable;
   for (const BufferId id : buffers) {
     segments.push_back(segment({id, 0, mix_.buffers[id].size}));
-    if (const auto place = moved.find(segments.back().data); place != moved.end()) {
-      segments.back().data = static_cast<std::byte*>(place->second);
-    }
     if (buffers_[id].pageable) pageable.push_back(id);
   }
   return {Segments(std::move(segments)), std::move(pageable)};
-}
-
-Enqueue MixMemory::restorer(const std::map<void*, void*>& moved) const {
-  const auto selection = std::make_shared<Selection>(select(consumed_buffers(mix_), moved));
-  return [this, selection](cudaStream_t stream) { fill(*selection, stream); };
 }
 
 void MixMemory::fill(const Selection& selection, cudaStream_t stream) const {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "harness/model/mix.hpp"
@@ -21,7 +22,16 @@ class MixMemory {
   /// UnsupportedError if the host cannot pin that much.
   explicit MixMemory(const Mix& mix, std::size_t guard_bytes = 0);
 
+  /// For running the mix in the current context, which is not that of `home`. It shares the
+  /// buffers, except that `moved` has other addresses for some borrowed ones, and that it allocates
+  /// the `transferred_buffers` anew. It has no list of guards.
+  MixMemory(const MixMemory& home, const std::map<void*, void*>& moved);
+
   [[nodiscard]] const Mix& mix() const { return mix_; }
+  /// The memory of a buffer that is not borrowed, with its guards.
+  [[nodiscard]] std::span<std::byte> allocation(BufferId id) const {
+    return {buffers_[id].reachable - guard_bytes_, mix_.buffers[id].bytes() + (2 * guard_bytes_)};
+  }
 
   template <class T = float>
   [[nodiscard]] T* address(const Range& range) const {
@@ -48,9 +58,6 @@ class MixMemory {
   /// Queues the least that makes another run do the same work as the first.
   void restore(cudaStream_t stream) const { fill(consumed_, stream); }
 
-  /// The same, for a context in which some borrowed buffers lie at other addresses.
-  [[nodiscard]] Enqueue restorer(const std::map<void*, void*>& moved) const;
-
   /// Waits for `stream`, and makes the mirrors show what the buffers now hold.
   void update_mirrors(cudaStream_t stream) const;
 
@@ -59,17 +66,17 @@ class MixMemory {
     std::shared_ptr<void> owner;
     std::byte* reachable = nullptr;  // By kernels: the buffer or its mirror.
     std::shared_ptr<std::byte[]> pageable;
-    DeviceMemory initial;  // Only if that is data.
+    std::shared_ptr<std::byte> initial;  // Only if that is data.
   };
   struct Selection {
     Segments segments;
     std::vector<BufferId> pageable;
   };
 
+  void allocate_with_guards(const Buffer& buffer, Allocation& allocation) const;
   [[nodiscard]] Allocation allocate_for(const Buffer& buffer) const;
   [[nodiscard]] Segments list_guards() const;
-  [[nodiscard]] Selection select(const std::vector<BufferId>& buffers,
-                                 const std::map<void*, void*>& moved = {}) const;
+  [[nodiscard]] Selection select(const std::vector<BufferId>& buffers) const;
   void fill(const Selection& selection, cudaStream_t stream) const;
 
   const Mix& mix_;

@@ -93,13 +93,18 @@ std::string print_dispatch(Variant variant) {
 
 /// Between a body's loads and the rest of it.
 std::string print_wait(Variant variant) {
-  std::string text;
-
+  // The wait empties L1, so the record's address is loaded before it.
+  std::string text = variant.traced && !variant.fetches_ahead ? snippets({"trace_of_task"}) : "";
   if (variant.prologue) text += snippets({"wait_first"});
   if (variant.queue) text += snippets({"await_tasks"});
-  if (variant.coarse && !variant.fetches_ahead) text += "fk$turn:\n";
   if (variant.fetches_ahead) text += snippets({"later_block", "prefetch"});
-  if (variant.traced) text += snippets({"trace_of_task", "trace_start", "trace_first_half"});
+  if (variant.traced && variant.fetches_ahead) {
+    text += snippets({"if_first_turn", "trace_of_task", "trace_start", "trace_first_half"}) +
+            "fk$later_turn:\n";
+  } else if (variant.traced) {
+    text += snippets({"trace_start", "trace_first_half"});
+  }
+  if (variant.coarse && !variant.fetches_ahead) text += "fk$turn:\n";
   return text;
 }
 
@@ -112,16 +117,14 @@ std::string print_trace_end(std::span<const Body> bodies) {
 /// In a coarse launch each body leaves by a label of its own, for its next block.
 std::string print_turn(const Body& body, Variant variant) {
   if (!variant.coarse) return "";
-  std::string text = "fk$leave:\n";
-  if (variant.traced) text += print_trace_end({&body, 1});
-  if (!body.facts->no_loop.empty()) return text + "  bra fk$turns_done;\n";
-  return fmt::format("{}{}{}  bra fk$turn;\n", text, snippets({"next_turn"}),
+  if (!body.facts->no_loop.empty()) return "fk$leave:\n  bra fk$turns_done;\n";
+  return fmt::format("fk$leave:\n{}{}  bra fk$turn;\n", snippets({"next_turn"}),
                      body.facts->threads_cooperate ? "  bar.sync 0;\n" : "");
 }
 
 std::string print_epilogue(std::span<const Body> bodies, Variant variant) {
   std::string text = variant.coarse ? "fk$turns_done:\n" : "fk$leave:\n";
-  if (variant.traced && !variant.coarse) text += print_trace_end(bodies);
+  if (variant.traced) text += print_trace_end(bodies);
   if (variant.queue) text += snippets({"count_out"});
   if (variant.prologue) text += snippets({"is_first_thread", "wait_last"});
   return text + "  ret;\n";

@@ -14,8 +14,8 @@ namespace fatkernel::ptx {
 namespace {
 
 /// How many of the entry's statements may run before its inputs are written: arithmetic, and tests
-/// that lead straight to its end.
-std::size_t count_harmless(const Function& entry) {
+/// that lead straight to its end. A traced thread must not pass by the reading of its start.
+std::size_t count_harmless(const Function& entry, bool traced) {
   const std::vector<Statement>& body = entry.body;
   const bool ends_plainly = body.size() > 1 && body.back().is("ret") && body.back().guard.empty();
   const std::string_view end = ends_plainly ? body[body.size() - 2].word : std::string_view();
@@ -24,7 +24,8 @@ std::size_t count_harmless(const Function& entry) {
       return statement.kind == Statement::Kind::declaration;
     }
     if (statement.is("ld")) return statement.has("param") || statement.has("const");
-    if (statement.is("bra")) return !statement.guard.empty() && statement.operands[0][0] == end;
+    if (statement.is("bra"))
+      return !traced && !statement.guard.empty() && statement.operands[0][0] == end;
     return !destinations(statement).empty() && !statement.is("call") && !synchronises(statement) &&
            std::ranges::none_of(statement.operands, is_address) && !reads_clock(statement);
   };
@@ -36,14 +37,26 @@ bool has_own_helpers(const KernelFacts& kernel, Variant variant) {
   return variant.coherent || kernel.is_pinned;
 }
 
+bool exits_in_helper(const KernelFacts& kernel) {
+  return std::ranges::any_of(std::span(kernel.functions).subspan(1), [](const Function* helper) {
+    return std::ranges::any_of(helper->body, [](const Statement& one) { return one.is("exit"); });
+  });
+}
+
+bool waits_in_body(const KernelFacts& kernel, Variant variant) {
+  return variant.prologue && !(variant.traced && exits_in_helper(kernel));
+}
+
 std::string print_body(const KernelFacts& kernel, const Function& function, Variant variant) {
   const Function& entry = *kernel.functions.front();
   std::string text;
-  const bool waits_inside = &function == &entry && variant.prologue && !variant.traced;
-  const std::size_t wait_at = waits_inside ? count_harmless(entry) : function.body.size();
+  const bool waits_inside = &function == &entry && waits_in_body(kernel, variant);
+  const std::size_t wait_at =
+      waits_inside ? count_harmless(entry, variant.traced) : function.body.size();
   for (std::size_t i = 0; i < function.body.size(); ++i) {
     Statement statement = function.body[i];
     if (i == wait_at) text += snippets({"wait_first"});
+    if (i == wait_at && variant.traced) text += snippets({"trace_start"});
     if (&function == &entry) leave_by_label(statement);
     if (variant.coherent) make_coherent(statement);
     if (has_own_helpers(kernel, variant) && statement.is("call")) {
@@ -69,12 +82,6 @@ std::string print_helpers(const KernelFacts& kernel, Variant variant) {
   return prototypes + definitions;
 }
 
-bool exits_in_helper(const KernelFacts& kernel) {
-  return std::ranges::any_of(std::span(kernel.functions).subspan(1), [](const Function* helper) {
-    return std::ranges::any_of(helper->body, [](const Statement& one) { return one.is("exit"); });
-  });
-}
-
 std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
   const Function& entry = *kernel.facts->functions.front();
   const std::vector<std::string> parameters =
@@ -92,8 +99,10 @@ std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
     text +=
         with_table_loads(snippets({"table_in_parameters", "this_block", "prefetch"}), "ld.param");
   }
-  if (variant.prologue && variant.traced) text += snippets({"wait_first"});
-  if (variant.traced) text += snippets({"trace_start"});
+  if (!waits_in_body(*kernel.facts, variant)) {
+    if (variant.prologue) text += snippets({"wait_first"});
+    if (variant.traced) text += snippets({"trace_start"});
+  }
   // A block that never gets to the end still leaves a record, of no length.
   if (variant.traced && exits_in_helper(*kernel.facts))
     text += snippets({"trace_of_launch", "trace_whole"});

@@ -144,6 +144,33 @@ TEST_F(TuningGpuDeathTest, TheProgramCanResetItsDeviceAfterAComparison) {
   EXPECT_EXIT(compare_and_reset(), testing::ExitedWithCode(0), "");
 }
 
+TEST_F(TuningGpu, MemsetsOfEveryShapeRunInAPrivateContextButCopiesDoNot) {
+  const Graph graph = pairs_of_kernels(2);
+  Word* const data = memory.device();
+  for (const unsigned bytes : {1, 2, 4}) {
+    for (const std::size_t rows : {1, 3}) {
+      const cudaMemsetParams fill{memory.device(), 512, 0x7a + bytes, bytes, 24, rows};
+      cudaGraphNode_t node = nullptr;
+      check(cudaGraphAddMemsetNode(&node, graph.get(), nullptr, 0, &fill), "adding a memset");
+    }
+  }
+  const auto serial_status = [&] {
+    optimize_and_check(graph, options_for(Knowledge::named));
+    GraphOptions options = options_for(Knowledge::named);
+    options.tune_seconds = 0.05;
+    const Result result = compare(graph.get(), options);
+    EXPECT_THAT(result.rows,
+                testing::Each(testing::Field(&Result::Row::status, testing::Ne("wrong"))));
+    return std::ranges::find(result.rows, "serial", &Result::Row::strategy)->status;
+  };
+  EXPECT_EQ(serial_status(), "ok");
+  cudaGraphNode_t copy = nullptr;
+  check(cudaGraphAddMemcpyNode1D(&copy, graph.get(), nullptr, 0, memory.device(), data, array_bytes,
+                                 cudaMemcpyDefault),
+        "adding a copy");
+  EXPECT_EQ(serial_status(), "skipped");
+}
+
 TEST_F(TuningGpu, CompareGivesARowForEveryStrategyAndWritesItsFiles) {
   const Graph graph = pairs_of_kernels(4);
   memory.reset();

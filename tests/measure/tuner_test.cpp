@@ -55,6 +55,7 @@ TEST(LocalSearch, KeepsWhatHelpsAlsoOnASecondPassAndStopsWhenOutOfTime) {
   };
   EXPECT_EQ(searched(mutations, 10).steps[0],
             (Step{.tasks = {0}, .urgent = true, .prefetch = true}));
+  EXPECT_DOUBLE_EQ(local_search(first, mutations, start, Objective::gpu, 10).speedup, 100.0 / 90);
   EXPECT_EQ(searched(mutations, 0), plain);
   EXPECT_EQ(searched(negligible, 10), plain);
 }

@@ -67,5 +67,20 @@ TEST(Trace, RecordsAreAssignedToTasksAndCountFromTheFirstStart) {
               throws<WrongResultError>("bias_add[0]: block 1 left no trace record"));
 }
 
+TEST(Trace, TheTurnsOfACoarsenedBlockShareItsRecord) {
+  bench::MixBuilder builder;
+  builder.bias_add(5 * 1024);
+  builder.bias_add(2 * 1024);
+  std::vector<BlockRecord> records = {
+      {10, 3, 19 * 32}, {}, {}, {11, 4, 15 * 32}, {}, {12, 5, 14 * 32}, {10, 6, 20 * 32}};
+  share_out_turns(builder.mix, {"", {{.tasks = {0, 1}, .coarsening = 3}}}, records);
+  const Trace trace = read_records(builder.mix, records, 8);
+  EXPECT_THAT(trace.tasks.at(0).blocks,
+              ElementsAre(Interval{0, 3, 0, 96}, Interval{0, 3, 96, 192}, Interval{0, 3, 192, 288},
+                          Interval{0, 4, 32, 96}, Interval{0, 4, 96, 160}));
+  EXPECT_THAT(trace.tasks.at(1).blocks,
+              ElementsAre(Interval{0, 5, 64, 128}, Interval{0, 6, 0, 320}));
+}
+
 }  // namespace
 }  // namespace fatkernel::test

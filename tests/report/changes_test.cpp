@@ -188,5 +188,34 @@ TEST(Changes, ReportingTheOtherOfTwoModesIsNoRegression) {
   EXPECT_EQ(judge(fast, slow), std::pair(regressed, 1));
 }
 
+TEST(Changes, ASlowerHostExcusesOnlyTheRowsThatFollowIt) {
+  const auto queued_in = [](Row row, double submit_us) {
+    row.times.value().submit_us = submit_us;
+    row.times.value().wall_us = submit_us + 5;
+    return row;
+  };
+  const Row on_streams = queued_in(taking(100, 10), 500);
+  EXPECT_EQ(judge(on_streams, queued_in(taking(140, 14), 700)), std::pair(slower, 0));
+  EXPECT_EQ(judge(on_streams, queued_in(taking(140, 14), 500)), std::pair(regressed, 1));
+  EXPECT_EQ(judge(on_streams, queued_in(taking(200, 20), 700)), std::pair(regressed, 1));
+  EXPECT_EQ(judge(queued_in(taking(100, 2), 500), queued_in(taking(140, 2), 700)),
+            std::pair(regressed, 1));
+  Row more_launches = queued_in(taking(140, 14), 700);
+  more_launches.launches = 999;
+  EXPECT_EQ(judge(on_streams, more_launches), std::pair(regressed, 1));
+}
+
+TEST(Changes, ASearchThatFindsLessIsNoRegression) {
+  Row lucky = taking(100);
+  lucky.search_speedup = 1.1;
+  Row unlucky = taking(110);
+  EXPECT_EQ(judge(lucky, unlucky), std::pair(regressed, 1)) << "it is the same plan";
+  lucky.explanation = {"For all: high priority."};
+  EXPECT_EQ(judge(lucky, unlucky), std::pair(slower, 0));
+  EXPECT_EQ(judge(lucky, taking(120)), std::pair(regressed, 1));
+  unlucky.search_speedup = 1.1;
+  EXPECT_EQ(judge(lucky, unlucky), std::pair(regressed, 1));
+}
+
 }  // namespace
 }  // namespace fatkernel::test

@@ -6,6 +6,7 @@
 
 #include "harness/measure/tracer.hpp"
 #include "harness/plan/lanes.hpp"
+#include "harness/runtime/contexts.hpp"
 #include "tests/support/corpus.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/random_expressions.hpp"
@@ -22,6 +23,7 @@ class SplicerGpu : public GpuTest {
     const LoadedFile loaded(name, device);
     Settings settings{.planner = {.tune_seconds = 0.5}, .stopping = {.max_seconds = 0.02}};
     settings.set_ups = 2;
+    settings.contexts = std::make_shared<ContextPool>();
     std::map<std::string, Row> rows;
     for (const Measurement& measured :
          cli::measure_file(loaded.file, loaded.program, strategies(), device, settings)) {
@@ -29,6 +31,7 @@ class SplicerGpu : public GpuTest {
       if (row.strategy == "partitioned" && row.status == Status::skipped) continue;
       EXPECT_EQ(row.status, Status::ok) << row.strategy << ": " << row.note;
       EXPECT_TRUE(row.sm) << row.strategy;
+      EXPECT_FALSE(row.note.starts_with(shared_context_note)) << row.strategy;
     }
     return rows;
   }
@@ -52,6 +55,7 @@ class SplicerGpu : public GpuTest {
       verifier.verify(prepare(plan, memory, code, {.self_contained = true}));
       verifier.verify(prepare(plan, memory, code, {first}));
       download<BlockRecord>(first, records, stream);
+      share_out_turns(mix, plan, records);
       (void)read_records(mix, records, device.sm_count);
     } catch (const WrongResultError& error) {
       ADD_FAILURE() << plan.summary << ": " << error.what();
