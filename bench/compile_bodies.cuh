@@ -61,7 +61,7 @@ struct Traced : SharedOf<B> {
     // No closing barrier, which would hang a body whose threads return early.
     if constexpr (detail::HasShared<B> || requires { B::has_barrier; }) {
       // A warp may run on from a barrier until its next access, and read the clock early.
-      *static_cast<volatile std::uint64_t*>(&record->end_ns) = 0;
+      asm volatile("st.relaxed.cta.u64 [%0], 0;" : : "l"(&record->end_ns) : "memory");
     }
     record->end_ns = global_time_ns();
   }

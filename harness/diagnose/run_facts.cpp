@@ -65,6 +65,13 @@ RunFacts gather_facts(const TaskAnalysis& analysis, const Plan& plan, const Row&
   for (TaskId id = 0; id < analysis.size(); ++id) {
     const Task& task = problem.mix.tasks[id];
     KnownTask& known = facts.tasks.emplace_back(task.what(), problem.dependencies[id]);
+    // It leaves no trace. Even over PCIe it takes no longer than this.
+    const auto bound_us = [](std::size_t bytes) {
+      return 10 + (static_cast<double>(bytes) / 10e3);
+    };
+    if (task.is<Fill>()) known.alone_us = bound_us(problem.mix.bytes(task.operands.front().range));
+    if (const auto* set = std::get_if<Memset>(&task.work))
+      known.alone_us = bound_us(set->to.bytes());
     if (!analysis[id].is_kernel()) continue;
     known.alone = analysis.kinds()[analysis[id].kind].alone;
     known.alone_us = analysis[id].timing.alone_us;

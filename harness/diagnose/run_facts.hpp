@@ -16,8 +16,8 @@ namespace fatkernel {
 struct KnownTask {
   std::string what;  ///< Its kernel's name, or the sort of work that it is.
   std::vector<TaskId> needs{};
-  Footprint alone{};  ///< All 0 unless it is a kernel.
-  double alone_us = 0;
+  Footprint alone{};     ///< All 0 unless it is a kernel.
+  double alone_us = 0;   ///< For a fill or a memset, a modelled upper bound.
   double bus_bytes = 0;  ///< Modelled: what it moves that L2 does not hold.
   double flops = 0;      ///< 0 unless it declares them.
 

@@ -104,12 +104,14 @@ void Schedule::bound_unseen_steps(const RunFacts& facts) {
       if (!steps[earlier].seen) steps[earlier].end_us = std::min(steps[earlier].end_us, limit_us);
     }
   }
-  for (StepId id = 0; id < steps.size();
-       ++id) {  // An event takes no time, so a gap is not its own.
-    if (steps[id].seen || !facts.tasks[facts.steps[id].tasks.front()].is_event()) continue;
+  for (StepId id = 0; id < steps.size(); ++id) {
+    if (steps[id].seen) continue;
+    const KnownTask& task = facts.tasks[facts.steps[id].tasks.front()];
     double us = 0;
     for (const StepId earlier : facts.steps[id].after) us = std::max(us, steps[earlier].end_us);
-    steps[id] = {us, us, us, us};
+    // An event takes no time, so a gap is not its own.
+    if (task.is_event()) steps[id] = {us, us, us, us};
+    if (task.alone_us > 0) steps[id].end_us = std::min(steps[id].end_us, us + task.alone_us);
   }
 }
 

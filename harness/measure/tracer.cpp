@@ -217,8 +217,8 @@ void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> re
          first += most_turns[task]) {
       const std::span turns = own.subspan(first, std::min(most_turns[task], own.size() - first));
       // A kernel that cannot run in a loop has a block for each record.
-      if (turns.front().end_ns == 0 || turns.back().end_ns != 0) continue;
-      const BlockRecord whole = turns.front();
+      if (turns.front().end_ns != 0 || turns.back().end_ns == 0) continue;
+      const BlockRecord whole{turns.front().start_steps, turns.front().sm, turns.back().end_ns};
       const std::uint64_t steps = (whole.end_ns - whole.start_ns()) >> BlockRecord::start_shift;
       const auto boundary_ns = [&](std::size_t turn) {
         return whole.start_ns() + ((steps * turn / turns.size()) << BlockRecord::start_shift);

@@ -43,8 +43,8 @@ class Tracer {
   std::size_t sm_count_;
 };
 
-/// A block of a coarsened launch leaves one record for all its turns, in the first one's place.
-/// This gives each turn an equal share of it.
+/// A block of a coarsened launch leaves its start in its first turn's record, and its end in the
+/// last one's. This gives each turn an equal share of that time.
 void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> records);
 
 /// Makes a trace from one record per block, in task order. Throws WrongResultError if a block left

@@ -88,23 +88,21 @@ std::string print_dispatch(Variant variant) {
   }
   text += snippets({"find_record"});
   if (variant.coarse) text += snippets({"first_turn"});
+  if (variant.fetches_ahead && variant.traced) {
+    text += snippets({"trace_of_task", "wait_first", "trace_start", "trace_first_half"});
+  }
   return variant.prologue && !variant.coarse ? text + snippets({"this_block", "prefetch"}) : text;
 }
 
 /// Between a body's loads and the rest of it.
 std::string print_wait(Variant variant) {
+  if (variant.fetches_ahead) return snippets({"wait_first", "later_block", "prefetch"});
   // The wait empties L1, so the record's address is loaded before it.
-  std::string text = variant.traced && !variant.fetches_ahead ? snippets({"trace_of_task"}) : "";
+  std::string text = variant.traced ? snippets({"trace_of_task"}) : "";
   if (variant.prologue) text += snippets({"wait_first"});
   if (variant.queue) text += snippets({"await_tasks"});
-  if (variant.fetches_ahead) text += snippets({"later_block", "prefetch"});
-  if (variant.traced && variant.fetches_ahead) {
-    text += snippets({"if_first_turn", "trace_of_task", "trace_start", "trace_first_half"}) +
-            "fk$later_turn:\n";
-  } else if (variant.traced) {
-    text += snippets({"trace_start", "trace_first_half"});
-  }
-  if (variant.coarse && !variant.fetches_ahead) text += "fk$turn:\n";
+  if (variant.traced) text += snippets({"trace_start", "trace_first_half"});
+  if (variant.coarse) text += "fk$turn:\n";
   return text;
 }
 
@@ -124,6 +122,8 @@ std::string print_turn(const Body& body, Variant variant) {
 
 std::string print_epilogue(std::span<const Body> bodies, Variant variant) {
   std::string text = variant.coarse ? "fk$turns_done:\n" : "fk$leave:\n";
+  // The end goes in the last turn's record, so that no register holds the first's address.
+  if (variant.traced && variant.coarse) text += snippets({"trace_of_task"});
   if (variant.traced) text += print_trace_end(bodies);
   if (variant.queue) text += snippets({"count_out"});
   if (variant.prologue) text += snippets({"is_first_thread", "wait_last"});

@@ -70,6 +70,14 @@ TEST_F(Diagnosis, AGapThatHoldsALibraryCallIsUnclear) {
   EXPECT_THAT(finding.evidence, HasSubstr("(library call) leaves no trace"));
 }
 
+TEST_F(Diagnosis, ASmallMemsetCannotFillALongGap) {
+  for (int i = 0; i < 3; ++i) builder.spin(4, 1us);
+  builder.mix.tasks[1].work = Memset{{4096, 8192}};
+  ran(0, 1);
+  ran(100, 101);
+  EXPECT_THAT(first_in_serial().evidence, testing::Not(HasSubstr("leaves no trace")));
+}
+
 TEST_F(Diagnosis, ALibraryCallAfterTheLastBlockIsNoLaunchCost) {
   for (int i = 0; i < 2; ++i) builder.spin(4, 1us);
   builder.mix.tasks[1].work = LibraryCall();

@@ -71,8 +71,8 @@ TEST(Trace, TheTurnsOfACoarsenedBlockShareItsRecord) {
   bench::MixBuilder builder;
   builder.bias_add(5 * 1024);
   builder.bias_add(2 * 1024);
-  std::vector<BlockRecord> records = {
-      {10, 3, 19 * 32}, {}, {}, {11, 4, 15 * 32}, {}, {12, 5, 14 * 32}, {10, 6, 20 * 32}};
+  std::vector<BlockRecord> records = {{10, 3, 0},  {},           {0, 0, 608}, {11, 4, 0},
+                                      {0, 0, 480}, {12, 5, 448}, {10, 6, 640}};
   share_out_turns(builder.mix, {"", {{.tasks = {0, 1}, .coarsening = 3}}}, records);
   const Trace trace = read_records(builder.mix, records, 8);
   EXPECT_THAT(trace.tasks.at(0).blocks,

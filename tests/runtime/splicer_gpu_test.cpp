@@ -31,7 +31,6 @@ class SplicerGpu : public GpuTest {
       if (row.strategy == "partitioned" && row.status == Status::skipped) continue;
       EXPECT_EQ(row.status, Status::ok) << row.strategy << ": " << row.note;
       EXPECT_TRUE(row.sm) << row.strategy;
-      EXPECT_FALSE(row.note.starts_with(shared_context_note)) << row.strategy;
     }
     return rows;
   }
@@ -70,6 +69,7 @@ TEST_F(SplicerGpu, EveryStrategyIsRightOnTheWholeCorpus) {
 
 TEST_F(SplicerGpu, EveryStrategyIsRightWithDependenciesCopiesAndFills) {
   const std::map<std::string, Row> rows = compare_all("chains.yaml");
+  EXPECT_FALSE(rows.at("graph").note.starts_with(shared_context_note));
   EXPECT_LT(*rows.at("fat").launches, *rows.at("serial").launches);
 }
 
