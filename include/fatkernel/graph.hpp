@@ -4,17 +4,18 @@
 //   cudaGraphInstantiate(&exec, faster.graph());
 //   cudaGraphLaunch(exec, stream);
 //
-// Both functions use the current GPU, and leave the given graph as it is. They never print or exit.
-// They throw an Error: CudaError if a CUDA call fails, NoGpuError, InputError for an option or a
-// graph that cannot be used, and UnsupportedError for a graph that cannot be compared. Threads may
-// call them at once, each with a graph of its own. Tuning and `compare` then wait their turn, and
-// no thread of yours may be capturing while they run.
+// The functions use the current GPU, and only `optimize_in_place` changes the given graph. They
+// never print or exit. They throw an Error: CudaError if a CUDA call fails, NoGpuError, InputError
+// for an option or a graph that cannot be used, and UnsupportedError for a graph that cannot be
+// compared. Threads may call them at once, each with a graph of its own. Tuning and `compare` then
+// wait their turn, and no thread of yours may be capturing while they run.
 //
 // Later versions may add fields at the end of each struct here.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,6 +31,9 @@ namespace fatkernel {
 /// Memory that the graph uses, on the GPU or the host. To name it is to promise that a kernel
 /// which is given a pointer into it stays within it through that pointer. A pointer just past an
 /// array's end counts as one into whatever follows, unless the PTX shows that it only steps back.
+///
+/// Buffers may nest, as a pool and its slices do. A pointer then counts as one into the largest
+/// buffer that starts there, or else into the smallest that holds it.
 struct NamedBuffer {
   /// What its elements are. `bytes` is for any other type.
   enum class Type : std::uint8_t { bytes, f16, bf16, f32, f64 };
@@ -44,9 +48,32 @@ struct NamedBuffer {
   double atol = 0;  ///< The absolute tolerance.
 };
 
+/// Bytes on the GPU or the host.
+struct MemoryRange {
+  const void* data = nullptr;  ///< The first of them.
+  std::size_t bytes = 0;       ///< How many there are.
+};
+
+/// A promise about nodes whose code cannot be read, such as those of one cuBLAS call: they touch
+/// only this memory and what the graph allocates for them, and neither signal to other work nor
+/// wait for it. They keep their order among themselves.
+struct Declaration {
+  std::vector<cudaGraphNode_t> nodes{};  ///< Of the graph, as from `captured_nodes`.
+  std::vector<MemoryRange> reads{};      ///< What they only read.
+  std::vector<MemoryRange> writes{};     ///< What they write, and may read too.
+  /// Likewise, but tuning need not restore it. Calls that share a workspace keep their order.
+  std::vector<MemoryRange> workspace{};
+};
+
+/// Calls `queue`, and returns the nodes that it added to the capture of `stream`. Throws InputError
+/// if the stream is not being captured, or if `queue` makes it wait for earlier work of another.
+[[nodiscard]] std::vector<cudaGraphNode_t> captured_nodes(cudaStream_t stream,
+                                                          const std::function<void()>& queue);
+
 /// What `optimize` and `compare` may assume and do. The defaults promise nothing about memory.
 struct GraphOptions {
-  /// They must not overlap. With them, edges between kernels that share no data are dropped.
+  /// Two may nest, but not overlap in part. With them, edges between kernels that share no data are
+  /// dropped.
   std::vector<NamedBuffer> buffers{};
   /// The same promise for every pointer and the CUDA allocation that it points into.
   bool kernels_stay_in_allocations = false;
@@ -79,6 +106,9 @@ struct GraphOptions {
   /// program's graphs slower until that context ends, and the driver loses a few MiB with each
   /// green context. Without it, a strategy that would do either is skipped.
   bool may_alter_process = false;
+
+  /// With them, nodes that have no PTX lose the edges that they do not need too.
+  std::vector<Declaration> declarations{};
 };
 
 /// What `optimize` did.
@@ -96,6 +126,10 @@ struct Account {
   std::string text{};
 };
 
+namespace detail {
+class GraphUpdater;
+}
+
 /// What `optimize` returns. Copies share one graph, which goes with the last of them.
 class OptimizedGraph {
  public:
@@ -109,17 +143,33 @@ class OptimizedGraph {
   /// What was done, and what could not be.
   [[nodiscard]] const Account& account() const { return account_; }
 
+  /// Gives `instance`, made from graph(), the arguments of `recaptured`, which has the shape of the
+  /// graph that was optimized. If the plan does not hold for them, it changes nothing and is false;
+  /// optimize `recaptured` then. It does not wait for the GPU, launches that are already queued
+  /// keep their arguments, and graph() stays as it is.
+  [[nodiscard]] bool update(cudaGraphExec_t instance, cudaGraph_t recaptured) const;
+  /// The same, and if it is false, `why_not` gets the reason.
+  [[nodiscard]] bool update(cudaGraphExec_t instance, cudaGraph_t recaptured,
+                            std::string& why_not) const;
+
  private:
   friend OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options);
-  OptimizedGraph(std::shared_ptr<CUgraph_st> graph, Account account)
-      : graph_(std::move(graph)), account_(std::move(account)) {}
+  OptimizedGraph(std::shared_ptr<CUgraph_st> graph, Account account,
+                 std::shared_ptr<detail::GraphUpdater> updater = {})
+      : graph_(std::move(graph)), account_(std::move(account)), updater_(std::move(updater)) {}
 
   std::shared_ptr<CUgraph_st> graph_;
   Account account_;
+  std::shared_ptr<detail::GraphUpdater> updater_;  // Null if the graph is not changed.
 };
 
 /// Fuses and overlaps the graph's kernels, where that is safe and expected or measured to gain.
 [[nodiscard]] OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options = {});
+
+/// The same, but it edits the graph itself. So it serves a graph with a conditional node, that
+/// node's body, and frameworks that instantiate their own graphs. The handles of the nodes that it
+/// rewrites become invalid. If it throws, the graph is as it was.
+Account optimize_in_place(cudaGraph_t graph, const GraphOptions& options = {});
 
 /// What `compare` found.
 struct Result {
