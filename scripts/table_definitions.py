@@ -90,7 +90,14 @@ def graphs(folder: Folder, program: str, columns: Names) -> Cells:
     row = folder.row("graphs", program=program)
     sources = {name: f"{name}_us" for name in ("original", "optimized", "named", "tuned")}
     sources |= {"Speed-up": "speedup", "First call": "first_optimize_ms", "Later": "optimize_ms"}
-    return {name: figure(row[sources[name]]) for name in columns if name in sources}
+    sources |= {"update": "update_us_per_node", "cudaGraphExecUpdate": "plain_update_us_per_node"}
+    # Not every graph can be tuned or is updated, and older files lack the updates' columns.
+    optional = ("tuned", "update", "cudaGraphExecUpdate")
+    return {
+        name: "" if name in optional and not row.cells.get(source) else figure(row[source])
+        for name, source in sources.items()
+        if name in columns
+    }
 
 
 @by_row

@@ -46,6 +46,8 @@ std::string format_line(const GraphRow& row, std::string Column::* part) {
       {"first_optimize_ms", decimal(row.first_optimize_ms)},
       {"device", protect_text(row.device)},
       {"commit", commit},
+      {"update_us_per_node", decimal(row.update_us_per_node)},
+      {"plain_update_us_per_node", decimal(row.plain_update_us_per_node)},
   };
   std::vector<std::string> cells;
   cells.reserve(columns.size());

@@ -21,6 +21,10 @@ struct GraphRow {
   std::optional<std::size_t> optimized_nodes{};
   std::optional<double> optimize_ms{};
   std::optional<double> first_optimize_ms{};
+  /// The host's time in `update`, for each node of the program's graph.
+  std::optional<double> update_us_per_node{};
+  /// The same for cudaGraphExecUpdate, on an instance of the program's own graph.
+  std::optional<double> plain_update_us_per_node{};
 };
 
 std::string format_graph_header();

@@ -1,7 +1,9 @@
 #include "bench/graphs/graph_trial.hpp"
 
 #include <algorithm>
+#include <cstddef>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -9,10 +11,11 @@
 #include <fmt/core.h>
 
 #include "bench/graphs/graph_verifier.hpp"
+#include "bench/graphs/update_trial.hpp"
 #include "harness/measure/timer.hpp"
 #include "harness/measure/watchdog.hpp"
 #include "harness/model/statistics.hpp"
-#include "harness/runtime/graph_nodes.hpp"
+#include "harness/runtime/runtime.hpp"
 #include "harness/support/stopwatch.hpp"
 #include "tools/common/exit_code.hpp"
 
@@ -21,6 +24,46 @@ namespace {
 
 using TimesColumn = std::optional<Times> GraphRow::*;
 
+/// A program's graph after `optimize`, or after `optimize_in_place` if it has conditional nodes.
+struct Optimized {
+  examples::Capture capture{};             ///< Empty if the program's own graph served.
+  std::optional<OptimizedGraph> result{};  ///< Absent if the capture was edited in place.
+  std::vector<Account> accounts{};         ///< Those of the bodies, then the graph's.
+  double milliseconds = 0;                 ///< That the calls took together.
+
+  [[nodiscard]] cudaGraph_t graph() const { return result ? result->graph() : capture.graph.get(); }
+
+  [[nodiscard]] std::size_t total(std::size_t Account::* nodes) const {
+    std::size_t sum = 0;
+    for (const Account& account : accounts) sum += account.*nodes;
+    return sum;
+  }
+};
+
+Optimized optimize_program(const examples::Program& program, const GraphOptions& options) {
+  Optimized optimized;
+  if (program.recapture) optimized.capture = program.recapture();
+  const auto& [graph, bodies] = optimized.capture;
+  const Stopwatch stopwatch;
+  if (bodies.empty()) {
+    optimized.result = optimize(graph ? graph.get() : program.graph(), options);
+    optimized.accounts.push_back(optimized.result->account());
+  } else {
+    GraphOptions for_body = options;
+    for_body.name += "_body";
+    for (cudaGraph_t body : bodies) optimized.accounts.push_back(optimize_in_place(body, for_body));
+    optimized.accounts.push_back(optimize_in_place(graph.get(), options));
+  }
+  optimized.milliseconds = 1e3 * stopwatch.seconds();
+  return optimized;
+}
+
+ReadyPlan make_ready(const examples::Program& program, cudaGraph_t graph) {
+  const auto instance =
+      std::make_shared<const GraphExec>(instantiate(graph, program.instance_flags));
+  return {[instance](cudaStream_t stream) { launch_graph(*instance, stream); }};
+}
+
 class Trial {
  public:
   Trial(const std::string& name, const examples::Program& program, const DeviceSpec& device,
@@ -28,7 +71,7 @@ class Trial {
       : program_(program),
         output_(output),
         row_{.program = name, .device = device.name},
-        original_{replay(program.graph())},
+        original_(make_ready(program, program.graph())),
         verifier_(program, original_, stream_.get()),
         timer_(no_memory_, stream_.get(), Cache::warm, device) {
     enter(&GraphRow::original, original_);
@@ -38,10 +81,12 @@ class Trial {
     GraphOptions options = program_.options;
     options.name = row_.program;
     compete("optimized", &GraphRow::optimized, [&] { return optimize_and_time(options); });
+    if (program_.capture_step) attempt("updated", [&] { time_updates(options); });
     options.buffers = program_.buffers;
-    compete("named", &GraphRow::named, [&] { return optimize(program_.graph(), options); });
+    compete("named", &GraphRow::named, [&] { return optimize_program(program_, options); });
+    if (program_.recapture) return exit_code_;  // Tuning and `compare` need a graph's clones.
     options.tune = true;
-    compete("tuned", &GraphRow::tuned, [&] { return optimize(program_.graph(), options); });
+    compete("tuned", &GraphRow::tuned, [&] { return optimize_program(program_, options); });
     if (!output_.compare_folder.empty()) {
       options.results_folder = output_.compare_folder / row_.program;
       attempt("compared", [&] { compare_strategies(options); });
@@ -64,12 +109,11 @@ class Trial {
   }
 
   /// All are timed again after each new graph, since a fault in the next would end the measuring.
-  void compete(const std::string& way, TimesColumn column,
-               const std::function<OptimizedGraph()>& make) {
+  void compete(const std::string& way, TimesColumn column, const std::function<Optimized()>& make) {
     attempt(way, [&] {
-      const OptimizedGraph& result = results_.emplace_back(make());
-      output_.report(result.account().text);
-      const ReadyPlan graph{replay(result.graph())};
+      const Optimized& result = results_.emplace_back(make());
+      for (const Account& account : result.accounts) output_.report(account.text);
+      const ReadyPlan graph = make_ready(program_, result.graph());
       verifier_.verify(graph, fmt::format("the {} graph", way));
       enter(column, graph);
     });
@@ -77,22 +121,30 @@ class Trial {
     output_.row(row_);
   }
 
-  OptimizedGraph optimize_and_time(const GraphOptions& options) {
-    std::optional<OptimizedGraph> result;
+  Optimized optimize_and_time(const GraphOptions& options) {
+    Optimized result;
     const auto call_ms = [&] {
-      result.reset();  // So that a call can borrow nothing from the last one's result.
-      const Stopwatch stopwatch;
-      result = optimize(program_.graph(), options);
-      return 1e3 * stopwatch.seconds();
+      result = {};  // So that a call can borrow nothing from the last one's result.
+      result = optimize_program(program_, options);
+      return result.milliseconds;
     };
     row_.first_optimize_ms = call_ms();
     std::vector<double> warm_ms(5);
     std::ranges::generate(warm_ms, call_ms);
     row_.optimize_ms = summarize(warm_ms).median;
-    row_.nodes = result->account().nodes_before;
-    row_.optimized_nodes = result->account().nodes_after;
+    row_.nodes = result.total(&Account::nodes_before);
+    row_.optimized_nodes = result.total(&Account::nodes_after);
     output_.row(row_);
-    return *result;
+    return result;
+  }
+
+  void time_updates(const GraphOptions& options) {
+    const UpdateTimes times = run_update_trial(program_, options, verifier_, stream_.get());
+    row_.update_us_per_node = times.optimized_us_per_node;
+    row_.plain_update_us_per_node = times.plain_us_per_node;
+    output_.report(fmt::format("`update` takes {:.3f} us a node, and cudaGraphExecUpdate {:.3f}.\n",
+                               times.optimized_us_per_node, times.plain_us_per_node));
+    output_.row(row_);
   }
 
   void enter(TimesColumn column, const ReadyPlan& graph) {
@@ -129,7 +181,7 @@ class Trial {
   Mix no_mix_;
   MixMemory no_memory_{no_mix_};
   Timer timer_;
-  std::vector<OptimizedGraph> results_;
+  std::vector<Optimized> results_;
   std::vector<std::function<Sample()>> sources_;
   std::vector<TimesColumn> columns_;  // One for each source.
 };

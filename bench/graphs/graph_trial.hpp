@@ -18,8 +18,9 @@ struct TrialOutput {
 };
 
 /// Optimizes a program's graph in three ways, verifies each result, and times them in turns with
-/// the original. A way that fails is reported and left out. Returns the highest of their exit
-/// codes.
+/// the original. A graph with allocation or conditional nodes is neither tuned nor compared. If the
+/// program's arguments change, `update` is verified and timed too. A way that fails is reported and
+/// left out. Returns the highest of their exit codes.
 ExitCode run_trial(const std::string& name, const examples::Program& program,
                    const DeviceSpec& device, const TrialOutput& output);
 

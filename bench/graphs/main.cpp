@@ -31,11 +31,25 @@ namespace {
 struct Example {
   const char* name;
   examples::Program (*make)();
+  double tune_seconds = GraphOptions().tune_seconds;
 };
-constexpr std::array all_examples = {
-    Example{"branches", examples::branches}, Example{"one_stream", examples::one_stream},
-    Example{"chain", examples::chain}, Example{"mixed", examples::mixed},
-    Example{"large", examples::large}};
+/// For the programs that each show one feature, so that the whole run stays short.
+constexpr double brief_seconds = 0.5;
+const std::array all_examples = {
+    Example{"branches", examples::branches},
+    Example{"one_stream", examples::one_stream},
+    Example{"chain", examples::chain},
+    Example{"mixed", examples::mixed},
+    Example{"large", examples::large},
+    Example{"decoder", examples::decoder, brief_seconds},
+    Example{"variables", examples::variables, brief_seconds},
+    Example{"counters", examples::counters, brief_seconds},
+    Example{"nested", examples::nested, brief_seconds},
+    Example{"solver", examples::solver},
+    Example{"scratch", examples::scratch},
+    Example{"library", examples::library, brief_seconds},
+    Example{"tokens", examples::tokens, brief_seconds},
+};
 
 struct Request {
   std::vector<std::string> programs;  ///< Empty for all.
@@ -118,7 +132,11 @@ ExitCode measure(const Example& example, const Request& request, SharedLine& lin
   line.set(format_graph_row({.program = example.name, .device = device.name}));
   const Watchdog watchdog = frontend::start_watchdog(request.run.timeout_seconds);
   return in_new_context([&] {
-    return run_trial(example.name, example.make(), device,
+    // An error in making the program or in running its own graph comes under this heading.
+    fmt::print(stderr, "\n== {}, original\n", example.name);
+    examples::Program program = example.make();
+    program.options.tune_seconds = example.tune_seconds;
+    return run_trial(example.name, program, device,
                      {.row = [&](const GraphRow& row) { line.set(format_graph_row(row)); },
                       .report = [](const std::string& text) { std::fputs(text.c_str(), stderr); },
                       .compare_folder = request.compare_folder});

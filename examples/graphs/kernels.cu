@@ -3,21 +3,12 @@
 namespace examples {
 namespace {
 
-constexpr unsigned whole_warp = 0xffffffff;
-
-__device__ float warp_sum(float value) {
-  for (int step = 16; step > 0; step /= 2) value += __shfl_xor_sync(whole_warp, value, step);
-  return value;
-}
-
 __device__ float warp_max(float value) {
   for (int step = 16; step > 0; step /= 2) {
     value = fmaxf(value, __shfl_xor_sync(whole_warp, value, step));
   }
   return value;
 }
-
-__device__ int thread_in_grid() { return (blockIdx.x * blockDim.x) + threadIdx.x; }
 
 }  // namespace
 

@@ -4,6 +4,14 @@
 namespace examples {
 
 constexpr int block_threads = 256;
+constexpr unsigned whole_warp = 0xffffffff;
+
+__device__ inline int thread_in_grid() { return (blockIdx.x * blockDim.x) + threadIdx.x; }
+
+__device__ inline float warp_sum(float value) {
+  for (int step = 16; step > 0; step /= 2) value += __shfl_xor_sync(whole_warp, value, step);
+  return value;
+}
 
 /// y += a * x, over `quads` groups of four. A thread for each group.
 __global__ void saxpy(int quads, float a, const float* x, float* y);

@@ -4,18 +4,17 @@
 #include <string>
 #include <vector>
 
-#include <cublas_v2.h>
-
+#include "blas.hpp"
 #include "kernels.cuh"
 #include "program.hpp"
 
 namespace examples {
 namespace {
 
-constexpr int tokens = 256;
+constexpr int token_count = 256;
 constexpr int width = Heads::count * Heads::width;
 constexpr int slots = 32;  // That each head attends to.
-constexpr std::size_t state_bytes = sizeof(float) * tokens * width;
+constexpr std::size_t state_bytes = sizeof(float) * token_count * width;
 constexpr float weight_scale = 0.1F;  // Keeps the state about as large from layer to layer.
 
 struct Head {
@@ -37,56 +36,32 @@ struct Layer {
 Layer make_layer(Program& program, const std::string& name) {
   Layer layer{{},
               program.floats(name + ".weights", width * width, Use::read, weight_scale),
-              program.floats(name + ".gathered", tokens * width, Use::written),
-              program.floats(name + ".projected", tokens * width, Use::written),
+              program.floats(name + ".gathered", token_count * width, Use::written),
+              program.floats(name + ".projected", token_count * width, Use::written),
               program.integers(name + ".active", 1, Use::written)};
   for (int i = 0; i < Heads::count; ++i) {
     const std::string head = name + ".head" + std::to_string(i);
-    layer.heads.push_back({program.floats(head + ".keys", width * slots, Use::read, weight_scale),
-                           program.floats(head + ".values", slots * Heads::width, Use::read),
-                           program.floats(head + ".scores", tokens * slots, Use::written),
-                           program.floats(head + ".attention", tokens * slots, Use::written),
-                           program.floats(head + ".output", tokens * Heads::width, Use::written)});
+    layer.heads.push_back(
+        {program.floats(head + ".keys", width * slots, Use::read, weight_scale),
+         program.floats(head + ".values", slots * Heads::width, Use::read),
+         program.floats(head + ".scores", token_count * slots, Use::written),
+         program.floats(head + ".attention", token_count * slots, Use::written),
+         program.floats(head + ".output", token_count * Heads::width, Use::written)});
   }
   return layer;
 }
 
-void check_cublas(cublasStatus_t status) {
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw fatkernel::CudaError(cudaErrorUnknown,
-                             std::string("calling cuBLAS (") + cublasGetStatusString(status) + ")");
-}
-
-/// Without a workspace of its own, cuBLAS may capture allocation nodes.
-cublasHandle_t open_cublas(Program& program, cudaStream_t stream) {
-  constexpr std::size_t workspace_bytes = std::size_t{32} << 20;
-  void* workspace = nullptr;
-  check(cudaMalloc(&workspace, workspace_bytes), "allocating cuBLAS's workspace");
-  program.keep({workspace, cudaFree});
-  cublasHandle_t cublas = nullptr;
-  check_cublas(cublasCreate(&cublas));
-  program.keep({cublas, cublasDestroy});
-  check_cublas(cublasSetStream(cublas, stream));  // This resets the workspace, so it comes first.
-  check_cublas(cublasSetWorkspace(cublas, workspace, workspace_bytes));
-  return cublas;
-}
-
-/// cuBLAS is column-major, and B A in that layout is A B in ours.
 void project(cublasHandle_t cublas, const Layer& layer) {
-  const float one = 1;
-  const float zero = 0;
-  check_cublas(cublasSgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, width, tokens, width, &one,
-                           layer.weights, width, layer.gathered, width, &zero, layer.projected,
-                           width));
+  multiply(cublas, token_count, width, layer.gathered, layer.weights, layer.projected);
 }
 
 void attend(const Head& head, const float* state, cudaStream_t stream) {
   const dim3 tile(matmul_tile, matmul_tile);
-  matmul<<<dim3(slots / tile.x, tokens / tile.y), tile, 0, stream>>>(slots, width, state, head.keys,
-                                                                     head.scores);
-  softmax_rows<<<tokens * 32 / block_threads, block_threads, 0, stream>>>(
-      tokens, slots, head.scores, head.attention);
-  matmul<<<dim3(Heads::width / tile.x, tokens / tile.y), tile, 0, stream>>>(
+  matmul<<<dim3(slots / tile.x, token_count / tile.y), tile, 0, stream>>>(slots, width, state,
+                                                                          head.keys, head.scores);
+  softmax_rows<<<token_count * 32 / block_threads, block_threads, 0, stream>>>(
+      token_count, slots, head.scores, head.attention);
+  matmul<<<dim3(Heads::width / tile.x, token_count / tile.y), tile, 0, stream>>>(
       Heads::width, slots, head.attention, head.values, head.output);
 }
 
@@ -97,7 +72,7 @@ void run_layer(const Layer& layer, float* state, cublasHandle_t cublas, cudaStre
     attend(layer.heads[i], state, stream);
     heads.outputs[i] = layer.heads[i].output;
   }
-  gather_heads<<<tokens, width, 0, stream>>>(heads, state, layer.gathered, layer.active);
+  gather_heads<<<token_count, width, 0, stream>>>(heads, state, layer.gathered, layer.active);
   project(cublas, layer);
   check(cudaMemcpyAsync(state, layer.projected, state_bytes, cudaMemcpyDeviceToDevice, stream),
         "copying the state");
@@ -107,9 +82,9 @@ void run_layer(const Layer& layer, float* state, cublasHandle_t cublas, cudaStre
 
 Program mixed() {
   Program program;
-  const float* input = program.pinned_floats("input", tokens * width, Use::read);
-  float* output = program.pinned_floats("output", tokens * width, Use::written);
-  float* state = program.floats("state", tokens * width, Use::written);
+  const float* input = program.pinned_floats("input", token_count * width, Use::read);
+  float* output = program.pinned_floats("output", token_count * width, Use::written);
+  float* state = program.floats("state", token_count * width, Use::written);
   std::vector<Layer> layers(4);
   for (std::size_t i = 0; i < layers.size(); ++i) {
     layers[i] = make_layer(program, "layer" + std::to_string(i));
@@ -117,6 +92,7 @@ Program mixed() {
 
   cudaStream_t stream = program.new_stream();
   cublasHandle_t cublas = open_cublas(program, stream);
+  use_workspace(cublas, new_workspace(program, std::size_t{32} << 20));
   check(cudaDeviceSynchronize(), "filling the arrays");
   project(cublas, layers.front());  // cuBLAS sets itself up in its first call.
 

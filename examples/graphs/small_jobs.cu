@@ -72,10 +72,10 @@ Job matmul_job(Program& program, const std::string& name) {
 
 }  // namespace
 
-std::vector<Job> small_jobs(Program& program) {
+std::vector<Job> small_jobs(Program& program, std::size_t job_count) {
   const std::array kinds = {saxpy_job,   diffuse_job,   transpose_job, sum_job,
                             softmax_job, histogram_job, matmul_job};
-  std::vector<Job> jobs(256);
+  std::vector<Job> jobs(job_count);
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     jobs[i] = kinds[i % kinds.size()](program, "job" + std::to_string(i));
   }

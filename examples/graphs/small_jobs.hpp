@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <vector>
 
@@ -9,7 +10,7 @@ namespace examples {
 
 using Job = std::function<void(cudaStream_t)>;
 
-/// 256 launches of seven kinds in turn, each with arrays of its own.
-std::vector<Job> small_jobs(Program& program);
+/// Launches of seven kinds in turn, each with arrays of its own.
+std::vector<Job> small_jobs(Program& program, std::size_t job_count = 256);
 
 }  // namespace examples

@@ -182,6 +182,36 @@ def test_random_graphs_have_a_row_for_each_folder_with_the_file(repo):
     assert repo.rows_of("random_graphs", header) == ["| Card | 3 | 2 | 1.58× | 2 | 0.50× | 2.00× |"]
 
 
+def test_a_graph_that_is_not_tuned_or_updated_has_empty_cells(repo):
+    table = "results/h100/graphs.csv"
+    repo.write(
+        table,
+        "program,named_us,tuned_us,update_us_per_node,plain_update_us_per_node\n"
+        "solver,30,,,\n"
+        "tokens,20,10,0.5,0.25\n",
+    )
+    repo.write(
+        "README.md",
+        "<!-- table: graphs -->\n"
+        "| Program | named | tuned | update | cudaGraphExecUpdate |\n"
+        "|---|--:|--:|--:|--:|\n"
+        "| `solver` | 0 | 0 | 0 | 0 |\n"
+        "| `tokens` | 0 | 0 | 0 | 0 |\n"
+        "<!-- end -->\n",
+    )
+    assert repo.run()[0] == 0
+    assert "| `solver` | 30.0 | | | |\n| `tokens` | 20.0 | 10.0 | 0.50 | 0.25 |" in repo.read()
+
+    repo.write(table, "program,named_us,tuned_us\nsolver,30,\ntokens,20,10\n")
+    assert repo.run()[0] == 0
+    assert "| `tokens` | 20.0 | 10.0 | | |" in repo.read()
+
+    repo.edit(table, "solver,30", "solver,")
+    code, said = repo.run()
+    assert code == 2
+    assert "no value for named_us" in said
+
+
 def test_tables_that_share_a_stamp_share_a_row(repo):
     for table in ("frames", "peers"):
         repo.write(f"results/h100/{table}.csv", MIXES)
