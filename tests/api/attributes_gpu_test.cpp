@@ -1,4 +1,5 @@
-// What must be carried over as it is. The tests find a kernel by its block size, which is not 128.
+// What a kernel node has beside its arguments. The tests find a kernel by its block size, which is
+// not 128.
 #include "tests/api/graph_test.hpp"
 
 namespace fatkernel::test {
@@ -14,31 +15,24 @@ cudaKernelNodeAttrValue attribute_of(cudaGraph_t graph, unsigned threads,
   return value;
 }
 
-std::vector<Edge> edges_between(cudaGraph_t graph, unsigned from_threads, unsigned to_threads) {
-  cudaGraphNode_t from = kernel_with_threads(graph, from_threads);
-  cudaGraphNode_t to = kernel_with_threads(graph, to_threads);
-  std::vector<Edge> edges = edges_of(graph);
-  std::erase_if(edges, [&](const Edge& edge) { return edge.from != from || edge.to != to; });
-  return edges;
+int priority_of(cudaGraphNode_t node) {
+  cudaKernelNodeAttrValue value{};
+  check(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributePriority, &value),
+        "reading a priority");
+  return value.priority;
 }
 
-TEST_F(AttributesGpu, CooperativeLaunchesAndPrioritiesSurvive) {
+TEST_F(AttributesGpu, CooperativeLaunchesSurvive) {
   cudaLaunchAttribute cooperative{};
   cooperative.id = cudaLaunchAttributeCooperative;
   cooperative.val.cooperative = 1;
-  cudaLaunchAttribute urgent{};
-  urgent.id = cudaLaunchAttributePriority;
-  int least = 0;
-  check(cudaDeviceGetStreamPriorityRange(&least, &urgent.val.priority), "asking for priorities");
 
   Capture capture;
   add_independent(capture.stream(), 32);
   reverse_grid({capture.stream(), 64}, memory.device());
   stir_with({capture.stream(), 96}, cooperative, memory.device());
-  stir_with({capture.stream(), 160}, urgent, memory.device());
   add_independent(capture.stream(), 32);
   const Graph graph = capture.end();
-  ASSERT_EQ(attribute_of(graph.get(), 160, urgent.id).priority, urgent.val.priority);
 
   const OptimizedGraph result = optimize_and_check(graph, options_for(Knowledge::named));
   SCOPED_TRACE(result.account().text);
@@ -47,7 +41,41 @@ TEST_F(AttributesGpu, CooperativeLaunchesAndPrioritiesSurvive) {
   EXPECT_TRUE(mentions(result, "reverse_grid_kernel"));
   EXPECT_NE(attribute_of(result.graph(), 64, cooperative.id).cooperative, 0);
   EXPECT_NE(attribute_of(result.graph(), 96, cooperative.id).cooperative, 0);
-  EXPECT_EQ(attribute_of(result.graph(), 160, urgent.id).priority, urgent.val.priority);
+}
+
+TEST_F(AttributesGpu, KernelsAreFusedOnlyWithThoseOfTheirOwnPriority) {
+  const int urgent = highest_priority();
+  const Graph graph = graph_of([&](cudaStream_t stream) {
+    for (int i = 0; i < 48; ++i) stir_with_priority({stream}, i % 2 * urgent, memory.device());
+  });
+  const OptimizedGraph result = optimize_and_check(graph, options_for(Knowledge::named));
+  EXPECT_TRUE(has_at_most(4, result));
+
+  const auto run_urgent_nodes = [&](cudaGraph_t whole) {
+    const Exec exec = instantiate(whole);
+    for (cudaGraphNode_t node : nodes_of(whole, cudaGraphNodeTypeKernel)) {
+      if (priority_of(node) == urgent) continue;
+      check(cudaGraphNodeSetEnabled(exec.get(), node, 0), "disabling a node");
+    }
+    return run(exec);
+  };
+  EXPECT_EQ(differences(run_urgent_nodes(result.graph()), run_urgent_nodes(graph.get())), "")
+      << result.account().text;
+}
+
+TEST_F(AttributesGpu, FusedKernelsKeepThePriorityOfTheirStream) {
+  const Stream stream = make_stream(cudaStreamNonBlocking, highest_priority());
+  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeRelaxed), "beginning a capture");
+  add_independent(stream.get(), 48);
+  const Graph graph = end_capture(stream.get());
+  const auto all_urgent = testing::Each(testing::ResultOf(priority_of, highest_priority()));
+  ASSERT_THAT(nodes_of(graph.get()), all_urgent);
+  for (const Knowledge knowledge : all_knowledge) {
+    SCOPED_TRACE(knowledge);
+    const OptimizedGraph result = optimize_and_check(graph, options_for(knowledge));
+    EXPECT_TRUE(knowledge == Knowledge::none || has_at_most(4, result)) << result.account().text;
+    EXPECT_THAT(nodes_of(result.graph(), cudaGraphNodeTypeKernel), all_urgent);
+  }
 }
 
 TEST_F(AttributesGpu, ClusterDimensionsSurvive) {
@@ -70,31 +98,21 @@ TEST_F(AttributesGpu, ClusterDimensionsSurvive) {
   EXPECT_EQ(attribute_of(result.graph(), 64, clusters.id).clusterDim.x, 4U);
 }
 
-TEST_F(AttributesGpu, TheUsersProgrammaticEdgeStaysProgrammatic) {
+TEST_F(AttributesGpu, KernelsThatStartEarlyByThemselvesAreFusedAndKeepTheirTrueEdges) {
   if (!has_sm90()) GTEST_SKIP() << "programmatic dependent launch needs sm_90";
-  Word* data = memory.device();
-  Capture capture;
-  add_independent(capture.stream(), 32);
-  stir_overlapping({capture.stream(), 64, array_words, 2000}, false, data);
-  stir_overlapping({capture.stream(), 96}, true, data);
-  stir({capture.stream()}, data, 1);
-  add_independent(capture.stream(), 32);
-  const Graph graph = capture.end();
-  const std::vector<Edge> before = edges_between(graph.get(), 64, 96);
-  ASSERT_EQ(before.size(), 1U);
-  ASSERT_EQ(before[0].type, cudaGraphDependencyTypeProgrammatic);
-
-  for (const Knowledge knowledge : all_knowledge) {
-    SCOPED_TRACE(knowledge);
-    const OptimizedGraph result = optimize_and_check(graph, options_for(knowledge));
-    SCOPED_TRACE(result.account().text);
-    if (knowledge != Knowledge::none) {
-      EXPECT_TRUE(is_changed(result));
+  const Graph graph = graph_of([&](cudaStream_t stream) {
+    for (int i = 0; i < 24; ++i) {
+      Word* data = memory.device();
+      stir_overlapping(slow(stream), i > 0, data);
+      stir_overlapping({stream, 96}, true, data);
     }
-    const std::vector<Edge> after = edges_between(result.graph(), 64, 96);
-    ASSERT_EQ(after.size(), 1U);
-    EXPECT_EQ(after[0].type, before[0].type);
-    EXPECT_EQ(after[0].from_port, before[0].from_port);
+  });
+  ASSERT_THAT(edges_of(graph.get()),
+              testing::Each(testing::Field(&Edge::type, int{cudaGraphDependencyTypeProgrammatic})));
+  optimize_and_check(graph, options_for(Knowledge::none));
+  for (const Knowledge knowledge : some_knowledge) {
+    SCOPED_TRACE(knowledge);
+    EXPECT_TRUE(has_at_most(6, optimize_and_check(graph, options_for(knowledge))));
   }
 }
 
@@ -120,32 +138,6 @@ TEST_F(AttributesGpu, AnEventNodeStillMarksTheEndOfWhatCameBefore) {
   check(cudaEventSynchronize(event.get()), "waiting for the event");
   EXPECT_EQ(pinned[0], want);
   check(cudaStreamSynchronize(cudaStreamPerThread), "waiting for the rest");
-}
-
-TEST_F(AttributesGpu, VariablesThatAreSetAfterwardsAreSeen) {
-  Capture capture;
-  for (const Variable variable : {Variable::device, Variable::constant}) {
-    add_independent(capture.stream(), 24);
-    use_variable({capture.stream()}, variable, memory.device());
-  }
-  const Graph graph = capture.end();
-  Word* old_value = memory.device();
-  add_memset(cudaStreamPerThread, old_value);
-  for (const Variable variable : {Variable::device, Variable::constant}) {
-    copy_to(variable, old_value, cudaStreamPerThread);
-  }
-  check(cudaStreamSynchronize(cudaStreamPerThread), "setting the variables");
-
-  const OptimizedGraph result = optimize(graph.get(), options_for(Knowledge::named));
-  EXPECT_TRUE(is_changed(result));
-  EXPECT_TRUE(mentions(result, "__device__ or __constant__"));
-  EXPECT_TRUE(mentions(result, "device_variable_kernel"));
-  EXPECT_TRUE(mentions(result, "constant_variable_kernel"));
-
-  // From here on, each run begins by giving them other values.
-  memory.variable(Variable::device);
-  memory.variable(Variable::constant);
-  EXPECT_TRUE(gives(run(graph.get()), result));
 }
 
 TEST_F(AttributesGpu, TheAccountNamesAKernelThatFollowsALoadedPointer) {

@@ -173,5 +173,38 @@ TEST_F(EdgesGpu, SlicesOfOneAllocationStayAsIndependentAsTheUserMadeOrNamedThem)
   EXPECT_TRUE(has_at_most(4, optimize_and_check(capture_on(1), options)));
 }
 
+TEST_F(EdgesGpu, NamedSlicesOfANamedPoolWaitOnlyForASweepOfIt) {
+  constexpr unsigned slices = 32;
+  Word* pool = memory.device(slices * array_words);
+  const Graph graph = graph_of([&](cudaStream_t stream) {
+    const auto stir_slices = [&](const Launch& launch) {
+      // A pointer to the first slice would count as one to the pool.
+      for (unsigned i = 1; i < slices; ++i) stir(launch, pool + (i * array_words), i);
+    };
+    stir_slices(slow(stream));
+    stir({.stream = stream, .size = slices * array_words, .delay = 100}, pool, 0);
+    stir_slices({stream});
+  });
+  for (GraphOptions options : {options_for(Knowledge::named), tuning_options()}) {
+    for (unsigned i = 0; i < slices; ++i) {
+      options.buffers.push_back({pool + (i * array_words), array_bytes, fmt::format("slice{}", i)});
+    }
+    const OptimizedGraph result = optimize_and_check(graph, options);
+    EXPECT_TRUE(options.tune || has_at_most(6, result)) << result.account().text;
+  }
+}
+
+TEST_F(EdgesGpu, APrintfKeepsItsKernelsEdgesOnlyIfTheArgumentsShowThatItRuns) {
+  const auto optimized_with = [&](unsigned capacity) {
+    const Graph graph = graph_of([&](cudaStream_t stream) {
+      for (Word* other : others) stir_checked({stream, 32, 32}, other, capacity);
+    });
+    return optimize_and_check(graph, options_for(Knowledge::named));
+  };
+  EXPECT_TRUE(has_at_most(4, optimized_with(array_words)));
+  const OptimizedGraph printing = optimized_with(0);
+  EXPECT_EQ(depth_of(printing.graph()), others.size()) << printing.account().text;
+}
+
 }  // namespace
 }  // namespace fatkernel::test

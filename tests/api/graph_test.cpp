@@ -82,6 +82,15 @@ AssertionResult GraphTest::gives(const Snapshot& want, const OptimizedGraph& res
   return testing::AssertionFailure() << "wrong: " << trouble << '\n' << result.account().text;
 }
 
+AssertionResult GraphTest::is_handed_back(const Graph& graph, const GraphOptions& options,
+                                          const std::string& word) {
+  const OptimizedGraph result = optimize(graph.get(), options);
+  const Account& account = result.account();
+  return AssertionResult(!account.changed && result.graph() == graph.get() &&
+                         account.reason.find(word) != std::string::npos && mentions(result, word))
+         << account.text;
+}
+
 OptimizedGraph GraphTest::optimize_and_check(const Graph& graph, const GraphOptions& options) {
   const Snapshot want = run(graph.get());
   EXPECT_NE(differences(want, memory.first_contents()), "") << "the original does nothing";

@@ -46,6 +46,10 @@ class GraphTest : public testing::Test {
   [[nodiscard]] testing::AssertionResult gives(const Snapshot& want, const OptimizedGraph& result,
                                                int replays = few_replays) const;
 
+  /// Whether `optimize` returns the graph itself, with `word` in its reason.
+  static testing::AssertionResult is_handed_back(const Graph& graph, const GraphOptions& options,
+                                                 const std::string& word);
+
   /// Optimizes the graph, and expects the result to give the original's bits.
   OptimizedGraph optimize_and_check(const Graph& graph, const GraphOptions& options);
 

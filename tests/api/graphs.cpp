@@ -1,5 +1,7 @@
 #include "tests/api/graphs.hpp"
 
+#include <set>
+
 #include <cuda.h>
 #include <fmt/core.h>
 
@@ -58,9 +60,9 @@ Event make_event() {
   return {event, cudaEventDestroy};
 }
 
-Stream make_stream(unsigned flags) {
+Stream make_stream(unsigned flags, int priority) {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, flags), "creating a stream");
+  check(cudaStreamCreateWithPriority(&stream, flags, priority), "creating a stream");
   return {stream, cudaStreamDestroy};
 }
 
@@ -68,6 +70,12 @@ Graph end_capture(cudaStream_t stream) {
   cudaGraph_t graph = nullptr;
   check(cudaStreamEndCapture(stream, &graph), "ending a capture");
   return {graph, cudaGraphDestroy};
+}
+
+Graph graph_of(const StreamWork& work) {
+  Capture capture;
+  work(capture.stream());
+  return capture.end();
 }
 
 Exec instantiate(cudaGraph_t graph) {
@@ -80,6 +88,19 @@ void replay(const Exec& exec, int replays) {
   for (int i = 0; i < replays; ++i) {
     check(cudaGraphLaunch(exec.get(), cudaStreamPerThread), "launching a graph");
   }
+}
+
+int highest_priority() {
+  int lowest = 0;
+  int highest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "asking for priorities");
+  return highest;
+}
+
+bool has_memory_pools() {
+  int supported = 0;
+  check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, 0), "asking the GPU");
+  return supported != 0;
 }
 
 Capture::Capture(std::size_t lanes) {
@@ -111,12 +132,19 @@ Graph Capture::end() {
   return end_capture(stream());
 }
 
-void add_copy(cudaStream_t stream, const Word* from, Word* to) {
-  check(cudaMemcpyAsync(to, from, array_bytes, cudaMemcpyDefault, stream), "adding a copy");
+void add_copy(cudaStream_t stream, const void* from, void* to, std::size_t bytes) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "adding a copy");
 }
 
 void add_memset(cudaStream_t stream, Word* data) {
   check(cudaMemsetAsync(data, 0x5a, array_bytes, stream), "adding a memset");
+}
+
+void add_elements_memset(cudaStream_t stream, void* data, Word value, unsigned element_bytes,
+                         std::size_t count) {
+  const Word mask = ~Word{0} >> (8 * (sizeof(Word) - element_bytes));
+  const cudaMemsetParams fill{data, 0, value & mask, element_bytes, count, 1};
+  add_captured_node(stream, [&](auto... place) { return cudaGraphAddMemsetNode(place..., &fill); });
 }
 
 void add_child(cudaStream_t stream, cudaGraph_t child) {
@@ -125,6 +153,40 @@ void add_child(cudaStream_t stream, cudaGraph_t child) {
 }
 
 void add_empty_node(cudaStream_t stream) { add_captured_node(stream, cudaGraphAddEmptyNode); }
+
+void add_temporary(cudaStream_t stream, const std::function<void(Word*)>& use) {
+  void* data = nullptr;
+  check(cudaMallocAsync(&data, array_bytes, stream), "adding an allocation");
+  use(static_cast<Word*>(data));
+  check(cudaFreeAsync(data, stream), "adding a free");
+}
+
+Loop add_loop(cudaStream_t stream, const LoopBody& body) {
+  Loop loop;
+  cudaGraphConditionalHandle condition = 0;
+  add_captured_node(stream, [&](cudaGraphNode_t* node, cudaGraph_t graph,
+                                const cudaGraphNode_t* dependencies, std::size_t count) {
+    check(cudaGraphConditionalHandleCreate(&condition, graph, 1, cudaGraphCondAssignDefault),
+          "creating a condition");
+    cudaGraphNodeParams parameters{};
+    parameters.type = cudaGraphNodeTypeConditional;
+    parameters.conditional.handle = condition;
+    parameters.conditional.type = cudaGraphCondTypeWhile;
+    parameters.conditional.size = 1;
+    const cudaError_t status =
+        cudaGraphAddNode(node, graph, dependencies, nullptr, count, &parameters);
+    if (status == cudaSuccess) loop = {*node, parameters.conditional.phGraph_out[0]};
+    return status;
+  });
+  const Stream inner = make_stream(cudaStreamNonBlocking);
+  check(cudaStreamBeginCaptureToGraph(inner.get(), loop.body, nullptr, nullptr, 0,
+                                      cudaStreamCaptureModeRelaxed),
+        "beginning to capture a body");
+  body(inner.get(), condition);
+  cudaGraph_t captured = nullptr;
+  check(cudaStreamEndCapture(inner.get(), &captured), "ending a body's capture");
+  return loop;
+}
 
 void add_host_function(cudaStream_t stream, HostWork& work) {
   check(cudaLaunchHostFunc(stream, do_host_work, &work), "adding a host function");
@@ -161,6 +223,35 @@ std::vector<Edge> edges_of(cudaGraph_t graph) {
     edges[i] = {from[i], to[i], data[i].from_port, data[i].type};
   }
   return edges;
+}
+
+std::size_t depth_of(cudaGraph_t graph) {
+  const std::vector<cudaGraphNode_t> nodes = nodes_of(graph);
+  const std::vector<Edge> edges = edges_of(graph);
+  std::size_t depth = 0;
+  // The nodes at which a path of depth + 1 nodes ends.
+  for (std::set ends(nodes.begin(), nodes.end()); !ends.empty(); ++depth) {
+    std::set<cudaGraphNode_t> next;
+    for (const Edge& edge : edges) {
+      if (ends.contains(edge.from)) next.insert(edge.to);
+    }
+    ends = std::move(next);
+  }
+  return depth;
+}
+
+bool precedes(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to) {
+  const std::vector<Edge> edges = edges_of(graph);
+  std::set<cudaGraphNode_t> reached;
+  for (bool has_grown = true; has_grown;) {
+    has_grown = false;
+    for (const Edge& edge : edges) {
+      if ((edge.from == from || reached.contains(edge.from)) && reached.insert(edge.to).second) {
+        has_grown = true;
+      }
+    }
+  }
+  return reached.contains(to);
 }
 
 cudaGraphNode_t kernel_with_threads(cudaGraph_t graph, unsigned threads) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -14,14 +15,20 @@ using Graph = std::shared_ptr<CUgraph_st>;
 using Exec = std::shared_ptr<CUgraphExec_st>;
 using Event = std::shared_ptr<CUevent_st>;
 using Stream = std::shared_ptr<CUstream_st>;
+using StreamWork = std::function<void(cudaStream_t)>;
 
 Graph make_graph();
 Event make_event();
-Stream make_stream(unsigned flags);
+Stream make_stream(unsigned flags, int priority = 0);
 Graph end_capture(cudaStream_t stream);
+/// Captures `work` from one stream.
+Graph graph_of(const StreamWork& work);
 Exec instantiate(cudaGraph_t graph);
 /// Queues them on cudaStreamPerThread.
 void replay(const Exec& exec, int replays);
+
+int highest_priority();
+bool has_memory_pools();
 
 /// Captures streams that fork at the start and join at the end. Memory may be allocated meanwhile.
 class Capture {
@@ -44,10 +51,23 @@ class Capture {
 
 // These add a node to a stream that is being captured.
 
-void add_copy(cudaStream_t stream, const Word* from, Word* to);
+void add_copy(cudaStream_t stream, const void* from, void* to, std::size_t bytes = array_bytes);
 void add_memset(cudaStream_t stream, Word* data);
+/// Sets `count` elements, each to the low `element_bytes` of `value`.
+void add_elements_memset(cudaStream_t stream, void* data, Word value, unsigned element_bytes,
+                         std::size_t count);
 void add_child(cudaStream_t stream, cudaGraph_t child);
 void add_empty_node(cudaStream_t stream);
+/// Allocates an array, calls `use`, and frees the array.
+void add_temporary(cudaStream_t stream, const std::function<void(Word*)>& use);
+
+struct Loop {
+  cudaGraphNode_t node = nullptr;
+  cudaGraph_t body = nullptr;  ///< The node owns it.
+};
+using LoopBody = std::function<void(cudaStream_t, cudaGraphConditionalHandle)>;
+/// A while node whose condition starts as true. The body must clear it, as `count_round` does.
+Loop add_loop(cudaStream_t stream, const LoopBody& body);
 
 /// A host function's data, which must outlive the graph. It updates `out` from `in`.
 struct HostWork {
@@ -69,6 +89,10 @@ struct Edge {
 std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph);
 std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph, cudaGraphNodeType type);
 std::vector<Edge> edges_of(cudaGraph_t graph);
+/// How many nodes the longest path has.
+std::size_t depth_of(cudaGraph_t graph);
+/// Whether a path leads from one node to the other.
+bool precedes(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to);
 /// The one kernel node with this blockDim.x. Throws unless there is exactly one.
 cudaGraphNode_t kernel_with_threads(cudaGraph_t graph, unsigned threads);
 

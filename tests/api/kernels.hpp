@@ -67,14 +67,30 @@ struct StirArguments {
 /// Updates table[to] from table[from].
 void chase(const Launch& launch, Word* const* table, unsigned from, unsigned to);
 
+/// Writes the pointer itself to the start of `out`.
+void store_pointer(cudaStream_t stream, const Word* pointer, Word* out);
+
+/// Each thread whose element is not below `capacity` calls printf, which prints nothing.
+void stir_checked(const Launch& launch, Word* data, unsigned capacity = array_words);
+
+/// Ends a loop's body. The loop goes on until counter[0] is a multiple of 4.
+void count_round(cudaStream_t stream, cudaGraphConditionalHandle condition, Word* counter);
+
 /// Each is an array.
 enum class Variable : std::uint8_t { device, constant };
 Word* address_of(Variable variable);
 void copy_to(Variable variable, const Word* from, cudaStream_t stream);
 /// Updates the __device__ variable too.
 void use_variable(const Launch& launch, Variable variable, Word* out);
+/// Only reads either variable.
+void read_variable(const Launch& launch, Variable variable, Word* out);
 /// Has no arguments, and updates the __device__ variable.
 void tick(cudaStream_t stream);
+
+/// These read a __managed__ variable, and a __device__ one in a helper that is not inlined.
+void read_managed(const Launch& launch, Word* out);
+void read_in_helper(const Launch& launch, Word* out);
+void set_managed_and_helper_variables(cudaStream_t stream, Word value);
 
 /// The first waits until the second has run, gives up after about a second, and records which.
 void await_flag(cudaStream_t stream, Word* flag);
@@ -83,6 +99,7 @@ void raise_flag(cudaStream_t stream, Word* flag);
 /// Whether the kernels that run here have clusters and programmatic dependent launch.
 bool has_sm90();
 void stir_with(const Launch& launch, cudaLaunchAttribute attribute, Word* data);
+void stir_with_priority(const Launch& launch, int priority, Word* data);
 /// A cooperative launch, which synchronises its grid.
 void reverse_grid(const Launch& launch, Word* data);
 /// In clusters of two blocks. The result depends on that.
@@ -98,7 +115,7 @@ void second_twin(cudaStream_t stream, Word* data);
 /// The program has its PTX only as nvcc puts it there.
 void with_ptx(cudaStream_t stream, Word* data);
 /// The program has only its machine code, which was made for `without_ptx_architecture()`.
-void without_ptx(cudaStream_t stream, Word* data, Word salt);
+void without_ptx(cudaStream_t stream, Word* data, Word salt, unsigned threads = 128);
 int without_ptx_architecture();
 
 }  // namespace fatkernel::test

@@ -49,6 +49,12 @@ Word* Memory::pinned() {
   return add({data, cudaFreeHost}, array_words, "pinned");
 }
 
+Word* Memory::managed() {
+  void* data = nullptr;
+  check(cudaMallocManaged(&data, array_bytes), "allocating a managed array");
+  return add({data, cudaFree}, array_words, "managed");
+}
+
 Word* Memory::plain() { return add(std::make_shared<Word[]>(array_words), array_words, "plain"); }
 
 Word* Memory::unnamed() {

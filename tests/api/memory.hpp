@@ -22,6 +22,7 @@ class Memory {
  public:
   Word* device(std::size_t words = array_words);
   Word* pinned();
+  Word* managed();
   Word* plain();
   /// Device memory that `buffers` leaves out.
   Word* unnamed();

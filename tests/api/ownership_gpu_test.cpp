@@ -208,29 +208,35 @@ TEST_F(OwnershipGpu, InstancesLoseNoHostMemory) {
   EXPECT_LT(heap_bytes_after(2000), before + (2000 * std::size_t{16}));
 }
 
-TEST_F(OwnershipGpu, TheGivenGraphsUserObjectsLiveAsLongAsTheResult) {
+TEST_F(OwnershipGpu, UserObjectsOfTheGivenGraphAndOfItsChildrenLiveAsLongAsTheResult) {
   static std::atomic<bool> is_released;
-  is_released = false;
-  Graph graph = independent_kernels(48);
-  cudaUserObject_t object = nullptr;
-  check(cudaUserObjectCreate(
-            &object, &is_released, [](void*) { is_released = true; }, 1,
-            cudaUserObjectNoDestructorSync),
-        "creating a user object");
-  check(cudaGraphRetainUserObject(graph.get(), object, 1, cudaGraphUserObjectMove), "moving it");
   const auto is_released_within = [](int milliseconds) {
     for (int i = 0; i < milliseconds && !is_released; ++i) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     return is_released.load();
   };
-  {
-    const OptimizedGraph result = optimize(graph.get(), options_for(Knowledge::named));
-    EXPECT_TRUE(is_changed(result));
-    graph.reset();
-    EXPECT_FALSE(is_released_within(100));
+  for (const int nesting : {0, 1, 2}) {
+    SCOPED_TRACE(testing::Message() << "nesting " << nesting);
+    is_released = false;
+    Graph graph = independent_kernels(48);
+    cudaUserObject_t object = nullptr;
+    check(cudaUserObjectCreate(
+              &object, &is_released, [](void*) { is_released = true; }, 1,
+              cudaUserObjectNoDestructorSync),
+          "creating a user object");
+    check(cudaGraphRetainUserObject(graph.get(), object, 1, cudaGraphUserObjectMove), "moving it");
+    for (int level = 0; level < nesting; ++level) {
+      graph = graph_of([&](cudaStream_t stream) { add_child(stream, graph.get()); });
+    }
+    {
+      const OptimizedGraph result = optimize(graph.get(), options_for(Knowledge::named));
+      EXPECT_TRUE(is_changed(result));
+      graph.reset();
+      EXPECT_FALSE(is_released_within(100));
+    }
+    ASSERT_TRUE(is_released_within(10'000));
   }
-  EXPECT_TRUE(is_released_within(10'000));
 }
 
 TEST_F(OwnershipGpu, OtherThreadsMayWaitForTheWholeGpu) {

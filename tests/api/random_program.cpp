@@ -4,8 +4,7 @@
 #include <random>
 #include <set>
 
-#include <cublas_v2.h>
-
+#include "tests/api/product.hpp"
 #include "tests/api/race_free_capture.hpp"
 
 namespace fatkernel::test {
@@ -16,51 +15,34 @@ constexpr std::size_t small_kernels = 120;
 // State is only ever updated, so it forgets no error. Scratch is overwritten, and read into state.
 constexpr std::size_t state_arrays = 36;
 constexpr std::size_t scratch_arrays = 8;
-constexpr std::size_t workspace_words = 32 * array_words;
-
-void check_cublas(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(cublasGetStatusString(status));
-}
-
-struct Product {
-  cublasHandle_t cublas;
-  Word* left;
-  Word* right;
-  Word* workspace;
-
-  void queue(cudaStream_t stream, Word* out) const {
-    constexpr int side = 32;
-    static_assert(side * side == array_words);
-    const float one = 1;
-    const float zero = 0;
-    check_cublas(cublasSetStream(cublas, stream));  // This resets the workspace.
-    check_cublas(cublasSetWorkspace(cublas, workspace, workspace_words * sizeof(Word)));
-    check_cublas(cublasSgemm(cublas, CUBLAS_OP_N, CUBLAS_OP_N, side, side, side, &one,
-                             reinterpret_cast<float*>(left), side, reinterpret_cast<float*>(right),
-                             side, &zero, reinterpret_cast<float*>(out), side));
-    check_cublas(cublasSetStream(cublas, nullptr));  // The handle outlives the stream.
-  }
-};
 
 struct Resources {
   std::vector<Word*> arrays;  // The state, and then the scratch.
+  std::vector<Word*> in_table;
   Word* const* table;
   Word* variables[2];
   Word* downloaded;
   Product product;
-  HostWork* host_work;
+  Word* workspace;
+  Word* rounds;
 };
 
 class Generator {
  public:
-  Generator(unsigned seed, Resources resources)
-      : random_(seed),
+  Generator(unsigned seed, unsigned version, Resources resources, RandomProgram& program)
+      : program_(program),
+        version_(version),
+        random_(seed),
         lanes_(1 + (seed % max_lanes)),
         uses_tiles_((seed + (seed / max_lanes)) % 2 == 1),
         own_(std::move(resources)),
-        capture_(lanes_) {}
+        capture_(lanes_) {
+    // The state's arrays swap roles, so every version needs the same edges.
+    const auto first = own_.arrays.begin();
+    std::rotate(first, first + (version % state_arrays), first + state_arrays);
+  }
 
-  Graph generate(Variety variety) {
+  Graph generate(Variety variety, Extra extra) {
     using G = Generator;
     std::vector steps(small_kernels, &G::add_small_kernel);
     for (const auto step :
@@ -71,6 +53,14 @@ class Generator {
           &G::add_child_graph, &G::add_empty}) {
       if (variety == Variety::every_kind || below(3) == 0) steps.push_back(step);
     }
+    // These can be fused or lose edges, which shows best if there are several.
+    for (const auto step : {&G::add_reading<Variable::device>, &G::add_reading<Variable::constant>,
+                            &G::add_odd_fill, &G::add_odd_copy, &G::add_checked, &G::add_urgent,
+                            &G::add_early_start, &G::add_declared}) {
+      if (variety == Variety::every_kind || below(3) == 0) steps.insert(steps.end(), 2, step);
+    }
+    if (extra == Extra::allocations) steps.insert(steps.end(), 3, &G::add_allocation);
+    if (extra == Extra::loop) steps.push_back(&G::add_while);
     std::ranges::shuffle(steps, random_);
     for (const auto step : steps) {
       lane_ = below(lanes_);
@@ -84,6 +74,8 @@ class Generator {
   using Arrays = RaceFreeCapture::Arrays;
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
+
+  Word salt() { return below(1000) + version_; }
 
   /// Mostly one of this lane's own, or else lanes would hardly ever run side by side.
   Word* state() {
@@ -137,7 +129,7 @@ class Generator {
     const std::size_t kind = below(8);
     Word* out = kind == 0 ? scratch() : state();
     if (kind >= 5) {
-      add_kernel({}, {out}, [&](const Launch& launch) { stir(launch, out, below(1000)); });
+      add_kernel({}, {out}, [&](const Launch& launch) { stir(launch, out, salt()); });
       return;
     }
     const Word* in = input_for(out);
@@ -156,8 +148,11 @@ class Generator {
   void add_chase() {
     Word* out = state();
     const Word* in = input_for(out);
+    const auto entry_of = [&](const Word* array) -> unsigned {
+      return std::ranges::find(own_.in_table, array) - own_.in_table.begin();
+    };
     add_kernel({in}, {out}, [&](const Launch& launch) {
-      chase(launch, own_.table, index_of(in), index_of(out));
+      chase(launch, own_.table, entry_of(in), entry_of(out));
     });
   }
 
@@ -175,6 +170,13 @@ class Generator {
                [&](const Launch& launch) { use_variable(launch, variable, out); });
   }
 
+  template <Variable variable>
+  void add_reading() {
+    Word* out = state();
+    add_kernel({own_.variables[static_cast<int>(variable)]}, {out},
+               [&](const Launch& launch) { read_variable(launch, variable, out); });
+  }
+
   void add_copy_between(const Word* in, Word* out) {
     add({in}, {out}, [&](cudaStream_t stream) { add_copy(stream, in, out); });
   }
@@ -185,16 +187,27 @@ class Generator {
   }
 
   void add_download() { add_copy_between(input_for(nullptr), own_.downloaded); }
-  void add_upload() { add_copy_between(own_.host_work->out, scratch()); }
+  void add_upload() { add_copy_between(program_.host_work.out, scratch()); }
 
   void add_host_work() {
-    HostWork& work = *own_.host_work;
+    HostWork& work = program_.host_work;
     add({work.in}, {work.out}, [&](cudaStream_t stream) { add_host_function(stream, work); });
   }
 
+  /// Returns a scratch array that it has filled from the state. Versions do not move it.
+  Word* add_staging() {
+    Word* staged = scratch();
+    const Word* in = state();
+    add_kernel({in}, {staged}, [&](const Launch& launch) { assign(launch, in, staged); });
+    lane_ = below(lanes_);
+    return staged;
+  }
+
+  /// CUDA updates only linear copies, so this one is the same in every version.
   void add_copy_2d() {
+    const Word* in = add_staging();
     Word* out = scratch();
-    const Word* in = input_for(out);
+    while (out == in) out = scratch();
     add({in}, {out}, [&](cudaStream_t stream) {
       check(cudaMemcpy2DAsync(out + 16, 256, in, 128, 64, 15, cudaMemcpyDeviceToDevice, stream),
             "adding a 2-D copy");
@@ -204,6 +217,24 @@ class Generator {
   void add_fill() {
     Word* out = scratch();
     add({}, {out}, [&](cudaStream_t stream) { add_memset(stream, out); });
+  }
+
+  void add_odd_fill() {
+    Word* out = scratch();
+    const unsigned element_bytes = 1U << below(3);
+    char* start = reinterpret_cast<char*>(out) + (element_bytes * below(9));
+    const std::size_t count = 1 + below(999);
+    add({}, {out}, [&](cudaStream_t stream) {
+      add_elements_memset(stream, start, mixed(salt()) | 1, element_bytes, count);
+    });
+  }
+
+  void add_odd_copy() {
+    Word* out = scratch();
+    const Word* in = input_for(out);
+    const char* from = reinterpret_cast<const char*>(in) + below(9);
+    char* to = reinterpret_cast<char*>(out) + below(9);
+    add({in}, {out}, [&](cudaStream_t stream) { add_copy(stream, from, to, 1 + below(4000)); });
   }
 
   void add_fill_2d() {
@@ -221,8 +252,61 @@ class Generator {
       lane_ = below(lanes_);
     }
     Word* out = scratch();
-    add({product.left, product.right}, {out, product.workspace},
-        [&](cudaStream_t stream) { product.queue(stream, out); });
+    add({product.left, product.right}, {out, own_.workspace}, [&](cudaStream_t stream) {
+      program_.declarations.push_back(product.declare(stream, out, own_.workspace));
+    });
+  }
+
+  void add_declared() {
+    Word* out = add_staging();
+    add({}, {out}, [&](cudaStream_t stream) {
+      program_.declarations.push_back(
+          {.nodes = captured_nodes(stream, [&] { without_ptx(stream, out, 1); }),
+           .writes = {{out, array_bytes}}});
+    });
+  }
+
+  void add_checked() {
+    Word* out = state();
+    add_kernel({}, {out}, [&](const Launch& launch) { stir_checked(launch, out); });
+  }
+
+  void add_urgent() {
+    Word* out = state();
+    add_kernel({}, {out},
+               [&](const Launch& launch) { stir_with_priority(launch, highest_priority(), out); });
+  }
+
+  void add_early_start() {
+    if (!has_sm90()) return;
+    Word* out = state();
+    add_kernel({}, {out}, [&](const Launch& launch) {
+      stir_overlapping(slow(launch.stream), false, out);
+      stir_overlapping(launch, true, out);
+    });
+  }
+
+  void add_allocation() {
+    Word* out = state();
+    const Word* in = input_for(out);
+    add({in}, {out}, [&](cudaStream_t stream) {
+      add_temporary(stream, [&](Word* temporary) {
+        assign({stream}, in, temporary);
+        add_elements_memset(stream, temporary + 5, mixed(salt()) | 1, sizeof(Word), 3);
+        blend(slow(stream), temporary, out);
+      });
+    });
+  }
+
+  void add_while() {
+    std::vector<Word*> outs(24);
+    std::ranges::generate(outs, [&] { return state(); });
+    const LoopBody body = [&](cudaStream_t stream, cudaGraphConditionalHandle condition) {
+      for (Word* out : outs) stir({stream}, out, salt());
+      count_round(stream, condition, own_.rounds);
+    };
+    add({}, {outs.begin(), outs.end()},
+        [&](cudaStream_t stream) { program_.loop_body = add_loop(stream, body).body; });
   }
 
   void add_cooperative() {
@@ -239,16 +323,19 @@ class Generator {
   void add_child_graph() {
     Word* out = state();
     const Word* in = input_for(out);
-    Capture inner;
-    blend({inner.stream()}, in, out);
-    stir({inner.stream()}, out, 1);
-    const Graph child = inner.end();
+    const Graph grandchild = graph_of([&](cudaStream_t stream) { blend({stream}, in, out); });
+    const Graph child = graph_of([&](cudaStream_t stream) {
+      add_child(stream, grandchild.get());
+      stir({stream}, out, salt());
+    });
     add({in}, {out}, [&](cudaStream_t stream) { add_child(stream, child.get()); });
   }
 
   /// It poses as a writer, so that other nodes are ordered only through it.
   void add_empty() { add({}, {state(), state(), state()}, add_empty_node); }
 
+  RandomProgram& program_;
+  unsigned version_;
   std::mt19937 random_;
   std::size_t lanes_;
   bool uses_tiles_;
@@ -260,11 +347,7 @@ class Generator {
 
 }  // namespace
 
-RandomProgram::RandomProgram(unsigned seed, Variety variety, Memory& memory) {
-  cublasHandle_t handle = nullptr;
-  check_cublas(cublasCreate(&handle));
-  cublas = {handle, cublasDestroy};
-
+RandomProgram::RandomProgram(unsigned seed, Variety variety, Memory& memory, Extra extra) {
   std::vector<Word*> arrays(state_arrays + scratch_arrays);
   for (Word*& array : arrays) array = memory.device();
   Word* downloaded = memory.pinned();
@@ -272,17 +355,22 @@ RandomProgram::RandomProgram(unsigned seed, Variety variety, Memory& memory) {
   host_work.out = memory.pinned();
   const Resources resources{
       arrays,
+      arrays,
       memory.table(arrays),
       {memory.variable(Variable::device), memory.variable(Variable::constant)},
       downloaded,
-      {handle, memory.device(), memory.device(), memory.device(workspace_words)},
-      &host_work};
+      Product(memory),
+      memory.device(Product::workspace_words),
+      memory.device()};
+  generate_ = [=, this](unsigned version) {
+    return Generator(seed, version, resources, *this).generate(variety, extra);
+  };
+  recapture(0);
+}
 
-  // cuBLAS prepares itself at its first call, which is better not captured.
-  memory.reset();
-  resources.product.queue(cudaStreamPerThread, arrays.back());
-  memory.reset();
-  graph = Generator(seed, resources).generate(variety);
+void RandomProgram::recapture(unsigned version) {
+  declarations.clear();
+  graph = generate_(version);
 }
 
 }  // namespace fatkernel::test

@@ -1,4 +1,5 @@
 // Graphs and kernels of unusual shapes.
+#include <algorithm>
 #include <cstddef>
 
 #include <cuda.h>
@@ -30,6 +31,44 @@ cudaGraphNode_t add_stir_node(const Graph& graph, const Nodes& after, StirArgume
   check(cudaGraphAddKernelNode(&node, graph.get(), after.data(), after.size(), &parameters),
         "adding a kernel node");
   return node;
+}
+
+/// Whether the node is more than an empty node, or a child graph of such nodes.
+bool holds_work(cudaGraphNode_t node) {
+  cudaGraphNodeType type{};
+  check(cudaGraphNodeGetType(node, &type), "asking for a node's type");
+  if (type != cudaGraphNodeTypeGraph) return type != cudaGraphNodeTypeEmpty;
+  cudaGraph_t child = nullptr;
+  check(cudaGraphChildGraphNodeGetGraph(node, &child), "asking for a child graph");
+  return std::ranges::any_of(nodes_of(child), holds_work);
+}
+
+TEST_F(ShapesGpu, NestedChildGraphsAreInlinedAndKeepTheirOrder) {
+  Word* data = memory.device();
+  Capture forked(2);
+  stir(slow(forked.stream(0)), data, 1);
+  add_independent(forked.stream(1), 16);
+  const Graph inner = forked.end();
+  const Graph middle = graph_of([&](cudaStream_t stream) {
+    add_child(stream, inner.get());
+    add_child(stream, make_graph().get());
+    stir({stream}, data, 2);
+    add_independent(stream, 16);
+  });
+  const Graph graph = graph_of([&](cudaStream_t stream) {
+    stir(slow(stream), data, 3);
+    add_child(stream, middle.get());
+    add_child(stream, inner.get());
+    add_independent(stream, 16);
+  });
+  optimize_and_check(graph, options_for(Knowledge::none));
+  for (const Knowledge knowledge : some_knowledge) {
+    SCOPED_TRACE(knowledge);
+    const OptimizedGraph result = optimize_and_check(graph, options_for(knowledge));
+    EXPECT_TRUE(has_at_most(9, result));
+    EXPECT_THAT(nodes_of(result.graph(), cudaGraphNodeTypeGraph),
+                testing::ElementsAre(testing::Not(testing::Truly(holds_work))));
+  }
 }
 
 TEST_F(ShapesGpu, NodesAddedByHandAndOutOfOrderKeepTheirOrder) {

@@ -1,4 +1,4 @@
-// Kernels and launches that must keep their place in a graph.
+// Kernels and launches that use more than their arguments show, or have attributes.
 #include <cooperative_groups.h>
 
 #include <fatkernel/error.hpp>
@@ -27,6 +27,13 @@ __global__ void constant_variable_kernel(Word* out, unsigned size, unsigned dela
   const unsigned place = own_place(size, delay);
   if (place < size) out[place] = mixed(out[place] + constant_words[place]);
 }
+
+__global__ void device_reader_kernel(Word* out, unsigned size, unsigned delay) {
+  const unsigned place = own_place(size, delay);
+  if (place < size) out[place] = mixed(out[place] + device_words[size - 1 - place]);
+}
+
+__global__ void store_pointer_kernel(const Word* pointer, const Word** out) { *out = pointer; }
 
 __global__ void tick_kernel() { device_words[threadIdx.x] = mixed(device_words[threadIdx.x] + 1); }
 
@@ -85,6 +92,11 @@ void chase(const Launch& launch, Word* const* table, unsigned from, unsigned to)
   check(cudaGetLastError(), "launching chase");
 }
 
+void store_pointer(cudaStream_t stream, const Word* pointer, Word* out) {
+  store_pointer_kernel<<<1, 1, 0, stream>>>(pointer, reinterpret_cast<const Word**>(out));
+  check(cudaGetLastError(), "launching store_pointer");
+}
+
 Word* address_of(Variable variable) {
   void* address = nullptr;
   check(cudaGetSymbolAddress(&address, symbol_of(variable)), "finding a variable");
@@ -103,6 +115,12 @@ void use_variable(const Launch& launch, Variable variable, Word* out) {
   check(cudaGetLastError(), "launching use_variable");
 }
 
+void read_variable(const Launch& launch, Variable variable, Word* out) {
+  auto* kernel = variable == Variable::device ? device_reader_kernel : constant_variable_kernel;
+  kernel<<<launch.blocks(), launch.threads, 0, launch.stream>>>(out, launch.size, launch.delay);
+  check(cudaGetLastError(), "launching read_variable");
+}
+
 void tick(cudaStream_t stream) {
   tick_kernel<<<1, 64, 0, stream>>>();
   check(cudaGetLastError(), "launching tick");
@@ -116,6 +134,13 @@ bool has_sm90() {
 
 void stir_with(const Launch& launch, cudaLaunchAttribute attribute, Word* data) {
   launch_with(launch, attribute, stir_function(), data);
+}
+
+void stir_with_priority(const Launch& launch, int priority, Word* data) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributePriority;
+  attribute.val.priority = priority;
+  stir_with(launch, attribute, data);
 }
 
 void reverse_grid(const Launch& launch, Word* data) {

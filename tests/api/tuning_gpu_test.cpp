@@ -144,7 +144,7 @@ TEST_F(TuningGpuDeathTest, TheProgramCanResetItsDeviceAfterAComparison) {
   EXPECT_EXIT(compare_and_reset(), testing::ExitedWithCode(0), "");
 }
 
-TEST_F(TuningGpu, MemsetsOfEveryShapeRunInAPrivateContextButCopiesDoNot) {
+TEST_F(TuningGpu, MemsetsOfEveryShapeRunInAPrivateContextButDownloadsDoNot) {
   const Graph graph = pairs_of_kernels(2);
   Word* const data = memory.device();
   for (const unsigned bytes : {1, 2, 4}) {
@@ -165,7 +165,7 @@ TEST_F(TuningGpu, MemsetsOfEveryShapeRunInAPrivateContextButCopiesDoNot) {
   };
   EXPECT_EQ(serial_status(), "ok");
   cudaGraphNode_t copy = nullptr;
-  check(cudaGraphAddMemcpyNode1D(&copy, graph.get(), nullptr, 0, memory.device(), data, array_bytes,
+  check(cudaGraphAddMemcpyNode1D(&copy, graph.get(), nullptr, 0, memory.pinned(), data, array_bytes,
                                  cudaMemcpyDefault),
         "adding a copy");
   EXPECT_EQ(serial_status(), "skipped");

@@ -9,8 +9,8 @@ extern "C" __global__ void without_ptx_kernel(Word* data, Word salt) {
   data[threadIdx.x] = (data[threadIdx.x] * 69069) + salt;
 }
 
-void without_ptx(cudaStream_t stream, Word* data, Word salt) {
-  without_ptx_kernel<<<1, 128, 0, stream>>>(data, salt);
+void without_ptx(cudaStream_t stream, Word* data, Word salt, unsigned threads) {
+  without_ptx_kernel<<<1, threads, 0, stream>>>(data, salt);
   check(cudaGetLastError(), "launching without_ptx");
 }
 
