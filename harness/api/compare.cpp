@@ -31,12 +31,15 @@ namespace {
 bool needs_own_context(const ImportedGraph& imported) {
   const GraphMix& graph = imported.graph;
   for (TaskId id = 0; id < graph.mix.tasks.size(); ++id) {
-    if (graph.mix.tasks[id].is<Memcpy>()) return true;
-    if (id < graph.effects.size() && graph.effects[id].is_complete) continue;
+    const Task& given = imported.snapshot.nodes[id].task;
+    if (given.is<Memset>()) continue;
     const KernelLaunch* launch = graph.mix.tasks[id].rewritable();
-    if (launch == nullptr) return true;
+    if (launch == nullptr || given.is<Memcpy>()) return true;
     const ptx::KernelFacts& facts = imported.kernels.program->facts(launch->kernel);
-    if (facts.uses_textures || !facts.externals.empty()) return true;
+    const auto is_assert = [](const ptx::Function* one) { return one->name == "__assertfail"; };
+    if (facts.uses_textures || facts.takes_variables ||
+        !std::ranges::all_of(facts.externals, is_assert))
+      return true;
   }
   return false;
 }
@@ -50,8 +53,9 @@ std::unique_ptr<PrivateContext> leave_own_context(ImportedGraph& imported) {
   const auto is_reached = [&](const Buffer& buffer) { return context->reaches(buffer); };
   if (!context || !std::ranges::all_of(imported.graph.mix.buffers, is_reached)) return nullptr;
   // The program's functions stay in its context. Their PTX gives the same code in any.
-  for (Task& task : imported.graph.mix.tasks) {
-    if (task.rewritable() != nullptr) task.graph_node = nullptr;
+  for (TaskId id = 0; id < imported.snapshot.nodes.size(); ++id) {
+    if (imported.snapshot.nodes[id].task.is<KernelLaunch>())
+      imported.graph.mix.tasks[id].graph_node = nullptr;
   }
   imported.original = nullptr;
   return context;
@@ -62,8 +66,7 @@ constexpr const char* how_to_allow = "set GraphOptions::may_alter_process to run
 /// Why no plan may use green contexts. Empty if they may.
 std::string why_no_partitions(const GraphMix& graph, const GraphOptions& options) {
   // The strategies see only the kernels that can be spliced.
-  if (graph.needs_whole_gpu)
-    return "a cooperative or cluster launch or a child graph may need every SM";
+  if (graph.needs_whole_gpu) return "a cooperative or cluster launch may need every SM";
   if (options.may_alter_process) return "";
   return fmt::format("the driver loses memory with each green context; {}", how_to_allow);
 }
@@ -129,7 +132,9 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
     if (why.empty()) return;
     throw UnsupportedError(fmt::format("{} cannot be compared, since {}", options.name, why));
   };
-  refuse_if(request.refusal);
+  if (request.fixed_node != nullptr) refuse_if(fmt::format("it has {}", request.fixed_node));
+  if (request.allocations.has_any)
+    refuse_if("it has an allocation or a free; allocate before the capture");
   if (!options.results_folder.empty()) {
     require_writable_results(options.results_folder, {mixes_table});
   }
@@ -137,7 +142,7 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   const auto contexts = std::make_shared<ContextPool>();
   std::unique_ptr<PrivateContext> context;
   std::optional<ContextScope> scope;
-  ImportedGraph imported(graph, request);
+  ImportedGraph imported(request);
   if (imported.graph.mix.tasks.empty()) throw InputError(options.name + " has no work to compare");
   refuse_if(imported.graph.why_fixed);
   require_outputs_named(imported.graph);

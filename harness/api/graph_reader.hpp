@@ -1,24 +1,27 @@
-// Asks CUDA what a graph holds.
+// Asks CUDA what a graph's nodes do.
 #pragma once
 
-#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
-#include <vector>
 
-#include <cuda_runtime_api.h>
+#include <fatkernel/graph.hpp>
 
+#include "harness/api/flat_graph.hpp"
 #include "harness/import/cuda_graph/snapshot.hpp"
-#include "harness/runtime/graph_nodes.hpp"
+#include "harness/model/address_map.hpp"
 
 namespace fatkernel {
 
-/// A node of the graph or its children that cannot be carried over, as in "an allocation node".
-/// Empty if there is none.
-std::string find_obstacle(cudaGraph_t graph);
+/// The graph must outlive the result unchanged. The nodes are in running order, and their addresses
+/// are moved. Throws InputError for a declaration that cannot be right.
+GraphSnapshot read_graph(const FlatGraph& graph, const GraphAllocations& allocations,
+                         const AddressMap& moves, std::span<const Declaration> declarations);
 
-/// The graph must have no obstacle, and must outlive the result unchanged. The nodes are in running
-/// order.
-GraphSnapshot read_graph(cudaGraph_t graph);
+/// The work of a memset or a copy node.
+Task::Work read_transfer(const FlatGraph::Node& node, const AddressMap& moves);
+
+/// A __device__ or __constant__ variable of the module of a kernel node's function.
+std::optional<AddressRange> find_variable(cudaGraphNode_t node, const std::string& name);
 
 }  // namespace fatkernel

@@ -1,12 +1,15 @@
 #include "harness/api/imported_graph.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
 
 #include "harness/api/graph_reader.hpp"
+#include "harness/import/cuda_graph/transfers.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/runtime/device.hpp"
+#include "harness/runtime/graph_nodes.hpp"
 #include "harness/store/files.hpp"
 
 namespace fatkernel {
@@ -36,28 +39,91 @@ PtxPlaces places_of(const GraphOptions& options) {
   return places;
 }
 
+GraphKernels gather_kernels_of(const GraphSnapshot& snapshot, const GraphRequest& request) {
+  std::vector<cudaGraphNode_t> users(snapshot.kernels.size());
+  bool has_transfers = false;
+  for (const GraphNode& node : snapshot.nodes) {
+    if (node.task.is<KernelLaunch>())
+      users[node.kernel] = static_cast<cudaGraphNode_t>(node.task.graph_node);
+    has_transfers =
+        has_transfers || as_kernel(node.task.work, request.memory) ||
+        (node.may_use_allocations && (node.task.is<Memset>() || node.task.is<Memcpy>()));
+  }
+  const auto variable = [&](std::size_t kernel, const std::string& name) {
+    return find_variable(users[kernel], name);
+  };
+  return gather_kernels(snapshot.kernels, find_ptx(snapshot.kernels, request.places),
+                        request.device, request.places.cache, variable, has_transfers);
+}
+
 }  // namespace
 
-GraphRequest::GraphRequest(cudaGraph_t given, const GraphOptions& options)
-    : device(enter_current_device()), memory(options, find_allocation), places(places_of(options)) {
-  if (given == nullptr) throw InputError("the graph is null; did its capture fail?");
+GraphRequest::GraphRequest(cudaGraph_t graph, const GraphOptions& options)
+    : device(enter_current_device()),
+      given(graph != nullptr ? graph
+                             : throw InputError("the graph is null; did its capture fail?")),
+      memory(options, find_allocation),
+      places(places_of(options)),
+      declarations(options.declarations),
+      flat(graph),
+      allocations(flat) {
   if (!std::isfinite(options.tune_seconds) || options.tune_seconds <= 0) {
     throw InputError("tune_seconds must be more than 0");
   }
   if (options.name.empty()) throw InputError("the graph's name is empty");
-  if (const std::string obstacle = find_obstacle(given); !obstacle.empty()) {
-    refusal = "it has " + obstacle;
+  for (const FlatGraph::Node& node : flat.nodes) {
+    const char* const why = why_fixed(node);
+    if (why == nullptr || is_fixed_node_nested) continue;
+    fixed_node = why;
+    is_fixed_node_nested = node.is_nested;
   }
 }
 
-ImportedGraph::ImportedGraph(cudaGraph_t given, const GraphRequest& request)
-    : original(given),
-      source(clone(given)),
-      snapshot(read_graph(source.get())),
-      kernels(gather_kernels(snapshot.kernels, find_ptx(snapshot.kernels, request.places),
-                             request.device, request.places.cache)),
+std::string GraphRequest::why_not_copyable() const {
+  if (fixed_node != nullptr) {
+    return fmt::format("it has {}, which cannot be copied{}", fixed_node,
+                       why_not_editable().empty() ? "; optimize_in_place works around it" : "");
+  }
+  return allocations.obstacle.empty() ? "" : "it has " + allocations.obstacle;
+}
+
+std::string GraphRequest::why_not_editable() const {
+  if (allocations.has_any) {
+    return "CUDA lets no node be removed from a graph with an allocation or a free; optimize makes "
+           "a new graph";
+  }
+  return is_fixed_node_nested ? fmt::format("a child graph of it has {}", fixed_node) : "";
+}
+
+ImportedGraph::ImportedGraph(const GraphRequest& request)
+    : given(request.given),
+      original(request.given),
+      flat(request.flat),
+      allocations(request.allocations),
+      moves(allocate_anew()),
+      snapshot(read_graph(flat, allocations, moves, request.declarations)),
+      kernels(gather_kernels_of(snapshot, request)),
       graph(make_mix(snapshot, kernels, request.memory)),
       dependencies(find_dependencies(graph.mix)),
       code(*kernels.program) {}
+
+/// Allocations that the given graph put at one address share it here too, so the new graph needs no
+/// more addresses than that one, though it holds them from its start to its end.
+AddressMap ImportedGraph::allocate_anew() {
+  AddressMap map{allocations.blocks};
+  if (!map.from.empty()) new_home = make_graph();
+  for (const AddressRange& block : map.from) {
+    cudaMemAllocNodeParams wanted{};
+    wanted.poolProps = allocations.properties;
+    wanted.bytesize = block.bytes();
+    cudaGraphNode_t node = nullptr;
+    check(cudaGraphAddMemAllocNode(&node, new_home.get(), last_allocation.data(),
+                                   last_allocation.size(), &wanted),
+          "adding an allocation node");
+    last_allocation = {node};
+    map.to.push_back(reinterpret_cast<std::uintptr_t>(wanted.dptr));
+  }
+  return map;
+}
 
 }  // namespace fatkernel

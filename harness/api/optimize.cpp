@@ -1,8 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <utility>
 
 #include <fmt/core.h>
@@ -10,15 +10,15 @@
 #include <fatkernel/detail/outside_capture.hpp>
 #include <fatkernel/graph.hpp>
 
+#include "harness/api/graph_builder.hpp"
 #include "harness/api/graph_comparison.hpp"
-#include "harness/api/graph_reader.hpp"
+#include "harness/api/graph_updater.hpp"
 #include "harness/api/imported_graph.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/explain.hpp"
 #include "harness/plan/graph/account.hpp"
 #include "harness/plan/graph/graph_plans.hpp"
-#include "harness/plan/lower.hpp"
 #include "harness/report/plan_json.hpp"
 #include "harness/report/text.hpp"
 #include "harness/runtime/graph_launches_only.hpp"
@@ -26,40 +26,6 @@
 
 namespace fatkernel {
 namespace {
-
-/// A graph can own things only through a CUDA user object, which slows each launch and loses memory
-/// with each instance. So a result owns nothing: its tables are kernel parameters, and its code is
-/// loaded here for good, each module once however many graphs use it.
-LoadedExecutable load_for_good(Executable executable) {
-  struct Loaded {
-    std::mutex mutex;
-    std::set<std::string, std::less<>> cubins;
-    Modules modules;
-  };
-  static auto* const loaded = new Loaded;  // Graphs may run until the very end of the process.
-  const std::scoped_lock lock(loaded->mutex);
-  for (Executable::Module& module : executable.modules) {
-    module.cubin = *loaded->cubins.emplace(module.cubin).first;
-  }
-  return {std::move(executable), loaded->modules};
-}
-
-Graph build_graph(const ImportedGraph& imported, const Plan& plan) {
-  const Mix& mix = imported.graph.mix;
-  LoadedExecutable loaded = load_for_good(
-      lower(mix, plan, imported.code.backend, {.as_graph = true, .self_contained = true}));
-  loaded.bind({[&](BufferId id) { return static_cast<char*>(mix.buffers[id].borrowed); },
-               [&](TaskId id) {
-                 return work_of_node(static_cast<cudaGraphNode_t>(mix.tasks[id].graph_node));
-               }});
-  // A clone keeps the user objects of the given graph, which may own what its nodes use.
-  Graph graph = clone(imported.source.get());
-  for (cudaGraphNode_t node : nodes_of(graph.get())) {
-    check(cudaGraphDestroyNode(node), "emptying a graph");
-  }
-  loaded.add_to(graph.get());
-  return graph;
-}
 
 class Chooser {
  public:
@@ -81,12 +47,19 @@ class Chooser {
       account.reason = imported_.graph.why_fixed;
       return std::nullopt;
     }
-    if (options_.tune) return by_tuning(plan, account);
+    if (options_.tune && why_not_tunable().empty()) return by_tuning(plan, account);
     return plan ? plan : by_model(account);
   }
 
   [[nodiscard]] std::vector<std::string> describe(const std::optional<Plan>& plan) const {
     std::vector<std::string> lines = plan ? plan->explanation : std::vector<std::string>();
+    if (saving_us_) {
+      lines.insert(lines.begin(),
+                   fmt::format("By the model, it saves about {:.0f} us.", std::ceil(*saving_us_)));
+    }
+    if (const std::string why = why_not_tunable(); options_.tune && !why.empty()) {
+      lines.push_back(fmt::format("Not tuned, since {}.", why));
+    }
     if (is_replanned_) {
       lines.push_back(
           fmt::format("Planned anew, since {} is from another release and is not safe for this "
@@ -105,6 +78,16 @@ class Chooser {
   }
 
  private:
+  /// Tuning runs copies of the nodes, in graphs of its own.
+  [[nodiscard]] std::string why_not_tunable() const {
+    if (imported_.allocations.has_any) return "it allocates";
+    if (std::ranges::any_of(problem_.mix.tasks, &Task::is<FixedNode>))
+      return "it has a node that cannot be copied";
+    return std::ranges::any_of(imported_.kernels.kernels, &GraphKernel::sets_conditional)
+               ? "a kernel of it sets a conditional node's handle"
+               : "";
+  }
+
   [[nodiscard]] Plan explained(Plan plan) const {
     check_plan(problem_, plan);
     plan.explanation = explain_launches(problem_, plan);
@@ -126,7 +109,10 @@ class Chooser {
   std::optional<Plan> by_model(Account& account) {
     kept_ = reasons_to_keep(imported_.graph, problem_);
     std::optional<Plan> plan = plan_by_model(imported_.graph, problem_);
-    if (plan) return explained(std::move(*plan));
+    if (plan) {
+      saving_us_ = modelled_saving_us(imported_.graph, problem_, *plan);
+      return explained(std::move(*plan));
+    }
     account.reason = std::ranges::none_of(problem_.mix.tasks, &Task::rewritable)
                          ? "it has no kernel that may be fused"
                          : "no change is expected to gain";
@@ -173,33 +159,72 @@ class Chooser {
   Plan as_given_;
   std::vector<std::string> kept_;  // Why the model left each task as it is.
   std::vector<Candidate> candidates_;
+  std::optional<double> saving_us_;
   bool is_replanned_ = false;
 };
 
-}  // namespace
-
-OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
+/// What both ways of optimizing share. `apply` gets the plan, and returns the graph that has it.
+template <class Apply>
+Account optimize_by(cudaGraph_t graph, const GraphOptions& options, bool in_place, Apply apply) {
   const auto turn = options.tune ? take_turn_to_measure() : std::unique_lock<std::mutex>();
   const detail::OutsideCapture guard;
   const GraphRequest request(graph, options);
   if (!options.save_plan.empty()) require_writable(options.save_plan);
-  Account account{.reason = request.refusal, .nodes_before = nodes_of(graph).size()};
+  Account account{.reason = in_place ? request.why_not_editable() : request.why_not_copyable(),
+                  .nodes_before = nodes_of(graph).size()};
   account.nodes_after = account.nodes_before;
-  if (!request.refusal.empty()) {
-    account.text = format_account(options.name, account, {});
-    return {std::shared_ptr<CUgraph_st>(graph, [](cudaGraph_t) {}), std::move(account)};
+  std::vector<std::string> lines;
+  std::unique_ptr<ImportedGraph> imported;
+  std::optional<Plan> plan;
+  if (account.reason.empty()) {
+    imported = std::make_unique<ImportedGraph>(request);
+    if (in_place)
+      imported->original = nullptr;  // A conditional node's body cannot be instantiated.
+    Chooser chooser(*imported, request.device, options);
+    plan = chooser.choose(account);
+    lines = chooser.describe(plan);
+    if (!options.save_plan.empty()) chooser.save(plan);
   }
-
-  ImportedGraph imported(graph, request);
-  Chooser chooser(imported, request.device, options);
-  const std::optional<Plan> plan = chooser.choose(account);
-  const std::vector<std::string> lines = chooser.describe(plan);
-  Graph result = plan ? build_graph(imported, *plan) : std::move(imported.source);
+  if (plan) account.nodes_after = nodes_of(apply(std::move(imported), *plan)).size();
   account.changed = plan.has_value();
-  account.nodes_after = nodes_of(result.get()).size();
   account.text = format_account(options.name, account, lines);
-  if (!options.save_plan.empty()) chooser.save(plan);
-  return {std::move(result), std::move(account)};
+  return account;
+}
+
+/// A clone, or else the graph itself, which then stays its owner's.
+std::shared_ptr<CUgraph_st> unchanged(cudaGraph_t graph) {
+  const FlatGraph flat(graph);
+  const auto is_fixed = [](const FlatGraph::Node& node) { return why_fixed(node) != nullptr; };
+  if (GraphAllocations(flat).has_any || std::ranges::any_of(flat.nodes, is_fixed)) {
+    return {graph, [](cudaGraph_t) {}};
+  }
+  return clone(graph);
+}
+
+}  // namespace
+
+OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
+  std::shared_ptr<CUgraph_st> result;
+  std::shared_ptr<detail::GraphUpdater> updater;
+  const auto build = [&](std::unique_ptr<ImportedGraph> imported, const Plan& plan) {
+    BuiltGraph built = build_graph(*imported, plan);
+    result = std::move(built.graph);
+    updater = std::make_shared<detail::GraphUpdater>(std::move(imported), std::move(built.loaded),
+                                                     std::move(built.nodes));
+    return result.get();
+  };
+  Account account = optimize_by(graph, options, false, build);
+  const detail::OutsideCapture guard;
+  if (!result) result = unchanged(graph);
+  return {std::move(result), std::move(account), std::move(updater)};
+}
+
+Account optimize_in_place(cudaGraph_t graph, const GraphOptions& options) {
+  const auto rebuild = [&](const std::unique_ptr<ImportedGraph>& imported, const Plan& plan) {
+    rebuild_in_place(graph, *imported, plan);
+    return graph;
+  };
+  return optimize_by(graph, options, true, rebuild);
 }
 
 }  // namespace fatkernel

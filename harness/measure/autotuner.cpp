@@ -58,10 +58,9 @@ std::vector<Candidate> list_candidates(const std::vector<Plan>& plans, const Rac
   return candidates;
 }
 
-/// Empty if a library or a child graph makes launches, which cannot be counted from outside.
+/// Empty if a library makes launches, which cannot be counted from outside.
 std::optional<std::size_t> count_launches(const Mix& mix, const Plan& plan) {
-  const auto hides = [](const Task& t) { return t.is<LibraryCall>() || t.is<ChildGraph>(); };
-  if (std::ranges::any_of(mix.tasks, hides)) return std::nullopt;
+  if (std::ranges::any_of(mix.tasks, &Task::is<LibraryCall>)) return std::nullopt;
   return std::ranges::count_if(
       plan.steps, [&](const Step& step) { return mix.tasks[step.tasks.front()].launch(); });
 }

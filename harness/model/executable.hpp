@@ -67,6 +67,7 @@ struct Executable {
     std::size_t parameters;    ///< Where its own start in `parameters`.
     bool cooperative, high_priority;
     int carve_out_pct;  ///< -1 for the driver's choice.
+    int priority;       ///< 0 for the stream's. `high_priority` overrides it.
   };
 
   struct Address {

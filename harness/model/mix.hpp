@@ -124,6 +124,7 @@ struct AddressRange {
 struct Allocation {
   AddressRange range{};
   bool is_pinned = false;  ///< Otherwise it is device or managed memory.
+  bool is_local = false;   ///< It is the current GPU's own memory, and not managed.
 };
 
 /// A call such as one to cuBLAS, which is ordered like any task but never fused or traced. It is
@@ -142,6 +143,13 @@ struct KernelLaunch {
   /// Why it must run as it is, such as that it has no PTX. If empty, its back end's KernelTraits
   /// say whether it may be fused, looped, launched early and traced.
   std::string why_as_given{};
+  int priority = 0;  ///< As CUDA counts: lower goes first. A fused launch has its tasks' lowest.
+
+  [[nodiscard]] bool has_shape_of(const KernelLaunch& other) const {
+    const auto is_same = [](Extent a, Extent b) { return a.x == b.x && a.y == b.y && a.z == b.z; };
+    return is_same(grid, other.grid) && is_same(block, other.block) &&
+           dynamic_shared_bytes == other.dynamic_shared_bytes;
+  }
 };
 
 /// Copies its first operand to its second. `copy_task` in copies.hpp makes one.
@@ -162,13 +170,17 @@ struct Demand {
 
 struct Memcpy {
   std::optional<AddressRange> from{}, to{};  ///< Absent for a CUDA array.
+  bool is_linear = false;                    ///< It copies all the bytes of those ranges.
 };
 struct Memset {
   AddressRange to{};
+  bool is_linear = false;     ///< It sets all the bytes of that range.
+  std::uint32_t pattern = 0;  ///< Its value, repeated to fill four bytes.
 };
 struct EventNode {};  ///< It records an event, or waits for one.
 struct HostFunction {};
-struct ChildGraph {};
+/// A node that cannot be copied to another graph, such as a conditional one.
+struct FixedNode {};
 
 struct TaskEdge {
   TaskId from = 0;
@@ -177,7 +189,7 @@ struct TaskEdge {
 
 struct Task {
   using Work = std::variant<KernelLaunch, Copy, Fill, Memcpy, Memset, EventNode, HostFunction,
-                            ChildGraph, LibraryCall>;
+                            FixedNode, LibraryCall>;
 
   std::string name;
   Work work;
@@ -210,8 +222,8 @@ struct Task {
   /// Its kernel's name, or else the kind of work that it is.
   [[nodiscard]] std::string what() const {
     constexpr const char* kinds[] = {
-        "",      "copy",          "fill",        "copy",        "memset",
-        "event", "host function", "child graph", "library call"};
+        "",      "copy",          "fill",       "copy",        "memset",
+        "event", "host function", "fixed node", "library call"};
     return launch() != nullptr ? launch()->kernel : kinds[work.index()];
   }
 };

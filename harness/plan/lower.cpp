@@ -187,6 +187,11 @@ class Lowering {
     ends_ = std::move(parts);
   }
 
+  [[nodiscard]] int priority_of(const Step& step) const {
+    const auto own = [&](TaskId task) { return mix_.tasks[task].launch()->priority; };
+    return step.tasks.empty() ? 0 : own(std::ranges::min(step.tasks, {}, own));
+  }
+
   /// Returns the place from which the image's TaskPlaces count.
   Place add_launch(const Step& step, const LaunchImage& image) {
     const std::size_t parameters = append(result_.parameters, image.parameters, 16);
@@ -203,7 +208,7 @@ class Lowering {
         {kernel_of(image), image.grid, image.block,
          image.may_pad ? step.padded(image.shared_bytes, static_bytes) : image.shared_bytes,
          parameters, image.cooperative, step.urgent,
-         step.carve_out_pct ? int{*step.carve_out_pct} : -1});
+         step.carve_out_pct ? int{*step.carve_out_pct} : -1, priority_of(step)});
     add_node(Work::launch, result_.launches.size() - 1,
              step.start == Start::after_end ? EdgeKind::full : EdgeKind::programmatic);
     return start;

@@ -29,7 +29,7 @@ struct Operation {
   enum class Code : std::uint8_t {
     unknown, copy, add, sub, mul, mul_high, mad, div, rem, min, max, bit_and, bit_or, bit_xor,
     bit_not, neg, shl, shr, select, equal, unequal, less, less_equal, greater, greater_equal,
-    argument, load, cached_load, store, atomic, barrier, branch, call, leave
+    argument, load, cached_load, store, atomic, barrier, branch, call, print, leave
   };
   // clang-format on
 
@@ -193,6 +193,8 @@ class Decoder {
       if (const auto callee = starts_.find(call_in(statement).callee); callee != starts_.end()) {
         operation.code = Code::call;
         operation.target = callee->second;
+      } else if (call_in(statement).callee == "vprintf") {
+        operation.code = Code::print;
       }
     } else if (std::ranges::any_of(statement.operands, is_address)) {
       decode_access(statement, operation);
@@ -343,6 +345,10 @@ class Thread {
         case Operation::Code::branch:
           floor_ = std::max(start_of(operation), last_start_) + branch_cycles;
           if (runs.value_or(operation.presumed_taken) != 0) at = operation.target;
+          if (!runs) is_sure_ = false;
+          break;
+        case Operation::Code::print:
+          effort_.prints = effort_.prints || (is_sure_ && runs == 1);
           break;
         case Operation::Code::call:
           returns.push_back(std::exchange(at, operation.target));
@@ -436,6 +442,7 @@ class Thread {
   std::vector<Integer> values_;
   std::vector<std::size_t> ready_;  // The cycle from which each value is there.
   std::array<std::uint64_t, 61> lines_{};
+  bool is_sure_ = true;  // No branch so far has depended on what is not known.
   std::size_t floor_ = 0;
   std::size_t last_start_ = 0;
   std::size_t last_store_ = 0;
@@ -452,7 +459,8 @@ Effort EffortEstimator::of(const KernelLaunch& launch) const {
   bool saw_loop = false;
   for (const auto& [in_block, in_grid] : {std::pair(0.0, 0.0), {1, 0}, {0.5, 0.5}, {0, 1}}) {
     Thread thread(*code_, launch, in_block, in_grid);
-    const Effort effort = thread.run();
+    Effort effort = thread.run();
+    effort.prints = most.prints = effort.prints || most.prints;
     if (!effort.is_bounded) return effort;
     if (effort.cycles >= most.cycles) most = effort;
     saw_loop = saw_loop || thread.saw_loop;

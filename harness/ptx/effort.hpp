@@ -17,6 +17,7 @@ struct Effort {
   /// Otherwise the figures may be any greater: a loop ends on loaded data, or is too long to
   /// follow.
   bool is_bounded = true;
+  bool prints = false;  ///< One of the threads calls printf, whatever memory holds.
 };
 
 class EffortEstimator {

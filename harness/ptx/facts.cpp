@@ -197,10 +197,4 @@ KernelFacts examine(const Module& module, const Function& entry) {
   return kernel;
 }
 
-bool uses_program_variables(const KernelFacts& kernel) {
-  return std::ranges::any_of(kernel.variables, [](const Variable* variable) {
-    return variable->space != StateSpace::shared && !variable->is_literal();
-  });
-}
-
 }  // namespace fatkernel::ptx

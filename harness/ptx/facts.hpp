@@ -24,6 +24,7 @@ struct KernelFacts {
   bool uses_textures = false;  ///< Or surfaces.
   /// Whether `functions` are not the module's, but copies from `pin_rounding`.
   bool is_pinned = false;
+  bool takes_variables = false;  ///< Likewise, for copies from `bind_variables`.
   bool reads_dynamic_shared_size = false;
   bool threads_cooperate = false;  ///< Through shared memory, barriers or warps' exchanges.
   /// The entry, and then the defined functions that it reaches.
@@ -42,10 +43,6 @@ struct KernelFacts {
 };
 
 KernelFacts examine(const Module& module, const Function& entry);
-
-/// Whether it names a __device__, __constant__ or __managed__ variable. A module that is loaded
-/// anew has copies of its own.
-bool uses_program_variables(const KernelFacts& kernel);
 
 /// Whether the instruction waits for other threads of its warp or block.
 bool synchronises(const Statement& statement);

@@ -38,7 +38,7 @@ struct PtxKernels {
   std::map<std::string, KernelPlace> places{};  ///< By the names that tasks use.
   std::vector<std::string> ptxas_options{};
   /// The kernels are a running program's, so one that cannot be rewritten still runs as it is, and
-  /// no copy of them needs the modules' variables.
+  /// copies of them take the program's variables as arguments (variables.hpp).
   bool are_loaded = false;
 };
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "harness/ptx/operands.hpp"
+#include "harness/ptx/variables.hpp"
 #include "harness/support/vectors.hpp"
 
 namespace fatkernel::ptx {
@@ -109,6 +110,7 @@ class Tracker {
     settled_ = true;
     visit_all();
     reach_.is_observable = is_observable(kernel_);
+    reach_.has_atomic = has_global_atomic(kernel_);
     reach_.uses = to_vector(std::views::values(uses_));
     return std::move(reach_);
   }
@@ -272,7 +274,11 @@ class Tracker {
     const Call call = call_in(statement);
     const auto found = std::ranges::find(kernel_.functions, call.callee, &Function::name);
     if (found == kernel_.functions.end() || (*found)->parameters.size() != call.arguments.size()) {
-      if (call.callee != "__assertfail") give_up("it calls printf or another outside function");
+      if (call.callee == "vprintf") {
+        read_printed_strings();
+      } else if (call.callee != "__assertfail") {
+        give_up("it calls an outside function");
+      }
       const bool is_indirect =
           std::ranges::count(kernel_.externals, call.callee, &Function::name) == 0;
       reach_.is_untraced |= is_indirect;
@@ -293,6 +299,11 @@ class Tracker {
     for (const Variable& result : callee->results) {
       assign(statement, Value(values_[{callee, result.name, nullptr}]));
     }
+  }
+
+  /// printf's arguments are in local memory, and any pointer among them may be to a string.
+  void read_printed_strings() {
+    if (settled_) reach_.printed.merge(Value(values_[local_memory]).words);
   }
 
   [[nodiscard]] bool is_call_parameter(std::string_view name) const {
@@ -455,7 +466,7 @@ Access Reach::access_through(std::size_t word) const {
 
 Reach find_reach(const KernelFacts& kernel, std::span<const Word> words) {
   Reach reach = Tracker(kernel, words).track();
-  if (uses_program_variables(kernel))
+  if (!program_variables(kernel).empty())
     reach.beyond = "it uses a __device__ or __constant__ variable";
   if (!kernel.refusal.empty()) reach.beyond = kernel.refusal;
   return reach;

@@ -37,9 +37,11 @@ struct Reach {
   std::string beyond{};
   std::vector<PointerUse> uses{};  ///< Ascending.
   bool is_observable = false;      ///< It reads a clock, or may signal to work that runs elsewhere.
+  bool has_atomic = false;         ///< One that is not on shared memory.
   bool is_untraced = false;        ///< Some address is from none of its arguments or variables.
   /// The words that are stored, or handed to code that is not followed.
   std::set<std::size_t> escaped{};
+  std::set<std::size_t> printed{};  ///< The words that printf may read a string through.
   /// The words of which a part may be in the index of a load, and of a store.
   std::set<std::size_t> in_load_index{}, in_store_index{};
 

@@ -49,8 +49,9 @@ bool is_well_formed(const Statement& statement) {
 std::string refuse_instruction(const Statement& statement) {
   constexpr std::string_view safe =
       " abs activemask add addc and atom bar barrier bfe bfi bfind bmsk bra brev brx call clz cnot"
-      " copysign cos cp createpolicy cvt cvta div dp2a dp4a elect ex2 exit fence fma fns isspacep"
-      " ld ldmatrix ldu lg2 lop3 mad mad24 madc match max mbarrier membar min mma mov movmatrix mul"
+      " copysign cos cp createpolicy cvt cvta div dp2a dp4a elect ex2 exit fence fma fns"
+      " griddepcontrol isspacep ld ldmatrix ldu lg2 lop3 mad mad24 madc match max mbarrier membar "
+      "min mma mov movmatrix mul"
       " mul24 nanosleep neg not or popc prefetch prefetchu prmt rcp red redux rem ret rsqrt sad"
       " selp set setp shf shfl shl shr sin slct sqrt st stmatrix sub subc suld suq sust szext tanh"
       " testp tex tld4 trap txq vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad"

@@ -9,6 +9,7 @@
 #include "harness/runtime/graph_launches_only.hpp"
 #include "harness/runtime/graph_nodes.hpp"
 #include "harness/runtime/green_contexts.hpp"
+#include "harness/runtime/node_copies.hpp"
 
 namespace fatkernel {
 namespace {
@@ -58,7 +59,7 @@ ReadyPlan prepare(const Plan& plan, const MixMemory& memory, const DeviceCode& c
       plan, lower(memory.mix(), plan, code.backend, options), code.modules);
   prepared->loaded.bind(bindings_for(memory, preparation));
   if (prepared->loaded.executable().as_graph) {
-    prepared->instance = prepared->loaded.make_instance();
+    prepared->instance = prepared->loaded.make_instance().exec;
     return {[prepared](cudaStream_t stream) { launch_graph(prepared->instance, stream); }};
   }
   std::vector<std::size_t> granted_sms(prepared->partitions.size());

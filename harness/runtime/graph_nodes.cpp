@@ -1,27 +1,13 @@
 #include "harness/runtime/graph_nodes.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <memory>
-#include <tuple>
 
 #include "harness/runtime/driver.hpp"
 #include "harness/runtime/handles.hpp"
 
 namespace fatkernel {
 namespace {
-
-CUDA_MEMCPY3D copy_parameters_of(cudaGraphNode_t node) {
-  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): CUDA fills it.
-  FATKERNEL_DRIVER_CALL(cuGraphMemcpyNodeGetParams, node, &copy);
-  return copy;
-}
-
-cudaMemsetParams memset_parameters_of(cudaGraphNode_t node) {
-  cudaMemsetParams fill{};
-  check(cudaGraphMemsetNodeGetParams(node, &fill), "reading a memset node");
-  return fill;
-}
 
 /// One side of a copy.
 struct Box {
@@ -43,126 +29,6 @@ struct Box {
     return AddressRange{begin, begin + ((rows - 1) * row_bytes) + copy.WidthInBytes};
   }
 };
-
-/// For CUDA's calls that take a graph, edges and then `what`.
-template <class Call, class... What>
-auto adding(Call call, What... what) {
-  return [call, what...](cudaGraph_t graph, const GraphNodes& after) {
-    cudaGraphNode_t node = nullptr;
-    check(call(&node, graph, after.data(), after.size(), what...), "copying a node");
-    return GraphNodes{node};
-  };
-}
-
-/// The same for a call that takes its parameters by address.
-template <class Call, class Parameters>
-auto adding_with(Call call, const Parameters& parameters) {
-  return [call, parameters](cudaGraph_t graph, const GraphNodes& after) {
-    return adding(call, &parameters)(graph, after);
-  };
-}
-
-ExternalWork kernel_work(cudaGraphNode_t node) {
-  CUDA_KERNEL_NODE_PARAMS own = parameters_of(node);
-  if (own.kernelParams != nullptr) own.extra = nullptr;  // CUDA takes them in one form only.
-  std::vector<CUlaunchAttribute> attributes;
-  for (const BindingAttribute& one : binding_attributes(node)) attributes.push_back(one.attribute);
-
-  const auto issue = [own, attributes](cudaStream_t stream) mutable {
-    const CUlaunchConfig config{own.gridDimX,       own.gridDimY,
-                                own.gridDimZ,       own.blockDimX,
-                                own.blockDimY,      own.blockDimZ,
-                                own.sharedMemBytes, stream,
-                                attributes.data(),  static_cast<unsigned>(attributes.size())};
-    // A kernel, unlike a function, runs in the context of any stream, such as a partition's.
-    CUfunction function = own.kern != nullptr ? reinterpret_cast<CUfunction>(own.kern) : own.func;
-    FATKERNEL_DRIVER_CALL(cuLaunchKernelEx, &config, function, own.kernelParams, own.extra);
-  };
-  const auto add = [node, own, attributes](cudaGraph_t graph, const GraphNodes& after) {
-    cudaGraphNode_t copy = nullptr;
-    FATKERNEL_DRIVER_CALL(cuGraphAddKernelNode, &copy, graph, after.data(), after.size(), &own);
-    // This brings the hints. CUDA does not say what else it copies.
-    std::ignore = FATKERNEL_DRIVER_TRY(cuGraphKernelNodeCopyAttributes, copy, node);
-    for (const CUlaunchAttribute& attribute : attributes) {
-      FATKERNEL_DRIVER_CALL(cuGraphKernelNodeSetAttribute, copy, attribute.id, &attribute.value);
-    }
-    return GraphNodes{copy};
-  };
-  return {issue, add};
-}
-
-ExternalWork copy_work(cudaGraphNode_t node) {
-  const CUDA_MEMCPY3D copy = copy_parameters_of(node);
-  const Memcpy ranges = read_memcpy(node);
-  if (!ranges.from || !ranges.to || copy.Height > 1 || copy.Depth > 1) {
-    return {nullptr, [copy](cudaGraph_t graph, const GraphNodes& after) {
-              CUcontext context = nullptr;
-              FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &context);
-              cudaGraphNode_t added = nullptr;
-              FATKERNEL_DRIVER_CALL(cuGraphAddMemcpyNode, &added, graph, after.data(), after.size(),
-                                    &copy, context);
-              return GraphNodes{added};
-            }};
-  }
-  const auto* const from = std::bit_cast<const void*>(ranges.from->begin);
-  auto* const to = std::bit_cast<void*>(ranges.to->begin);
-  ExternalWork work{
-      nullptr, adding(cudaGraphAddMemcpyNode1D, to, from, copy.WidthInBytes, cudaMemcpyDefault)};
-  // On a stream, pageable memory would be read when the copy is queued and not when it runs.
-  if (find_allocation(ranges.from->begin) && find_allocation(ranges.to->begin)) {
-    work.issue = std::bind_front(queue_copy, from, to, copy.WidthInBytes);
-  }
-  return work;
-}
-
-ExternalWork memset_work(cudaGraphNode_t node) {
-  const cudaMemsetParams fill = memset_parameters_of(node);
-  const Enqueue issue = [fill](cudaStream_t stream) {
-    const auto to = reinterpret_cast<CUdeviceptr>(fill.dst);
-    const std::size_t rows = std::max<std::size_t>(fill.height, 1);
-    const std::size_t pitch = rows > 1 ? fill.pitch : fill.width * fill.elementSize;
-    if (fill.elementSize == 1 && rows == 1) {
-      FATKERNEL_DRIVER_CALL(cuMemsetD8Async, to, fill.value, fill.width, stream);
-    } else if (fill.elementSize == 1) {
-      FATKERNEL_DRIVER_CALL(cuMemsetD2D8Async, to, pitch, fill.value, fill.width, rows, stream);
-    } else if (fill.elementSize == 2) {
-      FATKERNEL_DRIVER_CALL(cuMemsetD2D16Async, to, pitch, fill.value, fill.width, rows, stream);
-    } else {
-      FATKERNEL_DRIVER_CALL(cuMemsetD2D32Async, to, pitch, fill.value, fill.width, rows, stream);
-    }
-  };
-  // Captured, it stays in the current context (contexts.hpp).
-  return {issue, std::bind_front(capture_call, issue)};
-}
-
-/// Its `issue` is null where no stream call does the same.
-ExternalWork direct_work(cudaGraphNode_t node) {
-  cudaHostNodeParams function{};
-  cudaEvent_t event = nullptr;
-  switch (type_of(node)) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-      return kernel_work(node);
-    case CU_GRAPH_NODE_TYPE_MEMCPY:
-      return copy_work(node);
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-      return memset_work(node);
-    case CU_GRAPH_NODE_TYPE_HOST:
-      check(cudaGraphHostNodeGetParams(node, &function), "reading a host node");
-      return {nullptr, adding_with(cudaGraphAddHostNode, function)};
-    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-      check(cudaGraphEventWaitNodeGetEvent(node, &event), "reading an event node");
-      return {nullptr, adding(cudaGraphAddEventWaitNode, event)};
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-      check(cudaGraphEventRecordNodeGetEvent(node, &event), "reading an event node");
-      return {nullptr, adding(cudaGraphAddEventRecordNode, event)};
-    default:
-      // A graph that a node owns cannot be the child of another.
-      return {nullptr, [node](cudaGraph_t graph, const GraphNodes& after) {
-                const Graph child = clone(child_of(node));
-                return adding(cudaGraphAddChildGraphNode, child.get())(graph, after);
-              }};
-  }
-}
 
 }  // namespace
 
@@ -221,6 +87,59 @@ CUDA_KERNEL_NODE_PARAMS parameters_of(cudaGraphNode_t node) {
   return parameters;
 }
 
+CUDA_MEMCPY3D copy_parameters_of(cudaGraphNode_t node) {
+  CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization): CUDA fills it.
+  FATKERNEL_DRIVER_CALL(cuGraphMemcpyNodeGetParams, node, &copy);
+  return copy;
+}
+
+cudaMemsetParams memset_parameters_of(cudaGraphNode_t node) {
+  cudaMemsetParams fill{};
+  check(cudaGraphMemsetNodeGetParams(node, &fill), "reading a memset node");
+  return fill;
+}
+
+CUfunction function_of(const CUDA_KERNEL_NODE_PARAMS& parameters) {
+  CUfunction function = parameters.func;
+  if (function == nullptr) FATKERNEL_DRIVER_CALL(cuKernelGetFunction, &function, parameters.kern);
+  return function;
+}
+
+/// The only way to count a function's parameters is to ask for one too many.
+ParameterLayout layout_of_parameters(cudaGraphNode_t node) {
+  CUfunction function = function_of(parameters_of(node));
+  ParameterLayout layout;
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+  while (FATKERNEL_DRIVER_TRY(cuFuncGetParamInfo, function, layout.sizes.size(), &offset, &bytes) ==
+         CUDA_SUCCESS) {
+    layout.offsets.push_back(offset);
+    layout.sizes.push_back(bytes);
+    layout.bytes = std::max(layout.bytes, offset + bytes);
+  }
+  return layout;
+}
+
+/// A node has them one by one, or laid out in one buffer.
+void read_arguments(const CUDA_KERNEL_NODE_PARAMS& parameters, const ParameterLayout& layout,
+                    std::span<std::byte> into) {
+  if (parameters.kernelParams != nullptr) {
+    for (std::size_t i = 0; i < layout.sizes.size(); ++i) {
+      std::copy_n(static_cast<const std::byte*>(parameters.kernelParams[i]), layout.sizes[i],
+                  into.data() + layout.offsets[i]);
+    }
+    return;
+  }
+  const std::byte* buffer = nullptr;
+  std::size_t bytes = 0;
+  for (void* const* pair = parameters.extra; pair != nullptr && pair[0] != nullptr; pair += 2) {
+    const auto key = reinterpret_cast<std::uintptr_t>(pair[0]);
+    if (key == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = static_cast<std::byte*>(pair[1]);
+    if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) bytes = *static_cast<std::size_t*>(pair[1]);
+  }
+  if (buffer != nullptr) std::copy_n(buffer, std::min(bytes, into.size()), into.data());
+}
+
 CUlaunchAttribute attribute_of(cudaGraphNode_t node, CUlaunchAttributeID id) {
   CUlaunchAttribute attribute{};
   attribute.id = id;
@@ -245,8 +164,7 @@ std::vector<BindingAttribute> binding_attributes(cudaGraphNode_t node) {
        [](const Value& value) {
          return value.clusterDim.x > 1 || value.clusterDim.y > 1 || value.clusterDim.z > 1;
        });
-  take(CU_LAUNCH_ATTRIBUTE_PRIORITY,
-       "it has a priority; capture it on a stream of the default one to have it fused", false,
+  take(CU_LAUNCH_ATTRIBUTE_PRIORITY, "", false,
        [](const Value& value) { return value.priority != 0; });
   take(CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, "it has an L2 access policy", false,
        [](const Value& value) { return value.accessPolicyWindow.num_bytes != 0; });
@@ -261,14 +179,20 @@ Memcpy read_memcpy(cudaGraphNode_t node) {
                  copy.srcY,          copy.srcZ,    copy.srcPitch,  copy.srcHeight};
   const Box to{copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstXInBytes,
                copy.dstY,          copy.dstZ,    copy.dstPitch,  copy.dstHeight};
-  return {from.range(copy), to.range(copy)};
+  return {from.range(copy), to.range(copy),
+          from.range(copy) && to.range(copy) && copy.Height <= 1 && copy.Depth <= 1};
 }
 
 Memset read_memset(cudaGraphNode_t node) {
   const cudaMemsetParams fill = memset_parameters_of(node);
   const auto begin = reinterpret_cast<std::uintptr_t>(fill.dst);
   const std::size_t more_rows = std::max<std::size_t>(fill.height, 1) - 1;
-  return {{begin, begin + (more_rows * fill.pitch) + (fill.width * fill.elementSize)}};
+  const std::uint32_t pattern = fill.elementSize == 1   ? (fill.value & 0xff) * 0x01010101U
+                                : fill.elementSize == 2 ? (fill.value & 0xffff) * 0x00010001U
+                                                        : fill.value;
+  return {{begin, begin + (more_rows * fill.pitch) + (fill.width * fill.elementSize)},
+          more_rows == 0,
+          pattern};
 }
 
 std::optional<Allocation> find_allocation(std::uintptr_t address) {
@@ -276,29 +200,21 @@ std::optional<Allocation> find_allocation(std::uintptr_t address) {
   std::size_t bytes = 0;
   unsigned type = 0;
   unsigned is_managed = 0;
+  int device = -1;
   // The range is all that was reserved, so it spans an array that is mapped piece by piece.
   CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
                                   CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                  CU_POINTER_ATTRIBUTE_IS_MANAGED};
-  void* answers[] = {&begin, &bytes, &type, &is_managed};
+                                  CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                  CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  void* answers[] = {&begin, &bytes, &type, &is_managed, &device};
   const bool answered = FATKERNEL_DRIVER_TRY(cuPointerGetAttributes, std::size(wanted), wanted,
                                              answers, address) == CUDA_SUCCESS;
   if (!answered || type == 0 || address - begin >= bytes) return std::nullopt;
-  return Allocation{{begin, begin + bytes}, type == CU_MEMORYTYPE_HOST && is_managed == 0};
-}
-
-ExternalWork work_of_node(cudaGraphNode_t node) {
-  ExternalWork work = direct_work(node);
-  if (work.issue) return work;
-  work.issue = [add = work.add, alone = Enqueue()](cudaStream_t stream) mutable {
-    if (!alone) {
-      const Graph graph = make_graph();
-      add(graph.get(), {});
-      alone = replay(graph.get());
-    }
-    alone(stream);
-  };
-  return work;
+  int current = 0;
+  check(cudaGetDevice(&current), "finding the current GPU");
+  return Allocation{{begin, begin + bytes},
+                    type == CU_MEMORYTYPE_HOST && is_managed == 0,
+                    type == CU_MEMORYTYPE_DEVICE && is_managed == 0 && device == current};
 }
 
 Enqueue replay(cudaGraph_t graph) {

@@ -57,6 +57,8 @@ std::vector<cudaLaunchAttribute> launch_attributes(const Executable::Launch& lau
   if (launch.high_priority) {
     int& priority = add_attribute(all, cudaLaunchAttributePriority).priority;
     check(cudaDeviceGetStreamPriorityRange(nullptr, &priority), "reading the range of priorities");
+  } else if (launch.priority != 0) {
+    add_attribute(all, cudaLaunchAttributePriority).priority = launch.priority;
   }
   if (launch.carve_out_pct >= 0) {
     add_attribute(all, cudaLaunchAttributePreferredSharedMemoryCarveout).sharedMemCarveout =
@@ -224,6 +226,20 @@ void LoadedExecutable::order_streams(const std::function<Stream(int partition)>&
 }
 
 void LoadedExecutable::bind(const Bindings& bindings) {
+  relocate(bindings);
+  if (tables_) copy_and_wait(executable_.tables.data(), tables_.get(), executable_.tables.size());
+}
+
+void LoadedExecutable::queue_tables(cudaStream_t stream) const {
+  constexpr std::size_t piece = 64 << 10;  // The host waits for a larger copy of pageable memory.
+  const std::string& tables = executable_.tables;
+  for (std::size_t at = 0; at < tables.size(); at += piece) {
+    queue_copy(&tables[at], static_cast<char*>(tables_.get()) + at,
+               std::min(piece, tables.size() - at), stream);
+  }
+}
+
+void LoadedExecutable::relocate(const Bindings& bindings) {
   const auto resolve = [&](Executable::Address address) {
     return bindings.buffer(address.buffer) + address.offset_bytes;
   };
@@ -236,7 +252,6 @@ void LoadedExecutable::bind(const Bindings& bindings) {
     if (target == Executable::Target::prefetch && !is_aligned) pointer = nullptr;
     std::memcpy(bytes_at(at), static_cast<const void*>(&pointer), sizeof pointer);
   }
-  if (tables_) copy_and_wait(executable_.tables.data(), tables_.get(), executable_.tables.size());
 
   events_ = bindings.events;
   transfers_.resize(executable_.transfers.size());
@@ -250,7 +265,7 @@ void LoadedExecutable::bind(const Bindings& bindings) {
   }
 }
 
-GraphNodes LoadedExecutable::add_to(cudaGraph_t graph, const GraphNodes& before) {
+GraphNodes LoadedExecutable::add_to(cudaGraph_t graph, const GraphNodes& before, GraphNodes* each) {
   std::vector<GraphNodes> added;
   std::vector<bool> is_awaited(executable_.nodes.size());
   for (const Executable::Node& node : executable_.nodes) {
@@ -274,9 +289,42 @@ GraphNodes LoadedExecutable::add_to(cudaGraph_t graph, const GraphNodes& before)
   }
   GraphNodes ends;
   for (std::size_t id = 0; id < added.size(); ++id) {
+    if (each != nullptr) each->push_back(added[id].empty() ? nullptr : added[id].back());
     if (!is_awaited[id]) ends.insert(ends.end(), added[id].begin(), added[id].end());
   }
   return added.empty() ? before : ends;
+}
+
+cudaKernelNodeParams LoadedExecutable::kernel_parameters(std::size_t row) {
+  const Executable::Launch& launch = executable_.launches[row];
+  return {const_cast<void*>(launches_[row].function),
+          dimensions(launch.grid),
+          dimensions(launch.block),
+          static_cast<unsigned>(launch.shared_bytes),
+          launches_[row].parameters.data(),
+          nullptr};
+}
+
+cudaMemsetParams LoadedExecutable::memset_parameters(std::size_t row) const {
+  const Executable::Transfer& memset = executable_.transfers[row];
+  return {transfers_[row].to, 0, static_cast<unsigned>(memset.value), 1, memset.bytes, 1};
+}
+
+void LoadedExecutable::patch(std::size_t id, cudaGraphExec_t instance, cudaGraphNode_t node) {
+  const auto [work, row] = std::pair(executable_.nodes[id].work, executable_.nodes[id].row);
+  cudaError_t status = cudaSuccess;
+  if (work == Work::launch) {
+    const cudaKernelNodeParams kernel = kernel_parameters(row);
+    status = cudaGraphExecKernelNodeSetParams(instance, node, &kernel);
+  } else if (work == Work::copy) {
+    status =
+        cudaGraphExecMemcpyNodeSetParams1D(instance, node, transfers_[row].to, transfers_[row].from,
+                                           executable_.transfers[row].bytes, cudaMemcpyDefault);
+  } else if (work == Work::memset) {
+    const cudaMemsetParams parameters = memset_parameters(row);
+    status = cudaGraphExecMemsetNodeSetParams(instance, node, &parameters);
+  }
+  check(status, "giving a graph new arguments");
 }
 
 GraphNodes LoadedExecutable::add_node(std::size_t id, cudaGraph_t graph, const GraphNodes& after) {
@@ -288,12 +336,7 @@ GraphNodes LoadedExecutable::add_node(std::size_t id, cudaGraph_t graph, const G
   switch (executable_.nodes[id].work) {
     case Work::launch: {
       const Executable::Launch& launch = executable_.launches[row];
-      const cudaKernelNodeParams kernel{const_cast<void*>(launches_[row].function),
-                                        dimensions(launch.grid),
-                                        dimensions(launch.block),
-                                        static_cast<unsigned>(launch.shared_bytes),
-                                        launches_[row].parameters.data(),
-                                        nullptr};
+      const cudaKernelNodeParams kernel = kernel_parameters(row);
       add(cudaGraphAddKernelNode, &kernel);
       for (const cudaLaunchAttribute& attribute : launch_attributes(launch)) {
         check(cudaGraphKernelNodeSetAttribute(node, attribute.id, &attribute.val),
@@ -306,9 +349,7 @@ GraphNodes LoadedExecutable::add_node(std::size_t id, cudaGraph_t graph, const G
           executable_.transfers[row].bytes, cudaMemcpyDefault);
       break;
     case Work::memset: {
-      const Executable::Transfer& memset = executable_.transfers[row];
-      const cudaMemsetParams parameters{
-          transfers_[row].to, 0, static_cast<unsigned>(memset.value), 1, memset.bytes, 1};
+      const cudaMemsetParams parameters = memset_parameters(row);
       add(cudaGraphAddMemsetNode, &parameters);
       break;
     }
@@ -321,14 +362,15 @@ GraphNodes LoadedExecutable::add_node(std::size_t id, cudaGraph_t graph, const G
   return {node};
 }
 
-GraphExec LoadedExecutable::make_instance() {
-  const Graph graph = make_graph();
-  add_to(graph.get());
+LoadedExecutable::Instance LoadedExecutable::make_instance() {
+  Instance instance{make_graph(), {}, nullptr};
+  add_to(instance.graph.get(), {}, &instance.nodes);
   unsigned long long flags = 0;
   for (const Executable::Launch& launch : executable_.launches) {
     if (launch.high_priority) flags = cudaGraphInstantiateFlagUseNodePriority;
   }
-  return instantiate(graph.get(), flags);
+  instance.exec = instantiate(instance.graph.get(), flags);
+  return instance;
 }
 
 void LoadedExecutable::issue(cudaStream_t origin) {

@@ -106,12 +106,23 @@ class LoadedExecutable {
 
   /// Puts the addresses in place and uploads the tables, so no run may be under way.
   void bind(const Bindings& bindings);
+  /// The two halves of `bind`, for runs that are under way. The second must be queued behind them.
+  void relocate(const Bindings& bindings);
+  void queue_tables(cudaStream_t stream) const;
 
   /// Adds the nodes to `graph`, behind `before`, and returns those that nothing waits for. The
-  /// graph needs this object only if the Executable has tables.
-  GraphNodes add_to(cudaGraph_t graph, const GraphNodes& before = {});
+  /// graph needs this object only if the Executable has tables. `each` gets one for each node.
+  GraphNodes add_to(cudaGraph_t graph, const GraphNodes& before = {}, GraphNodes* each = nullptr);
+
+  struct Instance {
+    Graph graph;
+    GraphNodes nodes;
+    GraphExec exec;
+  };
   /// Instantiates a graph of just those nodes.
-  GraphExec make_instance();
+  Instance make_instance();
+  /// Gives a launch, copy or memset of an instance its present arguments. Queued runs keep theirs.
+  void patch(std::size_t id, cudaGraphExec_t instance, cudaGraphNode_t node);
 
   /// For an Executable that is not `as_graph`. The other streams fork from `origin` and rejoin it.
   void issue(cudaStream_t origin);
@@ -132,6 +143,8 @@ class LoadedExecutable {
   };
 
   void order_streams(const std::function<Stream(int partition)>& stream_in);
+  cudaKernelNodeParams kernel_parameters(std::size_t row);
+  [[nodiscard]] cudaMemsetParams memset_parameters(std::size_t row) const;
   GraphNodes add_node(std::size_t id, cudaGraph_t graph, const GraphNodes& after);
   void issue_node(std::size_t id, cudaStream_t stream);
 

@@ -160,6 +160,7 @@ class BodyPrinter {
       return moved ? "" : ptx::print(statement);
     }
     if (statement.kind != Statement::Kind::instruction) return ptx::print(statement);
+    if (is_own_launch_control(statement)) return "";
     if (variant_.coherent) make_coherent(statement);
     if (in_entry && has_epilogue(variant_)) leave_by_label(statement);
     if (in_entry && reads_arguments(statement)) read_from_record(statement);

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/ptx/variables.hpp"
 #include "harness/splice/images.hpp"
 #include "harness/splice/splice.hpp"
 #include "harness/splice/standalone.hpp"
@@ -66,7 +67,7 @@ struct ProgramKernel {
   ModuleId module = 0;
   ptx::KernelFacts facts{};
   std::optional<OriginalBuild> build{};
-  std::vector<ptx::Function> pinned{};  // What `facts` points to, if the rounding was open.
+  std::vector<ptx::Function> copies{};  // What `facts` points to, if that is not the module's.
   KernelResources resources{};
   bool reads_through_cache = false;
   std::size_t shared_bytes = 0;   // Ahead of its dynamic shared memory, when spliced.
@@ -75,6 +76,24 @@ struct ProgramKernel {
 
   [[nodiscard]] const ptx::Function& entry() const { return *facts.functions.front(); }
   [[nodiscard]] bool fusable() const { return facts.refusal.empty(); }
+
+  void replace_code(std::vector<ptx::Function> functions) {
+    copies = std::move(functions);
+    std::ranges::transform(copies, facts.functions.begin(),
+                           [](const ptx::Function& function) { return &function; });
+    reads_through_cache = ptx::uses_read_only_cache(facts);
+  }
+
+  void bind_variables() {
+    const std::vector<const ptx::Variable*> bound = ptx::program_variables(facts);
+    if (bound.empty()) return;
+    replace_code(ptx::bind_variables(facts));
+    std::erase_if(facts.variables, [&](auto* one) { return std::ranges::count(bound, one) > 0; });
+    facts.takes_variables = true;
+    if (entry().parameter_bytes() > max_argument_bytes) {
+      facts.refuse("its arguments leave no room for the addresses of its variables");
+    }
+  }
 };
 
 namespace {
@@ -146,7 +165,8 @@ struct PtxProgram::State {
                                            bool traced) const {
     return {.prologue = has_prologues() && kernel.fusable() && !prologue.empty(),
             .traced = traced,
-            .coherent = prologue.wait_first && kernel.reads_through_cache};
+            .coherent = prologue.wait_first && kernel.reads_through_cache,
+            .takes_variables = kernel.facts.takes_variables};
   }
 
   [[nodiscard]] std::vector<Variant> standalone_variants(const ProgramKernel& kernel) const {
@@ -237,9 +257,7 @@ struct PtxProgram::State {
       });
     }
     if (pinned) {
-      kernel.pinned = std::move(*pinned);
-      std::ranges::transform(kernel.pinned, kernel.facts.functions.begin(),
-                             [](const ptx::Function& function) { return &function; });
+      kernel.replace_code(std::move(*pinned));
       kernel.facts.is_pinned = true;
     } else if (kernel.fusable()) {
       kernel.facts.refuse(build.is_reproducible ? rounding_not_found : rounding_not_known);
@@ -312,6 +330,7 @@ PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
     if (state.sources.are_loaded && !all[i]->fusable()) return;
     all[i]->resources = original.entries.at(all[i]->entry().name);
     state.fix_rounding(*all[i]);
+    if (all[i]->fusable() && state.sources.are_loaded) all[i]->bind_variables();
     if (all[i]->fusable()) state.try_out(*all[i]);
   });
 }

@@ -23,8 +23,9 @@ struct Variant {
   bool traced = false;
   /// Nothing is read through the read-only cache, since inputs may be written during the launch.
   bool coherent = false;
-  bool coarse = false;         ///< A block runs several of its task's. Only for a spliced grid.
-  bool fetches_ahead = false;  ///< Each of its turns prefetches, and starts from the record.
+  bool coarse = false;           ///< A block runs several of its task's. Only for a spliced grid.
+  bool fetches_ahead = false;    ///< Each of its turns prefetches, and starts from the record.
+  bool takes_variables = false;  ///< As in KernelFacts. Only when alone.
   /// The size of the parameter that holds a grid's table, or 0 if that is in global memory.
   std::size_t table_bytes = 0;
 
@@ -69,5 +70,11 @@ void make_coherent(Statement& statement);
 
 /// Turns an entry's `ret` or `exit` into a jump to `fk$leave`, and leaves all else.
 void leave_by_label(Statement& statement);
+
+/// A kernel's own programmatic dependent launch suits only the neighbours that its author gave it,
+/// so a rewritten kernel has the plan's in its place.
+inline bool is_own_launch_control(const Statement& statement) {
+  return statement.is("griddepcontrol");
+}
 
 }  // namespace fatkernel::ptx

@@ -23,6 +23,7 @@ std::size_t count_harmless(const Function& entry, bool traced) {
     if (statement.kind != Statement::Kind::instruction) {
       return statement.kind == Statement::Kind::declaration;
     }
+    if (is_own_launch_control(statement)) return true;
     if (statement.is("ld")) return statement.has("param") || statement.has("const");
     if (statement.is("bra"))
       return !traced && !statement.guard.empty() && statement.operands[0][0] == end;
@@ -34,7 +35,7 @@ std::size_t count_harmless(const Function& entry, bool traced) {
 
 /// The module's own helpers serve a variant unless their loads or their arithmetic had to change.
 bool has_own_helpers(const KernelFacts& kernel, Variant variant) {
-  return variant.coherent || kernel.is_pinned;
+  return variant.coherent || kernel.is_pinned || kernel.takes_variables;
 }
 
 bool exits_in_helper(const KernelFacts& kernel) {
@@ -57,6 +58,7 @@ std::string print_body(const KernelFacts& kernel, const Function& function, Vari
     Statement statement = function.body[i];
     if (i == wait_at) text += snippets({"wait_first"});
     if (i == wait_at && variant.traced) text += snippets({"trace_start"});
+    if (is_own_launch_control(statement)) continue;
     if (&function == &entry) leave_by_label(statement);
     if (variant.coherent) make_coherent(statement);
     if (has_own_helpers(kernel, variant) && statement.is("call")) {
@@ -136,8 +138,9 @@ std::string print_home(const Module& module, const std::string& target,
 }
 
 std::string standalone_name(const Function& function, Variant variant) {
-  return fmt::format("{}{}{}{}", function.name, variant.prologue ? "$prologue" : "",
-                     variant.traced ? "$traced" : "", variant.coherent ? "$coherent" : "");
+  return fmt::format("{}{}{}{}{}", function.name, variant.takes_variables ? "$variables" : "",
+                     variant.prologue ? "$prologue" : "", variant.traced ? "$traced" : "",
+                     variant.coherent ? "$coherent" : "");
 }
 
 bool may_prefetch(const Function& entry, Variant variant) {

@@ -207,3 +207,13 @@ __global__ void __launch_bounds__(256, 4) bounded_blocks(const unsigned* in, uns
 __global__ void __maxnreg__(32) bounded_registers(const unsigned* in, unsigned* out) {
   out[global_index()] = blend(flat_thread(), flat_block()) - in[global_index()];
 }
+
+__global__ void dependency_control(const unsigned* in, unsigned* out) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  out[global_index()] = blend(in[global_index()], flat_block());
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}

@@ -18,6 +18,8 @@ buffers:
   indices_105: {type: u32, size: 12 * 1260}
   visits_1024: {type: u32, size: 8192, init: 0, expect: 1}
   indices_1024: {type: u32, size: 12 * 8192}
+  controlled_in: {type: u32, size: 512, init: random}
+  controlled_out: {type: u32, size: 512}
   grid_stride_in: {type: u32, size: 1001, init: random}
   grid_stride_out: {type: u32, size: 1001}
   leave_before_barrier_in: {type: u32, size: 200, init: random}
@@ -550,3 +552,8 @@ tasks:
     grid: 1
     block: 4
     args: [looked_up_squares]
+  - name: dependency_control
+    kernel: dependency_control
+    grid: 4
+    block: 128
+    args: [controlled_in, controlled_out]

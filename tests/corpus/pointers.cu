@@ -22,6 +22,7 @@ __constant__ float weights[4];
 
 __device__ __noinline__ void put(float* to, const float* from) { *to = *from; }
 
+__device__ __noinline__ float read_gain() { return gain; }
 __device__ unsigned thread_number() { return (blockIdx.x * blockDim.x) + threadIdx.x; }
 
 extern "C" {
@@ -153,4 +154,18 @@ __global__ void prints(const float* in) { printf("%f\n", in[0]); }
 __global__ void with_gain(float* out) { out[threadIdx.x] = gain; }
 
 __global__ void with_weights(float* out) { out[threadIdx.x] = weights[threadIdx.x % 4]; }
+__global__ void set_gain(const float* in) { gain = in[0] * weights[2]; }
+__global__ void gain_by_helper(float* out) { out[threadIdx.x] = read_gain(); }
+__global__ void checked(const float* in, float* out, unsigned size) {
+  if (threadIdx.x >= size) printf("%u is past the end\n", threadIdx.x);
+  out[threadIdx.x] = in[threadIdx.x];
+}
+__global__ void publish(float* data, float** table) { table[0] = data; }
+__global__ void own_trigger(const float* in, float* out) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  out[threadIdx.x] = in[threadIdx.x];
+}
 }

@@ -61,16 +61,6 @@ __global__ void recursion(const unsigned* in, unsigned* out) {
   out[global_index()] = walk_tree(in[global_index()], in[global_index()] % 4);
 }
 
-__global__ void dependency_control(const unsigned* in, unsigned* out) {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-  out[global_index()] = blend(in[global_index()], flat_block());
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 __managed__ unsigned managed_offset = 42;
 
 __global__ void managed_variable(const unsigned* in, unsigned* out) {

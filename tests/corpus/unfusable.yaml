@@ -15,7 +15,6 @@ buffers:
   ones: {type: u32, size: n, init: 1}
   tile_sums: {type: u32, size: n, expect: 64}
   walked: {type: u32, size: n}
-  controlled: {type: u32, size: n}
   shifted: {type: u32, size: n, expect: 43}
   flag: {type: u32, size: 1, init: 1}
   polled: {type: u32, size: n}
@@ -32,11 +31,6 @@ tasks:
   - {name: cluster_pair, kernel: cluster_pair, grid: n / 128, block: 128, args: [in, swapped]}
   - {name: wide_tile, kernel: wide_tile, grid: n / 128, block: 128, args: [ones, tile_sums]}
   - {name: recursion, kernel: recursion, grid: n / 64, block: 64, args: [in, walked]}
-  - name: dependency_control
-    kernel: dependency_control
-    grid: n / 128
-    block: 128
-    args: [in, controlled]
   - name: managed_variable
     kernel: managed_variable
     grid: n / 64

@@ -180,6 +180,8 @@ node 6: copy 2000 3000+96 after 2 5
 node 7: <1 0> count -9223372036854775808 after 3
 node 8: the user's after 6 7
 with priorities
+patch scale (1088 2064 7) prefetch 1088+32
+patch copy 2000 3100
 stream 0: graph
 )");
 }

@@ -1,5 +1,7 @@
 #include "harness/import/cuda_graph/graph_mix.hpp"
 
+#include <tuple>
+
 #include <gmock/gmock.h>
 
 #include "harness/model/errors.hpp"
@@ -214,6 +216,33 @@ TEST(KnownMemory, NamesTheBufferThatCannotBeRight) {
   fails_with({{.data = first, .bytes = 4, .rtol = 1e-3}}, "needs a floating-point type");
   fails_with({{first, 4, "", NamedBuffer::Type::f32, -1}}, "not negative");
   fails_with({{first, static_cast<std::size_t>(-4)}}, "size cannot be right");
+}
+
+TEST(KnownMemory, CutsNestedBuffersIntoPiecesThatDoNotOverlap) {
+  NamedBuffer pool = named(array(0), 4096);
+  pool.type = NamedBuffer::Type::f32;
+  pool.rtol = 0.5;
+  const GraphOptions options{.buffers = {named(array(0) + 1024, 1024), pool, named(array(0), 512),
+                                         named(array(0) + 1536, 2)}};
+  const KnownMemory memory(options, find_on_paper);
+  std::vector<std::tuple<std::size_t, std::size_t, double>> pieces;
+  for (const BufferId id : memory.buffers_in({array(0), array(1)})) {
+    const Buffer& piece = memory.buffers()[id];
+    pieces.emplace_back(std::bit_cast<std::uintptr_t>(piece.borrowed) - array(0), piece.bytes(),
+                        piece.tolerance.rtol);
+  }
+  EXPECT_EQ(pieces, (decltype(pieces){{0, 512, 0.5},
+                                      {512, 512, 0.5},
+                                      {1024, 512, 0.5},
+                                      {1536, 2, 0},
+                                      {1538, 510, 0},
+                                      {2048, 2048, 0.5}}));
+  const auto bytes_at = [&](std::size_t offset) {
+    return memory.area_at(array(0) + offset).value_or(KnownMemory::Area()).range.bytes();
+  };
+  EXPECT_THAT(
+      (std::vector{bytes_at(0), bytes_at(4), bytes_at(600), bytes_at(1024), bytes_at(1600)}),
+      ElementsAre(4096, 512, 4096, 1024, 1024));
 }
 
 TEST(KnownMemory, FindsWhereEachBufferLives) {

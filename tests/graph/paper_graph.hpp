@@ -25,7 +25,7 @@ constexpr std::uintptr_t array(std::size_t number) { return pinned_array(pinned_
 inline std::optional<Allocation> find_on_paper(std::uintptr_t address) {
   if (address < pinned_array(0) || address >= array(10000)) return std::nullopt;
   const std::uintptr_t begin = address / array_bytes * array_bytes;
-  return Allocation{{begin, begin + array_bytes}, address < array(0)};
+  return Allocation{{begin, begin + array_bytes}, address < array(0), address >= array(0)};
 }
 
 inline NamedBuffer named(std::uintptr_t address, std::size_t bytes = array_bytes) {
@@ -63,7 +63,8 @@ struct PaperGraph {
   }
 
   const GraphMix& import() {
-    kernels = gather_kernels(snapshot.kernels, found, device, test_cache());
+    kernels = gather_kernels(snapshot.kernels, found, device, test_cache(), find_variable,
+                             with_transfers);
     graph = make_mix(snapshot, kernels, KnownMemory(options, find_on_paper));
     validate(graph.mix);
     return graph;
@@ -73,6 +74,8 @@ struct PaperGraph {
 
   DeviceSpec device = nominal_h100();
   GraphOptions options{.kernels_stay_in_allocations = true};
+  FindVariable find_variable;
+  bool with_transfers = false;
   GraphSnapshot snapshot;
   std::vector<FoundPtx> found;
   GraphKernels kernels;

@@ -202,7 +202,7 @@ tasks:
 #include "code/mix.hpp"
 int main() {
   int* y = nullptr;
-  cudaMallocManaged(&y, 6 * sizeof(int));
+  cudaMallocManaged(&y, 10 * sizeof(int));
   mix::Arguments arguments;
   const auto point_at = [&](int i) { arguments.a = y + i, arguments.b = y + i + 1; };
   point_at(0);
@@ -218,14 +218,20 @@ int main() {
   point_at(4);
   plan.update(arguments, nullptr);
   plan.launch_serial(nullptr);
+  for (const int i : {6, 8}) {
+    arguments.weigh_1 = i;
+    point_at(i);
+    plan.update_async(arguments, nullptr);
+    plan.launch(nullptr);
+  }
   cudaDeviceSynchronize();
-  for (int i = 0; i < 6; ++i) std::printf("%d ", y[i]);
+  for (int i = 0; i < 10; ++i) std::printf("%d ", y[i]);
 })"}});
   const Outcome exported = fatkernel("export mix.yaml --strategy fat -o code");
   ASSERT_EQ(exported.exit_code, 0) << exported.err;
   ASSERT_THAT(exported.out, HasSubstr("Fused 1 shift, 1 weigh"));
   const Outcome outcome = folder.run("nvcc code/mix.cu main.cu -o main && ./main");
-  EXPECT_EQ(outcome.out, "6 5 70 40 70 41 ") << outcome.err;
+  EXPECT_EQ(outcome.out, "6 5 70 40 70 41 42 42 56 43 ") << outcome.err;
 }
 
 class ExportGpu : public OwnKernelsGpu, public testing::WithParamInterface<const char*> {};

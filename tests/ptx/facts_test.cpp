@@ -42,7 +42,7 @@ TEST(Refusals, MalformedInstructionsAreRefused) {
 
 TEST(Refusals, AHelperIsHeldToTheSameRules) {
   EXPECT_EQ(refusal("call f;", ".func f() { ret; }"), "");
-  EXPECT_EQ(refusal("call f;", ".func f() { griddepcontrol.wait; }"), "it uses griddepcontrol");
+  EXPECT_EQ(refusal("call f;", ".func f() { pmevent 1; }"), "it uses pmevent");
   EXPECT_THAT(refusal("call f;", ".func f() { exit; }"), HasSubstr("ends the thread"));
   EXPECT_THAT(refusal("mov.u64 %rd3, f;", ".func f() { ret; }"), HasSubstr("function pointer"));
   EXPECT_THAT(refusal("call f;", ".func g(); .func f() { call g; } .func g() { call f; }"),

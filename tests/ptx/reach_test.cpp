@@ -113,7 +113,7 @@ TEST(Reach, GivesUpOnAddressesWithNoBase) {
 
 TEST(Reach, GivesUpOnOtherWaysToMemory) {
   EXPECT_THAT(reach_of(compiled("textured"), "np"), HasSubstr("texture"));
-  EXPECT_THAT(reach_of(compiled("prints"), "p"), HasSubstr("printf"));
+  EXPECT_EQ(reach_of(compiled("prints"), "p"), "0r");
   EXPECT_THAT(reach_of(compiled("with_gain"), "p"), HasSubstr("__device__"));
   EXPECT_THAT(reach_of(compiled("with_weights"), "p"), HasSubstr("__constant__"));
 }

@@ -1,56 +1,19 @@
 // What each node of a graph reads and writes.
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <map>
-#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <fatkernel/graph.hpp>
-
+#include "harness/import/cuda_graph/known_memory.hpp"
 #include "harness/import/cuda_graph/snapshot.hpp"
 #include "harness/model/edges.hpp"
+#include "harness/ptx/reach.hpp"
 #include "harness/splice/program.hpp"
 
 namespace fatkernel {
-
-using FindAllocation = std::function<std::optional<Allocation>(std::uintptr_t address)>;
-
-/// What a graph's pointers point into, and what its owner has promised about that.
-class KnownMemory {
- public:
-  struct Area {
-    AddressRange range{};
-    bool is_promised = false;  ///< Kernels that get a pointer into it stay within it.
-    bool on_host = false;
-    bool is_named = false;
-  };
-
-  /// Throws InputError, naming the buffer, if one of the options' cannot be right.
-  KnownMemory(const GraphOptions& options, FindAllocation find_allocation);
-
-  /// The named buffers, in the given order, as borrowed ones.
-  [[nodiscard]] const std::vector<Buffer>& buffers() const { return buffers_; }
-  [[nodiscard]] bool has_promises() const { return vouched_ || !buffers_.empty(); }
-
-  /// The named buffer that holds `address`, or else the allocation.
-  [[nodiscard]] std::optional<Area> area_at(std::uintptr_t address) const;
-  [[nodiscard]] std::vector<BufferId> buffers_in(const AddressRange& range) const;
-  /// Whether named buffers hold all of it.
-  [[nodiscard]] bool is_named(const AddressRange& range) const;
-
- private:
-  [[nodiscard]] AddressRange range_of(BufferId id) const;
-  [[nodiscard]] Buffer borrow(const NamedBuffer& named, std::size_t place) const;
-
-  FindAllocation find_allocation_;
-  bool vouched_;
-  std::vector<Buffer> buffers_;
-  std::map<std::uintptr_t, BufferId> by_end_;
-};
 
 struct Effects {
   struct Use {
@@ -58,6 +21,8 @@ struct Effects {
     bool reads = false;
     bool writes = false;
     bool is_unsaved = false;  ///< It is seen to write here, and tuning could not restore that.
+
+    friend bool operator==(const Use&, const Use&) = default;
   };
 
   std::vector<Use> uses{};
@@ -66,7 +31,12 @@ struct Effects {
   std::string why_ordered{};
   /// It writes host memory, where the host may take that as a sign that all before it has ended.
   bool is_visible = false;
+
+  friend bool operator==(const Effects&, const Effects&) = default;
 };
+
+/// Whether two nodes that were given in this order must keep it.
+bool must_keep_order(const Effects& earlier, const Effects& later);
 
 /// Finding edges takes up to a few seconds and 512 MiB here.
 inline constexpr std::size_t max_reordered_nodes = 32768;
@@ -75,8 +45,37 @@ inline constexpr std::size_t max_reordered_nodes = 32768;
 /// often to work that out, the result ends early.
 Dependencies needed_edges(const Dependencies& given, std::span<const Effects> effects);
 
-/// One for each node. `mix` has the nodes' tasks, and `program` their rewritable kernels.
-std::vector<Effects> find_effects(const GraphSnapshot& graph, const Mix& mix,
-                                  const PtxProgram& program, const KnownMemory& memory);
+/// Its functions take a node, and the launch that stands for it if that may be rewritten.
+class EffectFinder {
+ public:
+  /// The program must outlive it.
+  EffectFinder(KnownMemory known, const PtxProgram& program,
+               std::vector<DeclaredAccesses> declarations)
+      : memory(std::move(known)), program_(program), declarations_(std::move(declarations)) {}
+
+  Effects find(const GraphNode& node, const KernelLaunch* launch);
+
+  /// Why the node might not follow if the graph's allocations moved, as a phrase. Empty if it
+  /// would.
+  std::string obstacle_to_moving(const GraphNode& node, const KernelLaunch* launch);
+
+  KnownMemory memory;
+
+ private:
+  /// The words of a launch's arguments, and what it does through them.
+  struct Pointers {
+    std::vector<std::uintptr_t> values;
+    std::vector<std::optional<KnownMemory::Area>> areas;
+    const ptx::Reach* reach;
+  };
+
+  Pointers follow(const KernelLaunch& launch);
+  Effects of_launch(const KernelLaunch& launch);
+  [[nodiscard]] Effects of_declared(const GraphNode& node, std::size_t declaration) const;
+
+  const PtxProgram& program_;
+  std::vector<DeclaredAccesses> declarations_;
+  std::map<std::pair<const ptx::KernelFacts*, std::vector<ptx::Word>>, ptx::Reach> reaches_;
+};
 
 }  // namespace fatkernel

@@ -1,54 +1,21 @@
 #include "harness/import/cuda_graph/graph_mix.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <ranges>
-#include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "harness/import/cuda_graph/transfers.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/side_by_side.hpp"
-#include "harness/toolchain/cpp_name.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {
-
-std::vector<GraphKernel> name_kernels(std::span<const LoadedKernel> loaded) {
-  constexpr std::size_t most_bytes = 60;  // Libraries' names run to thousands.
-  std::map<std::string, std::size_t> uses;
-  std::vector<GraphKernel> kernels;
-  for (const LoadedKernel& kernel : loaded) {
-    CppName readable = demangle(kernel.symbol);
-    readable.parameters.reset();
-    if (readable.text().size() > most_bytes && !readable.template_arguments.empty()) {
-      readable.template_arguments = "<...>";
-    }
-    std::string name = readable.text();
-    if (name.size() > most_bytes) name.replace(most_bytes - 3, std::string::npos, "...");
-    const std::size_t count = ++uses[name];
-    kernels.push_back({count == 1 ? name : fmt::format("{} #{}", name, count)});
-  }
-  return kernels;
-}
-
-void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& kernel) {
-  kernel.why_unfused = found.trouble;
-  if (!found.module) return;
-  const ptx::KernelFacts facts =
-      ptx::examine(*found.module, *found.module->function(loaded.symbol));
-  // A grid's barrier is a loop that polls too, and would hide any other.
-  if (facts.polls && !facts.cooperative) kernel.waiting = Waiting::polls;
-  // What is refused may wait where no loop shows it, as behind a virtual call.
-  if (facts.refusal.empty()) kernel.waiting = Waiting::never;
-  kernel.why_unfused = facts.refusal;
-  if (!facts.refusal.empty() || !ptx::uses_program_variables(facts)) return;
-  kernel.why_unfused =
-      "it uses a __device__ or __constant__ variable, and must see the program's own; pass the "
-      "data as an argument to have it fused";
-}
 
 Engine engine_of(const Task& task, const KnownMemory& memory) {
   constexpr std::size_t most_inline_bytes = 4096;
@@ -81,7 +48,18 @@ Demand demand_of(const KernelLaunch& launch, const ptx::Effort& effort) {
           2 * threads * static_cast<double>(effort.instructions)};
 }
 
-std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& kernels) {
+void append_addresses(std::vector<std::byte>& arguments,
+                      const std::vector<AddressRange>& variables) {
+  for (const AddressRange& variable : variables) {
+    const std::size_t at =
+        divide_up(arguments.size(), sizeof variable.begin) * sizeof variable.begin;
+    arguments.resize(at + sizeof variable.begin);
+    std::memcpy(&arguments[at], &variable.begin, sizeof variable.begin);
+  }
+}
+
+std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& kernels,
+                             const KnownMemory& memory) {
   std::vector<Task> tasks;
   for (const GraphNode& node : graph.nodes) {
     Task task = node.task;
@@ -90,6 +68,10 @@ std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& ker
       const GraphKernel& kernel = kernels.kernels[node.kernel];
       launch->kernel = kernel.name;
       launch->why_as_given = node.peculiarity.empty() ? kernel.why_unfused : node.peculiarity;
+      if (launch->why_as_given.empty()) append_addresses(launch->arguments, kernel.variables);
+    } else if (kernels.has_transfers && node.peculiarity.empty()) {
+      if (std::optional<KernelLaunch> own = as_kernel(task.work, memory))
+        task.work = std::move(*own);
     }
     task.name = fmt::format("{}[{}]", task.what(), tasks.size());
     tasks.push_back(std::move(task));
@@ -114,18 +96,55 @@ std::vector<ptx::Effort> estimate_efforts(Mix& mix, const PtxProgram& program) {
 
 void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, GraphMix& result) {
   std::vector<TaskId> pollers;
+  Dependencies ends = result.given_edges;  // Across an early edge, two kernels run side by side.
   for (TaskId id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
+    for (const TaskEdge& edge : node.task.early_edges) std::erase(ends[id], edge.from);
     if (node.task.is<Memcpy>() || node.task.is<Memset>()) continue;
     const Waiting waiting =
         node.task.is<KernelLaunch>() ? kernels.kernels[node.kernel].waiting : Waiting::unknown;
+    if (waiting == Waiting::unknown && node.declaration && node.task.is<KernelLaunch>()) continue;
     if (waiting != Waiting::never) result.waiters.push_back(id);
     if (waiting == Waiting::polls) pollers.push_back(id);
   }
-  if (const std::optional<TaskId> poller = first_with_company(result.given_edges, pollers)) {
+  if (const std::optional<TaskId> poller = first_with_company(ends, pollers)) {
     result.why_fixed =
         fmt::format("{} polls global memory, and may be waiting for work that runs beside it",
                     result.mix.tasks[*poller].name);
+  }
+}
+
+void account_for_allocations(const GraphSnapshot& graph, GraphMix& result) {
+  for (TaskId id = 0; id < graph.nodes.size() && result.why_fixed.empty(); ++id) {
+    const Task& task = result.mix.tasks[id];
+    if (!graph.nodes[id].may_use_allocations) continue;
+    const std::string why = result.finder->obstacle_to_moving(graph.nodes[id], task.rewritable());
+    if (why.empty()) continue;
+    result.why_fixed =
+        fmt::format("it has an allocation that cannot be moved, as {} {}", task.name, why);
+  }
+}
+
+void drop_edges(const GraphSnapshot& graph, GraphMix& result) {
+  KnownMemory& memory = result.finder->memory;
+  const bool has_buffers = !memory.buffers().empty();
+  for (TaskId id = 0; id < graph.nodes.size(); ++id) {
+    Effects& effects = result.effects.emplace_back(
+        result.finder->find(graph.nodes[id], result.mix.tasks[id].rewritable()));
+    if (result.efforts[id].prints && effects.why_ordered.empty()) effects.why_ordered = "it prints";
+    // Tuning restores the variables that the graph writes, whether or not they are named.
+    for (Effects::Use& use : effects.uses) {
+      const auto area =
+          has_buffers && use.is_unsaved ? memory.area_at(use.range.begin) : std::nullopt;
+      if (!area || area->owner != KnownMemory::Owner::variable) continue;
+      memory.name(area->range);
+      use.is_unsaved = !memory.is_named(use.range);
+    }
+  }
+  Dependencies edges = needed_edges(result.given_edges, result.effects);
+  result.overlaps_too_often = edges.size() < graph.nodes.size();
+  for (TaskId id = 0; id < edges.size() && !result.overlaps_too_often; ++id) {
+    result.mix.tasks[id].after = std::move(edges[id]);
   }
 }
 
@@ -161,36 +180,17 @@ void add_operands(Mix& mix, std::span<const Effects> effects, const KnownMemory&
 
 }  // namespace
 
-GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
-                            const DeviceSpec& device, const DiskCache& cache) {
-  std::vector<GraphKernel> kernels = name_kernels(loaded);
-  std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
-  for (std::size_t i = 0; i < kernels.size(); ++i)
-    ++uses[{found[i].module.get(), loaded[i].symbol}];
-  PtxKernels fusable{.are_loaded = true};
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    const auto& module = found[i].module;
-    if (module && uses[{module.get(), loaded[i].symbol}] > 1) {
-      kernels[i].why_unfused =
-          "its name is ambiguous, since the graph runs two kernels that have it; rename one";
-    } else {
-      examine(loaded[i], found[i], kernels[i]);
-    }
-    if (!kernels[i].why_unfused.empty()) continue;
-    const ModuleId id = std::ranges::find(fusable.modules, module) - fusable.modules.begin();
-    if (id == fusable.modules.size()) fusable.modules.push_back(module);
-    fusable.places[kernels[i].name] = {id, loaded[i].symbol, found[i].build};
-  }
-  auto program = std::make_unique<PtxProgram>(std::move(fusable), device, cache);
-  for (GraphKernel& kernel : kernels) {
-    if (kernel.why_unfused.empty()) kernel.why_unfused = program->refusal(kernel.name);
-  }
-  return {std::move(kernels), std::move(program)};
-}
-
 GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
-                  const KnownMemory& memory) {
-  GraphMix result{.mix = {memory.buffers(), make_tasks(graph, kernels), true}};
+                  const KnownMemory& promised) {
+  GraphMix result{
+      .finder = std::make_shared<EffectFinder>(promised, *kernels.program, graph.declarations)};
+  KnownMemory& memory = result.finder->memory;
+  for (const AddressRange& range : graph.allocations) memory.add(range, KnownMemory::Owner::graph);
+  for (const GraphKernel& kernel : kernels.kernels) {
+    for (const AddressRange& range : kernel.variables)
+      memory.add(range, KnownMemory::Owner::variable);
+  }
+  result.mix = {{}, make_tasks(graph, kernels, memory), true};
   for (const GraphNode& node : graph.nodes) {
     result.given_edges.push_back(node.task.after);
     result.engines.push_back(engine_of(node.task, memory));
@@ -198,14 +198,12 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
   }
   result.efforts = estimate_efforts(result.mix, *kernels.program);
   find_waiters(graph, kernels, result);
-  if (memory.has_promises() && graph.nodes.size() <= max_reordered_nodes) {
-    result.effects = find_effects(graph, result.mix, *kernels.program, memory);
-    Dependencies edges = needed_edges(result.given_edges, result.effects);
-    result.overlaps_too_often = edges.size() < graph.nodes.size();
-    for (TaskId id = 0; id < edges.size() && !result.overlaps_too_often; ++id) {
-      result.mix.tasks[id].after = std::move(edges[id]);
-    }
+  account_for_allocations(graph, result);
+  if ((memory.has_promises() || kernels.has_transfers) &&
+      graph.nodes.size() <= max_reordered_nodes) {
+    drop_edges(graph, result);
   }
+  result.mix.buffers = memory.buffers();
   add_operands(result.mix, result.effects, memory);
   return result;
 }

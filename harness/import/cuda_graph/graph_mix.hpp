@@ -8,32 +8,12 @@
 #include <vector>
 
 #include "harness/import/cuda_graph/effects.hpp"
+#include "harness/import/cuda_graph/graph_kernels.hpp"
 #include "harness/import/cuda_graph/snapshot.hpp"
 #include "harness/model/dependencies.hpp"
 #include "harness/ptx/effort.hpp"
-#include "harness/splice/program.hpp"
-#include "harness/toolchain/providers/ptx_finder.hpp"
 
 namespace fatkernel {
-
-/// Whether a kernel may wait for work outside its own launch.
-enum class Waiting : std::uint8_t { never, unknown, polls };
-
-struct GraphKernel {
-  std::string name{};         ///< As people write it, and unlike any other's.
-  std::string why_unfused{};  ///< Empty if the program has it, by that name.
-  Waiting waiting = Waiting::unknown;
-};
-
-struct GraphKernels {
-  std::vector<GraphKernel> kernels{};  ///< One for each loaded kernel.
-  std::unique_ptr<PtxProgram> program{};
-};
-
-/// `found` has one for each loaded kernel. Only kernels whose copies would do just what they do get
-/// into the program.
-GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
-                            const DeviceSpec& device, const DiskCache& cache);
 
 /// What does a task's work. An edge between two engines costs more than one between two kernels.
 enum class Engine : std::uint8_t {
@@ -47,23 +27,25 @@ struct GraphMix {
   /// operands say who may use those.
   Mix mix{};
   Dependencies given_edges{};
-  /// For each task. Empty if nothing is promised, or there are too many; all edges are then kept.
+  /// For each task. Empty if they could drop no edge, or there are too many; all are then kept.
   std::vector<Effects> effects{};
-  bool needs_whole_gpu = false;        ///< Some node might not fit in a partition.
-  std::vector<ptx::Effort> efforts{};  ///< For each task. Only a kernel's means anything.
-  std::vector<Engine> engines{};       ///< For each task.
+  std::shared_ptr<EffectFinder> finder{};  ///< It refers to the GraphKernels' program.
+  bool needs_whole_gpu = false;            ///< Some node might not fit in a partition.
+  std::vector<ptx::Effort> efforts{};      ///< For each task. Only a kernel's means anything.
+  std::vector<Engine> engines{};           ///< For each task, if it runs as given.
   /// The tasks that may be waiting for other work: all whose code is not known, and those that
   /// poll.
   std::vector<TaskId> waiters{};
-  /// Why no plan may be made or run, as a phrase: a kernel that polls runs beside other work. Only
-  /// the graph's own shape is known to let both run at once. Empty if there is none.
+  /// Why no plan may be made or run, as a phrase. Empty if there is none. Only the graph's own
+  /// shape is known to let a kernel that polls run beside other work, and an allocation can move
+  /// only if all its uses are known.
   std::string why_fixed{};
   bool overlaps_too_often = false;  ///< For its needed edges to be found, so all are kept.
 };
 
 /// The snapshot's nodes must be in running order.
 GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
-                  const KnownMemory& memory);
+                  const KnownMemory& promised);
 
 /// Throws InputError unless buffers are named, and hold all that the tasks are seen to write.
 void require_outputs_named(const GraphMix& graph);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
+#include <map>
 #include <queue>
 #include <utility>
 
@@ -9,6 +11,37 @@
 #include "harness/support/vectors.hpp"
 
 namespace fatkernel {
+
+std::vector<AddressRange> join_ranges(std::vector<AddressRange> ranges, bool also_neighbours) {
+  std::ranges::sort(ranges, {}, &AddressRange::begin);
+  std::vector<AddressRange> joined;
+  for (const AddressRange& range : ranges) {
+    if (joined.empty() || range.begin >= joined.back().end + (also_neighbours ? 1 : 0)) {
+      joined.push_back(range);
+    }
+    joined.back().end = std::max(joined.back().end, range.end);
+  }
+  return joined;
+}
+
+void mark_lifetime(std::vector<GraphNode>& nodes, std::size_t allocation, std::size_t free) {
+  // Back from the free as far as the allocation, and then forwards along the edges just walked.
+  std::map<std::size_t, std::vector<std::size_t>> followers = {{free, {}}};
+  for (std::vector pending = {free}; !pending.empty();) {
+    const std::size_t id = pending.back();
+    pending.pop_back();
+    for (const std::size_t earlier : nodes[id].task.after) {
+      if (!followers.contains(earlier) && earlier != allocation) pending.push_back(earlier);
+      followers[earlier].push_back(id);
+    }
+  }
+  for (std::vector pending = {allocation}; !pending.empty();) {
+    const std::size_t id = pending.back();
+    pending.pop_back();
+    nodes[id].may_use_allocations = true;
+    std::ranges::copy(std::exchange(followers[id], {}), std::back_inserter(pending));
+  }
+}
 
 std::vector<GraphNode> in_running_order(std::vector<GraphNode> nodes) {
   std::vector<std::vector<std::size_t>> followers(nodes.size());

@@ -18,14 +18,31 @@ struct GraphNode {
   bool is_empty = false;
   /// Why it must stay as it is and keep its place, as a phrase. Empty for a plain launch.
   std::string peculiarity{};
-  bool needs_whole_gpu = false;  ///< It might not fit in a partition.
-  std::size_t kernel = 0;        ///< An index into GraphSnapshot::kernels.
+  bool needs_whole_gpu = false;              ///< It might not fit in a partition.
+  std::size_t kernel = 0;                    ///< An index into GraphSnapshot::kernels.
+  std::optional<std::size_t> declaration{};  ///< An index into GraphSnapshot::declarations.
+  bool may_use_allocations = false;  ///< It runs while one of the graph's own allocations lives.
+  std::size_t position = 0;          ///< Among the nodes as they were read.
+};
+
+/// As Declaration.
+struct DeclaredAccesses {
+  std::vector<AddressRange> reads{}, writes{}, workspace{};
 };
 
 struct GraphSnapshot {
   std::vector<LoadedKernel> kernels{};  ///< One for each function, whatever its name.
   std::vector<GraphNode> nodes{};
+  std::vector<DeclaredAccesses> declarations{};
+  std::vector<AddressRange> allocations{};  ///< The graph's own. Those that overlap count as one.
 };
+
+/// Ascending. `also_neighbours` joins ranges that only touch, too.
+std::vector<AddressRange> join_ranges(std::vector<AddressRange> ranges, bool also_neighbours);
+
+/// Sets `may_use_allocations` on the nodes that follow the first of these two and precede the
+/// second.
+void mark_lifetime(std::vector<GraphNode>& nodes, std::size_t allocation, std::size_t free);
 
 /// Puts the nodes after those that they wait for, and otherwise in the given order. Empty nodes
 /// leave only their edges, and each `after` ascends. Throws InputError for a cycle.

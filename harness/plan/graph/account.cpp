@@ -1,7 +1,9 @@
 #include "harness/plan/graph/account.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -13,10 +15,13 @@ namespace {
 
 using Tally = std::map<std::string, std::size_t>;  // Tasks by what they are.
 
+/// The most frequent first.
 std::string format_tally(const Tally& tally) {
-  constexpr std::size_t most_names = 12;
+  constexpr std::size_t most_names = 5;
+  std::vector<std::pair<std::string, std::size_t>> sorted(tally.begin(), tally.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& one) { return one.second; });
   std::vector<std::string> parts;
-  for (const auto& [name, count] : tally) parts.push_back(fmt::format("{} {}", count, name));
+  for (const auto& [name, count] : sorted) parts.push_back(fmt::format("{} {}", count, name));
   if (parts.size() > most_names) {
     parts.resize(most_names - 1);
     parts.push_back(fmt::format("launches of {} more kernels", tally.size() - parts.size()));
@@ -35,9 +40,16 @@ std::string describe_edges(const GraphMix& graph) {
   if (graph.overlaps_too_often) {
     return "Kept every edge, since the ranges that its nodes use overlap millions of times.";
   }
-  if (graph.effects.empty()) {
-    return "Kept every edge. To drop those between kernels that share no data, name the `buffers` "
-           "or set `kernels_stay_in_allocations`.";
+  if (!graph.finder->memory.has_promises()) {
+    const auto is_free = [&](TaskId id) { return graph.effects[id].why_ordered.empty(); };
+    bool is_whole = true;
+    for (TaskId id = 0; id < graph.effects.size(); ++id) {
+      if (is_free(id) && std::ranges::any_of(graph.given_edges[id], is_free)) is_whole = false;
+    }
+    return fmt::format(
+        "Kept every edge{}. To drop those between kernels that share no data, name the `buffers` "
+        "or set `kernels_stay_in_allocations`.",
+        is_whole ? "" : " but those between memsets to zero");
   }
   const Dependencies needed = find_dependencies(graph.mix);
   std::size_t edges = 0;
@@ -55,6 +67,7 @@ std::string describe_edges(const GraphMix& graph) {
 }  // namespace
 
 std::vector<std::string> describe_limits(const GraphMix& graph, std::span<const std::string> kept) {
+  const bool has_order = longest_chain(graph.given_edges) > 1;
   std::map<std::string, Tally> unfused;
   std::map<std::string, Tally> ordered;
   for (TaskId id = 0; id < graph.mix.tasks.size(); ++id) {
@@ -62,21 +75,30 @@ std::vector<std::string> describe_limits(const GraphMix& graph, std::span<const 
     std::string why = kept.empty() ? "" : kept[id];
     if (why.empty() && task.launch() != nullptr) why = task.launch()->why_as_given;
     if (!why.empty()) ++unfused[why][task.what()];
-    if (!graph.effects.empty() && !graph.effects[id].why_ordered.empty()) {
+    if (has_order && !graph.effects.empty() && graph.finder->memory.has_promises() &&
+        !graph.effects[id].why_ordered.empty()) {
       ++ordered[graph.effects[id].why_ordered][task.what()];
     }
   }
-  std::vector<std::string> lines;
+  // Each node that a limit holds back costs about one launch gap.
+  std::multimap<std::size_t, std::string, std::greater<>> by_nodes;
   const auto add = [&](const char* verb, const std::map<std::string, Tally>& by_reason) {
     for (const auto& [why, tally] : by_reason) {
-      lines.push_back(fmt::format("{} {}: {}{}", verb, format_tally(tally), why,
-                                  why.ends_with('.') ? "" : "."));
+      std::size_t nodes = 0;
+      for (const auto& [name, count] : tally) nodes += count;
+      by_nodes.emplace(nodes, fmt::format("{} {}: {}{}", verb, format_tally(tally), why,
+                                          why.ends_with('.') ? "" : "."));
     }
   };
   add("Left unfused", unfused);
-  if (longest_chain(graph.given_edges) > 1) {
-    lines.push_back(describe_edges(graph));
-    add("Kept all the edges of", ordered);
+  add("Kept all the edges of", ordered);
+  constexpr std::size_t most_limits = 6;
+  std::vector<std::string> lines;
+  if (has_order) lines.push_back(describe_edges(graph));
+  for (const auto& [nodes, line] : by_nodes | std::views::take(most_limits)) lines.push_back(line);
+  if (by_nodes.size() > most_limits) {
+    lines.push_back(
+        fmt::format("{} more limits hold back fewer nodes.", by_nodes.size() - most_limits));
   }
   return lines;
 }

@@ -61,10 +61,7 @@ Estimate estimate_other(const Task& task, const TaskFacts& facts, Engine engine)
   const double bytes = task.demand.value_or(Demand()).bytes;
   const double work_us =
       engine == Engine::link ? 2 + (bytes / 2 / link_bytes_per_us) : facts.memory_us;
-  return {.alone_us = block_overhead_us + work_us,
-          .work_us = work_us,
-          .is_known = bytes > 0,
-          .engine = engine};
+  return {.alone_us = block_overhead_us + work_us, .work_us = work_us, .is_known = bytes > 0};
 }
 
 /// A fused step becomes several launches if its table outgrows the parameters of one.
@@ -117,14 +114,29 @@ std::vector<std::vector<StepId>> successors_in(const Plan& plan) {
   return successors;
 }
 
+/// For each step, whether it is a node of the given graph.
+std::vector<bool> find_as_given(const Plan& plan) {
+  std::vector<bool> as_given;
+  std::map<std::size_t, StepId> last_on_lane;
+  for (const Step& step : plan.steps) {
+    if (step.start != Start::after_end) as_given[last_on_lane.at(step.lane)] = false;
+    last_on_lane[step.lane] = as_given.size();
+    as_given.push_back(!step.fused() && step.start == Start::after_end);
+  }
+  return as_given;
+}
+
 double gap_us(const TaskAnalysis& analysis, const Step& from, const Step& to, Engine first,
-              Engine second) {
+              Engine second, bool both_as_given) {
   double us = edge_us + (first != second ? engine_change_us : 0);
   if (from.lane != to.lane) {
     return us + cross_branch_us +
            (first != Engine::sms || second != Engine::sms ? front_end_sync_us : 0);
   }
-  if (to.start == Start::after_end) return us;
+  const std::vector<TaskEdge>& early = analysis.problem.mix.tasks[to.tasks.front()].early_edges;
+  const bool stays_early =
+      both_as_given && std::ranges::count(early, from.tasks.front(), &TaskEdge::from) > 0;
+  if (to.start == Start::after_end && !stays_early) return us;
   for (const TaskId task : from.tasks) us += signal_us * static_cast<double>(analysis[task].blocks);
   return us - early_saving_us;
 }
@@ -140,6 +152,7 @@ std::vector<Estimate> estimate_tasks(const GraphMix& graph, const TaskAnalysis& 
                                               analysis.kinds()[facts.kind].alone,
                                               analysis.problem.device)
                             : estimate_other(graph.mix.tasks[id], facts, graph.engines[id]));
+    estimates.back().engine = graph.engines[id];
   }
   return estimates;
 }
@@ -179,6 +192,10 @@ double graph_us(const TaskAnalysis& analysis, const Plan& plan,
                 const std::vector<Estimate>& estimates) {
   const std::vector<Step>& steps = plan.steps;
   const std::vector<std::vector<StepId>> successors = successors_in(plan);
+  const std::vector<bool> as_given = find_as_given(plan);
+  const auto engine_of = [&](StepId id) {
+    return as_given[id] ? estimates[steps[id].tasks.front()].engine : Engine::sms;
+  };
   std::vector<std::size_t> waits(steps.size());
   for (const std::vector<StepId>& later : successors) {
     for (const StepId id : later) ++waits[id];
@@ -199,14 +216,14 @@ double graph_us(const TaskAnalysis& analysis, const Plan& plan,
     const Estimate step = estimate_step(analysis, steps[id], estimates);
     const double issued_us = std::max(arrival_us, next_issue_us);
     next_issue_us = issued_us + node_issue_us;
-    const double start_us = std::max(issued_us, busy_until_us[step.engine]);
-    busy_until_us[step.engine] = start_us + std::min(crowding * step.work_us, step.alone_us);
+    const double start_us = std::max(issued_us, busy_until_us[engine_of(id)]);
+    busy_until_us[engine_of(id)] = start_us + std::min(crowding * step.work_us, step.alone_us);
     const double end_us = start_us + step.alone_us;
     last_end_us = std::max(last_end_us, end_us);
     for (const StepId later : successors[id]) {
       const double us = every_edge_us + (successors[id].size() > 1 ? fork_us : 0) +
-                        gap_us(analysis, steps[id], steps[later], step.engine,
-                               estimates[steps[later].tasks.front()].engine);
+                        gap_us(analysis, steps[id], steps[later], engine_of(id), engine_of(later),
+                               as_given[id] && as_given[later]);
       ready_us[later] = std::max(ready_us[later], end_us + us);
       if (--waits[later] == 0) ready.emplace(ready_us[later], later);
     }

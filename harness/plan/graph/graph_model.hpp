@@ -18,7 +18,7 @@ struct Estimate {
   double block_us = 0;  ///< Of a block that has an SM to itself.
   double sm_us = 0;     ///< For which one block keeps its SM's pipelines busy.
   bool is_known = false;
-  Engine engine = Engine::sms;
+  Engine engine = Engine::sms;  ///< Of a task, if it runs as given.
 };
 
 std::vector<Estimate> estimate_tasks(const GraphMix& graph, const TaskAnalysis& analysis);

@@ -1,9 +1,11 @@
 #include "harness/plan/graph/graph_plans.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "harness/model/errors.hpp"
@@ -20,6 +22,27 @@ namespace fatkernel {
 namespace {
 
 bool has_queue(const Step& step) { return step.form != Form::grid; }
+
+int priority_of(const Task& task) { return task.launch() != nullptr ? task.launch()->priority : 0; }
+
+/// For each task, the number of its priority.
+std::vector<std::size_t> sort_by_priority(const Mix& mix) {
+  std::map<int, std::size_t> numbers;
+  return to_vector(mix.tasks, [&](const Task& task) {
+    return numbers.try_emplace(priority_of(task), numbers.size()).first->second;
+  });
+}
+
+/// Whether a task would share a launch or a branch with one of another priority.
+bool mixes_priorities(const Plan& plan, const Mix& mix) {
+  std::map<std::size_t, int> of_lane;
+  return std::ranges::any_of(plan.steps, [&](const Step& step) {
+    return std::ranges::any_of(step.tasks, [&](TaskId task) {
+      const int own = priority_of(mix.tasks[task]);
+      return of_lane.try_emplace(step.lane, own).first->second != own;
+    });
+  });
+}
 
 /// Priorities count only under a flag of cudaGraphInstantiate, and prefetching needs named inputs.
 void make_portable(Plan& plan, const Mix& mix) {
@@ -59,7 +82,10 @@ bool takes_at_most(const Estimate& estimate, double us) {
 class UntunedProposer {
  public:
   UntunedProposer(const GraphMix& graph, const Problem& problem)
-      : graph_(graph), analysis_(problem), estimates_(estimate_tasks(graph, analysis_)) {}
+      : graph_(graph),
+        analysis_(problem),
+        estimates_(estimate_tasks(graph, analysis_)),
+        priorities_(sort_by_priority(problem.mix)) {}
 
   std::vector<Plan> propose() {
     std::vector<Step> as_given = plan_as_given(graph_).steps;
@@ -75,9 +101,12 @@ class UntunedProposer {
           return takes_at_most(estimates_[task], longest_us);
         };
         Grouping grouping = group_tasks(analysis_, {kept_occupancy, true, Form::grid, is_short});
+        std::map<std::tuple<std::size_t, std::size_t, std::size_t>, std::size_t> groups;
         for (TaskId task = 0; task < grouping.size(); ++task) {
-          if (grouping[task] != ungrouped)
-            grouping[task] = (grouping[task] * sorts.size()) + sorts[task];
+          if (grouping[task] == ungrouped) continue;
+          grouping[task] =
+              groups.try_emplace({grouping[task], sorts[task], priorities_[task]}, groups.size())
+                  .first->second;
         }
         for (const std::size_t lanes : {std::size_t{1}, most_branches, no_limit}) {
           // Only with a branch each may many waiters stay side by side.
@@ -98,8 +127,21 @@ class UntunedProposer {
     });
     std::vector<Step> steps = make_steps(analysis_, grouping, earliest_levels(dependencies),
                                          std::move(order), Form::grid);
-    deal_to_lanes(steps, step_dependencies(steps, dependencies), lanes);
+    const Dependencies step_order = step_dependencies(steps, dependencies);
+    deal_to_lanes(steps, step_order, lanes);
+    if (std::ranges::any_of(priorities_, std::identity())) separate_priorities(steps, step_order);
     offer(name, std::move(steps));
+  }
+
+  /// No kernel is put behind one of another priority that it does not need.
+  void separate_priorities(std::vector<Step>& steps, const Dependencies& order) const {
+    std::map<std::pair<std::size_t, std::size_t>, std::size_t> lanes;
+    for (Step& step : steps) {
+      step.lane = lanes.try_emplace({step.lane, priorities_[step.tasks.front()]}, lanes.size())
+                      .first->second;
+      step.after.clear();
+    }
+    link_lanes(steps, order);
   }
 
   void offer(const char* name, std::vector<Step> steps) {
@@ -139,11 +181,12 @@ class UntunedProposer {
   const GraphMix& graph_;
   TaskAnalysis analysis_;
   std::vector<Estimate> estimates_;
+  std::vector<std::size_t> priorities_;
   std::vector<Plan> plans_;
 };
 
 /// Raise it when the same graph may get other edges, operands or fusable kernels.
-constexpr int current_analysis = 3;
+constexpr int current_analysis = 4;
 
 }  // namespace
 
@@ -159,7 +202,7 @@ std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem)
   for (Plan& plan : plan_auto(problem)) {
     // Where several launches are offered on streams, they are offered as a graph too.
     if (!plan.partition_sms.empty() || (!plan.as_graph && plan.steps.size() > 1)) continue;
-    if (std::ranges::any_of(plan.steps, has_queue)) continue;
+    if (std::ranges::any_of(plan.steps, has_queue) || mixes_priorities(plan, problem.mix)) continue;
     make_portable(plan, problem.mix);
     const auto same = [&](const Plan& known) { return known.runs_like(plan); };
     if (std::ranges::none_of(plans, same) &&
@@ -201,6 +244,13 @@ std::optional<Plan> plan_by_model(const GraphMix& graph, const Problem& problem)
     if (gains) best = std::move(plan);
   }
   return best;
+}
+
+double modelled_saving_us(const GraphMix& graph, const Problem& problem, const Plan& plan) {
+  const TaskAnalysis analysis(problem);
+  const std::vector<Estimate> estimates =
+      scenarios_for(estimate_tasks(graph, analysis), analysis).front();
+  return graph_us(analysis, plan_as_given(graph), estimates) - graph_us(analysis, plan, estimates);
 }
 
 std::vector<std::string> reasons_to_keep(const GraphMix& graph, const Problem& problem) {

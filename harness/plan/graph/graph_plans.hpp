@@ -27,6 +27,8 @@ std::vector<Plan> propose_untuned(const GraphMix& graph, const Problem& problem)
 
 /// The best of those by the model, if it is clearly ahead of the graph as given in every scenario.
 std::optional<Plan> plan_by_model(const GraphMix& graph, const Problem& problem);
+/// Over the graph as given, if all tasks are as estimated and those that are not known are short.
+double modelled_saving_us(const GraphMix& graph, const Problem& problem, const Plan& plan);
 
 /// For each task, why none of those plans would rewrite it though it can be. Empty if one might.
 std::vector<std::string> reasons_to_keep(const GraphMix& graph, const Problem& problem);

@@ -141,7 +141,7 @@ class TablePrinter {
   }
   std::string print(const Executable::Launch& l) {
     return braced(l.kernel, l.grid, l.block, l.shared_bytes, l.parameters, l.cooperative,
-                  l.high_priority, l.carve_out_pct);
+                  l.high_priority, l.carve_out_pct, l.priority);
   }
   std::string print(const Executable::Node& n) {
     return braced(n.work, n.row, n.stream, n.edges, n.blocking);

@@ -1,0 +1,273 @@
+#include "harness/api/graph_updater.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include <fatkernel/detail/outside_capture.hpp>
+
+#include "harness/api/graph_reader.hpp"
+#include "harness/import/cuda_graph/transfers.hpp"
+#include "harness/runtime/driver.hpp"
+#include "harness/support/vectors.hpp"
+
+namespace fatkernel {
+namespace detail {
+namespace {
+
+/// Of the launches, the one whose parameters hold this byte.
+std::size_t launch_at(const Executable& executable, std::size_t offset) {
+  return std::ranges::upper_bound(executable.launches, offset, {},
+                                  &Executable::Launch::parameters) -
+         executable.launches.begin() - 1;
+}
+
+std::vector<std::size_t> nodes_of_launches(const Executable& executable) {
+  std::vector<std::size_t> nodes;
+  for (std::size_t id = 0; id < executable.nodes.size(); ++id) {
+    if (executable.nodes[id].work == Executable::Work::launch) nodes.push_back(id);
+  }
+  return nodes;
+}
+
+/// Where each allocation lies in the blocks.
+auto layout_of(const GraphAllocations& allocations) {
+  AddressMap numbered{allocations.blocks};
+  for (std::size_t i = 0; i < allocations.blocks.size(); ++i) numbered.to.push_back(i << 48);
+  return to_vector(allocations.lifetimes, [&](const GraphAllocations::Lifetime& one) {
+    return std::pair(one.free, numbered(one.range));
+  });
+}
+
+}  // namespace
+
+GraphUpdater::GraphUpdater(std::unique_ptr<ImportedGraph> imported,
+                           std::unique_ptr<LoadedExecutable> loaded, GraphNodes nodes)
+    : imported_(std::move(imported)),
+      loaded_(std::move(loaded)),
+      nodes_(std::move(nodes)),
+      slots_(imported_->snapshot.nodes.size()),
+      task_of_(nodes_.size()),
+      is_patched_(nodes_.size()) {
+  const Executable& executable = loaded_->executable();
+  for (std::size_t id = 0; id < executable.nodes.size(); ++id) {
+    if (executable.nodes[id].work == Executable::Work::external)
+      slots_[executable.nodes[id].row].node = id;
+  }
+  const std::vector<std::size_t> launches = nodes_of_launches(executable);
+  for (const auto& [task, place] : executable.arguments) {
+    slots_[task].arguments = place;
+    slots_[task].node = launches[launch_at(executable, place.offset)];
+  }
+  for (TaskId task = 0; task < slots_.size(); ++task) {
+    Slot& slot = slots_[task];
+    const FlatGraph::Node& node = imported_->flat.nodes[imported_->snapshot.nodes[task].position];
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) slot.layout = layout_of_parameters(node.handle);
+    slot.first.read(node.handle, node.type, slot.layout, imported_->moves, nullptr);
+    task_of_[slot.node] = task;
+  }
+}
+
+std::string GraphUpdater::update(cudaGraphExec_t instance, cudaGraph_t recaptured) {
+  const std::scoped_lock lock(mutex_);
+  const FlatGraph graph(recaptured);
+  const GraphAllocations allocations(graph);
+  if (std::string why = compare_shapes(graph, allocations); !why.empty()) return why;
+  const AddressMap moves{allocations.blocks, imported_->moves.to};
+
+  std::vector<Change> changes;
+  NodeValues values;
+  for (TaskId task = 0; task < slots_.size(); ++task) {
+    const Slot& slot = slots_[task];
+    const FlatGraph::Node& node = graph.nodes[imported_->snapshot.nodes[task].position];
+    std::string why;
+    if (!values.read(node.handle, node.type, slot.layout, moves, &slot.first)) {
+      why = "has another kernel or other attributes, or is a copy or memset of another kind";
+    } else if (values.variable != slot.first.variable) {
+      why = examine(node, moves, values, changes.emplace_back(task));
+    }
+    if (!why.empty()) return fmt::format("{} {}", imported_->graph.mix.tasks[task].name, why);
+  }
+  if (std::string why = check_dropped_edges(changes); !why.empty()) return why;
+
+  const auto write = [&](const Slot& slot, const std::vector<std::byte>& arguments) {
+    if (slot.arguments)
+      std::ranges::copy(arguments,
+                        reinterpret_cast<std::byte*>(loaded_->bytes_at(*slot.arguments)));
+  };
+  for (TaskId task = 0; task < slots_.size(); ++task) {
+    const KernelLaunch* first = imported_->graph.mix.tasks[task].launch();
+    if (slots_[task].has_differed && first != nullptr) write(slots_[task], first->arguments);
+  }
+  for (const Change& change : changes) {
+    Slot& slot = slots_[change.task];
+    write(slot, change.arguments);
+    is_patched_[slot.node] = slot.has_differed = true;
+  }
+  if (std::ranges::any_of(changes, [](const Change& one) { return one.effects.has_value(); })) {
+    stop_prefetching();
+  }
+  return patch(instance, graph, moves);
+}
+
+std::string GraphUpdater::compare_shapes(const FlatGraph& graph,
+                                         const GraphAllocations& allocations) const {
+  const FlatGraph& first = imported_->flat;
+  if (!std::ranges::equal(graph.nodes, first.nodes, {}, &FlatGraph::Node::type,
+                          &FlatGraph::Node::type)) {
+    return "it has other nodes than the graph that was optimized";
+  }
+  if (graph.edges != first.edges) return "it has other edges than the graph that was optimized";
+  if (!allocations.obstacle.empty() ||
+      layout_of(allocations) != layout_of(imported_->allocations)) {
+    return "its allocations have other sizes or places than those of the graph that was optimized";
+  }
+  return "";
+}
+
+std::string GraphUpdater::examine(const FlatGraph::Node& node, const AddressMap& moves,
+                                  const NodeValues& values, Change& change) {
+  const GraphMix& graph = imported_->graph;
+  const Slot& slot = slots_[change.task];
+  const GraphNode& first = imported_->snapshot.nodes[change.task];
+  const KernelLaunch* const first_launch = graph.mix.tasks[change.task].rewritable();
+  std::optional<GraphNode> transfer;
+  std::optional<KernelLaunch> launch;
+  if (first.task.is<Memcpy>() || first.task.is<Memset>()) {
+    transfer = {.task = {"", read_transfer(node, moves)},
+                .may_use_allocations = first.may_use_allocations};
+    if (first_launch != nullptr) launch = as_kernel(transfer->task.work, graph.finder->memory);
+  } else if (first_launch != nullptr) {
+    launch = *first_launch;
+    values.apply_to(*launch);
+  }
+  if (slot.arguments) {
+    if (!launch || !launch->has_shape_of(*first_launch)) {
+      return "was rewritten for another grid, block, size or kind of memory";
+    }
+    change.arguments = launch->arguments;
+  }
+
+  const GraphNode& now = transfer ? *transfer : first;
+  const KernelLaunch* const now_launch = launch ? &*launch : nullptr;
+  if (first.may_use_allocations) {
+    std::string why = graph.finder->obstacle_to_moving(now, now_launch);
+    if (!why.empty()) return "could miss an allocation that was moved, as it " + why;
+  }
+  if (graph.effects.empty() || !graph.effects[change.task].why_ordered.empty()) {
+    // Its edges are all kept, but what it prefetches may be gone.
+    if (!graph.effects.empty()) change.effects = graph.effects[change.task];
+    return "";
+  }
+  Effects effects = first.declaration ? Effects{.why_ordered = "its declaration may no longer hold"}
+                                      : graph.finder->find(now, now_launch);
+  const auto is_within_first = [&](const Effects::Use& use) {
+    return std::ranges::any_of(graph.effects[change.task].uses, [&](const Effects::Use& old) {
+      return old.range == use.range && (old.writes || !use.writes);
+    });
+  };
+  if (!effects.why_ordered.empty() || effects.is_visible != graph.effects[change.task].is_visible ||
+      effects.uses.size() != graph.effects[change.task].uses.size() ||
+      !std::ranges::all_of(effects.uses, is_within_first)) {
+    change.effects = std::move(effects);
+  }
+  return "";
+}
+
+std::string GraphUpdater::check_dropped_edges(const std::vector<Change>& changes) {
+  const GraphMix& graph = imported_->graph;
+  std::vector<const Effects*> effects;
+  for (const Change& change : changes) {
+    if (!change.effects) continue;
+    if (effects.empty())
+      effects = to_vector(graph.effects, [](const Effects& one) { return &one; });
+    effects[change.task] = &*change.effects;
+  }
+  if (effects.empty()) return "";
+  if (!dropped_) dropped_.emplace(graph.given_edges, imported_->dependencies);
+  for (const Change& change : changes) {
+    const std::optional<TaskId> other =
+        change.effects ? dropped_->find_conflict(change.task, effects) : std::nullopt;
+    if (!other) continue;
+    const std::string& why = effects[change.task]->why_ordered;
+    return fmt::format("{} now needs its order with {}, which was dropped{}",
+                       graph.mix.tasks[change.task].name, graph.mix.tasks[*other].name,
+                       why.empty() ? "" : ": " + why);
+  }
+  return "";
+}
+
+/// The buffers that the plan prefetches may have been freed once tasks use others.
+void GraphUpdater::stop_prefetching() {
+  const Executable& executable = loaded_->executable();
+  std::vector<std::size_t> launches;
+  for (const Executable::Relocation& relocation : executable.relocations) {
+    if (relocation.target != Executable::Target::prefetch) continue;
+    if (launches.empty()) launches = nodes_of_launches(executable);
+    std::memset(loaded_->bytes_at(relocation.at), 0, sizeof(Prefetch));
+    is_patched_[launches[launch_at(executable, relocation.at.offset)]] = true;
+  }
+}
+
+std::string GraphUpdater::patch(cudaGraphExec_t instance, const FlatGraph& graph,
+                                const AddressMap& moves) {
+  std::vector<std::size_t> order;
+  for (std::size_t id = 0; id < nodes_.size(); ++id) {
+    if (is_patched_[id]) order.push_back(id);
+  }
+  const auto node_of = [&](std::size_t id) {
+    return graph.nodes[imported_->snapshot.nodes[task_of_[id]].position];
+  };
+  // CUDA may refuse a copy or a memset, so those go first.
+  std::ranges::partition(order, [&](std::size_t id) {
+    return !slots_[task_of_[id]].arguments && node_of(id).type != CU_GRAPH_NODE_TYPE_KERNEL;
+  });
+  for (const std::size_t id : order) {
+    const Slot& slot = slots_[task_of_[id]];
+    try {
+      if (slot.arguments) {
+        loaded_->patch(id, instance, nodes_[id]);
+      } else {
+        patch_like(node_of(id).handle, slot.layout, moves, instance, nodes_[id]);
+      }
+    } catch (const CudaError& error) {
+      if (id != order.front()) throw;
+      cudaGetLastError();
+      return fmt::format(
+          "CUDA refused it, as it does if the instance was not instantiated from graph(): {}",
+          error.what());
+    }
+  }
+  return "";
+}
+
+}  // namespace detail
+
+bool OptimizedGraph::update(cudaGraphExec_t instance, cudaGraph_t recaptured,
+                            std::string& why_not) const {
+  if (instance == nullptr || recaptured == nullptr) {
+    throw InputError("update needs an instance and a graph, and one is null");
+  }
+  const detail::OutsideCapture guard;
+  if (updater_) {
+    why_not = updater_->update(instance, recaptured);
+    return why_not.empty();
+  }
+  CUgraphExecUpdateResultInfo info{};
+  const CUresult result = FATKERNEL_DRIVER_TRY(cuGraphExecUpdate, instance, recaptured, &info);
+  why_not = result == CUDA_SUCCESS ? ""
+                                   : fmt::format(
+                                         "the graph was left unchanged, and cudaGraphExecUpdate "
+                                         "refuses this one with result {}",
+                                         static_cast<int>(info.result));
+  return why_not.empty();
+}
+
+bool OptimizedGraph::update(cudaGraphExec_t instance, cudaGraph_t recaptured) const {
+  std::string why_not;
+  return update(instance, recaptured, why_not);
+}
+
+}  // namespace fatkernel

@@ -1,0 +1,61 @@
+// OptimizedGraph::update, for a graph that was changed.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/api/graph_builder.hpp"
+#include "harness/import/cuda_graph/dropped_edges.hpp"
+#include "harness/runtime/node_copies.hpp"
+
+namespace fatkernel::detail {
+
+/// It compares each node with that of the graph that was optimized. It cannot tell which arguments
+/// an instance has, so a node that has differed once is patched in every later call.
+class GraphUpdater {
+ public:
+  /// The given graph must still be there, but need not outlive the call.
+  GraphUpdater(std::unique_ptr<ImportedGraph> imported, std::unique_ptr<LoadedExecutable> loaded,
+               GraphNodes nodes);
+
+  /// Returns why it changed nothing, or else nothing.
+  std::string update(cudaGraphExec_t instance, cudaGraph_t recaptured);
+
+ private:
+  struct Slot {
+    NodeValues first{};
+    ParameterLayout layout{};
+    std::size_t node = 0;                          // Of the Executable.
+    std::optional<Executable::Place> arguments{};  // Unless it runs as given.
+    bool has_differed = false;
+  };
+  struct Change {
+    TaskId task;
+    std::vector<std::byte> arguments{};  // Of a rewritten task.
+    std::optional<Effects> effects{};    // If they differ.
+  };
+
+  [[nodiscard]] std::string compare_shapes(const FlatGraph& graph,
+                                           const GraphAllocations& allocations) const;
+  /// Returns why the node cannot take `values`, or else nothing.
+  std::string examine(const FlatGraph::Node& node, const AddressMap& moves,
+                      const NodeValues& values, Change& change);
+  std::string check_dropped_edges(const std::vector<Change>& changes);
+  void stop_prefetching();
+  std::string patch(cudaGraphExec_t instance, const FlatGraph& graph, const AddressMap& moves);
+
+  std::mutex mutex_;
+  std::unique_ptr<ImportedGraph> imported_;
+  std::unique_ptr<LoadedExecutable> loaded_;
+  GraphNodes nodes_;
+  std::vector<Slot> slots_;              // One for each task.
+  std::vector<TaskId> task_of_;          // For each node of the Executable, one of its tasks.
+  std::vector<bool> is_patched_;         // Likewise.
+  std::optional<DroppedEdges> dropped_;  // Made when it is first needed.
+};
+
+}  // namespace fatkernel::detail
