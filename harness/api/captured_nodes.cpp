@@ -23,11 +23,11 @@ struct CaptureState {
           "captured_nodes needs a stream that is being captured, and whose capture is valid");
     }
     ends.assign(first, first + count);
-    check(cudaGraphGetNodes(graph, nullptr, &nodes), "counting a graph's nodes");
+    nodes = nodes_of(graph);
   }
 
   GraphNodes ends;
-  std::size_t nodes = 0;
+  GraphNodes nodes;
 };
 
 GraphNodes awaited_by(cudaGraphNode_t node) {
@@ -44,24 +44,22 @@ GraphNodes awaited_by(cudaGraphNode_t node) {
 
 }  // namespace
 
-// Listing all the graph's nodes in each call would take quadratic time, so it walks back.
 GraphNodes captured_nodes(cudaStream_t stream, const std::function<void()>& queue) {
   const CaptureState before(stream);
   queue();
   const CaptureState after(stream);
-  std::set<cudaGraphNode_t> seen(before.ends.begin(), before.ends.end());
+  // CUDA lists old nodes first, though it does not promise to.
+  const auto [old, rest] = std::ranges::mismatch(before.nodes, after.nodes);
+  std::set<cudaGraphNode_t> fresh(rest, after.nodes.end());
+  std::for_each(old, before.nodes.end(), [&](cudaGraphNode_t node) { fresh.erase(node); });
+  // Other threads may have added nodes to the same capture, on other streams.
   GraphNodes added;
   for (GraphNodes pending = after.ends; !pending.empty();) {
     cudaGraphNode_t node = pending.back();
     pending.pop_back();
-    if (!seen.insert(node).second) continue;
+    if (fresh.erase(node) == 0) continue;
     added.push_back(node);
     std::ranges::copy(awaited_by(node), std::back_inserter(pending));
-    if (added.size() > after.nodes - before.nodes) {
-      throw InputError(
-          "the stream waited for earlier work of another inside captured_nodes; make it wait "
-          "before the call");
-    }
   }
   return {added.rbegin(), added.rend()};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include <fmt/core.h>
@@ -30,6 +31,25 @@ std::vector<std::size_t> nodes_of_launches(const Executable& executable) {
     if (executable.nodes[id].work == Executable::Work::launch) nodes.push_back(id);
   }
   return nodes;
+}
+
+/// CUDA may refuse to give a memset another size, and either one memory of another kind.
+bool is_patchable(const Task& first, const Task& now, const KnownMemory& memory) {
+  const auto is_alike = [&](const std::optional<AddressRange>& one,
+                            const std::optional<AddressRange>& other) {
+    const auto kind_of = [&](const std::optional<AddressRange>& range) {
+      const std::optional<KnownMemory::Area> area =
+          memory.area_at(range.value_or(AddressRange()).begin);
+      return area ? std::pair(area->on_host, area->is_local) : std::pair(true, false);
+    };
+    return kind_of(one) == kind_of(other);
+  };
+  if (const auto* memset = std::get_if<Memset>(&first.work)) {
+    const AddressRange to = std::get<Memset>(now.work).to;
+    return to.bytes() == memset->to.bytes() && is_alike(memset->to, to);
+  }
+  const auto& [one, other] = std::tie(std::get<Memcpy>(first.work), std::get<Memcpy>(now.work));
+  return is_alike(one.from, other.from) && is_alike(one.to, other.to);
 }
 
 /// Where each allocation lies in the blocks.
@@ -138,6 +158,9 @@ std::string GraphUpdater::examine(const FlatGraph::Node& node, const AddressMap&
   if (first.task.is<Memcpy>() || first.task.is<Memset>()) {
     transfer = {.task = {"", read_transfer(node, moves)},
                 .may_use_allocations = first.may_use_allocations};
+    if (!slot.arguments && !is_patchable(first.task, transfer->task, graph.finder->memory)) {
+      return "has memory of another kind, or is a memset of another size";
+    }
     if (first_launch != nullptr) launch = as_kernel(transfer->task.work, graph.finder->memory);
   } else if (first_launch != nullptr) {
     launch = *first_launch;

@@ -89,8 +89,8 @@ std::string GraphRequest::why_not_copyable() const {
 
 std::string GraphRequest::why_not_editable() const {
   if (allocations.has_any) {
-    return "CUDA lets no node be removed from a graph with an allocation or a free; optimize makes "
-           "a new graph";
+    return fmt::format("CUDA lets no node be removed from a graph with an allocation or a free{}",
+                       fixed_node == nullptr ? "; optimize makes a new graph" : "");
   }
   return is_fixed_node_nested ? fmt::format("a child graph of it has {}", fixed_node) : "";
 }

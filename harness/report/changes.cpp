@@ -21,6 +21,7 @@ Key key_of(const std::string& table, const Row& row) {
 // docs/regressions.md states these.
 constexpr double host_bound_share = 0.9;
 constexpr double host_noise_share = 0.05;
+constexpr double most_host_excess = 1.2;
 
 std::vector<Change> pair_rows(const Tables& before, const Tables& after) {
   std::vector<Change> changes;
@@ -68,7 +69,8 @@ double host_allowance(const Change& change, double usual_ratio) {
   const std::optional<double> own_ratio = host_ratio(change);
   const Summary old_us = time_of(change.before.value_or(Row{}), false);
   const bool follows_host = change.by_wall_time || old_us.noise >= host_noise_share * old_us.median;
-  return own_ratio && follows_host ? std::max({1.0, usual_ratio, *own_ratio}) : 1;
+  if (!own_ratio || !follows_host) return 1;
+  return std::max(1.0, std::clamp(*own_ratio, usual_ratio, most_host_excess * usual_ratio));
 }
 
 /// The local search has a time limit and takes the first gain that it meets, so another run may end
@@ -175,9 +177,11 @@ std::vector<Change> find_changes(const Tables& before, const Tables& after,
   }
   std::vector<double> host_ratios;
   for (const Change& change : changes) {
-    if (const std::optional<double> ratio = host_ratio(change)) host_ratios.push_back(*ratio);
+    // A host that blocks also waits for the kernels, so only gated rows show its own pace.
+    const std::optional<double> ratio = host_ratio(change);
+    if (ratio && change.row().times.value_or(Times{}).gated) host_ratios.push_back(*ratio);
   }
-  const double usual_host_ratio = host_ratios.empty() ? 1 : quantile(host_ratios, 0.5);
+  const double usual_host_ratio = host_ratios.empty() ? 0 : quantile(host_ratios, 0.5);
   for (Change& change : changes) classify(change, rules, usual_host_ratio);
   std::erase_if(changes, [&](const Change& change) {
     return !is_picked(change) && change.kind != ChangeKind::wrong;

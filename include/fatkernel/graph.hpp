@@ -55,8 +55,8 @@ struct MemoryRange {
 };
 
 /// A promise about nodes whose code cannot be read, such as those of one cuBLAS call: they touch
-/// only this memory and what the graph allocates for them, and neither signal to other work nor
-/// wait for it. They keep their order among themselves.
+/// only this memory and those of the graph's allocations that their arguments point into, and
+/// neither signal to other work nor wait for it. They keep their order among themselves.
 struct Declaration {
   std::vector<cudaGraphNode_t> nodes{};  ///< Of the graph, as from `captured_nodes`.
   std::vector<MemoryRange> reads{};      ///< What they only read.
@@ -65,8 +65,8 @@ struct Declaration {
   std::vector<MemoryRange> workspace{};
 };
 
-/// Calls `queue`, and returns the nodes that it added to the capture of `stream`. Throws InputError
-/// if the stream is not being captured, or if `queue` makes it wait for earlier work of another.
+/// Calls `queue`, and returns the nodes that it added to the capture of `stream` and that the
+/// stream now waits for. Throws InputError if the stream is not being captured.
 [[nodiscard]] std::vector<cudaGraphNode_t> captured_nodes(cudaStream_t stream,
                                                           const std::function<void()>& queue);
 
@@ -138,7 +138,8 @@ class OptimizedGraph {
   /// The handle itself is valid only while this object or a copy lives. Do not destroy it.
   ///
   /// If the given graph has a node that cannot be carried over, this is that very graph, and still
-  /// yours to destroy.
+  /// yours to destroy. If it allocates, the result cannot be cloned either, and does not hold its
+  /// user objects.
   [[nodiscard]] cudaGraph_t graph() const { return graph_.get(); }
   /// What was done, and what could not be.
   [[nodiscard]] const Account& account() const { return account_; }
@@ -146,7 +147,8 @@ class OptimizedGraph {
   /// Gives `instance`, made from graph(), the arguments of `recaptured`, which has the shape of the
   /// graph that was optimized. If the plan does not hold for them, it changes nothing and is false;
   /// optimize `recaptured` then. It does not wait for the GPU, launches that are already queued
-  /// keep their arguments, and graph() stays as it is.
+  /// keep their arguments, and graph() stays as it is. The instance does not take the user objects
+  /// of `recaptured`.
   [[nodiscard]] bool update(cudaGraphExec_t instance, cudaGraph_t recaptured) const;
   /// The same, and if it is false, `why_not` gets the reason.
   [[nodiscard]] bool update(cudaGraphExec_t instance, cudaGraph_t recaptured,

@@ -46,7 +46,7 @@ TEST_F(AllocationsGpu, TheResultAllocatesForItselfAndOutlivesTheGivenGraph) {
     Graph graph = graph_that_allocates([&](cudaStream_t stream, Word* temporary) {
       add_elements_memset(stream, temporary + 3, 7, sizeof(Word), 5);
       check(cudaMemset2DAsync(temporary + 512, 256, 0x17, 96, 4, stream), "adding a 2-D memset");
-      add_copy(stream, memory.pinned(), temporary + 16, 40);
+      add_copy(stream, temporary + 16, memory.pinned(), 40);
       declarations.push_back(
           {.nodes = captured_nodes(stream, [&] { without_ptx(stream, temporary, 1); }),
            .writes = {{temporary, array_bytes}}});

@@ -59,7 +59,12 @@ class Generator {
                             &G::add_early_start, &G::add_declared}) {
       if (variety == Variety::every_kind || below(3) == 0) steps.insert(steps.end(), 2, step);
     }
-    if (extra == Extra::allocations) steps.insert(steps.end(), 3, &G::add_allocation);
+    if (extra == Extra::allocations) {
+      // Either would keep such a graph as it is.
+      std::erase_if(steps,
+                    [](auto step) { return step == &G::add_host_work || step == &G::add_upload; });
+      steps.insert(steps.end(), 3, &G::add_allocation);
+    }
     if (extra == Extra::loop) steps.push_back(&G::add_while);
     std::ranges::shuffle(steps, random_);
     for (const auto step : steps) {

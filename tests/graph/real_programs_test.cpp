@@ -161,6 +161,14 @@ TEST_F(RealGraph, AnAllocationMovesOnlyIfAllItsUsesAreKnown) {
   EXPECT_THAT(verdict("publish", scratch), HasSubstr("stores its address"));
   EXPECT_THAT(verdict("chase", array(1)), HasSubstr("loads from memory"));
   EXPECT_THAT(verdict("library_kernel", scratch), HasSubstr("`declarations`"));
+  verdict("scale", scratch);
+  copy(array(0), pinned_array(0));
+  EXPECT_EQ(import().why_fixed, "");
+  copy(pinned_array(0), array(0));
+  EXPECT_THAT(import().why_fixed, HasSubstr("reads host memory"));
+  snapshot.declarations = {{.writes = {{scratch, scratch + 64}}}};
+  EXPECT_THAT(verdict("library_kernel", array(1), true),
+              HasSubstr("without having it as an argument"));
 }
 
 TEST_F(RealGraph, ALifetimeHasTheNodesBetweenAnAllocationAndItsFree) {

@@ -200,6 +200,14 @@ TEST(Changes, ASlowerHostExcusesOnlyTheRowsThatFollowIt) {
   EXPECT_EQ(judge(on_streams, queued_in(taking(200, 20), 700)), std::pair(regressed, 1));
   EXPECT_EQ(judge(queued_in(taking(100, 2), 500), queued_in(taking(140, 2), 700)),
             std::pair(regressed, 1));
+  EXPECT_EQ(judge(ungated(on_streams), ungated(queued_in(taking(140, 14), 700))),
+            std::pair(regressed, 1));
+  std::vector<Row> rows = {on_streams, on_streams, on_streams};
+  rows[1].strategy = "streams";
+  rows[2].strategy = "partitioned";
+  std::vector<Row> one_slower = rows;
+  one_slower[0] = queued_in(taking(300, 30), 1500);
+  EXPECT_EQ(find_changes(mixes(rows), mixes(one_slower), {}).at(0).kind, regressed);
   Row more_launches = queued_in(taking(140, 14), 700);
   more_launches.launches = 999;
   EXPECT_EQ(judge(on_streams, more_launches), std::pair(regressed, 1));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 
 namespace fatkernel {
 namespace {
@@ -139,18 +140,45 @@ Effects EffectFinder::of_declared(const GraphNode& node, std::size_t declaration
   for (const AddressRange& range : declared.writes) add_write(effects, range, true, memory);
   for (const AddressRange& range : declared.workspace) effects.uses.push_back({range, true, true});
   // A library's own allocations are in no declaration.
+  for (const AddressRange& range : allocations_given_to(node))
+    effects.uses.push_back({range, true, true});
+  return effects;
+}
+
+std::vector<AddressRange> EffectFinder::allocations_given_to(const GraphNode& node) const {
   std::vector<std::uintptr_t> addresses;
   if (const KernelLaunch* launch = node.task.launch()) {
     if (node.may_use_allocations) addresses = words_of(launch->arguments);
-  } else {
+  } else if (node.task.is<Memcpy>() || node.task.is<Memset>()) {
     for (const Effects::Use& use : of_transfer(node.task, memory).uses)
       addresses.push_back(use.range.begin);
   }
+  std::vector<AddressRange> ranges;
   for (const std::uintptr_t address : addresses) {
     const std::optional<Area> area = memory.area_at(address);
-    if (area && is_graphs(area)) effects.uses.push_back({area->range, true, true});
+    if (area && is_graphs(area)) ranges.push_back(area->range);
   }
-  return effects;
+  return ranges;
+}
+
+std::optional<std::size_t> EffectFinder::find_unseen_use(std::span<const GraphNode> nodes) const {
+  std::vector<std::vector<AddressRange>> given(declarations_.size());
+  for (const GraphNode& node : nodes) {
+    if (!node.declaration || !node.task.is<KernelLaunch>()) continue;
+    std::ranges::copy(allocations_given_to(node), std::back_inserter(given[*node.declaration]));
+  }
+  for (std::size_t id = 0; id < declarations_.size(); ++id) {
+    const auto is_unseen = [&](const AddressRange& range) {
+      return is_graphs(memory.area_at(range.begin)) &&
+             std::ranges::none_of(given[id],
+                                  [&](const AddressRange& one) { return one.overlaps(range); });
+    };
+    for (const auto* ranges :
+         {&declarations_[id].reads, &declarations_[id].writes, &declarations_[id].workspace}) {
+      if (std::ranges::any_of(*ranges, is_unseen)) return id;
+    }
+  }
+  return std::nullopt;
 }
 
 std::string EffectFinder::obstacle_to_moving(const GraphNode& node, const KernelLaunch* launch) {

@@ -59,6 +59,10 @@ class EffectFinder {
   /// would.
   std::string obstacle_to_moving(const GraphNode& node, const KernelLaunch* launch);
 
+  /// A declaration that has one of the graph's allocations, though none of its nodes points into
+  /// that.
+  [[nodiscard]] std::optional<std::size_t> find_unseen_use(std::span<const GraphNode> nodes) const;
+
   KnownMemory memory;
 
  private:
@@ -70,6 +74,7 @@ class EffectFinder {
   };
 
   Pointers follow(const KernelLaunch& launch);
+  [[nodiscard]] std::vector<AddressRange> allocations_given_to(const GraphNode& node) const;
   Effects of_launch(const KernelLaunch& launch);
   [[nodiscard]] Effects of_declared(const GraphNode& node, std::size_t declaration) const;
 

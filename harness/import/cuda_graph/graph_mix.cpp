@@ -114,15 +114,30 @@ void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, Graph
   }
 }
 
-void account_for_allocations(const GraphSnapshot& graph, GraphMix& result) {
-  for (TaskId id = 0; id < graph.nodes.size() && result.why_fixed.empty(); ++id) {
+/// Whether it uses host memory that a user object may own. An upload may also hold addresses.
+bool reads_host(const Task& task, const KnownMemory& memory) {
+  const auto* copy = std::get_if<Memcpy>(&task.work);
+  if (copy == nullptr || !copy->from) return task.is<HostFunction>();
+  const std::optional<KnownMemory::Area> area = memory.area_at(copy->from->begin);
+  return !area || area->on_host;
+}
+
+std::string obstacle_to_allocations(const GraphSnapshot& graph, const GraphMix& result) {
+  for (TaskId id = 0; id < graph.nodes.size(); ++id) {
+    const GraphNode& node = graph.nodes[id];
     const Task& task = result.mix.tasks[id];
-    if (!graph.nodes[id].may_use_allocations) continue;
-    const std::string why = result.finder->obstacle_to_moving(graph.nodes[id], task.rewritable());
-    if (why.empty()) continue;
-    result.why_fixed =
-        fmt::format("it has an allocation that cannot be moved, as {} {}", task.name, why);
+    if (reads_host(node.task, result.finder->memory)) {
+      return task.name + " reads host memory, which the graph may own and a new one could not";
+    }
+    if (!node.may_use_allocations) continue;
+    const std::string why = result.finder->obstacle_to_moving(node, task.rewritable());
+    if (!why.empty()) return fmt::format("{} {}", task.name, why);
   }
+  const std::optional<std::size_t> declaration = result.finder->find_unseen_use(graph.nodes);
+  return declaration
+             ? fmt::format("the nodes of declarations[{}] use it without having it as an argument",
+                           *declaration)
+             : "";
 }
 
 void drop_edges(const GraphSnapshot& graph, GraphMix& result) {
@@ -198,7 +213,10 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
   }
   result.efforts = estimate_efforts(result.mix, *kernels.program);
   find_waiters(graph, kernels, result);
-  account_for_allocations(graph, result);
+  if (!graph.allocations.empty() && result.why_fixed.empty()) {
+    const std::string why = obstacle_to_allocations(graph, result);
+    if (!why.empty()) result.why_fixed = "it has an allocation that cannot be moved, as " + why;
+  }
   if ((memory.has_promises() || kernels.has_transfers) &&
       graph.nodes.size() <= max_reordered_nodes) {
     drop_edges(graph, result);
