@@ -57,7 +57,7 @@ Graph clone_without_nodes(cudaGraph_t graph) {
 }
 
 /// Adds a node that does nothing but hold the user objects of the child graphs, if there are any.
-GraphNodes add_holder(cudaGraph_t graph, const FlatGraph& given, const GraphNodes& before = {}) {
+GraphNodes add_holder(cudaGraph_t graph, const FlatGraph& given, const GraphNodes& before) {
   cudaGraphNode_t node = nullptr;
   Graph holder;
   for (const FlatGraph::Node& child : given.nodes) {
@@ -127,8 +127,14 @@ void rebuild_in_place(cudaGraph_t graph, const ImportedGraph& imported, const Pl
   GraphNodes new_nodes;
   remove_edges(graph);
   try {
-    new_nodes = add_holder(graph, imported.flat);
-    loaded->add_to(graph, GraphNodes(new_nodes), &new_nodes);
+    // The child graphs stay for their user objects. CUDA clones no part of a graph with a
+    // conditional.
+    GraphNodes before;
+    for (const FlatGraph::Node& node : imported.flat.nodes) {
+      if (node.type != CU_GRAPH_NODE_TYPE_GRAPH || node.is_nested) continue;
+      before = {new_nodes.emplace_back(keep(node, graph, before))};
+    }
+    loaded->add_to(graph, before, &new_nodes);
   } catch (...) {
     remove_edges(graph);
     destroy_all_but(graph, old_nodes);
@@ -138,6 +144,10 @@ void rebuild_in_place(cudaGraph_t graph, const ImportedGraph& imported, const Pl
             "restoring a graph's edges");
     }
     throw;
+  }
+  for (const FlatGraph::Node& node : imported.flat.nodes) {
+    if (node.is_nested && node.handle != nullptr && node.type != CU_GRAPH_NODE_TYPE_GRAPH)
+      destroy(node.handle);
   }
   destroy_all_but(graph, std::move(new_nodes));
 }

@@ -85,6 +85,7 @@ GraphUpdater::GraphUpdater(std::unique_ptr<ImportedGraph> imported,
     Slot& slot = slots_[task];
     const FlatGraph::Node& node = imported_->flat.nodes[imported_->snapshot.nodes[task].position];
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) slot.layout = layout_of_parameters(node.handle);
+    slot.first.is_plain = imported_->graph.mix.tasks[task].rewritable() != nullptr;
     slot.first.read(node.handle, node.type, slot.layout, imported_->moves, nullptr);
     task_of_[slot.node] = task;
   }

@@ -239,9 +239,12 @@ class Tracker {
     Value result{.steps_back = is_any(statement, {"sub", "subc", "neg", "not"})};
     for (const Tokens& operand : statement.operands | std::views::drop(1)) {
       const Value value = value_of(operand);
-      sorts.push_back(value.sorts);
+      // `p ? p + i : nullptr` is p or nothing, since following null would fault.
+      sorts.push_back(statement.is("selp") && operand == Tokens{"0"} ? 0 : value.sorts);
       result |= value;
     }
+    if (statement.word == "mul.wide.u32" || statement.word == "cvt.u64.u32")
+      result.steps_back = false;
     result.sorts =
         is_wide(statement) || statement.has("wide") ? sorts_of(statement, sorts) : number;
     return result;

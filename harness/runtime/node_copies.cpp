@@ -161,11 +161,16 @@ bool NodeValues::read(cudaGraphNode_t node, CUgraphNodeType type, const Paramete
                       const AddressMap& moves, const NodeValues* like) {
   fixed.clear();
   variable.clear();
+  if (like != nullptr) is_plain = like->is_plain;
   if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
     const CUDA_KERNEL_NODE_PARAMS own = parameters_of(node);
     append(fixed, function_of(own), own.ctx);
-    for (const BindingAttribute& one : binding_attributes(node))
-      append(fixed, one.attribute.id, one.attribute.value);
+    if (is_plain) {
+      append(fixed, attribute_of(node, CU_LAUNCH_ATTRIBUTE_PRIORITY).value.priority);
+    } else {
+      for (const BindingAttribute& one : binding_attributes(node))
+        append(fixed, one.attribute.id, one.attribute.value);
+    }
     if (like != nullptr && fixed != like->fixed) return false;
     append(variable, LaunchShape{{own.gridDimX, own.gridDimY, own.gridDimZ},
                                  {own.blockDimX, own.blockDimY, own.blockDimZ},

@@ -13,6 +13,9 @@ namespace fatkernel {
 struct NodeValues {
   std::vector<std::byte> fixed;     ///< What an instance cannot be given anew.
   std::vector<std::byte> variable;  ///< The rest, with its addresses moved.
+  /// It is a kernel that no attribute could make compute anything else. Each takes a call to read,
+  /// so then only the priority is.
+  bool is_plain = false;
 
   /// A kernel node must have that layout if its `fixed` is that of `like`. If that differs, the
   /// result is false and `variable` is not read.

@@ -46,6 +46,9 @@ TEST_F(AllocationsGpu, TheResultAllocatesForItselfAndOutlivesTheGivenGraph) {
     Graph graph = graph_that_allocates([&](cudaStream_t stream, Word* temporary) {
       add_elements_memset(stream, temporary + 3, 7, sizeof(Word), 5);
       check(cudaMemset2DAsync(temporary + 512, 256, 0x17, 96, 4, stream), "adding a 2-D memset");
+      check(cudaMemcpy2DAsync(temporary + 32, 256, memory.device(), 128, 64, 4,
+                              cudaMemcpyDeviceToDevice, stream),
+            "adding a 2-D copy");
       add_copy(stream, temporary + 16, memory.pinned(), 40);
       declarations.push_back(
           {.nodes = captured_nodes(stream, [&] { without_ptx(stream, temporary, 1); }),
@@ -90,12 +93,9 @@ TEST_F(AllocationsGpu, AnUndeclaredUserWithoutPtxHasTheGraphHandedBack) {
       [](cudaStream_t stream, Word* temporary) { without_ptx(stream, temporary, 1); }));
 }
 
-TEST_F(AllocationsGpu, ACopyThatIsNotLinearHasTheGraphHandedBack) {
-  expect_handed_back(graph_that_allocates([&](cudaStream_t stream, Word* temporary) {
-    check(cudaMemcpy2DAsync(temporary, 256, memory.device(), 128, 64, 15, cudaMemcpyDeviceToDevice,
-                            stream),
-          "adding a 2-D copy");
-  }));
+TEST_F(AllocationsGpu, AnUploadHasTheGraphHandedBack) {
+  expect_handed_back(graph_that_allocates(
+      [&](cudaStream_t stream, Word* temporary) { add_copy(stream, memory.pinned(), temporary); }));
 }
 
 TEST_F(AllocationsGpu, AnAllocationThatIsNotFreedHasTheGraphHandedBack) {

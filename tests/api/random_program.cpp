@@ -354,7 +354,8 @@ class Generator {
 
 RandomProgram::RandomProgram(unsigned seed, Variety variety, Memory& memory, Extra extra) {
   std::vector<Word*> arrays(state_arrays + scratch_arrays);
-  for (Word*& array : arrays) array = memory.device();
+  // None ends where another starts, or a version could put other neighbours side by side.
+  for (Word*& array : arrays) array = memory.device(array_words + 1);
   Word* downloaded = memory.pinned();
   host_work.in = downloaded;
   host_work.out = memory.pinned();

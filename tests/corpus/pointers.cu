@@ -160,6 +160,13 @@ __global__ void checked(const float* in, float* out, unsigned size) {
   if (threadIdx.x >= size) printf("%u is past the end\n", threadIdx.x);
   out[threadIdx.x] = in[threadIdx.x];
 }
+__global__ void optional_row(const float* rows, float* out, std::size_t offset) {
+  const float* row = rows != nullptr ? rows + offset : nullptr;
+  out[threadIdx.x] = row != nullptr ? row[threadIdx.x] : 0;
+}
+__global__ void mirrored(const float* in, float* out, unsigned size) {
+  out[threadIdx.x] = in[size - 1 - threadIdx.x];
+}
 __global__ void publish(float* data, float** table) { table[0] = data; }
 __global__ void own_trigger(const float* in, float* out) {
 #if __CUDA_ARCH__ >= 900

@@ -46,6 +46,11 @@ TEST(Reach, TellsReadsFromWrites) {
   EXPECT_EQ(reach_of(compiled("by_helper"), "pp"), "0r 1w");
 }
 
+TEST(Reach, FollowsAnOptionalRowAndKnowsThatAnUnsignedIndexGoesForwards) {
+  EXPECT_EQ(reach_of(compiled("optional_row"), "ppn"), "0r 1w");
+  EXPECT_EQ(reach_of(compiled("mirrored"), "ppn"), "0r 1w");
+}
+
 TEST(Reach, FindsPointersInsideStructs) {
   EXPECT_EQ(reach_of(compiled("through_view"), "npp"), "1r 2w");
   EXPECT_EQ(reach_of(compiled("through_table"), "ppp000nnn000p"), "0r 1r 2r 12w");

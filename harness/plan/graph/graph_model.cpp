@@ -24,6 +24,8 @@ constexpr double fork_us = 0.34;          // More after a node with several succ
 constexpr double engine_change_us = 0.43;
 constexpr double front_end_sync_us = 2;  // Between two branches, if either node is the front end's.
 constexpr double early_saving_us = 0.4;
+constexpr double lost_overlap_us =
+    0.6;  // More where a kernel no longer starts early, as its author had it.
 constexpr double root_stagger_us = 1;  // Between the starts of the first eight branches.
 constexpr double node_issue_us = 0.22;
 constexpr double dispatch_us = 0.0006;  // For each block, whichever SM it goes to.
@@ -136,7 +138,8 @@ double gap_us(const TaskAnalysis& analysis, const Step& from, const Step& to, En
   const std::vector<TaskEdge>& early = analysis.problem.mix.tasks[to.tasks.front()].early_edges;
   const bool stays_early =
       both_as_given && std::ranges::count(early, from.tasks.front(), &TaskEdge::from) > 0;
-  if (to.start == Start::after_end && !stays_early) return us;
+  if (to.start == Start::after_end && !stays_early)
+    return us + (early.empty() ? 0 : lost_overlap_us);
   for (const TaskId task : from.tasks) us += signal_us * static_cast<double>(analysis[task].blocks);
   return us - early_saving_us;
 }

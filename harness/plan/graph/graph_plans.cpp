@@ -163,6 +163,8 @@ class UntunedProposer {
   /// A block takes as long to signal for the next launch as it takes to start. And blocks that are
   /// placed while another launch runs bunch up on the SMs that have room, which slows busy ones.
   [[nodiscard]] bool pays_to_overlap(const Step& previous, const Step& step) const {
+    const auto was_early = [&](TaskId task) { return !graph_.mix.tasks[task].early_edges.empty(); };
+    if (std::ranges::all_of(step.tasks, was_early)) return true;  // Its author found that it does.
     const std::size_t sms = analysis_.problem.device.sm_count;
     const auto has_at_most = [&](const Step& launch, std::size_t most_blocks) {
       std::size_t blocks = 0;
