@@ -99,6 +99,7 @@ std::string GraphUpdater::update(cudaGraphExec_t instance, cudaGraph_t recapture
   const AddressMap moves{allocations.blocks, imported_->moves.to};
 
   std::vector<Change> changes;
+  changes.reserve(slots_.size());
   NodeValues values;
   for (TaskId task = 0; task < slots_.size(); ++task) {
     const Slot& slot = slots_[task];
@@ -107,7 +108,12 @@ std::string GraphUpdater::update(cudaGraphExec_t instance, cudaGraph_t recapture
     if (!values.read(node.handle, node.type, slot.layout, moves, &slot.first)) {
       why = "has another kernel or other attributes, or is a copy or memset of another kind";
     } else if (values.variable != slot.first.variable) {
-      why = examine(node, moves, values, changes.emplace_back(task));
+      Change& change = changes.emplace_back(task);
+      if (is_harmless(task, values)) {
+        change.arguments.assign(values.arguments().begin(), values.arguments().end());
+      } else {
+        why = examine(node, moves, values, change);
+      }
     }
     if (!why.empty()) return fmt::format("{} {}", imported_->graph.mix.tasks[task].name, why);
   }
@@ -146,6 +152,28 @@ std::string GraphUpdater::compare_shapes(const FlatGraph& graph,
     return "its allocations have other sizes or places than those of the graph that was optimized";
   }
   return "";
+}
+
+bool GraphUpdater::is_harmless(TaskId task, const NodeValues& values) {
+  const GraphMix& graph = imported_->graph;
+  const GraphNode& node = imported_->snapshot.nodes[task];
+  const KernelLaunch* const launch = graph.mix.tasks[task].rewritable();
+  Slot& slot = slots_[task];
+  if (launch == nullptr || !node.task.is<KernelLaunch>() || node.declaration ||
+      !values.has_shape_of(slot.first))
+    return false;
+  if (!graph.finder->memory.has_promises() && !node.may_use_allocations) return true;
+  if (!slot.harmless_values) slot.harmless_values = graph.finder->harmless_values(*launch);
+  const std::span<const std::byte> before = slot.first.arguments();
+  const std::span<const std::byte> now = values.arguments();
+  for (std::size_t word = 0; word < now.size() / ptx::word_bytes; ++word) {
+    std::uintptr_t value = 0;
+    std::memcpy(&value, &now[word * sizeof value], sizeof value);
+    if (std::memcmp(&value, &before[word * sizeof value], sizeof value) == 0) continue;
+    const AddressRange range = (*slot.harmless_values)[word];
+    if (value < range.begin || value >= range.end) return false;
+  }
+  return true;
 }
 
 std::string GraphUpdater::examine(const FlatGraph::Node& node, const AddressMap& moves,

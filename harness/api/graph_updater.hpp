@@ -29,8 +29,9 @@ class GraphUpdater {
   struct Slot {
     NodeValues first{};
     ParameterLayout layout{};
-    std::size_t node = 0;                          // Of the Executable.
-    std::optional<Executable::Place> arguments{};  // Unless it runs as given.
+    std::size_t node = 0;                                        // Of the Executable.
+    std::optional<Executable::Place> arguments{};                // Unless it runs as given.
+    std::optional<std::vector<AddressRange>> harmless_values{};  // Found when first needed.
     bool has_differed = false;
   };
   struct Change {
@@ -41,6 +42,8 @@ class GraphUpdater {
 
   [[nodiscard]] std::string compare_shapes(const FlatGraph& graph,
                                            const GraphAllocations& allocations) const;
+  /// The usual case, in which a kernel gets other scalars, and pointers into the same buffers.
+  bool is_harmless(TaskId task, const NodeValues& values);
   /// Returns why the node cannot take `values`, or else nothing.
   std::string examine(const FlatGraph::Node& node, const AddressMap& moves,
                       const NodeValues& values, Change& change);

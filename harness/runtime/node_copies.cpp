@@ -164,7 +164,7 @@ bool NodeValues::read(cudaGraphNode_t node, CUgraphNodeType type, const Paramete
   if (like != nullptr) is_plain = like->is_plain;
   if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
     const CUDA_KERNEL_NODE_PARAMS own = parameters_of(node);
-    append(fixed, function_of(own), own.ctx);
+    append(fixed, own.func, own.kern, own.ctx);
     if (is_plain) {
       append(fixed, attribute_of(node, CU_LAUNCH_ATTRIBUTE_PRIORITY).value.priority);
     } else {
@@ -203,13 +203,21 @@ bool NodeValues::read(cudaGraphNode_t node, CUgraphNodeType type, const Paramete
   return like == nullptr || fixed == like->fixed;
 }
 
+std::span<const std::byte> NodeValues::arguments() const {
+  return std::span(variable).subspan(sizeof(LaunchShape));
+}
+
+bool NodeValues::has_shape_of(const NodeValues& other) const {
+  return std::memcmp(variable.data(), other.variable.data(), sizeof(LaunchShape)) == 0;
+}
+
 void NodeValues::apply_to(KernelLaunch& launch) const {
   LaunchShape shape{};
   std::memcpy(static_cast<void*>(&shape), variable.data(), sizeof shape);
   launch.grid = shape.grid;
   launch.block = shape.block;
   launch.dynamic_shared_bytes = shape.shared_bytes;
-  std::ranges::copy(std::span(variable).subspan(sizeof shape), launch.arguments.begin());
+  std::ranges::copy(arguments(), launch.arguments.begin());
 }
 
 cudaGraphNode_t add_copy_of(cudaGraphNode_t node, const AddressMap& moves, cudaGraph_t graph,

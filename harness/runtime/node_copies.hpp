@@ -21,7 +21,11 @@ struct NodeValues {
   /// result is false and `variable` is not read.
   bool read(cudaGraphNode_t node, CUgraphNodeType type, const ParameterLayout& layout,
             const AddressMap& moves, const NodeValues* like);
-  /// Sets the shape and the first arguments, for a kernel node.
+
+  // These are for a kernel node.
+  [[nodiscard]] std::span<const std::byte> arguments() const;
+  [[nodiscard]] bool has_shape_of(const NodeValues& other) const;
+  /// Sets the shape and the first arguments.
   void apply_to(KernelLaunch& launch) const;
 };
 

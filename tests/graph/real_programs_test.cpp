@@ -208,6 +208,18 @@ TEST_F(RealGraph, NewPointersConflictOnlyAcrossADroppedEdge) {
   EXPECT_EQ(conflict_of(0, array(0), 0x550000000000), 2U) << "memory that is not known";
 }
 
+TEST_F(RealGraph, AScalarMayTakeAnyValueAndAPointerOnlyOneInItsBuffer) {
+  launch("optional_row", {0, array(1) + 64, 5});
+  launch("through_view", {64, array(2), array(3)});
+  const auto values_of = [&](TaskId task) {
+    return graph.finder->harmless_values(*graph.mix.tasks[task].launch());
+  };
+  import();
+  EXPECT_THAT(values_of(0),
+              ElementsAre(AddressRange(), AddressRange{array(1) + 1, array(2)}, testing::_));
+  EXPECT_EQ(values_of(1).at(0), (AddressRange{0, UINTPTR_MAX}));
+}
+
 TEST_F(RealGraph, TheAccountListsTheLimitsThatHoldBackTheMostNodes) {
   for (std::size_t kind = 1; kind <= 30; ++kind) {
     for (std::size_t i = 0; i < kind; ++i)

@@ -82,7 +82,6 @@ Effects EffectFinder::find(const GraphNode& node, const KernelLaunch* launch) {
 
 EffectFinder::Pointers EffectFinder::follow(const KernelLaunch& launch) {
   Pointers pointers{words_of(launch.arguments), {}, nullptr};
-  const ptx::KernelFacts& kernel = program_.facts(launch.kernel);
   std::vector<ptx::Word> words;
   words.reserve(pointers.values.size());
   pointers.areas.reserve(pointers.values.size());
@@ -95,10 +94,34 @@ EffectFinder::Pointers EffectFinder::follow(const KernelLaunch& launch) {
       words.push_back(value == 0 ? ptx::Word::zero : ptx::Word::number);
     }
   }
+  pointers.reach = &reach_of(launch, std::move(words));
+  return pointers;
+}
+
+const ptx::Reach& EffectFinder::reach_of(const KernelLaunch& launch, std::vector<ptx::Word> words) {
+  const ptx::KernelFacts& kernel = program_.facts(launch.kernel);
   const auto [known, is_new] = reaches_.try_emplace({&kernel, std::move(words)});
   if (is_new) known->second = ptx::find_reach(kernel, known->first.second);
-  pointers.reach = &known->second;
-  return pointers;
+  return known->second;
+}
+
+std::vector<AddressRange> EffectFinder::harmless_values(const KernelLaunch& launch) {
+  const Pointers pointers = follow(launch);
+  // Whichever word would matter if it were a pointer.
+  const ptx::Reach& worst =
+      reach_of(launch, std::vector(pointers.values.size(), ptx::Word::pointer));
+  std::vector<AddressRange> ranges;
+  for (std::size_t word = 0; word < pointers.values.size(); ++word) {
+    const ptx::PointerUse use = worst.use_of(word);
+    const std::optional<Area>& area = pointers.areas[word];
+    if (worst.beyond.empty() && !use.reads && !use.writes && !worst.escaped.contains(word)) {
+      ranges.push_back({0, UINTPTR_MAX});
+    } else {  // A pointer to the start may count for a larger buffer, or for the one before.
+      ranges.push_back(area ? AddressRange{area->range.begin + 1, area->range.end}
+                            : AddressRange());
+    }
+  }
+  return ranges;
 }
 
 Effects EffectFinder::of_launch(const KernelLaunch& launch) {

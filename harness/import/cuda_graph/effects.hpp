@@ -55,6 +55,10 @@ class EffectFinder {
 
   Effects find(const GraphNode& node, const KernelLaunch* launch);
 
+  /// For each word of the arguments, the values that it may take without adding to the launch's
+  /// effects.
+  std::vector<AddressRange> harmless_values(const KernelLaunch& launch);
+
   /// Why the node might not follow if the graph's allocations moved, as a phrase. Empty if it
   /// would.
   std::string obstacle_to_moving(const GraphNode& node, const KernelLaunch* launch);
@@ -73,6 +77,7 @@ class EffectFinder {
     const ptx::Reach* reach;
   };
 
+  const ptx::Reach& reach_of(const KernelLaunch& launch, std::vector<ptx::Word> words);
   Pointers follow(const KernelLaunch& launch);
   [[nodiscard]] std::vector<AddressRange> allocations_given_to(const GraphNode& node) const;
   Effects of_launch(const KernelLaunch& launch);

@@ -35,6 +35,7 @@ constexpr double lookup_us = 0.35;  // A fused block finds its task.
 constexpr double further_launch_us = 0.35;
 constexpr double bytes_per_sm_cycle = 48;
 constexpr double link_bytes_per_us = 25e3;
+constexpr double bunching_factor = 1.5;
 constexpr double crowding = 1.5;  // Work that shares the GPU packs less well than its sum.
 
 /// A rewritten kernel is assembled anew, and may come out this much slower.
@@ -103,6 +104,17 @@ Estimate estimate_step(const TaskAnalysis& analysis, const Step& step,
   }
   if (step.fused() || step.start != Start::after_end) total.alone_us *= rewriting_factor;
   return total;
+}
+
+/// Blocks that are placed while another launch runs fill one SM after another. The planner starts
+/// many busy blocks early only where the kernels' author did, and fusing those makes more of them.
+double bunching_us(const TaskAnalysis& analysis, const Step& step,
+                   const std::vector<Estimate>& estimates) {
+  const Task& first = analysis.problem.mix.tasks[step.tasks.front()];
+  if (!step.fused() || step.start != Start::early || first.early_edges.empty()) return 0;
+  const auto sm_us = [&](TaskId task) { return estimates[task].sm_us; };
+  return bunching_factor * sm_us(std::ranges::max(step.tasks, {}, sm_us)) *
+         static_cast<double>(analysis.footprint(step).occupancy);
 }
 
 std::vector<std::vector<StepId>> successors_in(const Plan& plan) {
@@ -221,7 +233,7 @@ double graph_us(const TaskAnalysis& analysis, const Plan& plan,
     next_issue_us = issued_us + node_issue_us;
     const double start_us = std::max(issued_us, busy_until_us[engine_of(id)]);
     busy_until_us[engine_of(id)] = start_us + std::min(crowding * step.work_us, step.alone_us);
-    const double end_us = start_us + step.alone_us;
+    const double end_us = start_us + step.alone_us + bunching_us(analysis, steps[id], estimates);
     last_end_us = std::max(last_end_us, end_us);
     for (const StepId later : successors[id]) {
       const double us = every_edge_us + (successors[id].size() > 1 ? fork_us : 0) +
