@@ -114,5 +114,64 @@ TEST_F(PtxGpu, AModuleThatIsLoadedAtRunTimeGetsOnlyPtxThatIsGivenForIt) {
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
+/// As Triton writes it: the strings are plain arrays, where nvcc would name them $str.
+TEST_F(PtxGpu, AnAssertWithItsStringsInVariablesCostsNothing) {
+  const std::string text = R"(
+.version 8.0
+.target sm_75
+.address_size 64
+.extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
+.global .align 1 .b8 assertMessage_0[4] = {98, 97, 100};
+.global .align 1 .b8 assertFile_0[2] = {102};
+.visible .entry asserting(.param .u64 data, .param .u32 limit)
+{
+  .reg .pred %p;
+  .reg .b32 %r<4>;
+  .reg .b64 %rd<8>;
+  ld.param.u64 %rd1, [data];
+  ld.param.u32 %r1, [limit];
+  mov.u32 %r2, %tid.x;
+  setp.lt.u32 %p, %r2, %r1;
+  @%p bra good;
+  mov.u64 %rd2, assertMessage_0;
+  cvta.global.u64 %rd3, %rd2;
+  mov.u64 %rd4, assertFile_0;
+  cvta.global.u64 %rd5, %rd4;
+  {
+  .param .b64 param0;
+  .param .b64 param1;
+  .param .b32 param2;
+  .param .b64 param3;
+  .param .b64 param4;
+  st.param.b64 [param0], %rd3;
+  st.param.b64 [param1], %rd5;
+  st.param.b32 [param2], 1;
+  st.param.b64 [param3], %rd5;
+  st.param.b64 [param4], 1;
+  call.uni __assertfail, (param0, param1, param2, param3, param4);
+  }
+good:
+  mad.wide.u32 %rd6, %r2, 4, %rd1;
+  ld.global.u32 %r3, [%rd6];
+  mad.lo.u32 %r3, %r3, 5, %r2;
+  st.global.u32 [%rd6], %r3;
+  ret;
+})";
+  cudaLibrary_t library = nullptr;
+  cudaKernel_t kernel = nullptr;
+  check(cudaLibraryLoadData(&library, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "loading a module");
+  const std::shared_ptr<CUlib_st> owner(library, cudaLibraryUnload);
+  check(cudaLibraryGetKernel(&kernel, library, "asserting"), "finding its kernel");
+  const Graph graph = independent([&](cudaStream_t stream, Word* data) {
+    Word limit = 128;
+    void* arguments[] = {static_cast<void*>(&data), &limit};
+    check(cudaLaunchKernel(kernel, 1, 128, arguments, 0, stream), "launching it");
+  });
+  GraphOptions options = options_for(Knowledge::named);
+  options.ptx_texts = {text};
+  EXPECT_TRUE(has_at_most(4, optimize_and_check(graph, options)));
+}
+
 }  // namespace
 }  // namespace fatkernel::test
