@@ -31,11 +31,11 @@ namespace {
 struct Example {
   const char* name;
   examples::Program (*make)();
-  double tune_seconds = GraphOptions().tune_seconds;
+  double tune_seconds = 1.5;  // As in GraphOptions.
 };
 /// For the programs that each show one feature, so that the whole run stays short.
 constexpr double brief_seconds = 0.5;
-const std::array all_examples = {
+constexpr std::array all_examples = {
     Example{"branches", examples::branches},
     Example{"one_stream", examples::one_stream},
     Example{"chain", examples::chain},

@@ -32,9 +32,9 @@ Program counters() {
   Program program;
   unsigned* keys = program.integers("keys", blocks * block_threads, Use::written);
   unsigned* counts = program.integers("counts", class_count, Use::written);
-  std::vector<unsigned*> logs;
-  for (int stage = 0; stage < 12; ++stage) {
-    logs.push_back(program.integers("log" + std::to_string(stage), class_count, Use::written));
+  std::vector<unsigned*> logs(12);
+  for (std::size_t stage = 0; stage < logs.size(); ++stage) {
+    logs[stage] = program.integers("log" + std::to_string(stage), class_count, Use::written);
   }
 
   cudaStream_t stream = program.new_stream();

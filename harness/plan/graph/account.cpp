@@ -21,6 +21,7 @@ std::string format_tally(const Tally& tally) {
   std::vector<std::pair<std::string, std::size_t>> sorted(tally.begin(), tally.end());
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& one) { return one.second; });
   std::vector<std::string> parts;
+  parts.reserve(sorted.size());
   for (const auto& [name, count] : sorted) parts.push_back(fmt::format("{} {}", count, name));
   if (parts.size() > most_names) {
     parts.resize(most_names - 1);
