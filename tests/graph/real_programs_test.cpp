@@ -90,6 +90,25 @@ TEST_F(RealGraph, KernelsWithTheirOwnEarlyStartsAreFused) {
   EXPECT_EQ(by_model().steps.size(), 0U) << "the chain overlaps already";
 }
 
+TEST_F(RealGraph, LevelsOfHandPlacedEarlyStartsAreFusedOnlyIfTheirBlocksAreLight) {
+  const auto steps_for = [&](std::size_t turns) {
+    snapshot.nodes.clear();
+    const auto add_early = [&](std::size_t from, std::size_t to) {
+      GraphNode& node = launch("accumulate", {array(from), array(to), turns * 16 * 256});
+      kernel_of(node).block = {256};
+      if (!node.task.after.empty())
+        node.task.early_edges = {{node.task.after[0], EdgeKind::programmatic}};
+    };
+    for (int layer = 0; layer < 12; ++layer) {
+      for (const std::size_t branch : {1, 2, 3}) add_early(0, branch);
+      add_early(2, 0);
+    }
+    return by_model().steps.size();
+  };
+  EXPECT_EQ(steps_for(1), 24U);
+  EXPECT_EQ(steps_for(8), 0U);
+}
+
 TEST_F(RealGraph, ZeroingMemsetsMergeWithNoPromise) {
   options = {};
   with_transfers = true;

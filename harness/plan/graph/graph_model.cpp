@@ -113,8 +113,9 @@ double bunching_us(const TaskAnalysis& analysis, const Step& step,
   const Task& first = analysis.problem.mix.tasks[step.tasks.front()];
   if (!step.fused() || step.start != Start::early || first.early_edges.empty()) return 0;
   const auto sm_us = [&](TaskId task) { return estimates[task].sm_us; };
-  return bunching_factor * sm_us(std::ranges::max(step.tasks, {}, sm_us)) *
-         static_cast<double>(analysis.footprint(step).occupancy);
+  const Estimate& busiest = estimates[std::ranges::max(step.tasks, {}, sm_us)];
+  if (busiest.is_light()) return 0;
+  return bunching_factor * busiest.sm_us * static_cast<double>(analysis.footprint(step).occupancy);
 }
 
 std::vector<std::vector<StepId>> successors_in(const Plan& plan) {

@@ -19,6 +19,9 @@ struct Estimate {
   double sm_us = 0;     ///< For which one block keeps its SM's pipelines busy.
   bool is_known = false;
   Engine engine = Engine::sms;  ///< Of a task, if it runs as given.
+
+  /// Whether its blocks do not slow each other if they all land on few SMs.
+  [[nodiscard]] bool is_light() const { return sm_us < 0.1; }
 };
 
 std::vector<Estimate> estimate_tasks(const GraphMix& graph, const TaskAnalysis& analysis);

@@ -172,7 +172,7 @@ class UntunedProposer {
       return blocks <= most_blocks &&
              (launch.fused() || takes_at_most(estimates_[launch.tasks.front()], longest_early_us));
     };
-    const auto is_light = [&](TaskId task) { return estimates_[task].sm_us < 0.1; };
+    const auto is_light = [&](TaskId task) { return estimates_[task].is_light(); };
     // Fused blocks also find their tasks while they wait.
     if (previous.fused() && step.fused())
       return has_at_most(previous, 8 * sms) && has_at_most(step, 8 * sms);
