@@ -162,7 +162,7 @@ bool GraphUpdater::is_harmless(TaskId task, const NodeValues& values) {
   if (launch == nullptr || !node.task.is<KernelLaunch>() || node.declaration ||
       !values.has_shape_of(slot.first))
     return false;
-  if (!graph.finder->memory.has_promises() && !node.may_use_allocations) return true;
+  if (!graph.finder->memory.has_promises()) return true;
   if (!slot.harmless_values) slot.harmless_values = graph.finder->harmless_values(*launch);
   const std::span<const std::byte> before = slot.first.arguments();
   const std::span<const std::byte> now = values.arguments();

@@ -138,8 +138,9 @@ class OptimizedGraph {
   /// The handle itself is valid only while this object or a copy lives. Do not destroy it.
   ///
   /// If the given graph has a node that cannot be carried over, this is that very graph, and still
-  /// yours to destroy. If it allocates, the result cannot be cloned either, and does not hold its
-  /// user objects.
+  /// yours to destroy. So is a graph that allocates, unless the options promise something about its
+  /// memory. That memory must then outlive the result, which does not hold the graph's user
+  /// objects.
   [[nodiscard]] cudaGraph_t graph() const { return graph_.get(); }
   /// What was done, and what could not be.
   [[nodiscard]] const Account& account() const { return account_; }

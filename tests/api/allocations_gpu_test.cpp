@@ -30,7 +30,7 @@ class AllocationsGpu : public GraphTest {
 
   void expect_handed_back(const Graph& graph) {
     const Snapshot want = run(graph.get());
-    for (const GraphOptions& options : {options_for(Knowledge::none), tuning_options()}) {
+    for (const GraphOptions& options : {options_for(Knowledge::vouched), tuning_options()}) {
       EXPECT_TRUE(is_handed_back(graph, options, "allocation"));
     }
     EXPECT_EQ(cudaGetLastError(), cudaSuccess);
@@ -71,6 +71,10 @@ TEST_F(AllocationsGpu, TheResultAllocatesForItselfAndOutlivesTheGivenGraph) {
     EXPECT_EQ(nodes_of(result.graph(), cudaGraphNodeTypeMemFree).size(), allocations);
     EXPECT_TRUE(gives(want, result));
   }
+}
+
+TEST_F(AllocationsGpu, WithNoPromiseItIsHandedBackWithItsUserObjects) {
+  EXPECT_TRUE(is_handed_back(graph_that_allocates(), options_for(Knowledge::none), "user objects"));
 }
 
 TEST_F(AllocationsGpu, SuchAGraphIsPlannedByTheModelAndNeverTimed) {

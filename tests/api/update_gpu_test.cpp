@@ -1,6 +1,7 @@
 // `update`, which gives an instance the arguments of a newly captured graph.
 #include <atomic>
 #include <chrono>
+#include <span>
 #include <thread>
 
 #include "tests/api/graph_test.hpp"
@@ -69,12 +70,13 @@ class UpdateGpu : public GraphTest {
     return testing::AssertionResult(is_updated) << why_not << '\n' << result.account().text;
   }
 
-  void expect_updated(const NamedChanges& changes) {
+  void expect_updated(const NamedChanges& changes,
+                      std::span<const Knowledge> knowledges = all_knowledge) {
     for (const auto& [name, change] : changes) {
       const Graph graph = version(change, false);
       const Snapshot want_old = run(graph.get());
       const Snapshot want_new = run(version(change, true).get());
-      for (const Knowledge knowledge : all_knowledge) {
+      for (const Knowledge knowledge : knowledges) {
         SCOPED_TRACE(testing::Message() << name << ", " << knowledge);
         const OptimizedGraph result = optimize(graph.get(), options_for(knowledge));
         EXPECT_TRUE(knowledge == Knowledge::none || is_changed(result)) << result.account().text;
@@ -184,13 +186,15 @@ TEST_F(UpdateGpu, ChildGraphsTakeNewArguments) {
 
 TEST_F(UpdateGpu, AGraphThatAllocatesTakesNewArguments) {
   if (!has_memory_pools()) GTEST_SKIP() << "this GPU has no allocation nodes";
-  expect_updated({{"a temporary", [&](cudaStream_t stream, bool is_new) {
+  expect_updated({{"a temporary",
+                   [&](cudaStream_t stream, bool is_new) {
                      add_temporary(stream, [&](Word* temporary) {
                        assign({stream}, is_new ? c : a, temporary);
                        stir({stream, 128, 512}, is_new ? temporary + 300 : temporary, 1);
                        blend({stream}, temporary, b);
                      });
-                   }}});
+                   }}},
+                 some_knowledge);
 }
 
 TEST_F(UpdateGpu, AnUnchangedResultIsUpdatedToo) {

@@ -190,6 +190,15 @@ TEST_F(RealGraph, AnAllocationMovesOnlyIfAllItsUsesAreKnown) {
               HasSubstr("without having it as an argument"));
 }
 
+TEST_F(RealGraph, WithNoPromiseAGraphThatAllocatesKeepsItsUserObjects) {
+  snapshot.allocations = {{scratch, scratch + 4096}};
+  launch("scale", {scratch, array(0)}).may_use_allocations = true;
+  options = {};
+  EXPECT_THAT(import().why_fixed, HasSubstr("user objects"));
+  options.buffers = {named(array(0))};
+  EXPECT_EQ(import().why_fixed, "");
+}
+
 TEST_F(RealGraph, ALifetimeHasTheNodesBetweenAnAllocationAndItsFree) {
   const Dependencies given = {{}, {0}, {1}, {0}, {2, 3}, {4}, {1}};
   for (const std::vector<TaskId>& after : given) add(EventNode()).task.after = after;

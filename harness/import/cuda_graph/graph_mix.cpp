@@ -123,6 +123,10 @@ bool reads_host(const Task& task, const KnownMemory& memory) {
 }
 
 std::string obstacle_to_allocations(const GraphSnapshot& graph, const GraphMix& result) {
+  if (!result.finder->memory.has_promises()) {
+    return "a new graph could not hold its user objects; name the `buffers` to promise that the "
+           "memory outlives it";
+  }
   for (TaskId id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
     const Task& task = result.mix.tasks[id];
