@@ -20,6 +20,25 @@ struct Place {
   bool is_awaited = false;
 };
 
+/// `update` reads a graph at every step. The edges of a capture from one stream come in the order
+/// of its nodes, and then nothing needs sorting.
+class PlaceFinder {
+ public:
+  explicit PlaceFinder(std::vector<Place>& places) : places_(places) {}
+
+  Place& operator()(cudaGraphNode_t handle) {
+    if (last_ + 1 < places_.size() && places_[last_ + 1].handle == handle) ++last_;
+    if (places_[last_].handle == handle) return places_[last_];
+    if (!std::exchange(is_sorted_, true)) std::ranges::sort(places_, {}, &Place::handle);
+    return *std::ranges::lower_bound(places_, handle, {}, &Place::handle);
+  }
+
+ private:
+  std::vector<Place>& places_;
+  std::size_t last_ = 0;
+  bool is_sorted_ = false;
+};
+
 /// Returns the places of the graph's own nodes.
 // NOLINTNEXTLINE(misc-no-recursion): as deep as CUDA's own walk of the child graphs.
 std::vector<Place> flatten(cudaGraph_t graph, bool is_nested, FlatGraph& flat) {
@@ -40,14 +59,16 @@ std::vector<Place> flatten(cudaGraph_t graph, bool is_nested, FlatGraph& flat) {
       if (!place.is_awaited) flat.edges.push_back({place.last, last, 0, 0, 0});
     }
   }
-  std::ranges::sort(places, {}, &Place::handle);
+  PlaceFinder find(places);
   const GraphEdges edges(graph);
+  flat.edges.reserve(flat.edges.size() + edges.data.size());
   for (std::size_t i = 0; i < edges.data.size(); ++i) {
-    Place& from = *std::ranges::lower_bound(places, edges.from[i], {}, &Place::handle);
-    Place& to = *std::ranges::lower_bound(places, edges.to[i], {}, &Place::handle);
-    from.is_awaited = to.waits = true;
+    find(edges.from[i]).is_awaited = true;
+    const std::uint32_t from = find(edges.from[i]).last;
+    Place& to = find(edges.to[i]);
+    to.waits = true;
     const cudaGraphEdgeData& data = edges.data[i];
-    flat.edges.push_back({from.last, to.first, data.from_port, data.to_port, data.type});
+    flat.edges.push_back({from, to.first, data.from_port, data.to_port, data.type});
   }
   return places;
 }
@@ -67,7 +88,7 @@ const char* why_kernel_is_fixed(cudaGraphNode_t node) {
 
 FlatGraph::FlatGraph(cudaGraph_t graph) {
   flatten(graph, false, *this);
-  std::ranges::sort(edges);
+  if (!std::ranges::is_sorted(edges)) std::ranges::sort(edges);
 }
 
 GraphEdges::GraphEdges(cudaGraph_t graph) {
