@@ -1,9 +1,14 @@
 #include "bench/random_mix.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
+#include <string>
+#include <utility>
 #include <vector>
+
+#include <fmt/core.h>
 
 namespace fatkernel::bench {
 namespace {
@@ -21,6 +26,74 @@ class Dice {
   std::mt19937 engine_;
 };
 
+Range slice_of(Range whole, std::size_t offset, std::size_t size) {
+  return {whole.buffer, whole.offset + offset, size};
+}
+
+std::string name_of_next(const MixBuilder& builder, const char* what) {
+  return fmt::format("{}[{}]", what, builder.mix.tasks.size());
+}
+
+/// A block of bias_add covers a quarter of what one of triad or saxpy does.
+void add_elementwise_chain(MixBuilder& builder, Dice& dice, std::size_t size, std::size_t tasks) {
+  const bool is_uniform = dice.below(2) == 0;
+  const std::size_t usual_kind = dice.below(3);
+  Range last = builder.input(name_of_next(builder, "chain"), size);
+  for (std::size_t i = 0; i < tasks; ++i) {
+    const std::size_t kind = is_uniform ? usual_kind : dice.below(3);
+    if (kind < 2) {
+      last = kind == 0 ? builder.bias_add(last) : builder.triad(last);
+      continue;
+    }
+    const std::string name = name_of_next(builder, "saxpy");
+    last = builder.add(saxpy_task(name, last, builder.input(name + ".y", size)));
+  }
+}
+
+/// Updates slices of one buffer. Each follows the last, or overlaps it by one element or by half.
+void add_slices(MixBuilder& builder, Dice& dice, std::size_t size, std::size_t tasks) {
+  const Range x = builder.input(name_of_next(builder, "slices") + ".x", size);
+  const Range pool = builder.input(name_of_next(builder, "slices") + ".y", tasks * size);
+  const double overlap_share = dice.share();
+  std::size_t offset = 0;
+  for (std::size_t i = 0; i < tasks; ++i) {
+    builder.add(saxpy_task(name_of_next(builder, "saxpy"), x, slice_of(pool, offset, size)));
+    offset += size;
+    if (dice.share() < overlap_share) offset -= dice.below(2) == 0 ? 1 : size / 2;
+  }
+}
+
+/// Steps of a 1-D stencil between two buffers, with a task for each strip. A strip reads a little
+/// of both its neighbours. bias_add keeps the values small however many steps there are.
+void add_stencil(MixBuilder& builder, Dice& dice, std::size_t size, std::size_t tasks) {
+  const std::size_t strips = 1 + dice.below(6);
+  const std::size_t halo = std::size_t{1} << (2 * dice.below(4));
+  const std::size_t cells = (strips * size) + (2 * halo);
+  Range from = builder.input(name_of_next(builder, "stencil") + ".even", cells);
+  Range to = builder.input(name_of_next(builder, "stencil") + ".odd", cells);
+  for (std::size_t i = 0; i < tasks; ++i) {
+    const std::size_t first = i % strips * size;
+    builder.add(bias_add_task(name_of_next(builder, "bias_add"), slice_of(from, first, size),
+                              slice_of(from, first + (2 * halo), size),
+                              slice_of(to, first + halo, size)));
+    if (i % strips == strips - 1) std::swap(from, to);
+  }
+}
+
+void add_random_shapes(MixBuilder& builder, unsigned seed, std::size_t tasks) {
+  constexpr std::array shapes = {add_elementwise_chain, add_slices, add_stencil};
+  constexpr std::size_t max_shape_tasks = 24;
+  Dice dice(seed);
+  const double typical_size = dice.log_uniform(1024, 1 << 18);
+  for (std::size_t left = tasks; left > 0;) {
+    const std::size_t count = std::min(left, 2 + dice.below(max_shape_tasks - 1));
+    auto size = static_cast<std::size_t>(typical_size * dice.log_uniform(0.25, 4));
+    if (dice.below(4) != 0) size -= size % 4;  // Slices are then aligned for vector loads.
+    shapes[dice.below(shapes.size())](builder, dice, size, count);
+    left -= count;
+  }
+}
+
 }  // namespace
 
 std::size_t random_task_count(unsigned seed) {
@@ -28,6 +101,10 @@ std::size_t random_task_count(unsigned seed) {
 }
 
 void add_random_mix(MixBuilder& builder, unsigned seed, std::size_t tasks) {
+  if (seed % 3 == 0) {
+    add_random_shapes(builder, seed, tasks);
+    return;
+  }
   Dice dice(seed);
   const double typical_size = dice.log_uniform(4096, 1 << 19);
   const double edge_share = dice.below(3) == 0 ? 0 : dice.share();

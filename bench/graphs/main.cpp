@@ -39,6 +39,8 @@ constexpr std::array all_examples = {
     Example{"branches", examples::branches},
     Example{"one_stream", examples::one_stream},
     Example{"chain", examples::chain},
+    Example{"tiny_chain", examples::tiny_chain, brief_seconds},
+    Example{"halos", examples::halos, brief_seconds},
     Example{"mixed", examples::mixed},
     Example{"large", examples::large},
     Example{"decoder", examples::decoder, brief_seconds},

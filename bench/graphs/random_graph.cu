@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <random>
 #include <string>
 #include <vector>
@@ -106,9 +107,52 @@ __global__ void count_into(Array a, Array /*b*/, Array out, Word turns) {
 constexpr std::array kernels = {pointwise, guarded,     arithmetic, column_sums,    strided_sum,
                                 tiled,     random_walk, ragged,     many_registers, count_into};
 
+// These have a thread for each of `size` words, in blocks of any size.
+
+__global__ void own_word(const Word* in, Word* out, Word size) {
+  const Word i = thread_number();
+  if (i < size) out[i] = stirred(in[i]) + 1;
+}
+
+__global__ void reversed_in_block(const Word* in, Word* out, Word size) {
+  __shared__ Word tile[1024];
+  const Word i = thread_number();
+  tile[threadIdx.x] = i < size ? in[i] : i;
+  __syncthreads();
+  if (i < size) out[i] = stirred(tile[threadIdx.x]) + tile[blockDim.x - 1 - threadIdx.x];
+}
+
+__global__ void neighbours(const Word* in, Word* out, Word size) {
+  const Word i = thread_number();
+  if (i < size) out[i] = stirred(in[i] + in[i > 0 ? i - 1 : i]) + in[i + 1 < size ? i + 1 : i];
+}
+
+__global__ void permuted(const Word* in, Word* out, Word size) {
+  const Word i = thread_number();
+  if (i < size) out[i] = stirred(in[i]) + in[((7 * i) + 3) % size];
+}
+
+/// A block of the first two reads only the words at its own places.
+constexpr std::array chain_kernels = {own_word, reversed_in_block, neighbours, permuted};
+
+__global__ void update_slice(const Word* in, Word* slice, Word size) {
+  const Word i = thread_number();
+  if (i < size) slice[i] = stirred(slice[i]) + in[i];
+}
+
+/// The pointers are to a tile's first cell. It reads one cell beyond each side.
+__global__ void stencil_tile(const Word* in, Word* out, int pitch, int width, int height) {
+  const auto x = static_cast<int>(thread_number());
+  const auto y = static_cast<int>((blockIdx.y * blockDim.y) + threadIdx.y);
+  if (x >= width || y >= height) return;
+  const int i = (y * pitch) + x;
+  out[i] = stirred(in[i - 1] + in[i - pitch]) + in[i + 1] + (3 * in[i + pitch]);
+}
+
 class Generator {
  public:
-  Generator(unsigned seed, examples::Program& program) : random_(seed), program_(program) {}
+  Generator(unsigned seed, examples::Program& program)
+      : random_(seed), program_(program), has_regions_(seed % 3 == 0) {}
 
   std::size_t fill() {
     const Word nodes = between(2, 200);
@@ -119,12 +163,16 @@ class Generator {
       check(cudaEventRecord(event, earlier), "ordering streams");
       check(cudaStreamWaitEvent(later, event), "ordering streams");
     };
-    const std::vector<Node> plan = make_nodes(nodes, streams.size());
+    if (has_regions_) {
+      make_region_launches(nodes, streams.size());
+    } else {
+      make_launches(nodes, streams.size());
+    }
     program_.capture(streams[0], [&] {
       for (cudaStream_t stream : streams) order(streams[0], stream);
-      for (const Node& node : plan) {
-        if (node.after != node.stream) order(streams[node.after], streams[node.stream]);
-        queue(node, streams[node.stream]);
+      for (const Launch& launch : launches_) {
+        if (launch.after != launch.stream) order(streams[launch.after], streams[launch.stream]);
+        launch.queue(streams[launch.stream]);
       }
       for (cudaStream_t stream : streams) order(stream, streams[0]);
     });
@@ -140,7 +188,11 @@ class Generator {
   struct Node {
     Shape shape;
     Array a, b, out;
+  };
+  using Queue = std::function<void(cudaStream_t)>;
+  struct Launch {
     std::size_t stream, after;
+    Queue queue;
   };
 
   // The standard's distributions differ between its implementations.
@@ -150,11 +202,14 @@ class Generator {
     return static_cast<Word>(least * std::pow((most + 1.0) / least, fraction()));
   }
 
+  Word* make_words(Word count, examples::Use use = examples::Use::written) {
+    return program_.integers("array" + std::to_string(program_.buffers.size()), count, use);
+  }
+
   Array make_array(Word least_words, examples::Use use) {
     Word words = 1;
     while (words < least_words) words *= 2;
-    return {program_.integers("array" + std::to_string(program_.buffers.size()), words, use),
-            words - 1};
+    return {make_words(words, use), words - 1};
   }
 
   /// Programs repeat a few launches, or have many different ones. Some are all small.
@@ -177,7 +232,7 @@ class Generator {
     return shapes;
   }
 
-  std::vector<Node> make_nodes(Word count, std::size_t streams) {
+  void make_launches(Word count, std::size_t streams) {
     const std::vector<Shape> shapes = make_shapes(count);
     const double dependent_share = std::array{0.0, 0.5, 0.9, 1.0}[random_() % 4];
     const double crossing_share = chance(0.5) ? 0 : 0.2;
@@ -189,7 +244,6 @@ class Generator {
       return own[own.size() - 1 - (random_() % std::min(reach, own.size()))];
     };
     const std::size_t reach = chance(0.5) ? 1 : 8;
-    std::vector<Node> nodes;
     for (Word i = 0; i < count; ++i) {
       const Shape& shape = shapes[i % shapes.size()];
       const std::size_t stream = i % streams;
@@ -197,10 +251,10 @@ class Generator {
       const Array a = recent(stream, reach);
       const Array b = recent(after, reach);
       const Array out = make_array(shape.blocks * shape.threads, examples::Use::written);
-      nodes.push_back({shape, a, b, out, stream, after});
+      const Node node{shape, a, b, out};
+      launches_.push_back({stream, after, [node](cudaStream_t on) { queue(node, on); }});
       written[stream].push_back(out);
     }
-    return nodes;
   }
 
   static void queue(const Node& node, cudaStream_t stream) {
@@ -216,8 +270,102 @@ class Generator {
           "queueing a transfer");
   }
 
+  /// Each group of launches is on one stream, and writes only arrays of its own.
+  void make_region_launches(Word count, std::size_t streams) {
+    constexpr std::array makers = {&Generator::make_wide_chain, &Generator::make_small_chain,
+                                   &Generator::make_slices, &Generator::make_stencil};
+    const Word* input = make_words(max_region_words, examples::Use::read);
+    const bool is_uniform = chance(0.5);
+    const auto usual_maker = makers[random_() % makers.size()];
+    for (std::size_t group = 0; launches_.size() < count; ++group) {
+      const Word length = std::min<Word>(count - launches_.size(), between(4, 100));
+      const auto maker = is_uniform ? usual_maker : makers[random_() % makers.size()];
+      for (const Queue& each : (this->*maker)(input, length)) {
+        launches_.push_back({group % streams, group % streams, each});
+      }
+    }
+  }
+
+  Word any_threads() { return chance(0.7) ? 32U << (random_() % 6) : between(8, 1024); }
+
+  /// In two of three, every block keeps to its own words. The others have halos.
+  std::vector<Queue> make_wide_chain(const Word* input, Word levels) {
+    const Word size = between(1024, max_region_words);
+    return make_chain(input, levels, size, 1 + (random_() % 3));
+  }
+
+  std::vector<Queue> make_small_chain(const Word* input, Word levels) {
+    return make_chain(input, levels, between(16, 1024), chain_kernels.size());
+  }
+
+  /// Its levels are of the first `kinds` chain kernels.
+  std::vector<Queue> make_chain(const Word* input, Word levels, Word size, Word kinds) {
+    const Word usual_threads = any_threads();
+    const bool has_one_block_size = chance(0.5);
+    std::vector<Word*> outputs(chance(0.5) ? std::min(2U, levels) : levels);
+    for (Word*& output : outputs) output = make_words(size);
+    std::vector<Queue> queues;
+    for (Word level = 0; level < levels; ++level) {
+      const auto kernel = chain_kernels[random_() % kinds];
+      const Word threads = has_one_block_size ? usual_threads : any_threads();
+      const Word* in = level == 0 ? input : outputs[(level - 1) % outputs.size()];
+      Word* out = outputs[level % outputs.size()];
+      queues.emplace_back([=](cudaStream_t stream) {
+        kernel<<<blocks_for(size, threads), threads, 0, stream>>>(in, out, size);
+      });
+    }
+    return queues;
+  }
+
+  /// Each slice follows the last, or overlaps it by any amount.
+  std::vector<Queue> make_slices(const Word* input, Word count) {
+    const Word size = between(16, max_region_words);
+    const Word threads = any_threads();
+    const double overlap_share = std::array{0.0, 0.2, 1.0}[random_() % 3];
+    Word* slice = make_words(count * size);
+    std::vector<Queue> queues;
+    for (Word i = 0; i < count; ++i) {
+      queues.emplace_back([=](cudaStream_t stream) {
+        update_slice<<<blocks_for(size, threads), threads, 0, stream>>>(input, slice, size);
+      });
+      slice += size - (chance(overlap_share) ? between(1, size) : 0);
+    }
+    return queues;
+  }
+
+  /// Steps between two fields with a border, and a launch for each tile of a step.
+  std::vector<Queue> make_stencil(const Word* input, Word count) {
+    const Word columns = between(1, 4);
+    const Word tiles = columns * between(1, 4);
+    const Word width = between(2, 40);
+    const Word height = between(2, 40);
+    const Word pitch = (columns * width) + 2;
+    const dim3 block = std::array{dim3(32, 8), dim3(16, 16), dim3(10, 5)}[random_() % 3];
+    const dim3 grid(blocks_for(width, block.x), blocks_for(height, block.y));
+    std::vector<Word*> fields(count > tiles ? 2 : 1);
+    for (Word*& field : fields) field = make_words(pitch * ((tiles / columns * height) + 2));
+    std::vector<Queue> queues;
+    for (Word i = 0; i < count; ++i) {
+      const Word step = i / tiles;
+      const Word tile = i % tiles;
+      const Word first = (((tile / columns * height) + 1) * pitch) + (tile % columns * width) + 1;
+      const Word* in = (step == 0 ? input : fields[(step - 1) % 2]) + first;
+      Word* out = fields[step % 2] + first;
+      queues.emplace_back([=](cudaStream_t stream) {
+        stencil_tile<<<grid, block, 0, stream>>>(in, out, pitch, width, height);
+      });
+    }
+    return queues;
+  }
+
+  static Word blocks_for(Word size, Word threads) { return (size + threads - 1) / threads; }
+
+  static constexpr Word max_region_words = 1 << 15;  // No fewer than a stencil's field has.
+
   std::mt19937 random_;
   examples::Program& program_;
+  bool has_regions_;
+  std::vector<Launch> launches_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The launches of `branches` on one stream. The graph is a chain, and naming the buffers lets
-// fatkernel find that none of its edges is needed.
+// The launches of `branches` on one stream. The graph is a chain, and fatkernel finds from the
+// kernels' addresses that they share no data, so no option is needed.
 #include <vector>
 
 #include "small_jobs.hpp"
@@ -13,7 +13,6 @@ Program one_stream() {
   program.capture(stream, [&] {
     for (const Job& job : jobs) job(stream);
   });
-  program.options.buffers = program.buffers;
   return program;
 }
 

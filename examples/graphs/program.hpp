@@ -83,6 +83,8 @@ class Program {
 Program branches();
 Program one_stream();
 Program chain();
+Program tiny_chain();
+Program halos();
 Program mixed();
 Program large();
 Program decoder();
