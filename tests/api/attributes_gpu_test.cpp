@@ -73,7 +73,7 @@ TEST_F(AttributesGpu, FusedKernelsKeepThePriorityOfTheirStream) {
   for (const Knowledge knowledge : all_knowledge) {
     SCOPED_TRACE(knowledge);
     const OptimizedGraph result = optimize_and_check(graph, options_for(knowledge));
-    EXPECT_TRUE(knowledge == Knowledge::none || has_at_most(4, result)) << result.account().text;
+    EXPECT_TRUE(has_at_most(4, result));
     EXPECT_THAT(nodes_of(result.graph(), cudaGraphNodeTypeKernel), all_urgent);
   }
 }

@@ -34,15 +34,9 @@ void do_host_work(void* data) {
 
 /// The runtime's own call fails for kernels that the runtime did not load.
 unsigned threads_of(cudaGraphNode_t node) {
-  void* function = nullptr;
-  check(cudaGetDriverEntryPointByVersion("cuGraphKernelNodeGetParams", &function, 12000,
-                                         cudaEnableDefault),
-        "finding a driver function");
-  const auto get = reinterpret_cast<decltype(&cuGraphKernelNodeGetParams)>(function);
   CUDA_KERNEL_NODE_PARAMS parameters{};
-  if (get == nullptr || get(node, &parameters) != CUDA_SUCCESS) {
-    throw std::runtime_error("cannot read a kernel node");
-  }
+  call_driver<decltype(cuGraphKernelNodeGetParams)>("cuGraphKernelNodeGetParams", node,
+                                                    &parameters);
   return parameters.blockDimX;
 }
 
@@ -101,6 +95,22 @@ bool has_memory_pools() {
   int supported = 0;
   check(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, 0), "asking the GPU");
   return supported != 0;
+}
+
+bool has_virtual_memory() {
+  int supported = 0;
+  call_driver<decltype(cuDeviceGetAttribute)>(
+      "cuDeviceGetAttribute", &supported, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+      0);
+  return supported != 0;
+}
+
+void* find_driver_function(const char* name) {
+  void* function = nullptr;
+  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault),
+        "finding a driver function");
+  if (function == nullptr) throw std::runtime_error(fmt::format("the driver has no {}", name));
+  return function;
 }
 
 Capture::Capture(std::size_t lanes) {

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "tests/api/kernels.hpp"
@@ -29,6 +31,17 @@ void replay(const Exec& exec, int replays);
 
 int highest_priority();
 bool has_memory_pools();
+bool has_virtual_memory();
+
+/// The tests do not link the driver. Throws if it lacks the function.
+void* find_driver_function(const char* name);
+
+template <class Function, class... Arguments>
+void call_driver(const char* name, Arguments... arguments) {
+  if (reinterpret_cast<Function*>(find_driver_function(name))(arguments...) != 0) {
+    throw std::runtime_error(std::string(name) + " failed");
+  }
+}
 
 /// Captures streams that fork at the start and join at the end. Memory may be allocated meanwhile.
 class Capture {

@@ -22,7 +22,7 @@ __host__ __device__ inline Word mixed(Word word) {
 
 struct Launch {
   cudaStream_t stream = nullptr;
-  unsigned threads = 128;  ///< A multiple of 32.
+  unsigned threads = 128;  ///< A multiple of 32, except for a fold.
   unsigned size = array_words;
   unsigned delay = 0;  ///< Rounds of arithmetic before the first load or store.
 
@@ -54,6 +54,42 @@ void stray(const Launch& launch, Word* base, const Word* target);
 void add_atomically(const Launch& launch, Word* sums, Word salt);
 /// Has no arguments and does nothing.
 void idle(cudaStream_t stream);
+
+// A fold updates `out` from `in`, in blocks of any size. Its delay holds back only the stores of
+// each block's first warp.
+using Fold = void(const Launch& launch, const Word* in, Word* out);
+
+/// Each thread reads the word at its own place.
+void fold(const Launch& launch, const Word* in, Word* out);
+/// Or the one `shift` further on, wrapping around. `shift` is below the size.
+void fold_shifted(const Launch& launch, const Word* in, Word* out, unsigned shift);
+/// Reads from all over the array.
+void fold_permuted(const Launch& launch, const Word* in, Word* out);
+/// A three-point stencil.
+void fold_neighbours(const Launch& launch, const Word* in, Word* out);
+/// Exchanges a block's words through static shared memory.
+void fold_tiles(const Launch& launch, const Word* in, Word* out);
+/// Likewise, but the threads that have no word exit before the barrier.
+void fold_tiles_or_exit(const Launch& launch, const Word* in, Word* out);
+/// Has a vote of each warp and one of the block.
+void fold_votes(const Launch& launch, const Word* in, Word* out);
+
+/// A rectangle of a 2-D array, which leaves at least one cell free on every side.
+struct Region {
+  unsigned pitch, left, top, width, height;
+};
+/// Updates each cell from its four neighbours in `in`. The launch's size does not count, and its
+/// threads are a multiple of 8.
+void fold_region(const Launch& launch, const Region& region, const Word* in, Word* out);
+
+/// Updates out[places[i]]. No place may occur twice.
+void scatter(const Launch& launch, const Word* places, Word* out);
+/// Adds each word to its sum with an atomic, whose result is unused.
+void accumulate(const Launch& launch, const Word* in, Word* sums);
+
+/// Ways in which one thread can raise a flag for work outside the graph.
+enum class Signal : std::uint8_t { atomic_add, exchange, volatile_store, fence };
+void send_signal(cudaStream_t stream, Signal signal, Word* flag);
 
 /// For nodes that are added by hand. It takes `StirArguments`' members.
 void* stir_function();

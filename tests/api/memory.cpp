@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include <cuda.h>
 #include <fmt/core.h>
+
+#include "tests/api/graphs.hpp"
 
 namespace fatkernel::test {
 namespace {
@@ -14,6 +17,24 @@ void copy_words(void* to, const void* from, std::size_t words) {
   check(cudaMemcpyAsync(to, from, words * sizeof(Word), cudaMemcpyDefault, cudaStreamPerThread),
         "copying an array");
   synchronize();
+}
+
+std::shared_ptr<void> map_allocation(CUmemGenericAllocationHandle handle, std::size_t bytes,
+                                     CUmemLocation location) {
+  CUdeviceptr address = 0;
+  call_driver<decltype(cuMemAddressReserve)>("cuMemAddressReserve", &address, bytes, 0, 0, 0);
+  call_driver<decltype(cuMemMap)>("cuMemMap", address, bytes, 0, handle, 0);
+  const CUmemAccessDesc access{location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  call_driver<decltype(cuMemSetAccess)>("cuMemSetAccess", address, bytes, &access, 1);
+  const auto unmap = reinterpret_cast<decltype(&cuMemUnmap)>(find_driver_function("cuMemUnmap"));
+  const auto free_address =
+      reinterpret_cast<decltype(&cuMemAddressFree)>(find_driver_function("cuMemAddressFree"));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {reinterpret_cast<void*>(address), [=](void*) {
+            cudaDeviceSynchronize();  // Unlike cudaFree, unmapping need not wait for the GPU.
+            unmap(address, bytes);
+            free_address(address, bytes);
+          }};
 }
 
 }  // namespace
@@ -69,6 +90,30 @@ Word* const* Memory::table(const std::vector<Word*>& pointers) {
   std::memcpy(arrays_.back().first_contents.data(), static_cast<const void*>(pointers.data()),
               bytes);
   return reinterpret_cast<Word* const*>(data);
+}
+
+const Word* Memory::permutation() {
+  const Word* data = device();
+  for (unsigned i = 0; i < array_words; ++i) {
+    arrays_.back().first_contents[i] = ((37 * i) + 11) % array_words;
+  }
+  return data;
+}
+
+Mappings Memory::mapped_twice() {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  std::size_t bytes = 0;
+  call_driver<decltype(cuMemGetAllocationGranularity)>(
+      "cuMemGetAllocationGranularity", &bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+  CUmemGenericAllocationHandle handle = 0;
+  call_driver<decltype(cuMemCreate)>("cuMemCreate", &handle, bytes, &properties, 0);
+  Word* first = add(map_allocation(handle, bytes, properties.location), array_words, "mapped");
+  Word* second = add(map_allocation(handle, bytes, properties.location), array_words, "mapped");
+  arrays_.back().first_contents = arrays_[arrays_.size() - 2].first_contents;
+  call_driver<decltype(cuMemRelease)>("cuMemRelease", handle);  // The mappings keep the memory.
+  return {first, second};
 }
 
 Word* Memory::variable(Variable variable) {

@@ -17,6 +17,12 @@ using Snapshot = std::map<std::string, std::vector<Word>>;
 /// Names the arrays that differ. It is empty if none does.
 std::string differences(const Snapshot& got, const Snapshot& want);
 
+/// Two addresses of one array.
+struct Mappings {
+  Word* first;
+  Word* second;
+};
+
 /// A program's arrays. Each is an allocation of its own, with first contents of its own.
 class Memory {
  public:
@@ -28,6 +34,10 @@ class Memory {
   Word* unnamed();
   /// Device memory that holds these pointers.
   Word* const* table(const std::vector<Word*>& pointers);
+  /// Device memory that holds each index of an array once.
+  const Word* permutation();
+  /// Device memory from cuMemCreate.
+  Mappings mapped_twice();
   Word* variable(Variable variable);
 
   [[nodiscard]] std::vector<NamedBuffer> buffers() const;

@@ -17,12 +17,13 @@ class RandomGraphGpu : public GraphTest {
   }
 
   /// A hundred replays of each of ten versions, with nothing waited for in between.
-  void expect_right_with_updates(unsigned seed, Extra extra) {
+  void expect_right_with_updates(unsigned seed, Extra extra,
+                                 Variety variety = Variety::every_kind) {
     constexpr unsigned versions = 10;
     constexpr int replays = 100;
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     memory = {};
-    RandomProgram program(seed, Variety::every_kind, memory, extra);
+    RandomProgram program(seed, variety, memory, extra);
     const Graph given = program.graph;  // A result may be this very graph.
     std::vector<OptimizedGraph> results;
     for (const Knowledge knowledge : all_knowledge) {
@@ -87,6 +88,33 @@ TEST_F(RandomGraphGpu, EveryKindOfNodeGivesTheOriginalsBitsOverAThousandReplays)
 TEST_F(RandomGraphGpu, MoreSeedsGiveTheOriginalsBitsOverAFewReplays) {
   expect_right_and_mostly_changed({6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17}, Variety::some_kinds,
                                   few_replays);
+}
+
+TEST_F(RandomGraphGpu, SlicesHalosAndChainsGiveTheOriginalsBitsWithNoPromise) {
+  constexpr int replays = 100;
+  std::size_t chained = 0;
+  std::size_t shortened = 0;
+  std::string accounts;
+  for (const unsigned seed : {0, 1, 2, 3, 4, 5, 6, 8, 18}) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    memory = {};
+    const RandomProgram program(seed, Variety::regions, memory);
+    const Snapshot want = run(program.graph.get(), replays);
+    const OptimizedGraph result = optimize(program.graph.get(), options_for(Knowledge::none));
+    EXPECT_TRUE(gives(want, result, replays));
+    if (mentions(result, "block chain")) {
+      ++chained;
+    } else if (depth_of(result.graph()) < depth_of(program.graph.get())) {
+      ++shortened;  // Without a block chain, only lost edges can do that.
+    }
+    accounts += result.account().text;
+  }
+  EXPECT_GT(chained, 0U) << accounts;
+  EXPECT_GT(shortened, 0U) << accounts;
+}
+
+TEST_F(RandomGraphGpu, UpdatesOfSlicesHalosAndChainsGiveTheOriginalsBits) {
+  expect_right_with_updates(6, Extra::none, Variety::regions);
 }
 
 TEST_F(RandomGraphGpu, GraphsThatAllocateGiveTheOriginalsBitsOverAThousandReplays) {

@@ -1,8 +1,10 @@
 #include "tests/api/random_program.hpp"
 
 #include <algorithm>
+#include <array>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "tests/api/product.hpp"
 #include "tests/api/race_free_capture.hpp"
@@ -11,10 +13,14 @@ namespace fatkernel::test {
 namespace {
 
 constexpr std::size_t max_lanes = 6;
-constexpr std::size_t small_kernels = 120;
+constexpr std::size_t small_kernels = 100;
 // State is only ever updated, so it forgets no error. Scratch is overwritten, and read into state.
 constexpr std::size_t state_arrays = 36;
 constexpr std::size_t scratch_arrays = 8;
+
+unsigned words_for(Variety variety) {
+  return variety == Variety::regions ? 8 * array_words : array_words;
+}
 
 struct Resources {
   std::vector<Word*> arrays;  // The state, and then the scratch.
@@ -35,6 +41,7 @@ class Generator {
         random_(seed),
         lanes_(1 + (seed % max_lanes)),
         uses_tiles_((seed + (seed / max_lanes)) % 2 == 1),
+        shape_(seed % 7),
         own_(std::move(resources)),
         capture_(lanes_) {
     // The state's arrays swap roles, so every version needs the same edges.
@@ -43,8 +50,40 @@ class Generator {
   }
 
   Graph generate(Variety variety, Extra extra) {
+    words_ = words_for(variety);
+    shape_launches_ = variety == Variety::regions ? 24 : 4;
+    std::vector steps = variety == Variety::regions ? region_steps() : mixed_steps(variety, extra);
+    std::ranges::shuffle(steps, random_);
+    for (const auto step : steps) {
+      lane_ = below(lanes_);
+      (this->*step)();
+    }
+    for (const std::size_t index : unread_) add_reader(own_.arrays[index], state());
+    return capture_.end();
+  }
+
+ private:
+  using Arrays = RaceFreeCapture::Arrays;
+  using Step = void (Generator::*)();
+
+  static std::array<Step, 5> shape_steps() {
+    return {&Generator::add_slices, &Generator::add_small_chain, &Generator::add_elementwise_chain,
+            &Generator::add_strips, &Generator::add_tiles};
+  }
+
+  [[nodiscard]] std::vector<Step> region_steps() const {
+    const auto shapes = shape_steps();
+    std::vector steps(shapes.begin(), shapes.end());
+    if (shape_ < shapes.size()) steps.assign(4, shapes[shape_]);
+    return steps;
+  }
+
+  std::vector<Step> mixed_steps(Variety variety, Extra extra) {
     using G = Generator;
     std::vector steps(small_kernels, &G::add_small_kernel);
+    for (const Step step : shape_steps()) {
+      if (variety == Variety::every_kind || below(3) == 0) steps.push_back(step);
+    }
     for (const auto step :
          {&G::add_chase, &G::add_setting<Variable::device>, &G::add_use<Variable::device>,
           &G::add_setting<Variable::constant>, &G::add_use<Variable::constant>, &G::add_local_copy,
@@ -66,17 +105,8 @@ class Generator {
       steps.insert(steps.end(), 3, &G::add_allocation);
     }
     if (extra == Extra::loop) steps.push_back(&G::add_while);
-    std::ranges::shuffle(steps, random_);
-    for (const auto step : steps) {
-      lane_ = below(lanes_);
-      (this->*step)();
-    }
-    for (const std::size_t index : unread_) add_reader(own_.arrays[index], state());
-    return capture_.end();
+    return steps;
   }
-
- private:
-  using Arrays = RaceFreeCapture::Arrays;
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
 
@@ -148,6 +178,80 @@ class Generator {
         (uses_tiles_ ? gather : combine)(launch, in, other, out);
       });
     }
+  }
+
+  /// Gives `queue` two arrays of the state, which it may read and update.
+  void add_shape(const std::function<void(cudaStream_t, Word*, Word*)>& queue) {
+    Word* first = state();
+    Word* second = state();
+    while (second == first) second = state();
+    add({}, {first, second}, [&](cudaStream_t stream) { queue(stream, first, second); });
+  }
+
+  unsigned any_threads() { return std::array{32U, 64U, 128U, 256U, 24U, 33U, 100U}[below(7)]; }
+  unsigned any_lag() { return below(8) == 0 ? 20 : 0; }
+
+  /// Most slices end where the next starts. The others overlap it by a word or by half.
+  void add_slices() {
+    add_shape([&](cudaStream_t stream, const Word* in, Word* out) {
+      const unsigned size = words_ / shape_launches_;
+      for (unsigned i = 0; i < shape_launches_; ++i) {
+        fold({stream, any_threads(), size, any_lag()}, in, out);
+        out += size - (below(4) == 0 ? std::array{1U, size / 2}[below(2)] : 0);
+      }
+    });
+  }
+
+  /// Levels of up to 1,024 threads, which read all over the last level or use shared memory.
+  void add_small_chain() {
+    add_shape([&](cudaStream_t stream, Word* from, Word* to) {
+      Fold* const with_barrier = uses_tiles_ ? fold_tiles : fold_tiles_or_exit;
+      const unsigned threads = any_threads();
+      const unsigned blocks = 1 + below(4);
+      const unsigned size = (blocks * threads) - below(threads / 2);
+      for (unsigned level = 0; level < shape_launches_; ++level) {
+        (below(2) == 0 ? with_barrier : fold_permuted)({stream, threads, size}, from, to);
+        std::swap(from, to);
+      }
+    });
+  }
+
+  void add_elementwise_chain() {
+    add_shape([&](cudaStream_t stream, Word* from, Word* to) {
+      const bool is_aligned = below(3) != 0;
+      const unsigned size = words_ - below(100);
+      for (unsigned level = 0; level < shape_launches_; ++level) {
+        fold({stream, is_aligned ? 64U << below(3) : any_threads(), size}, from, to);
+        std::swap(from, to);
+      }
+    });
+  }
+
+  /// Steps of a 1-D stencil in two strips, which touch or overlap.
+  void add_strips() {
+    add_shape([&](cudaStream_t stream, Word* from, Word* to) {
+      const unsigned size = (words_ / 2) + below(3);
+      for (unsigned i = 0; i < shape_launches_; ++i) {
+        const unsigned first = i % 2 * (words_ - size);
+        fold_neighbours({stream, any_threads(), size, any_lag()}, from + first, to + first);
+        if (i % 2 == 1) std::swap(from, to);
+      }
+    });
+  }
+
+  /// Steps of a 2-D stencil in tiles that lie side by side.
+  void add_tiles() {
+    add_shape([&](cudaStream_t stream, Word* from, Word* to) {
+      const unsigned pitch = 32 + below(32);
+      const unsigned tiles = 2 + below(3);
+      const unsigned width = (pitch - 2) / tiles;
+      for (unsigned i = 0; i < shape_launches_; ++i) {
+        const Region tile{pitch, 1 + (i % tiles * width), 1, width, (words_ / pitch) - 2};
+        fold_region({.stream = stream, .threads = 40U << below(3), .delay = any_lag()}, tile, from,
+                    to);
+        if (i % tiles == tiles - 1) std::swap(from, to);
+      }
+    });
   }
 
   void add_chase() {
@@ -344,9 +448,12 @@ class Generator {
   std::mt19937 random_;
   std::size_t lanes_;
   bool uses_tiles_;
+  std::size_t shape_;
   Resources own_;
   RaceFreeCapture capture_;
   std::size_t lane_ = 0;
+  unsigned words_ = 0;  // Of each array.
+  unsigned shape_launches_ = 0;
   std::set<std::size_t> unread_;
 };
 
@@ -355,7 +462,7 @@ class Generator {
 RandomProgram::RandomProgram(unsigned seed, Variety variety, Memory& memory, Extra extra) {
   std::vector<Word*> arrays(state_arrays + scratch_arrays);
   // None ends where another starts, or a version could put other neighbours side by side.
-  for (Word*& array : arrays) array = memory.device(array_words + 1);
+  for (Word*& array : arrays) array = memory.device(words_for(variety) + 1);
   Word* downloaded = memory.pinned();
   host_work.in = downloaded;
   host_work.out = memory.pinned();

@@ -9,7 +9,9 @@
 
 namespace fatkernel::test {
 
-enum class Variety : std::uint8_t { every_kind, some_kinds };
+/// `regions` has only slices, halos and chains, which are longer and wider than in the others. The
+/// seed modulo 7 picks one of the five shapes, or else all of them.
+enum class Variety : std::uint8_t { every_kind, some_kinds, regions };
 /// Nodes that only `optimize` works around, and one that only `optimize_in_place` does.
 enum class Extra : std::uint8_t { none, allocations, loop };
 

@@ -48,7 +48,11 @@ TEST_F(RefusalsGpu, AGraphWithAConditionalNodeIsHandedBack) {
 
 TEST_F(RefusalsGpu, BadOptionsThrowAndHarmNothing) {
   const ScratchFolder folder;
-  const Graph graph = independent_kernels(32);
+  const Word* places = memory.permutation();
+  const Graph graph = graph_of([&](cudaStream_t stream) {
+    add_independent(stream, 32);
+    scatter({stream}, places, memory.device());  // Only the last buffer tells what it writes.
+  });
   const std::vector<cudaGraphNode_t> nodes = nodes_of(graph.get());
   const std::vector<Edge> edges = edges_of(graph.get());
   memory.reset();
@@ -62,11 +66,13 @@ TEST_F(RefusalsGpu, BadOptionsThrowAndHarmNothing) {
        }},
       {"a null buffer", [](Options& options) { options.buffers[0].data = nullptr; }},
       {"a buffer longer than its allocation",
-       [](Options& options) { options.buffers = {{options.buffers[0].data, 1U << 30, "long"}}; }},
+       [](Options& options) {
+         options.buffers = {{options.buffers[0].data, 1U << 30, "long"}};
+       }},
       {"a tolerance without a type", [](Options& options) { options.buffers[0].rtol = 1e-3; }},
       {"tuning without buffers",
        [](Options& options) {
-         options.tune = options.kernels_stay_in_allocations = true;
+         options.tune = true;
          options.buffers.clear();
        }},
       {"tuning without a buffer that is written",
@@ -86,7 +92,7 @@ TEST_F(RefusalsGpu, BadOptionsThrowAndHarmNothing) {
     EXPECT_THAT(nodes_of(graph.get()), testing::UnorderedElementsAreArray(nodes)) << name;
     EXPECT_THAT(edges_of(graph.get()), testing::UnorderedElementsAreArray(edges)) << name;
   }
-  EXPECT_TRUE(is_rejected([&] { (void)compare(graph.get(), options_for(Knowledge::vouched)); }));
+  EXPECT_TRUE(is_rejected([&] { (void)compare(graph.get(), options_for(Knowledge::none)); }));
   EXPECT_THROW((void)optimize(nullptr, options_for(Knowledge::none)), InputError);
   EXPECT_THROW(optimize_in_place(nullptr, options_for(Knowledge::none)), InputError);
   EXPECT_THROW((void)compare(nullptr, options_for(Knowledge::named)), InputError);

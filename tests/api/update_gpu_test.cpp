@@ -125,8 +125,10 @@ class UpdateGpu : public GraphTest {
 TEST_F(UpdateGpu, KernelsTakeNewScalarsAndPointers) {
   expect_updated(
       {{"a scalar", [&](cudaStream_t stream, bool is_new) { stir({stream}, a, is_new ? 2 : 1); }},
-       {"the same buffer", [&](cudaStream_t stream,
-                               bool is_new) { stir({stream, 128, 512}, is_new ? a + 300 : a, 1); }},
+       {"the same buffer",
+        [&](cudaStream_t stream, bool is_new) {
+          stir({stream, 128, 512}, is_new ? a + 300 : a, 1);
+        }},
        {"other buffers, with the same true edge",
         [&](cudaStream_t stream, bool is_new) {
           stir(slow(stream), is_new ? c : a, 1);
@@ -266,10 +268,13 @@ TEST_F(UpdateGpu, AnotherShapeIsRefused) {
         [&](cudaStream_t stream, bool is_new) {
           stir_with_priority({stream}, is_new ? highest_priority() : 0, a);
         }},
-       {"another grid", [&](cudaStream_t stream,
-                            bool is_new) { stir({stream, 128, is_new ? 1024U : 512U}, a, 1); }},
-       {"another block",
-        [&](cudaStream_t stream, bool is_new) { stir({stream, is_new ? 64U : 128U, 64}, a, 1); }}});
+       {"another grid",
+        [&](cudaStream_t stream, bool is_new) {
+          stir({stream, 128, is_new ? 1024U : 512U}, a, 1);
+        }},
+       {"another block", [&](cudaStream_t stream, bool is_new) {
+          stir({stream, is_new ? 64U : 128U, 64}, a, 1);
+        }}});
 }
 
 TEST_F(UpdateGpu, AnotherEdgeIsRefused) {
@@ -290,6 +295,7 @@ TEST_F(UpdateGpu, AnotherEdgeIsRefused) {
 
 TEST_F(UpdateGpu, PointersThatNeedADroppedEdgeAreRefused) {
   Word* unnamed = memory.unnamed();
+  const Word* places = memory.permutation();
   expect_refused(
       {{"a read of an earlier write",
         [&](cudaStream_t stream, bool is_new) { blend({stream}, is_new ? others.front() : a, b); }},
@@ -299,8 +305,9 @@ TEST_F(UpdateGpu, PointersThatNeedADroppedEdgeAreRefused) {
         [&](cudaStream_t stream, bool is_new) { add_memset(stream, is_new ? others.front() : a); }},
        {"a copy",
         [&](cudaStream_t stream, bool is_new) { add_copy(stream, is_new ? others.back() : a, b); }},
-       {"memory without a promise",
-        [&](cudaStream_t stream, bool is_new) { stir({stream}, is_new ? unnamed : a, 1); }}});
+       {"a scatter to memory without a promise", [&](cudaStream_t stream, bool is_new) {
+          scatter({stream}, places, is_new ? unnamed : a);
+        }}});
 }
 
 TEST_F(UpdateGpu, ADeclaredNodeMustKeepItsArguments) {
