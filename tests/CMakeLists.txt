@@ -22,7 +22,7 @@ target_compile_definitions(test_support PUBLIC
 
 # A folder's tests are compiled together. Those named *_gpu_test report themselves skipped where
 # there is no GPU.
-add_executable(host_tests pointers.ptx waits.ptx)
+add_executable(host_tests footprints.ptx pointers.ptx waits.ptx)
 add_executable(gpu_tests)
 add_executable(program_gpu_tests)
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp */*_test.cu)
@@ -49,7 +49,7 @@ fatkernel_embed_ptx(test_kernels)
 target_link_libraries(gpu_tests PRIVATE test_kernels test_support)
 target_link_libraries(program_gpu_tests PRIVATE test_support nlohmann_json::nlohmann_json)
 
-foreach(name IN ITEMS pointers waits)
+foreach(name IN ITEMS footprints pointers waits)
   add_custom_command(OUTPUT ${name}.ptx DEPENDS corpus/${name}.cu VERBATIM
     COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 -ptx -arch=sm_90
             ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name}.cu -o ${name}.ptx)
