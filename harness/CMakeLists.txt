@@ -22,10 +22,11 @@ fatkernel_folder(model ${hot} PUBLIC fatkernel_support)
 fatkernel_folder(store ${cool} PUBLIC fatkernel_model)
 fatkernel_folder(plan ${hot} PUBLIC fatkernel_model)
 fatkernel_folder(ptx ${cool} PUBLIC fatkernel_model)
+fatkernel_folder(ptx/footprint ${hot} PUBLIC fatkernel_ptx)
 fatkernel_folder(toolchain ${cool} fatkernel::nvJitLink PUBLIC fatkernel_ptx fatkernel_store)
 fatkernel_folder(toolchain/providers ${cool} Threads::Threads PUBLIC fatkernel_toolchain)
 
-fatkernel_folder(splice ${cool} Threads::Threads PUBLIC fatkernel_toolchain)
+fatkernel_folder(splice ${cool} Threads::Threads PUBLIC fatkernel_footprint fatkernel_toolchain)
 fatkernel_embed(fatkernel_splice splice/snippets.ptx.in)
 
 fatkernel_folder(report ${cool} ${json} PUBLIC fatkernel_store)
@@ -53,7 +54,8 @@ endif()
 fatkernel_folder(toolchain/nvcc ${cool} Threads::Threads PUBLIC fatkernel_toolchain)
 # yaml-cpp 0.7 and 0.8 name their targets differently.
 fatkernel_folder(import/mix_file ${cool}
-  $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> PUBLIC fatkernel_nvcc)
+  $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>
+  PUBLIC fatkernel_footprint fatkernel_nvcc)
 
 fatkernel_folder(report/html ${cool} ${json} PUBLIC fatkernel_report)
 file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} report/html/assets/*)

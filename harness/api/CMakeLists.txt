@@ -10,8 +10,8 @@ target_include_directories(fatkernel_library PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 # The archive holds the folders that it uses, so that none of them is installed.
-foreach(name IN ITEMS cuda_graph diagnose graph measure model plan providers ptx report runtime
-    splice store support toolchain)
+foreach(name IN ITEMS cuda_graph diagnose footprint graph measure model plan providers ptx report
+    runtime splice store support toolchain)
   target_sources(fatkernel_library PRIVATE $<TARGET_OBJECTS:fatkernel_${name}>)
 endforeach()
 target_link_libraries(fatkernel_library

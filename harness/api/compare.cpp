@@ -145,7 +145,7 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   ImportedGraph imported(request);
   if (imported.graph.mix.tasks.empty()) throw InputError(options.name + " has no work to compare");
   refuse_if(imported.graph.why_fixed);
-  require_outputs_named(imported.graph);
+  require_outputs_known(imported.graph);
   std::optional<GraphLaunchesOnly> graphs_only;
   context = leave_own_context(imported);
   // Green contexts are parts of the program's context, so the plans with streams run there if they

@@ -62,7 +62,7 @@ std::unique_lock<std::mutex> take_turn_to_measure() {
 
 GraphComparison compare_with_original(const std::string& name, const ImportedGraph& imported,
                                       std::vector<Strategy> rivals, Settings settings) {
-  require_outputs_named(imported.graph);
+  require_outputs_known(imported.graph);
   const auto as_given = [&](const Problem&) { return std::vector{plan_as_given(imported.graph)}; };
   rivals.insert(rivals.begin(), {original_strategy, as_given});
   if (imported.original) settings.ready_made[original_strategy] = {replay(imported.original)};

@@ -64,13 +64,15 @@ auto layout_of(const GraphAllocations& allocations) {
 }  // namespace
 
 GraphUpdater::GraphUpdater(std::unique_ptr<ImportedGraph> imported,
-                           std::unique_ptr<LoadedExecutable> loaded, GraphNodes nodes)
+                           std::unique_ptr<LoadedExecutable> loaded, GraphNodes nodes,
+                           const Plan& plan)
     : imported_(std::move(imported)),
       loaded_(std::move(loaded)),
       nodes_(std::move(nodes)),
       slots_(imported_->snapshot.nodes.size()),
       task_of_(nodes_.size()),
-      is_patched_(nodes_.size()) {
+      is_patched_(nodes_.size()),
+      has_prefetches_(std::ranges::any_of(plan.steps, &Step::prefetch)) {
   const Executable& executable = loaded_->executable();
   for (std::size_t id = 0; id < executable.nodes.size(); ++id) {
     if (executable.nodes[id].work == Executable::Work::external)
@@ -88,6 +90,13 @@ GraphUpdater::GraphUpdater(std::unique_ptr<ImportedGraph> imported,
     slot.first.is_plain = imported_->graph.mix.tasks[task].rewritable() != nullptr;
     slot.first.read(node.handle, node.type, slot.layout, imported_->moves, nullptr);
     task_of_[slot.node] = task;
+  }
+  for (const Step& step : plan.steps) {
+    if (step.form != Form::chains) continue;
+    for (const TaskId task : step.tasks) {
+      slots_[task].is_chained = true;
+      chains_[slots_[task].node].tasks.push_back(task);
+    }
   }
 }
 
@@ -118,6 +127,7 @@ std::string GraphUpdater::update(cudaGraphExec_t instance, cudaGraph_t recapture
     if (!why.empty()) return fmt::format("{} {}", imported_->graph.mix.tasks[task].name, why);
   }
   if (std::string why = check_dropped_edges(changes); !why.empty()) return why;
+  if (std::string why = check_chains(changes); !why.empty()) return why;
 
   const auto write = [&](const Slot& slot, const std::vector<std::byte>& arguments) {
     if (slot.arguments)
@@ -162,7 +172,14 @@ bool GraphUpdater::is_harmless(TaskId task, const NodeValues& values) {
   if (launch == nullptr || !node.task.is<KernelLaunch>() || node.declaration ||
       !values.has_shape_of(slot.first))
     return false;
-  if (!graph.finder->memory.has_promises()) return true;
+  const bool needs_footprint =
+      slot.is_chained || (graph.evidence == Evidence::footprints && !graph.effects.empty() &&
+                          dropped_edges().has_any(task));
+  if (needs_footprint && graph.finder->may_change_footprint(*launch, values.arguments()))
+    return false;
+  // Without promises, the plan may still prefetch what the graph writes.
+  if (!graph.finder->memory.has_promises())
+    return !has_prefetches_ || !graph.finder->may_change_footprint(*launch, values.arguments());
   if (!slot.harmless_values) slot.harmless_values = graph.finder->harmless_values(*launch);
   const std::span<const std::byte> before = slot.first.arguments();
   const std::span<const std::byte> now = values.arguments();
@@ -208,45 +225,83 @@ std::string GraphUpdater::examine(const FlatGraph::Node& node, const AddressMap&
     std::string why = graph.finder->obstacle_to_moving(now, now_launch);
     if (!why.empty()) return "could miss an allocation that was moved, as it " + why;
   }
-  if (graph.effects.empty() || !graph.effects[change.task].why_ordered.empty()) {
-    // Its edges are all kept, but what it prefetches may be gone.
-    if (!graph.effects.empty()) change.effects = graph.effects[change.task];
+  if (graph.effects.empty()) return "";
+  const Effects& before = graph.effects[change.task];
+  std::optional<Effects> effects;
+  if (slot.is_chained) {
+    effects = graph.finder->find(now, now_launch, Evidence::footprints);
+    change.accesses = effects->accesses;
+    if (!change.accesses)
+      return "can no longer be in a block chain, as what it writes is not known or may be watched";
+  }
+  if (!dropped_edges().has_any(change.task)) {
+    change.effects = before;  // Its edges are all kept, but what it prefetches may be gone.
     return "";
   }
-  Effects effects = first.declaration ? Effects{.why_ordered = "its declaration may no longer hold"}
-                                      : graph.finder->find(now, now_launch);
+  if (first.declaration) {
+    effects = {.why_ordered = "its declaration may no longer hold"};
+  } else if (!effects || graph.evidence != Evidence::footprints) {
+    effects = graph.finder->find(now, now_launch, graph.evidence);
+  }
   const auto is_within_first = [&](const Effects::Use& use) {
-    return std::ranges::any_of(graph.effects[change.task].uses, [&](const Effects::Use& old) {
-      return old.range == use.range && (old.writes || !use.writes);
+    return std::ranges::any_of(before.uses, [&](const Effects::Use& old) {
+      return old.range == use.range && old.spans == use.spans && (old.writes || !use.writes);
     });
   };
-  if (!effects.why_ordered.empty() || effects.is_visible != graph.effects[change.task].is_visible ||
-      effects.uses.size() != graph.effects[change.task].uses.size() ||
-      !std::ranges::all_of(effects.uses, is_within_first)) {
+  const auto marks_of = [](const Effects& one) {
+    return std::tuple(one.why_ordered.empty(), one.is_visible, one.accumulates, one.zeroes,
+                      one.uses.size());
+  };
+  if (marks_of(*effects) != marks_of(before) ||
+      !std::ranges::all_of(effects->uses, is_within_first))
     change.effects = std::move(effects);
-  }
   return "";
+}
+
+const DroppedEdges& GraphUpdater::dropped_edges() {
+  if (!dropped_) dropped_.emplace(imported_->graph.given_edges, imported_->dependencies);
+  return *dropped_;
 }
 
 std::string GraphUpdater::check_dropped_edges(const std::vector<Change>& changes) {
   const GraphMix& graph = imported_->graph;
-  std::vector<const Effects*> effects;
+  const auto matters = [&](const Change& one) {
+    return one.effects && dropped_edges().has_any(one.task);
+  };
+  if (std::ranges::none_of(changes, matters)) return "";
+  std::vector<const Effects*> effects =
+      to_vector(graph.effects, [](const Effects& one) { return &one; });
+  std::vector<bool> changed(effects.size());
   for (const Change& change : changes) {
     if (!change.effects) continue;
-    if (effects.empty())
-      effects = to_vector(graph.effects, [](const Effects& one) { return &one; });
     effects[change.task] = &*change.effects;
+    changed[change.task] = true;
   }
-  if (effects.empty()) return "";
-  if (!dropped_) dropped_.emplace(graph.given_edges, imported_->dependencies);
+  const auto conflict = dropped_edges().find_conflict(changed, effects);
+  if (!conflict) return "";
+  const auto [task, other] = *conflict;
+  const std::string& why = effects[task]->why_ordered;
+  return fmt::format("{} now needs its order with {}, which was dropped{}",
+                     graph.mix.tasks[task].name, graph.mix.tasks[other].name,
+                     why.empty() ? "" : ": " + why);
+}
+
+std::string GraphUpdater::check_chains(const std::vector<Change>& changes) {
+  const Mix& mix = imported_->graph.mix;
+  std::map<std::size_t, std::vector<ChainTask>> changed;  // By node.
   for (const Change& change : changes) {
-    const std::optional<TaskId> other =
-        change.effects ? dropped_->find_conflict(change.task, effects) : std::nullopt;
-    if (!other) continue;
-    const std::string& why = effects[change.task]->why_ordered;
-    return fmt::format("{} now needs its order with {}, which was dropped{}",
-                       graph.mix.tasks[change.task].name, graph.mix.tasks[*other].name,
-                       why.empty() ? "" : ": " + why);
+    if (!change.accesses) continue;
+    auto& [tasks, first] = chains_.at(slots_[change.task].node);
+    if (!first) first.emplace(mix, imported_->dependencies, tasks, imported_->code.backend);
+    std::vector<ChainTask>& now =
+        changed.try_emplace(slots_[change.task].node, first->tasks).first->second;
+    now[std::ranges::find(tasks, change.task) - tasks.begin()].accesses = change.accesses.get();
+  }
+  for (const auto& [node, now] : changed) {
+    const auto& [tasks, first] = chains_.at(node);
+    if (chains_hold(first->tasks, first->chain_of, now)) continue;
+    return fmt::format("{} and the nodes after it now share data across their block chains",
+                       mix.tasks[tasks.front()].name);
   }
   return "";
 }

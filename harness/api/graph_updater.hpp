@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,6 +11,7 @@
 
 #include "harness/api/graph_builder.hpp"
 #include "harness/import/cuda_graph/dropped_edges.hpp"
+#include "harness/plan/block_chains.hpp"
 #include "harness/runtime/node_copies.hpp"
 
 namespace fatkernel::detail {
@@ -20,7 +22,7 @@ class GraphUpdater {
  public:
   /// The given graph must still be there, but need not outlive the call.
   GraphUpdater(std::unique_ptr<ImportedGraph> imported, std::unique_ptr<LoadedExecutable> loaded,
-               GraphNodes nodes);
+               GraphNodes nodes, const Plan& plan);
 
   /// Returns why it changed nothing, or else nothing.
   std::string update(cudaGraphExec_t instance, cudaGraph_t recaptured);
@@ -33,11 +35,18 @@ class GraphUpdater {
     std::optional<Executable::Place> arguments{};                // Unless it runs as given.
     std::optional<std::vector<AddressRange>> harmless_values{};  // Found when first needed.
     bool has_differed = false;
+    bool is_chained = false;
+  };
+  /// A launch of block chains.
+  struct Chains {
+    std::vector<TaskId> tasks{};
+    std::optional<ChainedTasks> first{};  // Found when first needed.
   };
   struct Change {
     TaskId task;
-    std::vector<std::byte> arguments{};  // Of a rewritten task.
-    std::optional<Effects> effects{};    // If they differ.
+    std::vector<std::byte> arguments{};              // Of a rewritten task.
+    std::optional<Effects> effects{};                // If they differ.
+    std::shared_ptr<const TaskAccesses> accesses{};  // Of a chained task, if they may differ.
   };
 
   [[nodiscard]] std::string compare_shapes(const FlatGraph& graph,
@@ -48,6 +57,8 @@ class GraphUpdater {
   std::string examine(const FlatGraph::Node& node, const AddressMap& moves,
                       const NodeValues& values, Change& change);
   std::string check_dropped_edges(const std::vector<Change>& changes);
+  std::string check_chains(const std::vector<Change>& changes);
+  const DroppedEdges& dropped_edges();
   void stop_prefetching();
   std::string patch(cudaGraphExec_t instance, const FlatGraph& graph, const AddressMap& moves);
 
@@ -55,10 +66,12 @@ class GraphUpdater {
   std::unique_ptr<ImportedGraph> imported_;
   std::unique_ptr<LoadedExecutable> loaded_;
   GraphNodes nodes_;
-  std::vector<Slot> slots_;              // One for each task.
-  std::vector<TaskId> task_of_;          // For each node of the Executable, one of its tasks.
-  std::vector<bool> is_patched_;         // Likewise.
-  std::optional<DroppedEdges> dropped_;  // Made when it is first needed.
+  std::vector<Slot> slots_;       // One for each task.
+  std::vector<TaskId> task_of_;   // For each node of the Executable, one of its tasks.
+  std::vector<bool> is_patched_;  // Likewise.
+  bool has_prefetches_;
+  std::map<std::size_t, Chains> chains_;  // By node.
+  std::optional<DroppedEdges> dropped_;   // Made when it is first needed.
 };
 
 }  // namespace fatkernel::detail

@@ -210,7 +210,7 @@ OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
     BuiltGraph built = build_graph(*imported, plan);
     result = std::move(built.graph);
     updater = std::make_shared<detail::GraphUpdater>(std::move(imported), std::move(built.loaded),
-                                                     std::move(built.nodes));
+                                                     std::move(built.nodes), plan);
     return result.get();
   };
   Account account = optimize_by(graph, options, false, build);

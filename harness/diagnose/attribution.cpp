@@ -47,7 +47,7 @@ class Rules {
     });
   }
 
-  [[nodiscard]] const Footprint& launch_of(TaskId task) const {
+  [[nodiscard]] const BlockResources& launch_of(TaskId task) const {
     return facts_.steps[schedule_.step_of[task]].footprint;
   }
   [[nodiscard]] Load block_of(StepId step) const {
@@ -81,13 +81,13 @@ class Rules {
   /// Why far fewer of a task's blocks fit on an SM than when it is launched alone, if they do.
   [[nodiscard]] std::optional<Attribution> tax_on(TaskId task) const {
     if (!now_.backlog) return std::nullopt;
-    const Footprint& own = facts_.tasks[task].alone;
+    const BlockResources& own = facts_.tasks[task].alone;
     const auto cuts = [&](int registers, std::size_t threads) {
       return taxed_occupancy_ratio *
                  occupancy(facts_.device, registers, threads, own.shared_bytes) <=
              own.occupancy;
     };
-    const Footprint& fused = launch_of(task);
+    const BlockResources& fused = launch_of(task);
     if (cuts(own.registers, fused.threads)) return Attribution{Cause::width_tax, task};
     if (cuts(fused.registers, own.threads)) return Attribution{Cause::register_tax, task};
     return std::nullopt;
@@ -103,11 +103,11 @@ class Rules {
         (sample_.us < span.start_us && has_idle_sms(step))) {
       return std::nullopt;
     }
-    const Footprint& own = facts_.steps[step].footprint;
+    const BlockResources& own = facts_.steps[step].footprint;
     std::optional<TaskId> keeper;
     double sms = 0;
     for (const BusySm& sm : sample_.sms) {
-      const Footprint& other = launch_of(sm.task);
+      const BlockResources& other = launch_of(sm.task);
       const bool differs =
           other.shared_bytes != own.shared_bytes || other.occupancy != own.occupancy;
       if (differs && !sm.is_shared && sm.has_room(block_of(step)) &&

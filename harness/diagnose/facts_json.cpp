@@ -9,7 +9,7 @@ namespace fatkernel {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, median, p05, p95, noise)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Times, gated, samples, gpu_us, wall_us, submit_us)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Footprint, registers, threads, shared_bytes, occupancy)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlockResources, registers, threads, shared_bytes, occupancy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownTask, what, needs, alone, alone_us, bus_bytes, flops)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownStep, tasks, lane, after, beside, footprint, sms, loops)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CarveOutTrial, settled, pct, before_us, after_us)

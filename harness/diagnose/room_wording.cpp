@@ -11,7 +11,7 @@ std::string launch_name(const RunFacts& facts, const KnownStep& step, const std:
 }
 
 std::string thread_share(const Case& at) {
-  const Footprint& launch = at.step.footprint;
+  const BlockResources& launch = at.step.footprint;
   return fmt::format("{:.0f}% of the threads it could run",
                      100.0 * static_cast<double>(launch.occupancy * launch.threads) /
                          static_cast<double>(at.facts.device.threads_per_sm));
@@ -24,7 +24,7 @@ struct Shortage {
 };
 
 Shortage describe_shortage(const Case& at, double Load::* resource,
-                           std::string (*amount)(const Footprint&)) {
+                           std::string (*amount)(const BlockResources&)) {
   const std::string running = launch_name(at.facts, at.step, at.task.what);
   const KnownStep& waiting = at.facts.steps[at.charge.typical.waiting.value_or(0)];
   const auto share = [&](const KnownStep& step) {
@@ -85,9 +85,10 @@ Finding block_slots(const Case& at) {
 }
 
 Finding full_registers(const Case& at) {
-  const Shortage shortage = describe_shortage(at, &Load::registers, [](const Footprint& block) {
-    return fmt::format("{} registers for each of {} threads", block.registers, block.threads);
-  });
+  const Shortage shortage =
+      describe_shortage(at, &Load::registers, [](const BlockResources& block) {
+        return fmt::format("{} registers for each of {} threads", block.registers, block.threads);
+      });
   return {"registers", "Registers are full", Basis::modelled, shortage.evidence,
           fmt::format("Cap the registers of {} with __launch_bounds__ or __maxnreg__, and time it "
                       "again, since it may spill.",
@@ -95,9 +96,10 @@ Finding full_registers(const Case& at) {
 }
 
 Finding full_shared_memory(const Case& at) {
-  const Shortage shortage = describe_shortage(at, &Load::shared_memory, [](const Footprint& block) {
-    return fmt::format("{} bytes a block", block.shared_bytes);
-  });
+  const Shortage shortage =
+      describe_shortage(at, &Load::shared_memory, [](const BlockResources& block) {
+        return fmt::format("{} bytes a block", block.shared_bytes);
+      });
   Finding finding{"shared-memory", "Shared memory is full", Basis::modelled, shortage.evidence,
                   fmt::format("Give {} less shared memory a block.", shortage.hungrier)};
   const KnownStep& step = *shortage.step;
@@ -135,12 +137,12 @@ Finding carve_out(const Case& at) {
 
 Finding fusion_tax(const Case& at) {
   const bool by_width = at.charge.typical.cause == Cause::width_tax;
-  const auto amount = [&](const Footprint& block) {
+  const auto amount = [&](const BlockResources& block) {
     return by_width ? block.threads : static_cast<std::size_t>(block.registers);
   };
   const KnownTask& greatest = at.facts.tasks[std::ranges::max(
       at.step.tasks, {}, [&](TaskId task) { return amount(at.facts.tasks[task].alone); })];
-  const Footprint& fused = at.step.footprint;
+  const BlockResources& fused = at.step.footprint;
   // Otherwise the fused code itself takes them, as a loop over tickets does.
   const bool is_members = 5 * amount(greatest.alone) > 4 * amount(fused);
   Finding finding{

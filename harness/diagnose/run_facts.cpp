@@ -85,7 +85,7 @@ RunFacts gather_facts(const TaskAnalysis& analysis, const Plan& plan, const Row&
       (step.start == Start::beside ? known.beside : known.after).push_back(last->second);
     }
     last_on_lane[step.lane] = facts.steps.size();
-    if (step.is_rewritable(problem.mix)) known.footprint = analysis.footprint(step);
+    if (step.is_rewritable(problem.mix)) known.footprint = analysis.resources(step);
     known.sms = step.partition ? plan.partition_sms[*step.partition] : problem.device.sm_count;
     known.loops = step.form != Form::grid || step.coarsening > 1;
     if (step.start == Start::early) ++facts.early_launches;

@@ -16,10 +16,10 @@ namespace fatkernel {
 struct KnownTask {
   std::string what;  ///< Its kernel's name, or the sort of work that it is.
   std::vector<TaskId> needs{};
-  Footprint alone{};     ///< All 0 unless it is a kernel.
-  double alone_us = 0;   ///< For a fill or a memset, a modelled upper bound.
-  double bus_bytes = 0;  ///< Modelled: what it moves that L2 does not hold.
-  double flops = 0;      ///< 0 unless it declares them.
+  BlockResources alone{};  ///< All 0 unless it is a kernel.
+  double alone_us = 0;     ///< For a fill or a memset, a modelled upper bound.
+  double bus_bytes = 0;    ///< Modelled: what it moves that L2 does not hold.
+  double flops = 0;        ///< 0 unless it declares them.
 
   [[nodiscard]] bool is_kernel() const { return alone.threads > 0; }
   [[nodiscard]] bool is_copy() const { return !is_kernel() && what == "copy"; }
@@ -31,7 +31,7 @@ struct KnownStep {
   std::size_t lane = 0;
   std::vector<StepId> after{};   ///< The steps that must end first, its own lane's too.
   std::vector<StepId> beside{};  ///< The step that must only have started all its blocks.
-  Footprint footprint{};         ///< All 0 unless it is a launch.
+  BlockResources footprint{};    ///< All 0 unless it is a launch.
   std::size_t sms = 0;           ///< That it may use.
   bool loops = false;            ///< Its blocks take several turns or tickets each.
 

@@ -99,15 +99,15 @@ void Load::add(const Load& other, double times) {
   shared_memory += times * other.shared_memory;
 }
 
-Load load_of(const Footprint& footprint, const DeviceSpec& device) {
+Load load_of(const BlockResources& resources, const DeviceSpec& device) {
   const auto share = [](std::size_t part, std::size_t whole) {
     return static_cast<double>(part) / static_cast<double>(whole);
   };
   // Threads come in warps, and registers in eights.
-  const std::size_t threads = divide_up(footprint.threads, 32) * 32;
+  const std::size_t threads = divide_up(resources.threads, 32) * 32;
   return {share(1, device.blocks_per_sm), share(threads, device.threads_per_sm),
-          share(threads * divide_up(footprint.registers, 8) * 8, device.registers_per_sm),
-          share(footprint.shared_bytes + device.reserved_shared_bytes, device.shared_bytes_per_sm)};
+          share(threads * divide_up(resources.registers, 8) * 8, device.registers_per_sm),
+          share(resources.shared_bytes + device.reserved_shared_bytes, device.shared_bytes_per_sm)};
 }
 
 bool BusySm::has_room(const Load& block) const {

@@ -21,7 +21,7 @@ struct Load {
 };
 
 /// What one block takes.
-Load load_of(const Footprint& footprint, const DeviceSpec& device);
+Load load_of(const BlockResources& resources, const DeviceSpec& device);
 
 struct BusySm {
   Load load{};

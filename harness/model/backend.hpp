@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -29,6 +30,7 @@ struct KernelTraits {
   bool needs_whole_gpu = false;
   std::size_t fused_padding_bytes = 0;  ///< The shared memory that it takes in addition when fused.
   bool tracing_may_change_bits = false;  ///< Its traced form is not known to round as it does.
+  bool threads_cooperate = false;        ///< Through shared memory, barriers or warps' exchanges.
 };
 
 /// What every block of a fat kernel pays, or why there is no such kernel.
@@ -37,9 +39,39 @@ struct FusionCost {
   int registers = 0;
   std::size_t max_block_threads = 0;
   int looping_registers = 0;  ///< See Step::keeps_loop_state.
+  int chain_registers = 0;    ///< For Form::chains.
 };
 
+struct Footprint;  // footprint.hpp
+
 using Launches = std::span<const KernelLaunch* const>;
+
+/// A fused launch whose blocks each run some block chains, in rounds with a barrier between them.
+struct BlockChains {
+  /// What a group of threads runs in a round: a block of a task.
+  struct Item {
+    std::uint32_t task = 0;
+    std::uint32_t block = ~0U;
+    std::uint8_t stride = 0;  ///< Added to `block` for each further block of the run.
+
+    [[nodiscard]] bool is_idle() const { return block == ~0U; }
+  };
+  /// Neighbouring blocks of the launch that differ only by strides.
+  struct Run {
+    std::uint32_t blocks = 0;
+    std::vector<Item> items{};  ///< Round by round, with one for each group.
+  };
+
+  std::size_t width = 1;  ///< As in Step.
+  std::vector<Run> runs{};
+  bool table_in_parameters = false;  ///< As in Grid.
+
+  [[nodiscard]] std::size_t blocks() const {
+    std::size_t count = 0;
+    for (const Run& run : runs) count += run.blocks;
+    return count;
+  }
+};
 
 /// The half of a back end that strategies see.
 class FusionCosts {
@@ -51,11 +83,21 @@ class FusionCosts {
   [[nodiscard]] virtual FusionCost fusion_cost(const std::set<std::string>& kernels) const = 0;
   /// Whether its kernels can take part in programmatic dependent launch, and prefetch.
   [[nodiscard]] virtual bool overlaps_launches() const = 0;
-  /// Whether a step may have a coarsening.
+  /// Whether a step may have a coarsening, or block chains.
   [[nodiscard]] virtual bool coarsens() const { return false; }
   /// How many of the first tasks fit in one grid whose table is among its parameters.
   [[nodiscard]] virtual std::size_t most_in_parameters(Launches tasks, bool /*prefetch*/) const {
     return tasks.size();
+  }
+  /// Whether the table of these chains fits among the parameters.
+  [[nodiscard]] virtual bool fits_parameters(Launches /*tasks*/, const BlockChains& /*chains*/,
+                                             bool /*prefetch*/) const {
+    return true;
+  }
+  /// Null if it cannot tell. The footprint's pointers are the launch's `pointer_offsets`.
+  [[nodiscard]] virtual std::shared_ptr<const Footprint> footprint_of(
+      const KernelLaunch& /*launch*/) const {
+    return nullptr;
   }
 };
 
@@ -110,7 +152,7 @@ struct WorkQueue {
 };
 
 struct Fusion {
-  std::variant<Grid, WorkQueue> schedule{};
+  std::variant<Grid, WorkQueue, BlockChains> schedule{};
   Dispatch dispatch = Dispatch::automatic;
 };
 

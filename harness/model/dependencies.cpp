@@ -8,16 +8,25 @@
 
 #include "harness/model/edges.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/model/footprint.hpp"
 
 namespace fatkernel {
 
 Dependencies find_dependencies(const Mix& mix) {
   constexpr std::size_t most_overlaps = 100'000'000;
   const auto accesses_of = [&](TaskId id) {
-    Accesses accesses{.is_unbounded = mix.tasks[id].may_touch_anything};
-    accesses.touches.reserve(mix.tasks[id].operands.size());
-    for (const Operand& operand : mix.tasks[id].operands) {
-      accesses.touches.push_back({operand.range, operand.writes()});
+    const Task& task = mix.tasks[id];
+    Accesses accesses{.is_unbounded = task.may_touch_anything};
+    if (task.accesses) {
+      accesses.touches = task.accesses->touches;
+      return accesses;
+    }
+    accesses.touches.reserve(task.operands.size());
+    for (const auto& operand : task.operands) {
+      const Range& range = operand.range;
+      accesses.touches.push_back(
+          {{range.buffer, range.offset * mix.element_bytes(range), mix.bytes(range)},
+           operand.writes()});
     }
     return accesses;
   };

@@ -11,8 +11,8 @@ namespace fatkernel {
 /// For each task, the earlier tasks that must end before it starts, in ascending order.
 using Dependencies = std::vector<std::vector<TaskId>>;
 
-/// The stated edges, and an edge wherever two tasks' ranges overlap and one of them writes, or one
-/// may touch anything. Edges that others imply may be left out.
+/// The stated edges, and an edge wherever two tasks' accesses, or else their operands, overlap and
+/// one of them writes, or one may touch anything. Edges that others imply may be left out.
 Dependencies find_dependencies(const Mix& mix);
 
 /// Numbers the chains from 0 and gives each task its own. A task extends a chain that ends in one

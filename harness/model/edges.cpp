@@ -38,12 +38,13 @@ class Closure {
 };
 
 /// Keeps, for each piece of memory, a list of its uses so far with the latest first. One more
-/// buffer stands for everything: each task reads it, and an unbounded task writes it.
+/// buffer stands for everything: each task reads it, and an unbounded task writes it. Tasks that
+/// wait for those unlike them read only its first half, and wait as writers of the second.
 class EdgeFinder {
  public:
   explicit EdgeFinder(const EdgeProblem& problem)
       : problem_(problem),
-        everything_{problem.buffers, 0, 1},
+        everything_{problem.buffers, 0, 2},
         lists_(problem.buffers + 1, {}),
         last_writers_(problem.buffers + 1),
         precedes_all_later_(problem.tasks, true) {
@@ -52,7 +53,8 @@ class EdgeFinder {
       for (const Touch& touch : accesses.touches) {
         if (touch.writes) last_writers_[touch.range.buffer] = task;
       }
-      if (accesses.is_unbounded || accesses.waits_for_all) last_writers_.back() = task;
+      if (accesses.is_unbounded || accesses.waits_for_all || accesses.waits_for_unlike)
+        last_writers_.back() = task;
     }
     std::size_t least_reach = problem.tasks;  // One more than the latest task that a task follows.
     for (TaskId task = problem.tasks; problem.given != nullptr && task-- > 0;) {
@@ -71,9 +73,13 @@ class EdgeFinder {
       earlier_.clear();
       follows_all_seen_ = true;
       for (const Touch& touch : accesses.touches) wait_for_conflicts(touch);
-      wait_for_conflicts({everything_, accesses.is_unbounded || accesses.waits_for_all});
+      const bool waits_for_all = accesses.is_unbounded || accesses.waits_for_all;
+      const bool is_half = accesses.waits_for_unlike && !waits_for_all;
+      const Range own = is_half ? everything_.part(0, 2) : everything_;
+      wait_for_conflicts({own, waits_for_all});
+      if (is_half) wait_for_conflicts({everything_.part(1, 2), true});
       for (const Touch& touch : accesses.touches) note(touch);
-      note({everything_, accesses.is_unbounded}, accesses.waits_for_all);
+      note({own, accesses.is_unbounded}, accesses.waits_for_all);
 
       std::ranges::sort(earlier_);
       earlier_.erase(std::ranges::unique(earlier_).begin(), earlier_.end());

@@ -21,6 +21,8 @@ struct Accesses {
   bool is_unbounded = false;
   /// Its writes may be taken for a sign that all earlier work has ended, so it waits for all that.
   bool waits_for_all = false;
+  /// The same, except that it does not wait for other such tasks.
+  bool waits_for_unlike = false;
 };
 
 struct EdgeProblem {

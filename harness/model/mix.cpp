@@ -9,6 +9,18 @@
 
 namespace fatkernel {
 
+std::vector<AddressRange> join_ranges(std::vector<AddressRange> ranges, bool also_neighbours) {
+  std::ranges::sort(ranges, {}, &AddressRange::begin);
+  std::vector<AddressRange> joined;
+  for (const AddressRange& range : ranges) {
+    if (joined.empty() || range.begin >= joined.back().end + (also_neighbours ? 1 : 0)) {
+      joined.push_back(range);
+    }
+    joined.back().end = std::max(joined.back().end, range.end);
+  }
+  return joined;
+}
+
 void validate(const Mix& mix) {
   for (TaskId id = 0; id < mix.tasks.size(); ++id) {
     const Task& task = mix.tasks[id];

@@ -116,15 +116,23 @@ struct AddressRange {
   [[nodiscard]] bool overlaps(const AddressRange& other) const {
     return begin < other.end && other.begin < end;
   }
+  [[nodiscard]] bool holds(const AddressRange& other) const {
+    return begin <= other.begin && other.end <= end;
+  }
 
   friend bool operator==(const AddressRange&, const AddressRange&) = default;
 };
+
+/// Ascending. `also_neighbours` joins ranges that only touch, too.
+std::vector<AddressRange> join_ranges(std::vector<AddressRange> ranges, bool also_neighbours);
 
 /// Memory that CUDA knows of.
 struct Allocation {
   AddressRange range{};
   bool is_pinned = false;  ///< Otherwise it is device or managed memory.
   bool is_local = false;   ///< It is the current GPU's own memory, and not managed.
+  /// It is local, has no other address, and was not made to be shared with another process.
+  bool is_private = false;
 };
 
 /// A call such as one to cuBLAS, which is ordered like any task but never fused or traced. It is
@@ -187,6 +195,8 @@ struct TaskEdge {
   EdgeKind kind = EdgeKind::full;
 };
 
+struct TaskAccesses;  // footprint.hpp
+
 struct Task {
   using Work = std::variant<KernelLaunch, Copy, Fill, Memcpy, Memset, EventNode, HostFunction,
                             FixedNode, LibraryCall>;
@@ -203,6 +213,8 @@ struct Task {
   void* graph_node = nullptr;
   /// The edges of that node that are not full ones. Planning treats them as full.
   std::vector<TaskEdge> early_edges{};
+  /// What its importer found that its blocks touch, if anything.
+  std::shared_ptr<const TaskAccesses> accesses{};
 
   template <class Kind>
   [[nodiscard]] bool is() const {

@@ -24,7 +24,11 @@ enum class Form : std::uint8_t {
   grid,      ///< Each block looks its work up from blockIdx.
   tickets,   ///< Each block draws one ticket.
   resident,  ///< Blocks stay, and draw tickets until there are none.
+  chains,    ///< Each block runs block chains, with a barrier between their levels.
 };
+
+/// A block of chains has this many barriers for its groups.
+inline constexpr std::size_t max_chain_width = 15;
 
 /// When a step starts, against the one before it on its lane. Either way it ends after that one.
 /// The last two use programmatic dependent launch, and such a step has no `after`.
@@ -58,9 +62,13 @@ struct Step {
   /// The host waits for its end before it issues the next, as cudaMemcpy does. Not in a graph.
   bool blocking = false;
   /// Each block of a grid runs up to this many of its task's blocks in turn, which saves starting
-  /// them. Tasks whose kernels cannot loop keep a block for each.
+  /// them. Tasks whose kernels cannot loop keep a block for each. A block of chains takes up to
+  /// this many turns for a level.
   std::uint8_t coarsening = 1;
+  /// A block of chains has this many groups of threads, which each run a task's block at a time.
+  std::uint8_t width = 1;
 
+  [[nodiscard]] bool has_queue() const { return form == Form::tickets || form == Form::resident; }
   [[nodiscard]] bool fused() const {
     return tasks.size() > 1 || form != Form::grid || coarsening > 1;
   }

@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/plan/chaining.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/sharing.hpp"
 #include "harness/plan/staging.hpp"
@@ -99,6 +100,32 @@ class Proposer {
         }
       }
       if (!with_variants_) break;
+    }
+  }
+
+  /// Launches of block chains, with grids for the tasks that are in none.
+  void in_block_chains() const {
+    constexpr std::size_t most_steps = 2'000'000;
+    if (!analysis_.problem.costs.coarsens()) return;
+    const std::vector<TaskId> order = order_tasks(analysis_, TaskOrder::longest_blocks);
+    const ChainingRule rule{.most_steps = most_steps,
+                            .sorts = group_tasks(analysis_, {.form = Form::chains})};
+    const std::vector<Step> steps =
+        chain_tasks(analysis_, rule, group_tasks(analysis_, {0.6}), order);
+    if (steps.empty()) return;
+    const auto lay_out_chains = [&](const char* what, std::vector<Step> own) {
+      const std::string name = fmt::format("{}, block chains{}", launches(own), what);
+      deal_to_lanes(own, step_dependencies(own, dependencies_), max_branches);
+      start_early(own, analysis_);
+      offer_both_ways(name, std::move(own));
+    };
+    lay_out_chains("", steps);
+    for (const auto& [waves, words] :
+         {std::pair(1, " coarsened to 1 wave"), {3, " coarsened to 3 waves"}}) {
+      std::vector<Step> coarse = steps;
+      if (!with_variants_ || !coarsen_chains(coarse, analysis_, waves)) return;
+      coarsen(coarse, analysis_, waves, false);
+      lay_out_chains(words, std::move(coarse));
     }
   }
 
@@ -293,6 +320,7 @@ void propose_plans(const TaskAnalysis& analysis, bool with_variants,
   const Proposer proposer(analysis, with_variants, offer);
   proposer.by_levels();
   if (std::ranges::all_of(analysis.problem.dependencies, &std::vector<TaskId>::empty)) return;
+  proposer.in_block_chains();
   proposer.with_edges_inside(Form::tickets, "tickets");
   if (!with_variants) return;
   proposer.by_components();
@@ -305,6 +333,7 @@ std::vector<Plan> plan_auto(const Problem& problem) {
   Shortlist shortlist(analysis, tuned ? shortlist_size : 1);
   // The model is too rough to choose between these and the others.
   Shortlist coarsened(analysis, shortlist_size);
+  Shortlist chained(analysis, shortlist_size);
   std::vector<Plan> plans;
   for_each_fixed_plan(problem, [&](Plan plan) {
     if (tuned) {
@@ -319,10 +348,11 @@ std::vector<Plan> plan_auto(const Problem& problem) {
     if (std::ranges::any_of(plans, same) || std::ranges::any_of(plan.steps, unsafe)) return;
     const bool coarse =
         std::ranges::any_of(plan.steps, [](const Step& s) { return s.coarsening > 1; });
-    (coarse ? coarsened : shortlist).consider(std::move(plan));
+    const bool has_chains = tuned && std::ranges::count(plan.steps, Form::chains, &Step::form) > 0;
+    (has_chains ? chained : coarse ? coarsened : shortlist).consider(std::move(plan));
   });
   const auto first_own = std::ssize(plans);
-  for (Shortlist* list : {&shortlist, &coarsened})
+  for (Shortlist* list : {&shortlist, &coarsened, &chained})
     std::ranges::move(list->take(), std::back_inserter(plans));
   std::ranges::stable_sort(plans.begin() + first_own, plans.end(), {}, &Plan::modelled_us);
   return plans;

@@ -67,13 +67,18 @@ class OrderChecker {
       require(mix_.tasks[task].is_copy() == mix_.tasks[step.tasks.front()].is_copy(),
               "it has both copies and kernels");
     }
-    require(step.form == Form::grid || step.is_rewritable(mix_), "only kernels can take tickets");
+    require(step.form == Form::grid || step.is_rewritable(mix_),
+            "only kernels can take tickets or be chained");
+    require(step.width == 1 ||
+                (step.form == Form::chains && step.width > 1 && step.width <= max_chain_width),
+            "only block chains can have a width other than 1, and theirs is from 1 to 15");
     require(!step.blocking || !plan_.as_graph, "the host cannot wait for a step of a graph");
     require(step.form == Form::resident || step.resident_blocks == 0,
             "it counts resident blocks, but its form has none");
     require(step.coarsening == 1 ||
-                (step.coarsening > 1 && step.form == Form::grid && step.is_rewritable(mix_)),
-            "only a grid of kernels can have a coarsening other than 1, and none can have 0");
+                (step.coarsening > 1 && !step.has_queue() && step.is_rewritable(mix_)),
+            "only a grid of kernels or block chains can have a coarsening other than 1, and none "
+            "can have 0");
     require(step.carve_out_pct.value_or(0) <= 100, "its carve-out is over 100%");
     require(!step.partition || *step.partition < plan_.partition_sms.size(),
             "its partition does not exist");
@@ -131,8 +136,24 @@ class OrderChecker {
   std::map<std::size_t, Lane> lanes_;
 };
 
+/// Any such tasks run right as block chains, however wide those turn out.
+void check_chains(const TaskAnalysis& analysis, const Step& step) {
+  const Problem& problem = analysis.problem;
+  require(problem.costs.coarsens(), "only kernels that are spliced from PTX can be chained");
+  std::size_t blocks = 0;
+  for (const TaskId task : step.tasks) {
+    blocks += analysis[task].blocks;
+    if (accesses_for_chains(problem.mix, task, problem.costs)) continue;
+    throw InputError(fmt::format("task {} cannot be in a block chain, since it keeps all its edges",
+                                 problem.mix.tasks[task].name));
+  }
+  require(blocks <= max_chained_blocks && step.tasks.size() <= max_chained_tasks,
+          "it has more blocks or tasks than a launch of block chains may");
+}
+
 void check_limits(const TaskAnalysis& analysis, const Step& step) {
   if (!analysis[step.tasks.front()].is_kernel()) return;
+  if (step.form == Form::chains) check_chains(analysis, step);
   if (step.fused()) {
     const std::string why = refusal(analysis, analysis.kinds_of(step.tasks), step.form);
     require(why.empty(), why.c_str());
@@ -144,7 +165,7 @@ void check_limits(const TaskAnalysis& analysis, const Step& step) {
           "only kernels that are spliced from PTX can be coarsened");
   require(!analysis.is_wrongly_confined(step),
           "its blocks wait for each other, so it cannot have a partition, padding or a carve-out");
-  require(analysis.footprint(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
+  require(analysis.resources(step).occupancy > 0, "its blocks do not fit on an SM of this GPU");
   require(step.start == Start::after_end || analysis.may_start_early(step),
           "its kernels cannot overlap a launch on this GPU");
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "harness/plan/auto.hpp"
@@ -18,6 +19,7 @@ constexpr double overlapped_issue_us = 0.9;  // The same, on one lane.
 constexpr double lookup_us = 0.6;            // A block finds its task.
 constexpr double turnover_us = 0.3;          // From a block's end until another has its place.
 constexpr double ticket_us = 1.2;            // It draws a ticket first.
+constexpr double cold_start_us = 0.5;        // What a block saves if it is a later one of a chain.
 constexpr double counter_edge_us = 1;        // From a task's end to the next start in one launch.
 
 constexpr double host_launch_us = 3.5;
@@ -37,8 +39,9 @@ class Model {
   StepCost cost(const Step& step) {
     const TaskFacts& first = analysis_[step.tasks.front()];
     if (!step.fused() || !first.is_kernel()) return {first.timing.alone_us, first.work_us};
+    if (step.form == Form::chains) return cost_of_chains(step);
     const auto fit =
-        static_cast<double>(std::max<std::size_t>(analysis_.footprint(step).occupancy, 1));
+        static_cast<double>(std::max<std::size_t>(analysis_.resources(step).occupancy, 1));
     const double slots = fit * static_cast<double>(analysis_.problem.device.sm_count);
 
     const double find_us = lookup_us + (step.form == Form::grid ? 0 : ticket_us);
@@ -70,6 +73,28 @@ class Model {
   }
 
  private:
+  [[nodiscard]] StepCost cost_of_chains(const Step& step) const {
+    const BlockChains chains = analysis_.chains_of(step).schedule(step.width, step.coarsening);
+    const auto sms = static_cast<double>(analysis_.problem.device.sm_count);
+    StepCost total;
+    for (const BlockChains::Run& run : chains.runs) {
+      double length_us = 0;
+      for (std::size_t first = 0; first < run.items.size(); first += chains.width) {
+        double round_us = 0;
+        for (const BlockChains::Item& item : std::span(run.items).subspan(first, chains.width)) {
+          if (!item.is_idle())
+            round_us = std::max(round_us, analysis_[step.tasks[item.task]].timing.block_us);
+        }
+        length_us += std::max(round_us - cold_start_us, round_us / 2);
+      }
+      total.length_us = std::max(total.length_us, length_us);
+    }
+    for (const TaskId task : step.tasks) total.work_us += analysis_[task].work_us;
+    const double used_share = std::min(static_cast<double>(chains.blocks()) / sms, 1.0);
+    total.length_us = lookup_us + std::max(total.length_us, total.work_us / used_share);
+    return total;
+  }
+
   const TaskAnalysis& analysis_;
   std::vector<double> end_us_;  // Of each task, from its step's start.
   std::vector<const Step*> step_of_;

@@ -67,6 +67,13 @@ class Explainer {
 
   [[nodiscard]] std::string manner(const Step& step) const {
     if (step.form == Form::tickets) return "; blocks take tickets and wait on counters";
+    if (step.form == Form::chains) {
+      const ChainedTasks& found = analysis_.chains_of(step);
+      return fmt::format(
+          ", as {} of up to {}, each kept on one SM{}", counted(found.chains.size(), "block chain"),
+          counted(std::ranges::max(found.tasks, {}, &ChainTask::level).level + 1, "level"),
+          step.width > 1 ? fmt::format(" with {} blocks side by side", step.width) : "");
+    }
     if (step.form == Form::resident) {
       return step.resident_blocks == 0
                  ? "; resident blocks drain a queue"
@@ -83,9 +90,9 @@ class Explainer {
   [[nodiscard]] std::string kept_apart() const {
     std::map<std::size_t, std::map<std::size_t, const Step*>> by_level_and_occupancy;
     for (const Step& step : plan_.steps) {
-      if (!is_fat(step)) continue;
+      if (!is_fat(step) || step.form == Form::chains) continue;
       auto& steps = by_level_and_occupancy[level_of_[step.tasks.front()]];
-      steps.emplace(analysis_.fused_footprint(analysis_.kinds_of(step.tasks), step.form).occupancy,
+      steps.emplace(analysis_.fused_resources(analysis_.kinds_of(step.tasks), step.form).occupancy,
                     &step);
       if (steps.size() < 2) continue;
       return fmt::format(
@@ -116,7 +123,7 @@ class Explainer {
       if (step.min_shared_bytes > 0 && analysis_[step.tasks.front()].is_kernel()) {
         parts.push_back(fmt::format("shared memory padded to {} bytes, at most {} an SM",
                                     step.min_shared_bytes,
-                                    counted(analysis_.footprint(step).occupancy, "block")));
+                                    counted(analysis_.resources(step).occupancy, "block")));
       }
       if (step.carve_out_pct)
         parts.push_back(fmt::format("a carve-out of {}%", *step.carve_out_pct));
@@ -132,7 +139,7 @@ class Explainer {
     std::map<std::pair<int, std::string>, std::pair<Tally, std::size_t>> sorts;
     for (const Step& step : plan_.steps) {
       if (!is_fat(step)) continue;
-      auto& [tally, launches] = sorts[{analysis_.footprint(step).registers, manner(step)}];
+      auto& [tally, launches] = sorts[{analysis_.resources(step).registers, manner(step)}];
       add(tally, step);
       ++launches;
     }
@@ -158,7 +165,7 @@ class Explainer {
       std::vector<KindId> pair = {own};
       analysis_.add_kind(pair, other);
       const std::string& partner = analysis_.kinds()[other].kernel;
-      const Footprint both = analysis_.fused_footprint(pair, Form::grid);
+      const BlockResources both = analysis_.fused_resources(pair, Form::grid);
       const Kind& lighter = analysis_.kinds()[std::ranges::max(
           pair, {}, [&](KindId id) { return analysis_.kinds()[id].alone.occupancy; })];
       const double kept =

@@ -12,7 +12,7 @@ namespace {
 bool may_share(const TaskAnalysis& analysis, const std::vector<KindId>& kinds,
                const GroupingRule& rule) {
   if (!refusal(analysis, kinds, rule.form).empty()) return false;
-  const auto fused = static_cast<double>(analysis.fused_footprint(kinds, rule.form).occupancy);
+  const auto fused = static_cast<double>(analysis.fused_resources(kinds, rule.form).occupancy);
   return kinds.size() == 1 || std::ranges::all_of(kinds, [&](KindId id) {
            return fused >=
                   rule.kept_occupancy * static_cast<double>(analysis.kinds()[id].alone.occupancy);
@@ -24,7 +24,7 @@ bool may_share(const TaskAnalysis& analysis, const std::vector<KindId>& kinds,
 std::string refusal(const TaskAnalysis& analysis, const std::vector<KindId>& kinds, Form form) {
   const FusionCost& fusion_cost = analysis.fusion_cost(kinds);
   if (!fusion_cost.refusal.empty()) return fusion_cost.refusal;
-  const Footprint fused = analysis.fused_footprint(kinds, form);
+  const BlockResources fused = analysis.fused_resources(kinds, form);
   if (fused.occupancy == 0) {
     return fmt::format(
         "a fused block of {} threads, {} registers each and {} bytes shared is too large",
@@ -38,6 +38,12 @@ std::string refusal(const TaskAnalysis& analysis, const std::vector<KindId>& kin
                          kind.traits.no_early_start);
     }
     if (form == Form::tickets) continue;
+    if (form == Form::chains) {
+      if (kind.traits.no_loop.empty() && !kind.splits_warp()) continue;
+      return fmt::format("{} cannot be in a block chain: {}", kind.kernel,
+                         kind.splits_warp() ? "its threads cooperate, and are no multiple of 32"
+                                            : kind.traits.no_loop);
+    }
     if (!kind.traits.no_loop.empty()) {
       return fmt::format("{} cannot stay resident: {}", kind.kernel, kind.traits.no_loop);
     }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "harness/model/copies.hpp"
+#include "harness/plan/block_chains.hpp"
 #include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
@@ -159,10 +160,35 @@ class Lowering {
     return {std::move(queue), step.dispatch};
   }
 
+  /// Tasks whose table is too large become two launches, one after the other.
+  // NOLINTNEXTLINE(misc-no-recursion): each call has half of the tasks.
+  void add_chains(Step step, std::span<const TaskId> tasks, Launches launches,
+                  Additions additions) {
+    BlockChains chains =
+        ChainedTasks(mix_, dependencies_, tasks, backend_).schedule(step.width, step.coarsening);
+    chains.table_in_parameters = options_.self_contained;
+    const bool fits =
+        !options_.self_contained || backend_.fits_parameters(launches, chains, step.prefetch);
+    if (fits || tasks.size() == 1) {
+      const LaunchImage image = fits ? backend_.fused(launches, {std::move(chains)}, additions)
+                                     : backend_.alone(*launches.front(), additions);
+      const Place start = add_launch(step, image);
+      for (std::size_t i = 0; i < tasks.size(); ++i)
+        add_task(step, tasks[i], start, image.tasks[i]);
+      return;
+    }
+    const std::size_t half = tasks.size() / 2;
+    add_chains(step, tasks.first(half), launches.first(half), additions);
+    step.start = Start::after_end;
+    additions.prologue.wait_first = additions.prologue.wait_last = false;
+    add_chains(step, tasks.subspan(half), launches.subspan(half), additions);
+  }
+
   void add_kernels(const Step& step, Additions additions) {
     std::vector<const KernelLaunch*> launches;
     launches.reserve(step.tasks.size());
     for (const TaskId task : step.tasks) launches.push_back(mix_.tasks.at(task).rewritable());
+    if (step.form == Form::chains) return add_chains(step, step.tasks, launches, additions);
     const Fusion fusion = fusion_of(step);
     const Nodes before = ends_;
     Nodes parts;  // The last of each branch.
@@ -303,7 +329,7 @@ std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step, T
   constexpr std::size_t unit = 16;
   // A block with more to read runs for long enough to hide the latency by itself.
   constexpr std::size_t most_slice_bytes = 32 << 10;
-  const bool coarse = step.coarsening > 1;
+  const bool coarse = step.coarsening > 1 && step.form == Form::grid;
   std::vector<PlannedPrefetch> inputs;
   for (const Operand& operand : mix.tasks[task].operands) {
     const Range& range = operand.range;

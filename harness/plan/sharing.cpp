@@ -97,9 +97,9 @@ bool align_carve_outs(std::vector<Step>& steps, const TaskAnalysis& analysis) {
   std::size_t most_bytes = 0;
   for (const Step& step : steps) {
     if (!analysis[step.tasks.front()].is_kernel()) continue;
-    const Footprint footprint = analysis.footprint(step);
+    const BlockResources resources = analysis.resources(step);
     const std::size_t bytes =
-        footprint.occupancy * (footprint.shared_bytes + device.reserved_shared_bytes);
+        resources.occupancy * (resources.shared_bytes + device.reserved_shared_bytes);
     least_bytes = std::min(least_bytes, bytes);
     most_bytes = std::max(most_bytes, bytes);
   }
@@ -174,7 +174,7 @@ bool coarsen(std::vector<Step>& steps, const TaskAnalysis& analysis, double wave
     Step looping = step;
     looping.coarsening = 2;
     looping.prefetch = prefetch;
-    const std::size_t fit = analysis.footprint(looping).occupancy;
+    const std::size_t fit = analysis.resources(looping).occupancy;
     if (fit == 0) continue;
     const double slots = waves * static_cast<double>(fit * analysis.problem.device.sm_count);
     step.coarsening = static_cast<std::uint8_t>(std::min(std::ceil(blocks / slots), 64.0));

@@ -39,7 +39,7 @@ Step empty_grid_like(Step step) {
 
 Plan without_queues(const Plan& plan, const Dependencies& dependencies) {
   return split_steps(plan, [&](const Step& step) {
-    if (step.form == Form::grid) return std::vector{step};
+    if (!step.has_queue()) return std::vector{step};
     const Stages levels = earliest_levels(dependencies_among(step.tasks, dependencies));
     std::vector<Step> parts(std::ranges::max(levels) + 1, empty_grid_like(step));
     for (std::size_t i = 0; i < levels.size(); ++i) parts[levels[i]].tasks.push_back(step.tasks[i]);

@@ -73,7 +73,7 @@ std::vector<Plan> plan_fat(const Problem& problem) {
                  std::move(given_order), Form::grid);
   int registers = 0;
   for (const Step& step : plan.steps) {
-    if (step.fused()) registers = std::max(registers, analysis.footprint(step).registers);
+    if (step.fused()) registers = std::max(registers, analysis.resources(step).registers);
   }
   plan.summary = registers > 0 ? fmt::format("{} registers", registers) : "nothing to fuse";
   if (plan.steps.size() > 1) plans.push_back({plan.summary + ", as a graph", plan.steps, true});
@@ -88,7 +88,7 @@ std::vector<Plan> plan_persistent(const Problem& problem) {
                        order_tasks(analysis, TaskOrder::by_level), Form::resident)};
   if (const auto queue = std::ranges::find_if(plan.steps, &Step::fused);
       queue != plan.steps.end()) {
-    plan.summary = fmt::format("{} blocks an SM", analysis.footprint(*queue).occupancy);
+    plan.summary = fmt::format("{} blocks an SM", analysis.resources(*queue).occupancy);
   }
   return {plan};
 }

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "harness/model/statistics.hpp"
+#include "harness/support/arithmetic.hpp"
 #include "harness/support/vectors.hpp"
 
 namespace fatkernel {
@@ -91,14 +92,15 @@ void TaskAnalysis::add_kind(std::vector<KindId>& kinds, KindId kind) const {
   const auto place = std::ranges::lower_bound(kinds, kind);
   if (place != kinds.end() && *place == kind) return;
   kinds.insert(place, kind);
-  const auto by = [&](std::size_t Footprint::* field) {
+  const auto by = [&](std::size_t BlockResources::* field) {
     return [this, field](KindId id) { return kinds_[id].alone.*field; };
   };
   const KindId extremes[] = {
-      std::ranges::min(kinds, {}, by(&Footprint::threads)),
-      std::ranges::max(kinds, {}, by(&Footprint::threads)),
+      std::ranges::min(kinds, {}, by(&BlockResources::threads)),
+      std::ranges::max(kinds, {}, by(&BlockResources::threads)),
       std::ranges::max(kinds, {}, [this](KindId id) { return kinds_[id].fused_shared_bytes(); }),
-      std::ranges::max(kinds, {}, by(&Footprint::occupancy))};
+      std::ranges::max(kinds, {}, by(&BlockResources::occupancy)),
+      std::ranges::max(kinds, {}, [this](KindId id) { return kinds_[id].splits_warp(); })};
   std::set<std::string_view> kernels;
   std::erase_if(kinds, [&](KindId id) {
     return !kernels.insert(kinds_[id].kernel).second && std::ranges::count(extremes, id) == 0;
@@ -120,14 +122,20 @@ const FusionCost& TaskAnalysis::fusion_cost(const std::vector<KindId>& kinds) co
   return fusion_costs_[key] = problem.costs.fusion_cost(kernels);
 }
 
-Footprint TaskAnalysis::fused_footprint(const std::vector<KindId>& kinds, Form form) const {
+BlockResources TaskAnalysis::fused_resources(const std::vector<KindId>& kinds, Form form,
+                                             std::size_t width) const {
   const FusionCost& price = fusion_cost(kinds);
-  Footprint result{.registers = form == Form::grid ? price.registers : price.looping_registers};
+  BlockResources result{.registers =
+                            form == Form::grid ? price.registers : price.looping_registers};
   for (const KindId kind : kinds) {
     result.threads = std::max(result.threads, kinds_[kind].alone.threads);
     result.shared_bytes = std::max(result.shared_bytes, kinds_[kind].fused_shared_bytes());
   }
   if (form != Form::grid) result.shared_bytes += loop_shared_bytes;
+  if (form == Form::chains) {
+    result = {price.chain_registers, width * 32 * divide_up(result.threads, 32),
+              width * result.shared_bytes};
+  }
   if (price.refusal.empty() && result.threads <= price.max_block_threads) {
     result.occupancy =
         occupancy(problem.device, result.registers, result.threads, result.shared_bytes);
@@ -135,17 +143,24 @@ Footprint TaskAnalysis::fused_footprint(const std::vector<KindId>& kinds, Form f
   return result;
 }
 
-Footprint TaskAnalysis::footprint(const Step& step) const {
-  Footprint result = step.fused() ? fused_footprint(kinds_of(step.tasks), step.form)
-                                  : kinds_[tasks_[step.tasks.front()].kind].alone;
+BlockResources TaskAnalysis::resources(const Step& step) const {
+  BlockResources result = step.fused()
+                              ? fused_resources(kinds_of(step.tasks), step.form, step.width)
+                              : kinds_[tasks_[step.tasks.front()].kind].alone;
   if ((step.min_shared_bytes > 0 || step.coarsening > 1) && result.occupancy > 0) {
-    if (step.keeps_loop_state())
+    if (step.keeps_loop_state() && step.form != Form::chains)
       result.registers = fusion_cost(kinds_of(step.tasks)).looping_registers;
     result.shared_bytes = step.padded(result.shared_bytes, 0);
     result.occupancy =
         occupancy(problem.device, result.registers, result.threads, result.shared_bytes);
   }
   return result;
+}
+
+const ChainedTasks& TaskAnalysis::chains_of(const Step& step) const {
+  return chains_
+      .try_emplace(step.tasks, problem.mix, problem.dependencies, step.tasks, problem.costs)
+      .first->second;
 }
 
 bool TaskAnalysis::fills_gpu(TaskId task) const {

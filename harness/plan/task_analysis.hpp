@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/plan/block_chains.hpp"
 #include "harness/plan/strategy.hpp"
 
 namespace fatkernel {
@@ -15,7 +16,7 @@ namespace fatkernel {
 using KindId = std::size_t;  ///< An index into TaskAnalysis::kinds().
 
 /// What each block of a launch takes of an SM.
-struct Footprint {
+struct BlockResources {
   int registers = 0;
   std::size_t threads = 0;
   std::size_t shared_bytes = 0;
@@ -26,9 +27,13 @@ struct Footprint {
 struct Kind {
   std::string kernel;
   KernelTraits traits;
-  Footprint alone;
+  BlockResources alone;
   KindId first_of_kernel;  ///< The first kind that runs this kernel.
 
+  /// Its last warp would wait for threads that a larger block keeps alive.
+  [[nodiscard]] bool splits_warp() const {
+    return traits.threads_cooperate && alone.threads % 32 != 0;
+  }
   [[nodiscard]] std::size_t fused_shared_bytes() const {
     return alone.shared_bytes + traits.fused_padding_bytes;
   }
@@ -61,15 +66,20 @@ class TaskAnalysis {
   [[nodiscard]] std::size_t size() const { return tasks_.size(); }
 
   /// Adds a kind to a set, and drops those that then decide nothing of a fat launch. What stays is
-  /// one kind per kernel and the extremes of block size, shared memory and occupancy, ascending.
+  /// one kind per kernel and the extremes of block size, shared memory, occupancy and
+  /// `splits_warp`, ascending.
   void add_kind(std::vector<KindId>& kinds, KindId kind) const;
   /// Such a set for some kernel tasks.
   [[nodiscard]] std::vector<KindId> kinds_of(std::span<const TaskId> tasks) const;
   [[nodiscard]] const FusionCost& fusion_cost(const std::vector<KindId>& kinds) const;
   /// Of a fat launch of these kinds, which must be ascending.
-  [[nodiscard]] Footprint fused_footprint(const std::vector<KindId>& kinds, Form form) const;
+  [[nodiscard]] BlockResources fused_resources(const std::vector<KindId>& kinds, Form form,
+                                               std::size_t width = 1) const;
   /// Of a step of kernels.
-  [[nodiscard]] Footprint footprint(const Step& step) const;
+  [[nodiscard]] BlockResources resources(const Step& step) const;
+
+  /// Of a step of chains.
+  [[nodiscard]] const ChainedTasks& chains_of(const Step& step) const;
 
   /// Whether the task alone is several waves of blocks over the whole GPU.
   [[nodiscard]] bool fills_gpu(TaskId task) const;
@@ -93,6 +103,7 @@ class TaskAnalysis {
   std::vector<TaskFacts> tasks_;
   bool overlaps_launches_;
   mutable std::map<std::vector<KindId>, FusionCost> fusion_costs_;  // The back end may be slow.
+  mutable std::map<std::vector<TaskId>, ChainedTasks> chains_;
 };
 
 }  // namespace fatkernel

@@ -30,25 +30,37 @@ std::vector<std::size_t> targets_of(const Statement& statement, const Labels& la
   return targets;
 }
 
-}  // namespace
-
-FlowGraph::FlowGraph(const Function& function)
-    : end_(function.body.size()),
-      next_(end_ + 1),
-      previous_(end_ + 1),
-      meeting_(end_ + 1, no_node) {
-  const std::vector<Statement>& body = function.body;
+std::vector<std::vector<std::size_t>> successors_in(const std::vector<Statement>& body) {
   Labels labels;
-  for (std::size_t i = 0; i < end_; ++i) {
+  for (std::size_t i = 0; i < body.size(); ++i) {
     if (body[i].kind == Statement::Kind::label) labels.emplace(body[i].word, i);
   }
-  for (std::size_t i = 0; i < end_; ++i) {
-    next_[i] = targets_of(body[i], labels);
-    if (body[i].is("ret") || body[i].is("exit")) next_[i].push_back(end_);
-    if (next_[i].empty() || !body[i].guard.empty()) next_[i].push_back(i + 1);
-    for (const std::size_t next : next_[i]) previous_[next].push_back(i);
+  std::vector<std::vector<std::size_t>> next(body.size() + 1);
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    next[i] = targets_of(body[i], labels);
+    if (body[i].is("ret") || body[i].is("exit")) next[i].push_back(body.size());
+    if (next[i].empty() || !body[i].guard.empty()) next[i].push_back(i + 1);
+  }
+  return next;
+}
+
+}  // namespace
+
+FlowGraph::FlowGraph(const Function& function) : FlowGraph(successors_in(function.body)) {}
+
+FlowGraph::FlowGraph(std::vector<std::vector<std::size_t>> next)
+    : end_(next.size() - 1),
+      next_(std::move(next)),
+      previous_(end_ + 1),
+      meeting_(end_ + 1, no_node) {
+  for (std::size_t at = 0; at < end_; ++at) {
+    for (const std::size_t later : next_[at]) previous_[later].push_back(at);
   }
   find_meetings();
+}
+
+std::optional<std::size_t> FlowGraph::meeting_after(std::size_t at) const {
+  return meeting_[at] != no_node ? std::optional(meeting_[at]) : std::nullopt;
 }
 
 std::vector<std::size_t> FlowGraph::parted_after(std::size_t fork) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,11 +14,15 @@ namespace fatkernel::ptx {
 class FlowGraph {
  public:
   explicit FlowGraph(const Function& function);
+  /// For other code, from what may follow each node. The last node is the end.
+  explicit FlowGraph(std::vector<std::vector<std::size_t>> next);
 
   /// A branch's targets come before the statement that follows it.
   [[nodiscard]] const std::vector<std::size_t>& next(std::size_t at) const { return next_[at]; }
   [[nodiscard]] bool forks(std::size_t at) const { return next_[at].size() > 1; }
 
+  /// The first node on every way from this one to the end. Nothing if there is no such way.
+  [[nodiscard]] std::optional<std::size_t> meeting_after(std::size_t at) const;
   /// What threads that part at `fork` may run before they are sure to meet again.
   [[nodiscard]] std::vector<std::size_t> parted_after(std::size_t fork) const;
 

@@ -96,6 +96,33 @@ bool is_observable(const KernelFacts& kernel) {
   return has_global_atomic(kernel) && !has_input;
 }
 
+/// A signal has a value that the watcher expects, and so none that comes from memory.
+bool only_accumulates(const KernelFacts& kernel) {
+  if (kernel.functions.size() > 1 || !kernel.externals.empty()) return false;
+  const std::vector<Statement>& body = kernel.functions.front()->body;
+  std::set<std::string_view> read;
+  std::set<std::string_view> data;
+  const auto is_loaded = [&](std::string_view name) { return data.contains(name); };
+  for (std::size_t known = 1; std::exchange(known, data.size()) != data.size();) {
+    for (const Statement& statement : body) {
+      const Names names = sources(statement);
+      read.insert(names.begin(), names.end());
+      const bool loads = statement.is("ld") && !statement.has("param") && !statement.has("const");
+      if (!loads && std::ranges::none_of(names, is_loaded)) continue;
+      for (const std::string_view name : destinations(statement)) data.insert(name);
+    }
+  }
+  return std::ranges::all_of(body, [&](const Statement& statement) {
+    if (statement.has("shared") || statement.has("local") || statement.has("param")) return true;
+    if (!is_any(statement, {"atom", "red"})) return !is_any(statement, {"st", "wmma"});
+    const Names results = destinations(statement);
+    return !statement.has("cas") &&
+           std::ranges::any_of(names_in(statement.operands.back()), is_loaded) &&
+           std::ranges::none_of(results,
+                                [&](std::string_view name) { return read.contains(name); });
+  });
+}
+
 class Tracker {
  public:
   Tracker(const KernelFacts& kernel, std::span<const Word> words) : kernel_(kernel), words_(words) {
@@ -111,6 +138,7 @@ class Tracker {
     visit_all();
     reach_.is_observable = is_observable(kernel_);
     reach_.has_atomic = has_global_atomic(kernel_);
+    reach_.only_accumulates = reach_.has_atomic && only_accumulates(kernel_);
     reach_.uses = to_vector(std::views::values(uses_));
     return std::move(reach_);
   }

@@ -38,7 +38,9 @@ struct Reach {
   std::vector<PointerUse> uses{};  ///< Ascending.
   bool is_observable = false;      ///< It reads a clock, or may signal to work that runs elsewhere.
   bool has_atomic = false;         ///< One that is not on shared memory.
-  bool is_untraced = false;        ///< Some address is from none of its arguments or variables.
+  /// All its writes to global memory are atomics that combine loaded data, with results unused.
+  bool only_accumulates = false;
+  bool is_untraced = false;  ///< Some address is from none of its arguments or variables.
   /// The words that are stored, or handed to code that is not followed.
   std::set<std::size_t> escaped{};
   std::set<std::size_t> printed{};  ///< The words that printf may read a string through.

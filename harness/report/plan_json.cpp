@@ -22,7 +22,7 @@ constexpr int plan_format_version = 1;
 
 // In the order of the enums' values.
 constexpr std::array dispatch_names = {"ladder", "range_search", "block_table", "automatic"};
-constexpr std::array form_names = {"grid", "tickets", "resident"};
+constexpr std::array form_names = {"grid", "tickets", "resident", "chains"};
 constexpr std::array start_names = {"after_end", "early", "beside"};
 
 std::string fingerprint_of(const Mix& mix) {
@@ -65,6 +65,7 @@ Json to_json(const Step& step) {
   put("resident_blocks", &Step::resident_blocks, step.resident_blocks);
   put("min_shared_bytes", &Step::min_shared_bytes, step.min_shared_bytes);
   put("coarsening", &Step::coarsening, step.coarsening);
+  put("width", &Step::width, step.width);
   put("blocking", &Step::blocking, step.blocking);
   return json;
 }
@@ -148,6 +149,8 @@ Step parse_step(const Json& json) {
       step.resident_blocks = whole<std::uint32_t>(value, key);
     } else if (key == "coarsening") {
       step.coarsening = whole<std::uint8_t>(value, key);
+    } else if (key == "width") {
+      step.width = whole<std::uint8_t>(value, key, max_chain_width);
     } else if (key == "min_shared_bytes") {
       step.min_shared_bytes = whole<std::uint32_t>(value, key);
     } else {

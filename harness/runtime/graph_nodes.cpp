@@ -201,20 +201,30 @@ std::optional<Allocation> find_allocation(std::uintptr_t address) {
   unsigned type = 0;
   unsigned is_managed = 0;
   int device = -1;
+  unsigned is_from_malloc = 0;
+  CUmemoryPool pool = nullptr;
+  std::uint64_t handle_types = 0;
   // The range is all that was reserved, so it spans an array that is mapped piece by piece.
-  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                                  CU_POINTER_ATTRIBUTE_RANGE_SIZE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                  CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                  CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-  void* answers[] = {&begin, &bytes, &type, &is_managed, &device};
+  CUpointer_attribute wanted[] = {
+      CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+      CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+      CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+      CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,   CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES};
+  void* answers[] = {
+      &begin,       &bytes, &type, &is_managed, &device, &is_from_malloc, static_cast<void*>(&pool),
+      &handle_types};
   const bool answered = FATKERNEL_DRIVER_TRY(cuPointerGetAttributes, std::size(wanted), wanted,
                                              answers, address) == CUDA_SUCCESS;
   if (!answered || type == 0 || address - begin >= bytes) return std::nullopt;
   int current = 0;
   check(cudaGetDevice(&current), "finding the current GPU");
+  const bool is_local = type == CU_MEMORYTYPE_DEVICE && is_managed == 0 && device == current;
+  // Anything else was mapped by cuMemMap, perhaps twice, or comes from another API or process.
+  const bool is_plain = is_from_malloc != 0 || (pool != nullptr && handle_types == 0);
   return Allocation{{begin, begin + bytes},
                     type == CU_MEMORYTYPE_HOST && is_managed == 0,
-                    type == CU_MEMORYTYPE_DEVICE && is_managed == 0 && device == current};
+                    is_local,
+                    is_local && is_plain};
 }
 
 Enqueue replay(cudaGraph_t graph) {

@@ -23,6 +23,17 @@ constexpr std::size_t arguments_offset = sizeof(detail::TaskShape) + sizeof(Reco
 /// Larger arguments stay in the record until they are used, or they would take many registers.
 constexpr std::size_t most_hoisted_bytes = 64;
 
+/// In a packed block, the address of the group's own shared memory.
+constexpr const char* group_shared = "%fk$shared_at";
+
+/// In chains, a body's barrier is for its group alone. A kernel that can loop has only barrier 0.
+void keep_to_group(Statement& statement, bool is_packed) {
+  if ((!statement.is("bar") && !statement.is("barrier")) || statement.has("warp")) return;
+  const auto id = statement.operands.begin() + (statement.has("red") ? 1 : 0);
+  *id = {is_packed ? "%fk$barrier" : "1"};
+  statement.operands.insert(id + 1, {"%fk$threads"});
+}
+
 /// The register of the `context` snippet that stands for a token, or else nothing.
 std::string virtual_register(const std::string& token) {
   if (token == "%dynamic_smem_size") return "%fk$dynamic_smem_size";
@@ -71,6 +82,7 @@ class BodyPrinter {
       }
     }
     passed_.erase("");
+    if (variant.packed && !helpers().empty()) passed_.insert(group_shared);
   }
 
   [[nodiscard]] PrintedBody print() const {
@@ -162,13 +174,14 @@ class BodyPrinter {
     if (statement.kind != Statement::Kind::instruction) return ptx::print(statement);
     if (is_own_launch_control(statement)) return "";
     if (variant_.coherent) make_coherent(statement);
+    if (variant_.chains) keep_to_group(statement, variant_.packed);
     if (in_entry && has_epilogue(variant_)) leave_by_label(statement);
     if (in_entry && reads_arguments(statement)) read_from_record(statement);
     if (statement.is("call")) redirect_call(statement);
     std::string setup;
     for (Tokens& operand : statement.operands) {
       virtualise(operand, statement);
-      setup += relocate(operand, in_entry);
+      setup += relocate(operand, statement, in_entry);
     }
     if (setup.empty()) return ptx::print(statement);
     return fmt::format("{{\n  .reg .b64 %fk$address;\n{}{}}}\n", setup, ptx::print(statement));
@@ -210,7 +223,7 @@ class BodyPrinter {
   }
 
   /// Points the operand at its variable's new place, and returns what must run first for that.
-  std::string relocate(Tokens& operand, bool in_entry) const {
+  std::string relocate(Tokens& operand, const Statement& statement, bool in_entry) const {
     const auto token = operand.begin() + (is_address(operand) ? 1 : 0);
     const auto move_to = [&](const char* base, std::size_t offset) {
       *token = std::to_string(offset);
@@ -225,7 +238,17 @@ class BodyPrinter {
       operand = {"%fk$address"};
       return setup;
     };
-    if (shared_.offsets.contains(*token)) return move_to("fk$shared", shared_.offsets.at(*token));
+    if (shared_.offsets.contains(*token)) {
+      const std::size_t offset = shared_.offsets.at(*token);
+      if (!variant_.packed) return move_to("fk$shared", offset);
+      if (is_address(operand) && statement.has("shared")) return move_to(group_shared, offset);
+      move_to("%fk$address", offset);
+      std::string setup = add_up(fmt::format("  cvt.u64.u32 %fk$address, {};\n", group_shared));
+      if (is_address(operand)) return setup + "  cvta.shared.u64 %fk$address, %fk$address;\n";
+      if (statement.word.ends_with("64")) return setup;
+      operand = {"%fk$narrow"};
+      return setup + "  .reg .b32 %fk$narrow;\n  cvt.u32.u64 %fk$narrow, %fk$address;\n";
+    }
     if (in_entry && local_.offsets.contains(*token)) {
       return move_to("fk$local", local_.offsets.at(*token));
     }

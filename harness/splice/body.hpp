@@ -58,7 +58,7 @@ struct PrintedBody {
 PrintedBody print_body(const Body& body, std::size_t number, Variant variant);
 
 inline bool has_epilogue(Variant variant) {
-  return variant.queue || variant.prologue || variant.traced || variant.coarse;
+  return variant.queue || variant.prologue || variant.traced || variant.coarse || variant.chains;
 }
 
 }  // namespace fatkernel::ptx

@@ -3,40 +3,21 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <type_traits>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "harness/model/errors.hpp"
-#include "harness/splice/splice.hpp"
+#include "harness/splice/image_bytes.hpp"
 #include "harness/splice/standalone.hpp"
 #include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {
 
-void require_arguments(const ptx::KernelFacts& kernel, const KernelLaunch& task) {
-  const std::size_t bytes = kernel.functions.front()->parameter_bytes();
-  if (task.arguments.size() == bytes) return;
-  throw InputError(fmt::format("kernel {} takes {} bytes of arguments, not {}", task.kernel, bytes,
-                               task.arguments.size()));
-}
-
-template <class T>
-void put(std::vector<std::byte>& bytes, std::size_t offset, const T& value) {
-  static_assert(std::has_unique_object_representations_v<T>, "padding has no set value");
-  const auto own = std::as_bytes(std::span(&value, 1));
-  bytes.resize(std::max(bytes.size(), offset + own.size()));
-  std::ranges::copy(own, &bytes[offset]);
-}
-
-constexpr std::size_t most_table_bytes =
-    (ptx::max_parameter_bytes - (2 * sizeof(ptx::SplicedValues))) / 16 * 16;
 /// For all of a table but its entry for each block. Two such launches side by side are faster than
 /// one of twice the size, and leave room for those entries.
 constexpr std::size_t most_record_bytes = 16'000;
-constexpr std::size_t prefetch_bytes = prefetches_per_task * sizeof(Prefetch);
 
 /// Where a block table is too large for the parameters, an index takes its place. It has the task
 /// of every 2^shift-th block, so that a search starts among a few ranges.
@@ -113,6 +94,29 @@ void move_table_to_parameters(LaunchImage& image, std::size_t table_bytes) {
 }
 
 }  // namespace
+
+void require_arguments(const ptx::KernelFacts& kernel, const KernelLaunch& task) {
+  const std::size_t bytes = kernel.functions.front()->parameter_bytes();
+  if (task.arguments.size() == bytes) return;
+  throw InputError(fmt::format("kernel {} takes {} bytes of arguments, not {}", task.kernel, bytes,
+                               task.arguments.size()));
+}
+
+void finish_spliced(LaunchImage& image, const ptx::SplicedValues& values, Prologue prologue,
+                    std::size_t prefetches, bool in_parameters, ptx::Variant& variant) {
+  // Each size is another kernel to assemble, so there are few.
+  if (in_parameters) {
+    variant.table_bytes =
+        std::clamp<std::size_t>(std::bit_ceil(image.table.size()), 1024, most_table_bytes);
+  }
+  put_parameters(image, values, variant);
+  if (variant.prologue) {
+    constexpr std::size_t at = offsetof(ptx::SplicedValues, prologue);
+    put_prologue(image, at, prologue, prefetches);
+    image.table_pointers.push_back(at + offsetof(ptx::PrologueValues, prefetches));
+  }
+  if (in_parameters) move_table_to_parameters(image, variant.table_bytes);
+}
 
 LaunchImage standalone_image(const ptx::KernelFacts& kernel, const KernelLaunch& task,
                              Prologue prologue, ptx::Variant variant) {
@@ -197,18 +201,7 @@ LaunchImage spliced_image(const SplicedKernels& kernels, Launches tasks, const F
     if (prologue.prefetch) image.tasks.back().prefetches = prefetches + (i * prefetch_bytes);
   }
 
-  // Each size is another kernel to assemble, so there are few.
-  if (in_parameters) {
-    variant.table_bytes =
-        std::clamp<std::size_t>(std::bit_ceil(image.table.size()), 1024, most_table_bytes);
-  }
-  put_parameters(image, values, variant);
-  if (variant.prologue) {
-    constexpr std::size_t at = offsetof(ptx::SplicedValues, prologue);
-    put_prologue(image, at, prologue, prefetches);
-    image.table_pointers.push_back(at + offsetof(ptx::PrologueValues, prefetches));
-  }
-  if (in_parameters) move_table_to_parameters(image, variant.table_bytes);
+  finish_spliced(image, values, prologue, prefetches, in_parameters, variant);
   return image;
 }
 

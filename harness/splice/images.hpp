@@ -7,6 +7,7 @@
 #include <string>
 
 #include "harness/model/backend.hpp"
+#include "harness/model/device_spec.hpp"
 #include "harness/splice/rewriting.hpp"
 
 namespace fatkernel {
@@ -19,6 +20,7 @@ struct SplicedKernel {
   const ptx::KernelFacts* facts;
   std::size_t body;
   std::size_t static_shared_bytes;
+  std::size_t shared_alignment;
 };
 using SplicedKernels = std::map<std::string, SplicedKernel>;
 
@@ -27,6 +29,12 @@ using SplicedKernels = std::map<std::string, SplicedKernel>;
 LaunchImage spliced_image(const SplicedKernels& kernels, Launches tasks, const Fusion& fusion,
                           Prologue prologue, ptx::Variant& variant);
 
+/// Likewise.
+LaunchImage chain_image(const SplicedKernels& kernels, Launches tasks, const BlockChains& chains,
+                        Prologue prologue, const DeviceSpec& device, ptx::Variant& variant);
+
+/// As FusionCosts::fits_parameters.
+bool chains_fit_parameters(Launches tasks, const BlockChains& chains, bool prefetch);
 /// As FusionCosts::most_in_parameters.
 std::size_t count_fitting_parameters(Launches tasks, bool prefetch);
 

@@ -70,8 +70,8 @@ struct ProgramKernel {
   std::vector<ptx::Function> copies{};  // What `facts` points to, if that is not the module's.
   KernelResources resources{};
   bool reads_through_cache = false;
-  std::size_t shared_bytes = 0;   // Ahead of its dynamic shared memory, when spliced.
-  std::size_t claim_padding = 0;  // What its alignment adds to a queue's own shared memory.
+  std::size_t shared_bytes = 0;  // Ahead of its dynamic shared memory, when spliced.
+  std::size_t shared_alignment = 0;
   int spliced_registers = 0;
 
   [[nodiscard]] const ptx::Function& entry() const { return *facts.functions.front(); }
@@ -113,6 +113,12 @@ int registers_of(const Group& group, bool looping) {
   return budget_for(registers);
 }
 
+/// Chains keep a few registers through each body, but not so many that 1,024 threads stop fitting.
+int chain_registers_of(const Group& group) {
+  const int own = registers_of(group, false);
+  return own == 64 || own == 128 ? own : budget_for(own + 8);
+}
+
 }  // namespace
 
 struct PtxProgram::State {
@@ -122,6 +128,7 @@ struct PtxProgram::State {
   std::map<std::string, ProgramKernel> kernels{};
   std::map<ModuleId, Binary> homes{};
   std::map<std::tuple<Group, Variant, int>, Binary> splices{};
+  std::map<std::string, ptx::FootprintFinder> footprints{};
   std::optional<Binary> filler{};
   double assembling_seconds = 0;
 
@@ -302,7 +309,7 @@ struct PtxProgram::State {
     kernel.reads_through_cache = ptx::uses_read_only_cache(kernel.facts);
     const ptx::Overlay shared = ptx::shared_overlay(kernel.facts);
     kernel.shared_bytes = shared.bytes;
-    kernel.claim_padding = std::max(shared.alignment, ptx::claim_bytes) - ptx::claim_bytes;
+    kernel.shared_alignment = shared.alignment;
   }
 };
 
@@ -340,14 +347,18 @@ PtxProgram::~PtxProgram() = default;
 KernelTraits PtxProgram::traits(const std::string& kernel) const {
   const ProgramKernel& found = state_->named(kernel);
   const std::size_t own_bytes = found.resources.static_shared_bytes;
-  return {.registers = found.resources.registers,
-          .static_shared_bytes = own_bytes,
-          .no_loop = found.facts.no_loop,
-          .no_early_start = found.facts.no_early_start,
-          .needs_whole_gpu = found.facts.polls,
-          .fused_padding_bytes =
-              std::max(found.shared_bytes + found.claim_padding, own_bytes) - own_bytes,
-          .tracing_may_change_bits = !found.facts.is_pinned && ptx::has_open_rounding(found.facts)};
+  // What its alignment adds to a queue's own shared memory.
+  const std::size_t claim_padding =
+      std::max(found.shared_alignment, ptx::claim_bytes) - ptx::claim_bytes;
+  return {
+      .registers = found.resources.registers,
+      .static_shared_bytes = own_bytes,
+      .no_loop = found.facts.no_loop,
+      .no_early_start = found.facts.no_early_start,
+      .needs_whole_gpu = found.facts.polls,
+      .fused_padding_bytes = std::max(found.shared_bytes + claim_padding, own_bytes) - own_bytes,
+      .tracing_may_change_bits = !found.facts.is_pinned && ptx::has_open_rounding(found.facts),
+      .threads_cooperate = found.facts.threads_cooperate};
 }
 
 FusionCost PtxProgram::fusion_cost(const std::set<std::string>& kernels) const {
@@ -368,7 +379,8 @@ FusionCost PtxProgram::fusion_cost(const std::set<std::string>& kernels) const {
   }
   return {.registers = registers_of(group, false),
           .max_block_threads = 1024,
-          .looping_registers = registers_of(group, true)};
+          .looping_registers = registers_of(group, true),
+          .chain_registers = chain_registers_of(group)};
 }
 
 bool PtxProgram::overlaps_launches() const { return state_->has_prologues(); }
@@ -379,6 +391,16 @@ const PtxKernels& PtxProgram::kernels() const { return state_->sources; }
 
 const ptx::KernelFacts& PtxProgram::facts(const std::string& kernel) const {
   return state_->named(kernel).facts;
+}
+
+ptx::FootprintFinder& PtxProgram::footprints(const std::string& kernel) const {
+  return state_->footprints.try_emplace(kernel, facts(kernel)).first->second;
+}
+
+std::shared_ptr<const Footprint> PtxProgram::footprint_of(const KernelLaunch& launch) const {
+  if (!facts(launch.kernel).device_variables.empty()) return nullptr;
+  ptx::FootprintBudget budget;
+  return footprints(launch.kernel).of(launch, launch.pointer_offsets, budget);
 }
 
 KernelResources PtxProgram::resources(const std::string& kernel) const {
@@ -406,6 +428,27 @@ LaunchImage PtxProgram::fused(Launches tasks, const Fusion& fusion, Additions ad
   if (const std::string why = fusion_cost(names).refusal; !why.empty()) throw std::logic_error(why);
   const Group group = state_->group_of(names);
   const Prologue prologue = additions.prologue;
+  SplicedKernels parts;
+  for (const std::string& name : names) {
+    const std::size_t number = parts.size();
+    parts[name] = {&group[number]->facts, number, group[number]->shared_bytes,
+                   group[number]->shared_alignment};
+  }
+  if (const auto* chains = std::get_if<BlockChains>(&fusion.schedule)) {
+    const auto is_flat = [](const KernelLaunch* task) {
+      return task->grid.volume() == task->grid.x && task->block.volume() == task->block.x;
+    };
+    Variant variant{.prologue = state_->has_prologues(),
+                    .traced = additions.traced,
+                    .coherent = std::ranges::any_of(group, &ProgramKernel::reads_through_cache),
+                    .fetches_ahead = prologue.prefetch && state_->has_prologues(),
+                    .chains = true,
+                    .packed = chains->width > 1,
+                    .flat = std::ranges::all_of(tasks, is_flat)};
+    LaunchImage image = chain_image(parts, tasks, *chains, prologue, state_->device, variant);
+    image.binary = &state_->spliced(group, variant, chain_registers_of(group));
+    return image;
+  }
   const auto* queue = std::get_if<WorkQueue>(&fusion.schedule);
   const bool has_queue = queue != nullptr;
   const bool coarse = !has_queue && std::get<Grid>(fusion.schedule).coarsening > 1;
@@ -418,12 +461,6 @@ LaunchImage PtxProgram::fused(Launches tasks, const Fusion& fusion, Additions ad
                   .coarse = coarse,
                   .fetches_ahead = coarse && prologue.prefetch && state_->has_prologues()};
   const int registers = registers_of(group, has_queue || (coarse && !prologue.prefetch));
-
-  SplicedKernels parts;
-  for (const std::string& name : names) {
-    const std::size_t number = parts.size();
-    parts[name] = {&group[number]->facts, number, group[number]->shared_bytes};
-  }
   LaunchImage image = spliced_image(parts, tasks, fusion, prologue, variant);
   image.binary = &state_->spliced(group, variant, registers);
   if (has_queue && queue->persistent_blocks) {
@@ -459,6 +496,10 @@ LaunchImage PtxProgram::fill(std::size_t count, std::size_t element_bytes,
 
 std::size_t PtxProgram::most_in_parameters(Launches tasks, bool prefetch) const {
   return count_fitting_parameters(tasks, prefetch);
+}
+
+bool PtxProgram::fits_parameters(Launches tasks, const BlockChains& chains, bool prefetch) const {
+  return chains_fit_parameters(tasks, chains, prefetch);
 }
 
 }  // namespace fatkernel

@@ -14,6 +14,7 @@
 #include "harness/model/backend.hpp"
 #include "harness/model/device_spec.hpp"
 #include "harness/ptx/facts.hpp"
+#include "harness/ptx/footprint/footprints.hpp"
 #include "harness/ptx/kernels.hpp"
 #include "harness/store/disk_cache.hpp"
 
@@ -35,6 +36,7 @@ class PtxProgram : public Backend {
 
   [[nodiscard]] const PtxKernels& kernels() const;
   [[nodiscard]] const ptx::KernelFacts& facts(const std::string& kernel) const;
+  [[nodiscard]] ptx::FootprintFinder& footprints(const std::string& kernel) const;
   /// Of the kernel as the user wrote it.
   [[nodiscard]] KernelResources resources(const std::string& kernel) const;
   /// Why the kernel cannot be fused with anything, or else empty.
@@ -50,6 +52,10 @@ class PtxProgram : public Backend {
   [[nodiscard]] LaunchImage fill(std::size_t count, std::size_t element_bytes,
                                  std::uint64_t bits) const override;
   [[nodiscard]] std::size_t most_in_parameters(Launches tasks, bool prefetch) const override;
+  [[nodiscard]] bool fits_parameters(Launches tasks, const BlockChains& chains,
+                                     bool prefetch) const override;
+  [[nodiscard]] std::shared_ptr<const Footprint> footprint_of(
+      const KernelLaunch& launch) const override;
 
  private:
   struct State;

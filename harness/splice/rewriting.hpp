@@ -23,8 +23,12 @@ struct Variant {
   bool traced = false;
   /// Nothing is read through the read-only cache, since inputs may be written during the launch.
   bool coherent = false;
-  bool coarse = false;           ///< A block runs several of its task's. Only for a spliced grid.
-  bool fetches_ahead = false;    ///< Each of its turns prefetches, and starts from the record.
+  bool coarse = false;  ///< A block runs several of its task's. Only for a spliced grid.
+  /// Each of its turns prefetches, and starts from the record. In chains, each round does.
+  bool fetches_ahead = false;
+  bool chains = false;  ///< Its blocks run block chains. Only when spliced.
+  bool packed = false;  ///< Each of those has several groups of threads.
+  bool flat = false;    ///< All its tasks' grids and blocks have one dimension. Only for chains.
   bool takes_variables = false;  ///< As in KernelFacts. Only when alone.
   /// The size of the parameter that holds a grid's table, or 0 if that is in global memory.
   std::size_t table_bytes = 0;

@@ -79,6 +79,12 @@ std::string print_dispatch(Variant variant) {
   std::string text = snippets(
       {"registers", variant.table_bytes > 0 ? "table_by_generic_address" : "table_in_memory"});
   if (variant.prologue) text += snippets({"release"});
+  if (variant.chains) {
+    text += snippets({"find_run", "search_range", "first_round"});
+    return text + (variant.prologue ? snippets({"wait_first"}) : "") +
+           snippets({"warm_table", "next_round"}) +
+           (variant.fetches_ahead ? snippets({"look_ahead", "fetch_slices"}) : "");
+  }
   if (variant.queue) {
     text += snippets({"draw_ticket", "look_up", "search_range", "share_ticket"});
   } else {
@@ -91,12 +97,19 @@ std::string print_dispatch(Variant variant) {
   if (variant.fetches_ahead && variant.traced) {
     text += snippets({"trace_of_task", "wait_first", "trace_start", "trace_first_half"});
   }
-  return variant.prologue && !variant.coarse ? text + snippets({"this_block", "prefetch"}) : text;
+  return variant.prologue && !variant.coarse
+             ? text + snippets({"this_block", "prefetch", "fetch_slices"})
+             : text;
 }
 
 /// Between a body's loads and the rest of it.
 std::string print_wait(Variant variant) {
-  if (variant.fetches_ahead) return snippets({"wait_first", "later_block", "prefetch"});
+  if (variant.chains) {
+    return (variant.traced ? snippets({"trace_of_task"}) : "") + snippets({"start_round"}) +
+           (variant.traced ? snippets({"trace_start", "trace_first_half"}) : "");
+  }
+  if (variant.fetches_ahead)
+    return snippets({"wait_first", "later_block", "prefetch", "fetch_slices"});
   // The wait empties L1, so the record's address is loaded before it.
   std::string text = variant.traced ? snippets({"trace_of_task"}) : "";
   if (variant.prologue) text += snippets({"wait_first"});
@@ -112,8 +125,12 @@ std::string print_trace_end(std::span<const Body> bodies) {
                                                   : snippets({"trace_second_half"});
 }
 
-/// In a coarse launch each body leaves by a label of its own, for its next block.
+/// In a coarse launch or one of chains, each body leaves by a label of its own, for its next block.
 std::string print_turn(const Body& body, Variant variant) {
+  if (variant.chains) {
+    return fmt::format("fk$leave:\n{}  bra fk$round;\n",
+                       variant.traced ? print_trace_end({&body, 1}) : "");
+  }
   if (!variant.coarse) return "";
   if (!body.facts->no_loop.empty()) return "fk$leave:\n  bra fk$turns_done;\n";
   return fmt::format("fk$leave:\n{}{}  bra fk$turn;\n", snippets({"next_turn"}),
@@ -121,10 +138,10 @@ std::string print_turn(const Body& body, Variant variant) {
 }
 
 std::string print_epilogue(std::span<const Body> bodies, Variant variant) {
-  std::string text = variant.coarse ? "fk$turns_done:\n" : "fk$leave:\n";
+  std::string text = variant.coarse || variant.chains ? "fk$turns_done:\n" : "fk$leave:\n";
   // The end goes in the last turn's record, so that no register holds the first's address.
   if (variant.traced && variant.coarse) text += snippets({"trace_of_task"});
-  if (variant.traced) text += print_trace_end(bodies);
+  if (variant.traced && !variant.chains) text += print_trace_end(bodies);
   if (variant.queue) text += snippets({"count_out"});
   if (variant.prologue) text += snippets({"is_first_thread", "wait_last"});
   return text + "  ret;\n";
@@ -152,10 +169,14 @@ std::vector<AddedParameter> spliced_parameters(Variant variant) {
                        {"fk$blocks", queue + offsetof(QueueView, blocks), 4},
                        {"fk$resident", queue + offsetof(QueueView, resident), 1}});
   }
-  if (variant.table_bytes > 0) {
+  if (variant.table_bytes > 0)
     parameters.push_back({"fk$index_shift", offsetof(SplicedValues, index_shift), 4});
-    parameters.push_back({"fk$table", sizeof(SplicedValues), variant.table_bytes});
+  if (variant.chains) {
+    parameters.push_back({"fk$group_shared_bytes", offsetof(SplicedValues, group_shared_bytes), 4});
+    parameters.push_back({"fk$warmed_bytes", offsetof(SplicedValues, warmed_bytes), 4});
   }
+  if (variant.table_bytes > 0)
+    parameters.push_back({"fk$table", sizeof(SplicedValues), variant.table_bytes});
   if (!variant.prologue) return parameters;
   const std::vector<AddedParameter> more = prologue_parameters(offsetof(SplicedValues, prologue));
   parameters.insert(parameters.begin(), more.begin(), more.end());
@@ -183,11 +204,12 @@ std::string splice(std::span<const Body> bodies, Variant variant, const std::str
   for (std::size_t number = 0; number < bodies.size(); ++number) {
     const PrintedBody body = print_body(bodies[number], number, variant);
     text += body.helpers;
-    code +=
-        fmt::format("fk$body_{}:  // {}\n{{\n{}{}{}{}{}{}}}\n", number,
-                    bodies[number].facts->functions.front()->name,
-                    variant.fetches_ahead ? "fk$turn:\n" : "", snippets({"context"}), body.loads,
-                    print_wait(variant), body.rest, print_turn(bodies[number], variant));
+    code += fmt::format(
+        "fk$body_{}:  // {}\n{{\n{}{}{}{}{}{}}}\n", number,
+        bodies[number].facts->functions.front()->name,
+        variant.coarse && variant.fetches_ahead ? "fk$turn:\n" : "",
+        variant.flat ? snippets({"context", "flat_context"}) : snippets({"context"}), body.loads,
+        print_wait(variant), body.rest, print_turn(bodies[number], variant));
   }
   if (has_epilogue(variant)) code += print_epilogue(bodies, variant);
 

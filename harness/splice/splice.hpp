@@ -23,6 +23,9 @@ struct SplicedValues {
   PrologueValues prologue;
   detail::QueueView queue;
   alignas(detail::alignment) std::uint32_t index_shift;  ///< For a table among the parameters.
+  // For chains. The table's ranges are their runs, and its entries their items.
+  std::uint32_t group_shared_bytes;
+  std::uint32_t warmed_bytes;  ///< Of the table, which each block first loads into L1.
 };
 
 std::vector<AddedParameter> spliced_parameters(Variant variant);

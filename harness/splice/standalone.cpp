@@ -98,8 +98,8 @@ std::string print_variant(const StandaloneKernel& kernel, Variant variant) {
   text += "{\n" + snippets({"registers", "own_block"});
   if (variant.prologue) text += snippets({"release"});
   if (may_prefetch(entry, variant)) {
-    text +=
-        with_table_loads(snippets({"table_in_parameters", "this_block", "prefetch"}), "ld.param");
+    text += with_table_loads(
+        snippets({"table_in_parameters", "this_block", "prefetch", "fetch_slices"}), "ld.param");
   }
   if (!waits_in_body(*kernel.facts, variant)) {
     if (variant.prologue) text += snippets({"wait_first"});

@@ -6,6 +6,7 @@
 
 #include "harness/model/errors.hpp"
 #include "harness/plan/graph/account.hpp"
+#include "harness/support/vectors.hpp"
 #include "tests/graph/paper_graph.hpp"
 
 namespace fatkernel::test {
@@ -23,12 +24,50 @@ class GraphImport : public testing::Test, public PaperGraph {
   void name_only(std::vector<NamedBuffer> buffers) { options = {.buffers = std::move(buffers)}; }
 };
 
-TEST_F(GraphImport, KeepsEveryEdgeWithoutAPromise) {
+TEST_F(GraphImport, DropsWithoutAPromiseTheEdgesThatFootprintsRuleOut) {
   options = {};
   launch("scale", {array(0), array(1)});
-  launch("scale", {array(2), array(3)});
-  EXPECT_EQ(edges(), Dependencies({{}, {0}}));
-  EXPECT_THAT(limits(), ElementsAre(HasSubstr("name the `buffers`")));
+  launch("scale", {array(0), array(1) + 4096});
+  launch("scale", {array(1) + 8188, array(2), 1});
+  launch("scale", {array(1) + 8192, array(3)});
+  EXPECT_EQ(edges(), Dependencies({{}, {}, {1}, {}}));
+  EXPECT_EQ(graph.evidence, Evidence::footprints);
+}
+
+TEST_F(GraphImport, KeepsWithoutAPromiseEveryEdgeOfWhatIsNotKnownOrMayBeWatched) {
+  options = {};
+  const auto expect_ordered = [&](const char* kernel, std::vector<std::uintptr_t> words,
+                                  const char* why) {
+    snapshot.nodes.clear();
+    launch("scale", {array(0), array(1)});
+    launch(kernel, std::move(words));
+    launch("scale", {array(2), array(3)});
+    EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}})) << kernel;
+    EXPECT_THAT(limits(), testing::Contains(HasSubstr(why))) << kernel;
+  };
+  expect_ordered("gather", {array(4), array(5), array(6)},
+                 "reads at addresses that depend on data");
+  expect_ordered("count", {array(4), array(5)}, "writes at addresses that depend on data");
+  expect_ordered("raise_flag", {array(4)}, "may signal");
+  expect_ordered("scale", {pinned_array(0), array(5)}, "host, managed, peer or mapped memory");
+  expect_ordered("scale", {array(4), array(6) - 4}, "host, managed, peer or mapped memory");
+}
+
+TEST_F(GraphImport, PromisesServeForUpdatesWhereTheyGiveTheSameEdges) {
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(0), array(2)});
+  EXPECT_EQ(import().evidence, Evidence::promises);
+  launch("scale", {array(0), array(2) + 4096});
+  EXPECT_EQ(edges(), Dependencies({{}, {}, {}}));
+  EXPECT_EQ(graph.evidence, Evidence::footprints);
+}
+
+TEST(Effects, AccumulatorsWaitForAllButEachOther) {
+  std::vector<Effects> effects(5);
+  effects[1].accumulates = effects[3].accumulates = true;
+  effects[4].is_visible = true;
+  EXPECT_EQ(needed_edges({{}, {0}, {1}, {2}, {3}}, effects),
+            Dependencies({{}, {0}, {}, {0, 2}, {1, 3}}));
 }
 
 TEST_F(GraphImport, KeepsJustTheHazards) {
@@ -49,8 +88,8 @@ TEST_F(GraphImport, AddsNoEdgeBetweenBranchesThatShareAnAllocation) {
 }
 
 TEST_F(GraphImport, TellsNamedPartsOfOneAllocationApart) {
-  launch("scale", {array(0), array(1)});
-  launch("scale", {array(0), array(1) + 4096});
+  launch("count", {array(0), array(1)});
+  launch("count", {array(0), array(1) + 4096});
   EXPECT_EQ(edges(), Dependencies({{}, {0}}));
   name_only({named(array(0)), named(array(1), 4096), named(array(1) + 4096, 4096)});
   EXPECT_EQ(edges(), Dependencies({{}, {}}));
@@ -82,14 +121,14 @@ TEST_F(GraphImport, OrdersWhatItCannotSeeThroughWithEverything) {
 TEST_F(GraphImport, OrdersAKernelWhoseMemoryIsNotNamed) {
   name_only({named(array(0)), named(array(1)), named(array(2))});
   launch("scale", {array(0), array(1)});
-  launch("scale", {array(5), array(2)});
+  launch("gather", {array(5), array(0), array(2)});
   launch("scale", {0x550000000000, array(1)});  // CUDA does not know this one.
   EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}}));
-  EXPECT_THAT(limits(), Contains(HasSubstr("not among the named buffers")));
+  EXPECT_THAT(limits(), Contains(HasSubstr("name its memory in `buffers`")));
 }
 
 TEST_F(GraphImport, SeesAnEndPointerWalkIntoTheArrayBefore) {
-  launch("scale", {array(5), array(0)});
+  launch("scale", {array(5), array(1) - 4096});
   launch("scale", {array(1), array(3)});
   launch("backwards", {array(1), array(4)});
   EXPECT_EQ(edges(), Dependencies({{}, {}, {0}}));
@@ -186,20 +225,27 @@ TEST_F(GraphImport, TellsTheVerifierWhatMayChange) {
 
 TEST_F(GraphImport, RefusesToRunWhatItCouldNotRestore) {
   const auto fails_with = [&](const char* words) {
-    EXPECT_THAT([&] { require_outputs_named(import()); },
+    EXPECT_THAT([&] { require_outputs_known(import()); },
                 ThrowsMessage<InputError>(HasSubstr(words)));
   };
-  launch("scale", {array(0), array(1)});
+  options = {};
+  launch("scale", {array(0), array(1) + 8});
   copy(array(1), array(2));
-  fails_with("name all the memory");
-  options.buffers = {named(array(2))};
-  fails_with("scale[0] writes to the 65536 bytes at");
-  options.buffers = {named(array(1)), named(array(2), 100)};
-  fails_with("copy[1] writes");
-  options.buffers.push_back(named(array(2) + 200, array_bytes - 200));
-  fails_with("copy[1] writes");
-  options.buffers.push_back(named(array(2) + 100, 100));
-  EXPECT_NO_THROW(require_outputs_named(import()));
+  EXPECT_NO_THROW(require_outputs_known(import()));
+  const auto saved = [&] {
+    return to_vector(import().mix.buffers, [](const Buffer& buffer) {
+      return std::pair(std::bit_cast<std::uintptr_t>(buffer.borrowed), buffer.bytes());
+    });
+  };
+  using testing::Pair;
+  EXPECT_THAT(saved(), ElementsAre(Pair(array(1) + 8, 4096), Pair(array(2), array_bytes)));
+  launch("library_kernel", {});
+  fails_with("what library_kernel[2] writes is not known");
+  options.buffers = {named(array(2) + 100, 100)};
+  EXPECT_THAT(saved(), ElementsAre(Pair(array(2) + 100, 100), Pair(array(1) + 8, 4096),
+                                   Pair(array(2), 100), Pair(array(2) + 200, array_bytes - 200)));
+  launch("count", {array(0), array(3)});
+  fails_with("count[3] writes to the 65536 bytes at");
 }
 
 TEST(KnownMemory, NamesTheBufferThatCannotBeRight) {

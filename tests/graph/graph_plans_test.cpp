@@ -34,7 +34,7 @@ struct Planned : PaperGraph {
     EXPECT_TRUE(plan.as_graph);
     EXPECT_TRUE(std::ranges::none_of(plan.steps, &Step::urgent));
     EXPECT_TRUE(adds_no_wait(plan, needed, graph.waiters));
-    for (const Step& step : plan.steps) EXPECT_EQ(step.form, Form::grid);
+    for (const Step& step : plan.steps) EXPECT_FALSE(step.has_queue());
   }
 
   void launch_independent(std::size_t count) {
@@ -48,7 +48,8 @@ class GraphPlans : public testing::Test, public Planned {};
 
 TEST_F(GraphPlans, OverlapTheLaunchesOfAChainInTheirOrder) {
   options = {};
-  launch_independent(50);
+  for (std::size_t i = 0; i < 50; ++i)
+    kernel_of(launch("mirrored", {array(i % 2), array(1 - (i % 2)), 128})).block = {128};
   const Plan plan = by_model();
   ASSERT_EQ(plan.steps.size(), 50);
   for (TaskId id = 0; id < 50; ++id) {
@@ -81,11 +82,24 @@ TEST_F(GraphPlans, LeaveKernelsThatFillTheGpu) {
   EXPECT_TRUE(by_model().steps.empty());
 }
 
+TEST_F(GraphPlans, KeepAChainOfFewThreadsOnOneSmAndOneOfElementsOnAnSmEach) {
+  options = {};
+  for (const auto& [kernel, size, width] : {std::tuple("mirrored", 64U, 8), {"scale", 1024U, 1}}) {
+    snapshot.nodes.clear();
+    for (std::size_t i = 0; i < 50; ++i)
+      kernel_of(launch(kernel, {array(i % 2), array(1 - (i % 2)), size})).grid = {8};
+    const Plan plan = by_model();
+    ASSERT_EQ(plan.steps.size(), 1) << kernel;
+    EXPECT_EQ(plan.steps[0].form, Form::chains);
+    EXPECT_EQ(plan.steps[0].width, width);
+  }
+}
+
 TEST_F(GraphPlans, LeaveAChainWhoseManyTinyBlocksWouldEachSignal) {
   options = {};
   for (int i = 0; i < 100; ++i) {
     kernel_of(launch("scale", {array(0), array(1)})).grid = {1};
-    KernelLaunch& sweep = kernel_of(launch("scale", {array(1), array(0)}));
+    KernelLaunch& sweep = kernel_of(launch("mirrored", {array(1), array(0), 4}));
     sweep.grid = {64, 64};
     sweep.block = {4, 4};
   }

@@ -25,7 +25,8 @@ constexpr std::uintptr_t array(std::size_t number) { return pinned_array(pinned_
 inline std::optional<Allocation> find_on_paper(std::uintptr_t address) {
   if (address < pinned_array(0) || address >= array(10000)) return std::nullopt;
   const std::uintptr_t begin = address / array_bytes * array_bytes;
-  return Allocation{{begin, begin + array_bytes}, address < array(0), address >= array(0)};
+  return Allocation{
+      {begin, begin + array_bytes}, address < array(0), address >= array(0), address >= array(0)};
 }
 
 inline NamedBuffer named(std::uintptr_t address, std::size_t bytes = array_bytes) {
@@ -42,7 +43,7 @@ struct PaperGraph {
     return snapshot.nodes.emplace_back(std::move(node));
   }
 
-  /// A kernel that the corpus lacks has no PTX.
+  /// A kernel that the corpus lacks has no PTX. By default, `scale` has an element for each thread.
   GraphNode& launch(const std::string& symbol, std::vector<std::uintptr_t> words) {
     const ptx::Function* entry = pointer_kernels()->function(symbol);
     GraphNode& node = add(KernelLaunch{.kernel = "", .grid = {16}, .block = {64}});
@@ -52,6 +53,7 @@ struct PaperGraph {
       snapshot.kernels.push_back({symbol});
       found.push_back(entry != nullptr ? FoundPtx{pointer_kernels()} : FoundPtx{{}, "no PTX"});
     }
+    if (symbol == "scale" && words.size() == 2) words.push_back(1024);
     words.resize(16);
     const auto bytes = std::as_bytes(std::span(words)).first(entry ? entry->parameter_bytes() : 0);
     kernel_of(node).arguments.assign(bytes.begin(), bytes.end());

@@ -68,7 +68,7 @@ TEST_F(RealGraph, EveryRewrittenFormTakesTheProgramsVariablesAsArguments) {
 TEST_F(RealGraph, TuningRestoresAWrittenVariableThatIsNotNamed) {
   options = {.buffers = {named(array(0))}};
   launch("set_gain", {array(0)});
-  EXPECT_NO_THROW(require_outputs_named(import()));
+  EXPECT_NO_THROW(require_outputs_known(import()));
   EXPECT_THAT(written_buffers(graph.mix), ElementsAre(false, true));
 }
 
@@ -86,7 +86,11 @@ TEST_F(RealGraph, KernelsWithTheirOwnEarlyStartsAreFused) {
     if (i > 0) task.early_edges = {{i - 1, EdgeKind::programmatic}};
   }
   EXPECT_EQ(by_model().steps.size(), 1U);
-  options = {};
+  // Each now needs the last, and its blocks need each other.
+  for (GraphNode& node : snapshot.nodes) {
+    std::memcpy(kernel_of(node).arguments.data(), std::array{array(0), array(0)}.data(), 16);
+    kernel_of(node).block = {128};
+  }
   EXPECT_EQ(by_model().steps.size(), 0U) << "the chain overlaps already";
 }
 
@@ -94,7 +98,7 @@ TEST_F(RealGraph, LevelsOfHandPlacedEarlyStartsAreFusedOnlyIfTheirBlocksAreLight
   const auto steps_for = [&](std::size_t turns) {
     snapshot.nodes.clear();
     const auto add_early = [&](std::size_t from, std::size_t to) {
-      GraphNode& node = launch("accumulate", {array(from), array(to), turns * 16 * 256});
+      GraphNode& node = launch("accumulate", {array(from) + 4, array(to), turns * 16 * 256});
       kernel_of(node).block = {256};
       if (!node.task.after.empty())
         node.task.early_edges = {{node.task.after[0], EdgeKind::programmatic}};
@@ -113,13 +117,13 @@ TEST_F(RealGraph, ZeroingMemsetsMergeWithNoPromise) {
   options = {};
   with_transfers = true;
   launch("scale", {array(0), array(1)});
-  zero(array(2));
-  zero(array(3), 7);
-  zero(array(4), 4, 0x01010101);
+  zero(array(1));
+  zero(array(1), 7);
+  zero(array(1), 4, 0x01010101);
   zero(pinned_array(0));
   zero(array(5));
   EXPECT_EQ(edges(), Dependencies({{}, {0}, {0}, {1, 2}, {3}, {4}}));
-  EXPECT_THAT(describe_limits(graph), ElementsAre(HasSubstr("between memsets to zero")));
+  EXPECT_THAT(describe_limits(graph), testing::Contains(HasSubstr("1 of 5 edges are not needed")));
 }
 
 TEST_F(RealGraph, OnlySmallLinearTransfersOfTheGpusOwnMemoryBecomeKernels) {
@@ -224,10 +228,13 @@ TEST_F(RealGraph, NewPointersConflictOnlyAcrossADroppedEdge) {
   const auto conflict_of = [&](TaskId task, std::uintptr_t in, std::uintptr_t out) {
     KernelLaunch changed = *graph.mix.tasks[task].launch();
     std::memcpy(changed.arguments.data(), std::array{in, out}.data(), 16);
-    const Effects now = graph.finder->find(snapshot.nodes[task], &changed);
+    const Effects now = graph.finder->find(snapshot.nodes[task], &changed, graph.evidence);
     std::vector effects = to_vector(graph.effects, [](const Effects& one) { return &one; });
     effects[task] = &now;
-    return dropped.find_conflict(task, effects);
+    std::vector<bool> is_changed(effects.size());
+    is_changed[task] = true;
+    const auto conflict = dropped.find_conflict(is_changed, effects);
+    return conflict ? std::optional(conflict->second) : std::nullopt;
   };
   EXPECT_EQ(conflict_of(0, array(2), array(1)), std::nullopt);
   EXPECT_EQ(conflict_of(2, array(0), array(5)), std::nullopt);

@@ -65,7 +65,8 @@ TEST_F(MixFileTest, TheExampleMeansWhatItSays) {
   const MixFile file = load(example);
   EXPECT_EQ(file.name, "mix");
   EXPECT_THAT(names(file), ElementsAre("scale[0]", "scale[1]", "scale[2]", "total"));
-  EXPECT_EQ(find_dependencies(file.mix), (Dependencies{{}, {}, {}, {0, 1, 2}}));
+  EXPECT_EQ(find_dependencies(file.mix), (Dependencies{{}, {}, {}, {0}}))
+      << "the stub of total reads one element";
   EXPECT_THAT(file.warnings, ElementsAre(at(28, "\"y\", but total has code that writes it")));
   EXPECT_THAT(file.kernels.places, ElementsAre(Key("scale<float>"), Key("total")));
 
@@ -298,7 +299,8 @@ TEST_F(MixFileTest, WarnsOfArgumentsThatFitButLookWrong) {
   EXPECT_THAT(warnings("structs", "{zeros: 1}, {zeros: 32}, {struct: [{f32: 1}, {zeros: 12}]}"),
               IsEmpty());
   EXPECT_THAT(warnings("table", "x"), ElementsAre(at(5, "points to pointers")));
-  EXPECT_THAT(warnings("total", "x, {buffer: y, offset: n}, n"), ElementsAre(at(5, "empty range")));
+  EXPECT_THAT(warnings("total", "x, {buffer: y, offset: n}, n"),
+              ElementsAre(at(5, "empty range"), at(5, "outside its range")));
 }
 
 TEST_F(MixFileTest, WarnsOfPoisonedInputs) {

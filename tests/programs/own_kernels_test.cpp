@@ -33,7 +33,7 @@ constexpr const char* two_kernels = R"(
   ld.param.u64 %rd2, [relay_to];
   cvta.to.global.u64 %rd3, %rd1;
   cvta.to.global.u64 %rd4, %rd2;
-  ld.global.u32 %r1, [%rd3];
+  ld.global.v4.u32 {%r1, _, _, _}, [%rd3];
   st.global.u32 [%rd4], %r1;
   ret;
 }

@@ -7,10 +7,12 @@
 #include "harness/model/errors.hpp"
 #include "harness/plan/auto.hpp"
 #include "harness/plan/check.hpp"
+#include "harness/plan/lower.hpp"
 #include "harness/plan/strategy.hpp"
 #include "harness/splice/body.hpp"
 #include "tests/ptx/kernel_text.hpp"
 #include "tests/support/corpus.hpp"
+#include "tests/support/forced_chains.hpp"
 #include "tests/support/throws.hpp"
 
 namespace fatkernel::test {
@@ -66,6 +68,27 @@ TEST_P(CorpusOn, EveryKernelAssemblesAloneAndSplicedInEveryForm) {
     const std::size_t count = loaded.program.most_in_parameters(rest, false);
     if (count > 0) expect_built(rest.first(count), {Grid{.table_in_parameters = true}}, {});
     rest = rest.subspan(std::max<std::size_t>(count, 1));
+  }
+}
+
+TEST_P(CorpusOn, KernelsAssembleInBlockChainsWithBarriersOfTheirOwn) {
+  DeviceSpec device = nominal_h100();
+  device.compute_capability = GetParam();
+  const LoadedFile loaded("fusable.yaml", device);
+  const Dependencies dependencies = find_dependencies(loaded.file.mix);
+  const Problem problem{loaded.file.mix, dependencies, device, loaded.program};
+  for (const bool is_packed : {false, true}) {
+    const Plan plan = forced_chains(problem, is_packed ? 3 : 1, is_packed);
+    check_plan(problem, plan);
+    std::string text;
+    for (const Executable::Module& module :
+         lower(loaded.file.mix, plan, loaded.program,
+               {.traced = is_packed, .self_contained = is_packed})
+             .modules) {
+      text += module.ptx;
+    }
+    EXPECT_THAT(text,
+                HasSubstr(is_packed ? "sync %fk$barrier, %fk$threads" : "sync 1, %fk$threads"));
   }
 }
 

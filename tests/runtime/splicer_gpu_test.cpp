@@ -8,6 +8,7 @@
 #include "harness/plan/lanes.hpp"
 #include "harness/runtime/contexts.hpp"
 #include "tests/support/corpus.hpp"
+#include "tests/support/forced_chains.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/random_expressions.hpp"
 #include "tests/support/scratch_folder.hpp"
@@ -141,6 +142,24 @@ TEST_F(SplicerGpu, CoarsenedGridsGiveSerialsBits) {
         }
         expect_right(plan, memory, code, verifier);
       }
+    }
+  }
+}
+
+TEST_F(SplicerGpu, BlockChainsGiveSerialsBitsAloneAndSideBySide) {
+  for (const char* name : {"fusable.yaml", "chains.yaml"}) {
+    const LoadedFile loaded(name, device);
+    DeviceCode code(loaded.program);
+    const Mix mix = cli::lend_variables(loaded.file, loaded.program, code);
+    const MixMemory memory(mix, 4096);
+    const Verifier verifier(memory, code, stream);
+    const Dependencies dependencies = find_dependencies(mix);
+    const Problem problem{mix, dependencies, device, code.backend};
+    for (const std::size_t width : {1, 3}) {
+      Plan plan = forced_chains(problem, width, width > 1 && code.backend.overlaps_launches());
+      ASSERT_GT(std::ranges::count(plan.steps, Form::chains, &Step::form), 0);
+      start_early(plan.steps, TaskAnalysis(problem));
+      expect_right(plan, memory, code, verifier);
     }
   }
 }

@@ -19,6 +19,7 @@ void note_sorts(const std::vector<Plan>& plans, std::set<std::string>& sorts) {
     for (const Step& step : plan.steps) {
       if (step.form == Form::tickets) sorts.insert("tickets");
       if (step.form == Form::resident) sorts.insert("resident");
+      if (step.form == Form::chains) sorts.insert("chains");
       if (step.start == Start::early) sorts.insert("early");
     }
   }
@@ -51,6 +52,7 @@ TEST(Trials, SplicedMixesReachEveryKernelAndHaveSoundPlansOfEverySort) {
       ASSERT_NO_THROW(note_sorts(draw_plans(mix, nominal_h100(), loaded.program, seed), sorts));
       for (const Task& task : mix.tasks) drawn.insert(task.what());
     }
+    EXPECT_EQ(sorts.erase("chains"), 1) << name;
     EXPECT_EQ(sorts, every_sort()) << name;
     for (const Task& task : loaded.file.mix.tasks)
       EXPECT_THAT(drawn, testing::Contains(task.what()));

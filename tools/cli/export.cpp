@@ -1,6 +1,7 @@
 #include "harness/report/export/export.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -104,6 +105,21 @@ Choice best_measured(const LoadedMix& loaded, const std::vector<Strategy>& strat
                       three_digits(times.wall_us))};
 }
 
+/// Scalars stay free, unless a saved plan holds only for the file's values of some.
+std::unique_ptr<LoadedMix> load(const fs::path& file, const Params& params,
+                                const DeviceSpec& device,
+                                const std::optional<frontend::PlanRequest>& saved) {
+  auto loaded = std::make_unique<LoadedMix>(file, params, device, nullptr, true);
+  if (!saved) return loaded;
+  const bool has_chains = std::ranges::count(saved->plan().steps, Form::chains, &Step::form) > 0;
+  try {
+    saved->require_fit(loaded->file.name, loaded->file.mix);
+    if (!has_chains) return loaded;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the caller asks again.
+  }
+  return std::make_unique<LoadedMix>(file, params, device);
+}
+
 }  // namespace
 
 ExitCode execute(const ExportCommand& command) {
@@ -120,7 +136,8 @@ ExitCode execute(const ExportCommand& command) {
   const std::optional<DeviceSpec> gpu = find_gpu(options.device);
   DeviceSpec device = gpu.value_or(nominal_h100());
   device.sm_groups = 0;  // So that `auto` offers no partitions.
-  const LoadedMix loaded(command.mix.file, params, device);
+  const std::unique_ptr<LoadedMix> kept = load(command.mix.file, params, device, saved);
+  const LoadedMix& loaded = *kept;
   if (saved) saved->require_fit(loaded.file.name, loaded.file.mix);
   // Of all the strategies, `auto` is the last.
   const Choice choice = gpu ? best_measured(loaded, strategies, options)

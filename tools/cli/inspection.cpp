@@ -23,8 +23,8 @@ namespace {
 InspectedKind inspect_kind(const TaskAnalysis& analysis, KindId id, const OwnKernel& own) {
   const Kind& kind = analysis.kinds()[id];
   const std::size_t dynamic_bytes = kind.alone.shared_bytes - kind.traits.static_shared_bytes;
-  Footprint alone{own.resources.registers, kind.alone.threads,
-                  own.resources.static_shared_bytes + dynamic_bytes};
+  BlockResources alone{own.resources.registers, kind.alone.threads,
+                       own.resources.static_shared_bytes + dynamic_bytes};
   alone.occupancy =
       occupancy(analysis.problem.device, alone.registers, alone.threads, alone.shared_bytes);
   return {kind.kernel, kind.traits, alone,
@@ -38,16 +38,16 @@ void add_fat_launches(const TaskAnalysis& analysis, Inspection& inspection) {
     if (!step.is_rewritable(analysis.problem.mix)) continue;
     ++inspection.launches;
     if (!step.fused()) continue;
-    const Footprint footprint = analysis.footprint(step);
+    const BlockResources resources = analysis.resources(step);
     std::set<std::string> kernels;
     for (const TaskId task : step.tasks) {
       InspectedKind& kind = inspection.kinds[analysis[task].kind];
       kernels.insert(kind.kernel);
-      if (!kind.fused || footprint.occupancy < kind.fused->occupancy) kind.fused = footprint;
+      if (!kind.fused || resources.occupancy < kind.fused->occupancy) kind.fused = resources;
     }
     const auto [place, is_new] =
-        places.try_emplace({kernels, footprint.threads, footprint.shared_bytes}, places.size());
-    if (is_new) inspection.groups.push_back({std::move(kernels), footprint, step});
+        places.try_emplace({kernels, resources.threads, resources.shared_bytes}, places.size());
+    if (is_new) inspection.groups.push_back({std::move(kernels), resources, step});
     FatGroup& group = inspection.groups[place->second];
     ++group.launches;
     group.tasks += step.tasks.size();
@@ -121,14 +121,14 @@ std::string kinds_table(const Inspection& inspection) {
   std::vector<Line> lines = {
       {"kernel", "tasks", "threads", "registers", "shared_bytes", "blocks/SM", ""}};
   for (const InspectedKind& kind : inspection.kinds) {
-    const auto both = [&](auto Footprint::* field) {
+    const auto both = [&](auto BlockResources::* field) {
       return kind.fused ? fmt::format("{} -> {}", kind.alone.*field, (*kind.fused).*field)
                         : fmt::format("{}", kind.alone.*field);
     };
     const char* why_alone = kind.refusal.empty() ? "nothing to fuse it with" : "cannot be fused";
-    lines.push_back({kind.kernel, std::to_string(kind.tasks), both(&Footprint::threads),
-                     both(&Footprint::registers), both(&Footprint::shared_bytes),
-                     both(&Footprint::occupancy), kind.fused ? "" : why_alone});
+    lines.push_back({kind.kernel, std::to_string(kind.tasks), both(&BlockResources::threads),
+                     both(&BlockResources::registers), both(&BlockResources::shared_bytes),
+                     both(&BlockResources::occupancy), kind.fused ? "" : why_alone});
   }
   const char* legend =
       "Each pair is alone -> fused, in the fat launch that fits the fewest blocks on an SM.\n";
@@ -139,7 +139,7 @@ std::string groups_table(const Inspection& inspection) {
   std::vector<Line> lines = {
       {"fat launches", "tasks", "threads", "registers", "shared_bytes", "blocks/SM", "kernels"}};
   for (const FatGroup& group : inspection.groups) {
-    const Footprint& fused = group.footprint;
+    const BlockResources& fused = group.resources;
     lines.push_back({std::to_string(group.launches), std::to_string(group.tasks),
                      std::to_string(fused.threads), std::to_string(fused.registers),
                      std::to_string(fused.shared_bytes), std::to_string(fused.occupancy),
@@ -214,11 +214,11 @@ class Writer {
   bool in_list_ = false;
 };
 
-Json json_of(const Footprint& footprint) {
-  return {{"threads", footprint.threads},
-          {"registers", footprint.registers},
-          {"shared_bytes", footprint.shared_bytes},
-          {"occupancy", footprint.occupancy}};
+Json json_of(const BlockResources& resources) {
+  return {{"threads", resources.threads},
+          {"registers", resources.registers},
+          {"shared_bytes", resources.shared_bytes},
+          {"occupancy", resources.occupancy}};
 }
 
 Json json_of(const InspectedKind& kind) {
@@ -235,7 +235,7 @@ Json json_of(const FatGroup& group) {
   return {{"kernels", group.kernels},
           {"launches", group.launches},
           {"tasks", group.tasks},
-          {"fused", json_of(group.footprint)}};
+          {"fused", json_of(group.resources)}};
 }
 
 std::string task_json(const Task& task, const InspectedKind& kind) {
@@ -316,7 +316,7 @@ ExitCode execute(const CheckCommand& command) {
   }
   fmt::print("{}", command.json ? format_inspection_json(loaded.file, inspection)
                                 : format_inspection(loaded.file, inspection));
-  return ExitCode::success;
+  return loaded.file.has_stray_writes ? ExitCode::bad_input : ExitCode::success;
 }
 
 }  // namespace fatkernel::cli

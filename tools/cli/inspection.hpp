@@ -23,17 +23,17 @@ struct OwnKernel {
 struct InspectedKind {
   std::string kernel;
   KernelTraits traits;
-  Footprint alone;
+  BlockResources alone;
   std::string refusal;  ///< Empty if it can be fused.
   std::size_t tasks = 0;
   /// Of the fat launch that leaves it the least occupancy, if it is in any.
-  std::optional<Footprint> fused{};
+  std::optional<BlockResources> fused{};
 };
 
-/// The fat launches that have the same kernels and footprint.
+/// The fat launches that have the same kernels and resources.
 struct FatGroup {
   std::set<std::string> kernels;
-  Footprint footprint;
+  BlockResources resources;
   Step first;
   std::size_t launches = 0;
   std::size_t tasks = 0;

@@ -177,9 +177,10 @@ std::optional<DeviceSpec> find_gpu(int index) {
 DeviceSpec planning_device(int index) { return find_gpu(index).value_or(nominal_h100()); }
 
 LoadedMix::LoadedMix(const std::filesystem::path& path, const Params& params,
-                     const DeviceSpec& target, const std::shared_ptr<BuildMemo>& memo)
+                     const DeviceSpec& target, const std::shared_ptr<BuildMemo>& memo,
+                     bool keeps_scalars_free)
     : device(target),
-      file(load_mix_file(path, {target, params, DiskCache::of_user(), memo})),
+      file(load_mix_file(path, {target, params, DiskCache::of_user(), memo, keeps_scalars_free})),
       program(file.kernels, target, DiskCache::of_user()) {
   file.name = printable(file.name);
   for (const std::string& warning : file.warnings) warn_once(warning);

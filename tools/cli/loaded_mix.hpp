@@ -50,9 +50,9 @@ struct MixArguments {
 /// A mix file whose kernels are assembled, and whose every task the device can launch. Each warning
 /// about it goes to standard error, once in the life of the process.
 struct LoadedMix {
-  /// Throws InputError.
+  /// Throws InputError. The last two are as in LoadOptions.
   LoadedMix(const std::filesystem::path& path, const Params& params, const DeviceSpec& target,
-            const std::shared_ptr<BuildMemo>& memo = {});
+            const std::shared_ptr<BuildMemo>& memo = {}, bool keeps_scalars_free = false);
 
   /// Compares the strategies on the current GPU. What the kernels print meanwhile is discarded.
   [[nodiscard]] std::vector<Measurement> measure(std::span<const Strategy> strategies,

@@ -13,6 +13,8 @@ using Bits = std::vector<std::uint64_t>;
 
 void set(Bits& bits, TaskId task) { bits[task / 64] |= std::uint64_t{1} << (task % 64); }
 
+bool has(const Bits& bits, TaskId task) { return ((bits[task / 64] >> (task % 64)) & 1) != 0; }
+
 template <class Test>
 std::optional<TaskId> find_set(const Bits& bits, Test test) {
   for (std::size_t word = 0; word < bits.size(); ++word) {
@@ -38,7 +40,7 @@ std::vector<Bits> ancestors_by(const Dependencies& edges) {
 }  // namespace
 
 DroppedEdges::DroppedEdges(const Dependencies& given, const Dependencies& needed)
-    : partners_(ancestors_by(given)) {
+    : partners_(ancestors_by(given)), has_any_(given.size()) {
   const std::vector<Bits> kept = ancestors_by(needed);
   for (TaskId task = 0; task < partners_.size(); ++task) {
     Bits& own = partners_[task];
@@ -46,16 +48,45 @@ DroppedEdges::DroppedEdges(const Dependencies& given, const Dependencies& needed
                            [](auto all, auto some) { return all & ~some; });
     find_set(own, [&](TaskId earlier) {
       set(partners_[earlier], task);
+      has_any_[earlier] = has_any_[task] = true;
       return false;
     });
   }
 }
 
-std::optional<TaskId> DroppedEdges::find_conflict(TaskId task,
-                                                  std::span<const Effects* const> effects) const {
-  return find_set(partners_[task], [&](TaskId other) {
-    return must_keep_order(*effects[std::min(task, other)], *effects[std::max(task, other)]);
-  });
+std::optional<std::pair<TaskId, TaskId>> DroppedEdges::find_conflict(
+    const std::vector<bool>& changed, std::span<const Effects* const> effects) const {
+  const auto conflict = [&](TaskId one, TaskId other) {
+    return must_keep_order(*effects[std::min(one, other)], *effects[std::max(one, other)]);
+  };
+  struct Use {
+    AddressRange range;
+    TaskId task;
+    bool writes;
+  };
+  std::vector<Use> uses;
+  for (TaskId task = 0; task < effects.size(); ++task) {
+    if (!has_any_[task]) continue;
+    const Effects& own = *effects[task];
+    for (const Effects::Use& use : own.uses) uses.push_back({use.range, task, use.writes});
+    if (!changed[task] || (own.why_ordered.empty() && !own.is_visible && !own.accumulates))
+      continue;
+    const auto other = find_set(partners_[task], [&](TaskId one) { return conflict(task, one); });
+    if (other) return std::pair(task, *other);
+  }
+  // Any other conflict is between ranges that overlap.
+  std::ranges::sort(uses, {}, [](const Use& use) { return use.range.begin; });
+  for (auto one = uses.begin(); one != uses.end(); ++one) {
+    for (auto other = one + 1; other != uses.end() && other->range.begin < one->range.end;
+         ++other) {
+      const auto [first, second] = std::pair(one->task, other->task);
+      if ((one->writes || other->writes) && (changed[first] || changed[second]) &&
+          has(partners_[first], second) && conflict(first, second)) {
+        return changed[first] ? std::pair(first, second) : std::pair(second, first);
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace fatkernel

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "harness/import/cuda_graph/effects.hpp"
@@ -15,12 +16,16 @@ class DroppedEdges {
  public:
   DroppedEdges(const Dependencies& given, const Dependencies& needed);
 
-  /// A task of those with which `task` would have to keep its order if each had these effects.
-  [[nodiscard]] std::optional<TaskId> find_conflict(TaskId task,
-                                                    std::span<const Effects* const> effects) const;
+  [[nodiscard]] bool has_any(TaskId task) const { return has_any_[task]; }
+
+  /// One of the `changed` tasks, and a task with which it would have to keep its order if each had
+  /// these effects.
+  [[nodiscard]] std::optional<std::pair<TaskId, TaskId>> find_conflict(
+      const std::vector<bool>& changed, std::span<const Effects* const> effects) const;
 
  private:
   std::vector<std::vector<std::uint64_t>> partners_;  // A bit for each task.
+  std::vector<bool> has_any_;
 };
 
 }  // namespace fatkernel

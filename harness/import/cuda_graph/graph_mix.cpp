@@ -144,23 +144,69 @@ std::string obstacle_to_allocations(const GraphSnapshot& graph, const GraphMix& 
              : "";
 }
 
-void drop_edges(const GraphSnapshot& graph, GraphMix& result) {
-  KnownMemory& memory = result.finder->memory;
-  const bool has_buffers = !memory.buffers().empty();
+std::vector<Effects> find_effects(const GraphSnapshot& graph, const GraphMix& result,
+                                  Evidence evidence) {
+  std::vector<Effects> all;
   for (TaskId id = 0; id < graph.nodes.size(); ++id) {
-    Effects& effects = result.effects.emplace_back(
-        result.finder->find(graph.nodes[id], result.mix.tasks[id].rewritable()));
-    if (result.efforts[id].prints && effects.why_ordered.empty()) effects.why_ordered = "it prints";
-    // Tuning restores the variables that the graph writes, whether or not they are named.
-    for (Effects::Use& use : effects.uses) {
-      const auto area =
-          has_buffers && use.is_unsaved ? memory.area_at(use.range.begin) : std::nullopt;
-      if (!area || area->owner != KnownMemory::Owner::variable) continue;
-      memory.name(area->range);
-      use.is_unsaved = !memory.is_named(use.range);
+    Effects& effects = all.emplace_back(
+        result.finder->find(graph.nodes[id], result.mix.tasks[id].rewritable(), evidence));
+    if (!result.efforts[id].prints) continue;
+    effects.why_ordered = "it prints";
+    effects.accesses = nullptr;
+  }
+  return all;
+}
+
+/// The buffers stand in the order of their first writers, which is the same in every process.
+void save_outputs(std::vector<Effects>& effects, KnownMemory& memory) {
+  std::vector<AddressRange> unsaved;
+  for (Effects& one : effects) {
+    for (Effects::Use& use : one.uses) {
+      if (!use.may_stray && std::exchange(use.is_unsaved, false)) unsaved.push_back(use.range);
     }
   }
+  const std::vector<AddressRange> joined = join_ranges(unsaved, false);
+  for (const AddressRange& range : unsaved) {
+    if (range.bytes() > 0)
+      memory.save(*std::ranges::upper_bound(joined, range.begin, {}, &AddressRange::end));
+  }
+}
+
+std::string why_unsaved(const GraphMix& graph) {
+  for (TaskId id = 0; id < graph.effects.size(); ++id) {
+    const std::string& name = graph.mix.tasks[id].name;
+    for (const Effects::Use& use : graph.effects[id].uses) {
+      if (!use.is_unsaved) continue;
+      return fmt::format("{} writes to the {} bytes at {:#x}, which are not named", name,
+                         use.range.bytes(), use.range.begin);
+    }
+    if (!graph.effects[id].has_all_writes && !graph.finder->memory.has_named_buffers())
+      return fmt::format("what {} writes is not known", name);
+  }
+  return "";
+}
+
+void drop_edges(const GraphSnapshot& graph, GraphMix& result) {
+  EffectFinder& finder = *result.finder;
+  // About 3 ms for a launch, and for the graph 30 ms and 0.2 ms a node.
+  finder.budget = {3'000'000, 30'000'000 + (200'000 * graph.nodes.size())};
+  result.effects = find_effects(graph, result, Evidence::footprints);
+  finder.budget.left = SIZE_MAX;  // For updates.
+  for (TaskId id = 0; id < graph.nodes.size(); ++id)
+    result.mix.tasks[id].accesses = result.effects[id].accesses;
   Dependencies edges = needed_edges(result.given_edges, result.effects);
+  std::vector<Effects> promised;
+  if (finder.memory.has_promises()) promised = find_effects(graph, result, Evidence::promises);
+  save_outputs(result.effects, finder.memory);
+  result.why_unsaved = why_unsaved(result);
+  if (!promised.empty()) {
+    Dependencies promised_edges = needed_edges(result.given_edges, promised);
+    if (promised_edges == edges || edges.size() < graph.nodes.size()) {
+      result.effects = std::move(promised);
+      result.evidence = Evidence::promises;
+      edges = std::move(promised_edges);
+    }
+  }
   result.overlaps_too_often = edges.size() < graph.nodes.size();
   for (TaskId id = 0; id < edges.size() && !result.overlaps_too_often; ++id) {
     result.mix.tasks[id].after = std::move(edges[id]);
@@ -221,27 +267,21 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
     const std::string why = obstacle_to_allocations(graph, result);
     if (!why.empty()) result.why_fixed = "it has an allocation that cannot be moved, as " + why;
   }
-  if ((memory.has_promises() || kernels.has_transfers) &&
-      graph.nodes.size() <= max_reordered_nodes) {
+  if (graph.nodes.size() <= max_reordered_nodes) {
     drop_edges(graph, result);
+  } else if (!memory.has_named_buffers()) {
+    result.why_unsaved = "it has too many nodes for their writes to be worked out";
   }
   result.mix.buffers = memory.buffers();
   add_operands(result.mix, result.effects, memory);
   return result;
 }
 
-void require_outputs_named(const GraphMix& graph) {
-  constexpr const char* remedy =
-      "the graph will be run many times, so name all the memory that it writes in `buffers`";
-  if (graph.mix.buffers.empty()) throw InputError(remedy);
-  for (TaskId id = 0; id < graph.effects.size(); ++id) {
-    for (const Effects::Use& use : graph.effects[id].uses) {
-      if (!use.is_unsaved) continue;
-      throw InputError(fmt::format("{} writes to the {} bytes at {:#x}, which are not named; {}",
-                                   graph.mix.tasks[id].name, use.range.bytes(), use.range.begin,
-                                   remedy));
-    }
-  }
+void require_outputs_known(const GraphMix& graph) {
+  if (graph.why_unsaved.empty()) return;
+  throw InputError(fmt::format(
+      "{}; the graph will be run many times, so name all the memory that it writes in `buffers`",
+      graph.why_unsaved));
 }
 
 }  // namespace fatkernel

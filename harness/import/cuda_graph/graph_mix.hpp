@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/import/cuda_graph/effects.hpp"
+#include "harness/import/cuda_graph/effect_finder.hpp"
 #include "harness/import/cuda_graph/graph_kernels.hpp"
 #include "harness/import/cuda_graph/snapshot.hpp"
 #include "harness/model/dependencies.hpp"
@@ -23,12 +23,14 @@ enum class Engine : std::uint8_t {
 };
 
 struct GraphMix {
-  /// A task for each node, with the edges that are needed. The buffers are the named ones, and the
-  /// operands say who may use those.
+  /// A task for each node, with the edges that are needed. The buffers are the named ones and all
+  /// else that is seen to be written, and the operands say who may use those.
   Mix mix{};
   Dependencies given_edges{};
-  /// For each task. Empty if they could drop no edge, or there are too many; all are then kept.
+  /// For each task. Empty if there are too many; all edges are then kept.
   std::vector<Effects> effects{};
+  /// Of those. Promises serve if they give the same edges, since new arguments rarely break them.
+  Evidence evidence = Evidence::footprints;
   std::shared_ptr<EffectFinder> finder{};  ///< It refers to the GraphKernels' program.
   bool needs_whole_gpu = false;            ///< Some node might not fit in a partition.
   std::vector<ptx::Effort> efforts{};      ///< For each task. Only a kernel's means anything.
@@ -41,13 +43,15 @@ struct GraphMix {
   /// only if all its uses are known.
   std::string why_fixed{};
   bool overlaps_too_often = false;  ///< For its needed edges to be found, so all are kept.
+  std::string why_unsaved{};  ///< Why the buffers may not hold all that it writes, as a phrase.
 };
 
 /// The snapshot's nodes must be in running order.
 GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
                   const KnownMemory& promised);
 
-/// Throws InputError unless buffers are named, and hold all that the tasks are seen to write.
-void require_outputs_named(const GraphMix& graph);
+/// Throws InputError if a task may write what the buffers do not hold. Once some are named, they
+/// are trusted to hold what cannot be seen.
+void require_outputs_known(const GraphMix& graph);
 
 }  // namespace fatkernel

@@ -38,7 +38,8 @@ AddressRange range_of(const Buffer& buffer) {
 KnownMemory::KnownMemory(const GraphOptions& options, FindAllocation find_allocation)
     : find_allocation_(std::move(find_allocation)),
       vouched_(options.kernels_stay_in_allocations),
-      has_promises_(vouched_ || !options.buffers.empty() || !options.declarations.empty()) {
+      has_named_buffers_(!options.buffers.empty()),
+      has_promises_(vouched_ || has_named_buffers_ || !options.declarations.empty()) {
   std::vector<Area> areas(options.buffers.size());
   for (std::size_t i = 0; i < areas.size(); ++i) {
     buffers_.push_back(borrow(options.buffers[i], i, areas[i]));
@@ -69,8 +70,11 @@ Buffer KnownMemory::borrow(const NamedBuffer& named, std::size_t place, Area& ar
             fmt::format("it has {} bytes, but its allocation ends after {}", named.bytes, room));
     space = allocation->is_pinned ? Space::mapped : Space::device;
     area.is_local = allocation->is_local;
+    area.is_private = allocation->is_private;
   }
-  area = {{address, address + named.bytes}, true, space != Space::device, true, area.is_local};
+  area.range = {address, address + named.bytes};
+  area.is_promised = area.is_named = true;
+  area.on_host = space != Space::device;
   return {.name = name,
           .size = named.bytes / size_of(type),
           .tolerance = {named.rtol, named.atol},
@@ -140,15 +144,30 @@ void KnownMemory::add_piece(Buffer whole, BufferId place, const Area& area,
 }
 
 void KnownMemory::add(const AddressRange& range, Owner owner) {
-  added_[range.end] = {
-      .range = range, .is_promised = has_promises_, .is_local = true, .owner = owner};
+  added_[range.end] = {.range = range,
+                       .is_promised = has_promises_,
+                       .is_local = true,
+                       .owner = owner,
+                       .is_private = true};
 }
 
-void KnownMemory::name(const AddressRange& variable) {
-  if (!buffers_in(variable).empty()) return;
-  buffers_.emplace_back();
-  add_piece({.name = fmt::format("the variable at {:#x}", variable.begin), .type = ElementType::u8},
-            buffers_.size() - 1, added_.at(variable.end), variable);
+void KnownMemory::save(const AddressRange& range) {
+  const std::optional<Area> area = allocation_at(range.begin);
+  const Space space = !area ? Space::pageable : area->on_host ? Space::mapped : Space::device;
+  std::uintptr_t begin = range.begin;
+  const auto save_up_to = [&](std::uintptr_t end) {
+    if (end <= begin) return;
+    buffers_.emplace_back();
+    add_piece({.name = fmt::format("the memory at {:#x}", begin),
+               .space = space,
+               .type = ElementType::u8},
+              buffers_.size() - 1, {{begin, end}}, {begin, end});
+  };
+  for (const BufferId id : buffers_in(range)) {
+    save_up_to(range_of(buffers_[id]).begin);
+    begin = range_of(buffers_[id]).end;
+  }
+  save_up_to(range.end);
 }
 
 std::vector<BufferId> KnownMemory::buffers_in(const AddressRange& range) const {
@@ -171,15 +190,21 @@ bool KnownMemory::is_named(const AddressRange& range) const {
 std::optional<KnownMemory::Area> KnownMemory::area_at(std::uintptr_t address) const {
   if (const auto start = largest_.find(address); start != largest_.end()) return start->second;
   const auto piece = pieces_.upper_bound(address);
-  if (piece != pieces_.end() && range_of(buffers_[piece->second.buffer]).begin <= address) {
+  if (piece != pieces_.end() && piece->second.innermost.is_named &&
+      range_of(buffers_[piece->second.buffer]).begin <= address) {
     return piece->second.innermost;
   }
+  return allocation_at(address);
+}
+
+std::optional<KnownMemory::Area> KnownMemory::allocation_at(std::uintptr_t address) const {
   if (address < lowest_address) return std::nullopt;
   const auto added = added_.upper_bound(address);
   if (added != added_.end() && added->second.range.begin <= address) return added->second;
   const std::optional<Allocation> allocation = find_allocation_(address);
   if (!allocation) return std::nullopt;
-  return Area{allocation->range, vouched_, allocation->is_pinned, false, allocation->is_local};
+  return Area{allocation->range,    vouched_,       allocation->is_pinned, false,
+              allocation->is_local, Owner::program, allocation->is_private};
 }
 
 }  // namespace fatkernel

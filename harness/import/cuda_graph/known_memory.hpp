@@ -29,6 +29,7 @@ class KnownMemory {
     bool is_named = false;
     bool is_local = false;  ///< As in Allocation.
     Owner owner = Owner::program;
+    bool is_private = false;  ///< As in Allocation.
   };
 
   /// Throws InputError, naming the buffer, if one of the options' cannot be right.
@@ -36,18 +37,22 @@ class KnownMemory {
 
   /// A __device__ or __constant__ variable, or memory that the graph allocates.
   void add(const AddressRange& range, Owner owner);
-  /// Makes a buffer of a variable, unless a buffer has a part of it.
-  void name(const AddressRange& variable);
+  /// Makes buffers of the parts of the range that none has, so that tuning restores them. They
+  /// promise nothing.
+  void save(const AddressRange& range);
 
   /// The named buffers, in the given order, as borrowed ones. They do not overlap: one that holds
   /// others is left with its first piece outside those, and its other pieces come last.
   [[nodiscard]] const std::vector<Buffer>& buffers() const { return buffers_; }
+  [[nodiscard]] bool has_named_buffers() const { return has_named_buffers_; }
   [[nodiscard]] bool has_promises() const { return has_promises_; }
 
   /// The named buffer that a pointer counts for, or else the variable or allocation.
   [[nodiscard]] std::optional<Area> area_at(std::uintptr_t address) const;
+  /// The variable or allocation, whatever is named.
+  [[nodiscard]] std::optional<Area> allocation_at(std::uintptr_t address) const;
   [[nodiscard]] std::vector<BufferId> buffers_in(const AddressRange& range) const;
-  /// Whether named buffers hold all of it.
+  /// Whether the buffers hold all of it.
   [[nodiscard]] bool is_named(const AddressRange& range) const;
 
  private:
@@ -62,6 +67,7 @@ class KnownMemory {
 
   FindAllocation find_allocation_;
   bool vouched_;
+  bool has_named_buffers_;
   bool has_promises_;
   std::vector<Buffer> buffers_;
   std::map<std::uintptr_t, Piece> pieces_;  // By their ends.

@@ -12,18 +12,6 @@
 
 namespace fatkernel {
 
-std::vector<AddressRange> join_ranges(std::vector<AddressRange> ranges, bool also_neighbours) {
-  std::ranges::sort(ranges, {}, &AddressRange::begin);
-  std::vector<AddressRange> joined;
-  for (const AddressRange& range : ranges) {
-    if (joined.empty() || range.begin >= joined.back().end + (also_neighbours ? 1 : 0)) {
-      joined.push_back(range);
-    }
-    joined.back().end = std::max(joined.back().end, range.end);
-  }
-  return joined;
-}
-
 void mark_lifetime(std::vector<GraphNode>& nodes, std::size_t allocation, std::size_t free) {
   // Back from the free as far as the allocation, and then forwards along the edges just walked.
   std::map<std::size_t, std::vector<std::size_t>> followers = {{free, {}}};

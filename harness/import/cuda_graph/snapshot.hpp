@@ -37,9 +37,6 @@ struct GraphSnapshot {
   std::vector<AddressRange> allocations{};  ///< The graph's own. Those that overlap count as one.
 };
 
-/// Ascending. `also_neighbours` joins ranges that only touch, too.
-std::vector<AddressRange> join_ranges(std::vector<AddressRange> ranges, bool also_neighbours);
-
 /// Sets `may_use_allocations` on the nodes that follow the first of these two and precede the
 /// second.
 void mark_lifetime(std::vector<GraphNode>& nodes, std::size_t allocation, std::size_t free);

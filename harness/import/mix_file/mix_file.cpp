@@ -124,8 +124,9 @@ MixFile read_mix_file(const fs::path& path, const LoadOptions& options) {
   const Sources sources = compile(std::move(request), list, root);
   std::vector<Warning> warnings =
       complete_launches(list, symbols, sources, source_names, options.device, file);
-  at_line(tasks.line, [&] { order_series(file.mix); });
   mark_fixed_scalars(list, scope, file);
+  std::ranges::move(add_footprints(file, options.keeps_scalars_free), std::back_inserter(warnings));
+  at_line(tasks.line, [&] { order_series(file.mix); });
   std::ranges::move(warn_of_two_values(list, scope, file), std::back_inserter(warnings));
   warn_of_poisoned_reads(file, warnings);
   std::ranges::stable_sort(warnings, {}, &Warning::line);

@@ -56,6 +56,7 @@ struct MixFile {
   std::vector<Symbol> symbols{};
   std::vector<Entry> entries{};
   std::vector<std::string> warnings{};  ///< "file:line: text", for what is allowed but suspect.
+  bool has_stray_writes = false;  ///< A warning says that a task will write outside its range.
 };
 
 struct LoadOptions {
@@ -63,6 +64,9 @@ struct LoadOptions {
   std::map<std::string, std::string> settings{};  ///< New values for `params`, as typed.
   DiskCache cache{};
   std::shared_ptr<BuildMemo> memo{};  ///< Null unless several loads are to share one.
+  /// Edges and block chains must hold whatever the scalars that are not fixed become. Otherwise
+  /// each scalar that an address depends on is fixed.
+  bool keeps_scalars_free = false;
 };
 
 /// Throws InputError, as "file:line: cause".

@@ -37,6 +37,10 @@ std::vector<Warning> complete_launches(const TaskList& list, std::span<const Sym
 /// Sets Scalar::is_fixed in the entries of a file whose launches are complete.
 void mark_fixed_scalars(const TaskList& list, const Scope& scope, MixFile& file);
 
+/// Sets Task::accesses in a file whose scalars are marked, and warns of each entry that is sure to
+/// write outside its range. `keeps_scalars_free` is as in LoadOptions.
+std::vector<Warning> add_footprints(MixFile& file, bool keeps_scalars_free);
+
 /// One for each param that is truncated in one place and keeps its fraction in another.
 std::vector<Warning> warn_of_two_values(const TaskList& list, const Scope& scope,
                                         const MixFile& file);

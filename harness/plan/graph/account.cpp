@@ -41,17 +41,6 @@ std::string describe_edges(const GraphMix& graph) {
   if (graph.overlaps_too_often) {
     return "Kept every edge, since the ranges that its nodes use overlap millions of times.";
   }
-  if (!graph.finder->memory.has_promises()) {
-    const auto is_free = [&](TaskId id) { return graph.effects[id].why_ordered.empty(); };
-    bool is_whole = true;
-    for (TaskId id = 0; id < graph.effects.size(); ++id) {
-      if (is_free(id) && std::ranges::any_of(graph.given_edges[id], is_free)) is_whole = false;
-    }
-    return fmt::format(
-        "Kept every edge{}. To drop those between kernels that share no data, name the `buffers` "
-        "or set `kernels_stay_in_allocations`.",
-        is_whole ? "" : " but those between memsets to zero");
-  }
   const Dependencies needed = find_dependencies(graph.mix);
   std::size_t edges = 0;
   std::size_t kept = 0;
@@ -76,8 +65,7 @@ std::vector<std::string> describe_limits(const GraphMix& graph, std::span<const 
     std::string why = kept.empty() ? "" : kept[id];
     if (why.empty() && task.launch() != nullptr) why = task.launch()->why_as_given;
     if (!why.empty()) ++unfused[why][task.what()];
-    if (has_order && !graph.effects.empty() && graph.finder->memory.has_promises() &&
-        !graph.effects[id].why_ordered.empty()) {
+    if (has_order && !graph.effects.empty() && !graph.effects[id].why_ordered.empty()) {
       ++ordered[graph.effects[id].why_ordered][task.what()];
     }
   }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <queue>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -31,7 +32,9 @@ constexpr double node_issue_us = 0.22;
 constexpr double dispatch_us = 0.0006;  // For each block, whichever SM it goes to.
 constexpr double signal_us = 0.00035;   // For each block that lets the next launch start early.
 constexpr double block_overhead_us = 0.15;
-constexpr double lookup_us = 0.35;  // A fused block finds its task.
+constexpr double lookup_us = 0.35;    // A fused block finds its task.
+constexpr double chain_start_us = 1;  // A block of chains finds its rounds.
+constexpr double round_sm_us = 0.02;  // A group of it finds its next block.
 constexpr double further_launch_us = 0.35;
 constexpr double bytes_per_sm_cycle = 48;
 constexpr double link_bytes_per_us = 25e3;
@@ -41,13 +44,13 @@ constexpr double crowding = 1.5;  // Work that shares the GPU packs less well th
 /// A rewritten kernel is assembled anew, and may come out this much slower.
 constexpr double rewriting_factor = 1.05;
 
-Estimate estimate_kernel(const ptx::Effort& effort, std::size_t grid, const Footprint& footprint,
-                         const DeviceSpec& device) {
+Estimate estimate_kernel(const ptx::Effort& effort, std::size_t grid,
+                         const BlockResources& resources, const DeviceSpec& device) {
   const double cycle_us = 1e-3 / device.clock_ghz;
   const auto blocks = static_cast<double>(grid);
-  const auto threads = static_cast<double>(footprint.threads);
+  const auto threads = static_cast<double>(resources.threads);
   const auto sms = static_cast<double>(device.sm_count);
-  const auto fit = static_cast<double>(std::max<std::size_t>(footprint.occupancy, 1));
+  const auto fit = static_cast<double>(std::max<std::size_t>(resources.occupancy, 1));
   const double sm_us =
       cycle_us * std::max(std::ceil(threads / 32) * static_cast<double>(effort.instructions) / 4,
                           threads * static_cast<double>(effort.global_bytes) / bytes_per_sm_cycle);
@@ -79,12 +82,49 @@ std::size_t count_launches(const Problem& problem, const Step& step) {
   return count;
 }
 
+/// A block's rounds follow each other, and the blocks of a round share one SM.
+Estimate estimate_chains(const TaskAnalysis& analysis, const Step& step,
+                         const std::vector<Estimate>& estimates) {
+  const BlockChains chains = analysis.chains_of(step).schedule(step.width, step.coarsening);
+  const auto sms = static_cast<double>(analysis.problem.device.sm_count);
+  const auto fit =
+      static_cast<double>(std::max<std::size_t>(analysis.resources(step).occupancy, 1));
+  Estimate total;
+  double longest_busy_us = 0;
+  for (const BlockChains::Run& run : chains.runs) {
+    double length_us = 0;
+    double busy_us = 0;
+    for (std::size_t first = 0; first < run.items.size(); first += chains.width) {
+      double block_us = 0;
+      double sm_us = 0;
+      for (const BlockChains::Item& item : std::span(run.items).subspan(first, chains.width)) {
+        if (item.is_idle()) continue;
+        const Estimate& own = estimates[step.tasks[item.task]];
+        block_us = std::max(block_us, own.block_us);
+        sm_us += (own.sm_us * own.factor) + round_sm_us;
+      }
+      length_us += std::max(block_us, sm_us + block_overhead_us);
+      busy_us += sm_us;
+    }
+    total.alone_us = std::max(total.alone_us, length_us);
+    longest_busy_us = std::max(longest_busy_us, busy_us);
+    total.work_us += run.blocks * std::max({busy_us / sms, length_us / sms / fit, dispatch_us});
+  }
+  const double on_sm = std::ceil(static_cast<double>(chains.blocks()) / sms);
+  total.alone_us =
+      chain_start_us +
+      (rewriting_factor *
+       std::max(total.alone_us + (std::min(on_sm - 1, 1.0) * longest_busy_us / 2), total.work_us));
+  return total;
+}
+
 Estimate estimate_step(const TaskAnalysis& analysis, const Step& step,
                        const std::vector<Estimate>& estimates) {
+  if (step.form == Form::chains) return estimate_chains(analysis, step, estimates);
   Estimate total = estimates[step.tasks.front()];
   if (step.fused()) {
     const auto fit =
-        static_cast<double>(std::max<std::size_t>(analysis.footprint(step).occupancy, 1));
+        static_cast<double>(std::max<std::size_t>(analysis.resources(step).occupancy, 1));
     const double slots = fit * static_cast<double>(analysis.problem.device.sm_count);
     total = {};
     for (const TaskId task : step.tasks) {
@@ -115,7 +155,7 @@ double bunching_us(const TaskAnalysis& analysis, const Step& step,
   const auto sm_us = [&](TaskId task) { return estimates[task].sm_us; };
   const Estimate& busiest = estimates[std::ranges::max(step.tasks, {}, sm_us)];
   if (busiest.is_light()) return 0;
-  return bunching_factor * busiest.sm_us * static_cast<double>(analysis.footprint(step).occupancy);
+  return bunching_factor * busiest.sm_us * static_cast<double>(analysis.resources(step).occupancy);
 }
 
 std::vector<std::vector<StepId>> successors_in(const Plan& plan) {
@@ -189,7 +229,8 @@ std::vector<std::vector<Estimate>> scenarios_for(const std::vector<Estimate>& es
       const std::size_t draw = number < 4 ? number : (sort >> (8 + (2 * number))) % 4;
       Estimate& estimate = scenarios[number][id];
       if (estimate.is_known) {
-        for (double* us : {&estimate.alone_us, &estimate.work_us, &estimate.block_us}) {
+        for (double* us :
+             {&estimate.alone_us, &estimate.work_us, &estimate.block_us, &estimate.factor}) {
           *us *= factors[draw];
         }
         continue;

@@ -19,6 +19,7 @@ struct Estimate {
   double sm_us = 0;     ///< For which one block keeps its SM's pipelines busy.
   bool is_known = false;
   Engine engine = Engine::sms;  ///< Of a task, if it runs as given.
+  double factor = 1;            ///< By which a scenario has scaled all its times but `sm_us`.
 
   /// Whether its blocks do not slow each other if they all land on few SMs.
   [[nodiscard]] bool is_light() const { return sm_us < 0.1; }
@@ -32,7 +33,7 @@ std::vector<Estimate> estimate_tasks(const GraphMix& graph, const TaskAnalysis& 
 std::vector<std::vector<Estimate>> scenarios_for(const std::vector<Estimate>& estimates,
                                                  const TaskAnalysis& analysis);
 
-/// The time of a plan that is replayed as a graph, and whose steps are all grids.
+/// The time of a plan that is replayed as a graph, and whose steps have no work queue.
 double graph_us(const TaskAnalysis& analysis, const Plan& plan,
                 const std::vector<Estimate>& estimates);
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "harness/model/errors.hpp"
+#include "harness/plan/chaining.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/graph/graph_model.hpp"
 #include "harness/plan/lanes.hpp"
@@ -20,8 +21,6 @@
 
 namespace fatkernel {
 namespace {
-
-bool has_queue(const Step& step) { return step.form != Form::grid; }
 
 int priority_of(const Task& task) { return task.launch() != nullptr ? task.launch()->priority : 0; }
 
@@ -85,49 +84,63 @@ class UntunedProposer {
       : graph_(graph),
         analysis_(problem),
         estimates_(estimate_tasks(graph, analysis_)),
-        priorities_(sort_by_priority(problem.mix)) {}
+        priorities_(sort_by_priority(problem.mix)),
+        by_waiters_(sort_by_ancestors(problem.dependencies, graph.waiters)),
+        longest_first_(analysis_.size()) {
+    std::iota(longest_first_.begin(), longest_first_.end(), 0);
+    std::ranges::stable_sort(longest_first_, {}, [&](TaskId task) {
+      return std::pair(-estimates_[task].block_us, analysis_[task].kind);
+    });
+  }
 
   std::vector<Plan> propose() {
     std::vector<Step> as_given = plan_as_given(graph_).steps;
     for (Step& step : as_given) step.after.clear();
     link_lanes(as_given, analysis_.problem.dependencies);
     offer("the given branches", std::move(as_given));
-    lay_out("unfused", Grouping(analysis_.size(), ungrouped), most_branches);
-    const std::vector<std::size_t> sorts =
-        sort_by_ancestors(analysis_.problem.dependencies, graph_.waiters);
+    lay_out("unfused", by_levels(Grouping(analysis_.size(), ungrouped)), most_branches);
     for (const double longest_us : {tiny_us, longest_fused_us}) {
       for (const double kept_occupancy : {0.0, 0.6}) {
-        const auto is_short = [&](TaskId task) {
-          return takes_at_most(estimates_[task], longest_us);
-        };
-        Grouping grouping = group_tasks(analysis_, {kept_occupancy, true, Form::grid, is_short});
-        std::map<std::tuple<std::size_t, std::size_t, std::size_t>, std::size_t> groups;
-        for (TaskId task = 0; task < grouping.size(); ++task) {
-          if (grouping[task] == ungrouped) continue;
-          grouping[task] =
-              groups.try_emplace({grouping[task], sorts[task], priorities_[task]}, groups.size())
-                  .first->second;
-        }
-        for (const std::size_t lanes : {std::size_t{1}, most_branches, no_limit}) {
-          // Only with a branch each may many waiters stay side by side.
-          if (lanes != no_limit || !graph_.waiters.empty()) lay_out("fused", grouping, lanes);
-        }
+        lay_out_each_way("fused", by_levels(group(longest_us, kept_occupancy, Form::grid)));
       }
     }
+    const ChainingRule rule{.most_steps = 200'000 + (500 * analysis_.size()),
+                            .sorts = group(longest_fused_us, 0, Form::chains)};
+    const std::vector<Step> chained =
+        chain_tasks(analysis_, rule, group(longest_fused_us, 0.6, Form::grid), longest_first_);
+    if (!chained.empty()) lay_out_each_way("block chains", chained);
     return std::move(plans_);
   }
 
  private:
-  void lay_out(const char* name, const Grouping& grouping, std::size_t lanes) {
-    const Dependencies& dependencies = analysis_.problem.dependencies;
-    std::vector<TaskId> order(analysis_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](TaskId task) {
-      return std::pair(-estimates_[task].block_us, analysis_[task].kind);
-    });
-    std::vector<Step> steps = make_steps(analysis_, grouping, earliest_levels(dependencies),
-                                         std::move(order), Form::grid);
-    const Dependencies step_order = step_dependencies(steps, dependencies);
+  /// Short tasks, with only those together that have one priority and follow the same waiters.
+  [[nodiscard]] Grouping group(double longest_us, double kept_occupancy, Form form) const {
+    const auto is_short = [&](TaskId task) { return takes_at_most(estimates_[task], longest_us); };
+    Grouping grouping = group_tasks(analysis_, {kept_occupancy, true, form, is_short});
+    std::map<std::tuple<std::size_t, std::size_t, std::size_t>, std::size_t> groups;
+    for (TaskId task = 0; task < grouping.size(); ++task) {
+      if (grouping[task] == ungrouped) continue;
+      grouping[task] =
+          groups.try_emplace({grouping[task], by_waiters_[task], priorities_[task]}, groups.size())
+              .first->second;
+    }
+    return grouping;
+  }
+
+  [[nodiscard]] std::vector<Step> by_levels(const Grouping& grouping) const {
+    return make_steps(analysis_, grouping, earliest_levels(analysis_.problem.dependencies),
+                      longest_first_, Form::grid);
+  }
+
+  void lay_out_each_way(const char* name, const std::vector<Step>& steps) {
+    for (const std::size_t lanes : {std::size_t{1}, most_branches, no_limit}) {
+      // Only with a branch each may many waiters stay side by side.
+      if (lanes != no_limit || !graph_.waiters.empty()) lay_out(name, steps, lanes);
+    }
+  }
+
+  void lay_out(const char* name, std::vector<Step> steps, std::size_t lanes) {
+    const Dependencies step_order = step_dependencies(steps, analysis_.problem.dependencies);
     deal_to_lanes(steps, step_order, lanes);
     if (std::ranges::any_of(priorities_, std::identity())) separate_priorities(steps, step_order);
     offer(name, std::move(steps));
@@ -184,11 +197,13 @@ class UntunedProposer {
   TaskAnalysis analysis_;
   std::vector<Estimate> estimates_;
   std::vector<std::size_t> priorities_;
+  std::vector<std::size_t> by_waiters_;
+  std::vector<TaskId> longest_first_;
   std::vector<Plan> plans_;
 };
 
 /// Raise it when the same graph may get other edges, operands or fusable kernels.
-constexpr int current_analysis = 4;
+constexpr int current_analysis = 5;
 
 }  // namespace
 
@@ -204,7 +219,8 @@ std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem)
   for (Plan& plan : plan_auto(problem)) {
     // Where several launches are offered on streams, they are offered as a graph too.
     if (!plan.partition_sms.empty() || (!plan.as_graph && plan.steps.size() > 1)) continue;
-    if (std::ranges::any_of(plan.steps, has_queue) || mixes_priorities(plan, problem.mix)) continue;
+    if (std::ranges::any_of(plan.steps, &Step::has_queue) || mixes_priorities(plan, problem.mix))
+      continue;
     make_portable(plan, problem.mix);
     const auto same = [&](const Plan& known) { return known.runs_like(plan); };
     if (std::ranges::none_of(plans, same) &&

@@ -13,6 +13,7 @@ const stepSettings = {
   min_shared_bytes: (bytes) => `padded to ${number(bytes)} shared bytes`,
   resident_blocks: (count) => counted(count, "resident block"),
   coarsening: (turns) => `coarsened ${turns}×`,
+  width: (groups) => `${groups} blocks side by side`,
   partition: (index) => `partition ${index}`,
 };
 
