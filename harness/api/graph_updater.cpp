@@ -95,7 +95,9 @@ GraphUpdater::GraphUpdater(std::unique_ptr<ImportedGraph> imported,
     if (step.form != Form::chains) continue;
     for (const TaskId task : step.tasks) {
       slots_[task].is_chained = true;
-      chains_[slots_[task].node].tasks.push_back(task);
+      Chains& chains = chains_[slots_[task].node];
+      chains.tasks.push_back(task);
+      chains.piece_threads = step.piece_threads;
     }
   }
 }
@@ -108,23 +110,11 @@ std::string GraphUpdater::update(cudaGraphExec_t instance, cudaGraph_t recapture
   const AddressMap moves{allocations.blocks, imported_->moves.to};
 
   std::vector<Change> changes;
-  changes.reserve(slots_.size());
-  NodeValues values;
-  for (TaskId task = 0; task < slots_.size(); ++task) {
-    const Slot& slot = slots_[task];
-    const FlatGraph::Node& node = graph.nodes[imported_->snapshot.nodes[task].position];
-    std::string why;
-    if (!values.read(node.handle, node.type, slot.layout, moves, &slot.first)) {
-      why = "has another kernel or other attributes, or is a copy or memset of another kind";
-    } else if (values.variable != slot.first.variable) {
-      Change& change = changes.emplace_back(task);
-      if (is_harmless(task, values)) {
-        change.arguments.assign(values.arguments().begin(), values.arguments().end());
-      } else {
-        why = examine(node, moves, values, change);
-      }
-    }
-    if (!why.empty()) return fmt::format("{} {}", imported_->graph.mix.tasks[task].name, why);
+  if (std::string why = find_changes(graph, moves, true, changes); !why.empty()) return why;
+  // What is examined is compared with the others' effects, so those must be as they are now.
+  if (std::ranges::any_of(changes, &Change::has_used_leeway) &&
+      std::ranges::any_of(changes, &Change::is_examined)) {
+    if (std::string why = find_changes(graph, moves, false, changes); !why.empty()) return why;
   }
   if (std::string why = check_dropped_edges(changes); !why.empty()) return why;
   if (std::string why = check_chains(changes); !why.empty()) return why;
@@ -149,6 +139,31 @@ std::string GraphUpdater::update(cudaGraphExec_t instance, cudaGraph_t recapture
   return patch(instance, graph, moves);
 }
 
+std::string GraphUpdater::find_changes(const FlatGraph& graph, const AddressMap& moves,
+                                       bool uses_leeway, std::vector<Change>& changes) {
+  changes.clear();
+  changes.reserve(slots_.size());
+  NodeValues values;
+  for (TaskId task = 0; task < slots_.size(); ++task) {
+    const Slot& slot = slots_[task];
+    const FlatGraph::Node& node = graph.nodes[imported_->snapshot.nodes[task].position];
+    std::string why;
+    if (!values.read(node.handle, node.type, slot.layout, moves, &slot.first)) {
+      why = "has another kernel or other attributes, or is a copy or memset of another kind";
+    } else if (values.variable != slot.first.variable) {
+      Change& change = changes.emplace_back(task);
+      if (is_harmless(values, uses_leeway, change)) {
+        change.arguments.assign(values.arguments().begin(), values.arguments().end());
+      } else {
+        change.is_examined = true;
+        why = examine(node, moves, values, change);
+      }
+    }
+    if (!why.empty()) return fmt::format("{} {}", imported_->graph.mix.tasks[task].name, why);
+  }
+  return "";
+}
+
 std::string GraphUpdater::compare_shapes(const FlatGraph& graph,
                                          const GraphAllocations& allocations) const {
   const FlatGraph& first = imported_->flat;
@@ -164,7 +179,8 @@ std::string GraphUpdater::compare_shapes(const FlatGraph& graph,
   return "";
 }
 
-bool GraphUpdater::is_harmless(TaskId task, const NodeValues& values) {
+bool GraphUpdater::is_harmless(const NodeValues& values, bool uses_leeway, Change& change) {
+  const TaskId task = change.task;
   const GraphMix& graph = imported_->graph;
   const GraphNode& node = imported_->snapshot.nodes[task];
   const KernelLaunch* const launch = graph.mix.tasks[task].rewritable();
@@ -172,14 +188,22 @@ bool GraphUpdater::is_harmless(TaskId task, const NodeValues& values) {
   if (launch == nullptr || !node.task.is<KernelLaunch>() || node.declaration ||
       !values.has_shape_of(slot.first))
     return false;
-  const bool needs_footprint =
-      slot.is_chained || (graph.evidence == Evidence::footprints && !graph.effects.empty() &&
-                          dropped_edges().has_any(task));
-  if (needs_footprint && graph.finder->may_change_footprint(*launch, values.arguments()))
-    return false;
-  // Without promises, the plan may still prefetch what the graph writes.
-  if (!graph.finder->memory.has_promises())
-    return !has_prefetches_ || !graph.finder->may_change_footprint(*launch, values.arguments());
+  const bool has_promises = graph.finder->memory.has_promises();
+  // Without promises, only the footprint shows whether a buffer that is prefetched is still in use.
+  const bool needs_footprint = slot.is_chained || (has_prefetches_ && !has_promises) ||
+                               (graph.evidence == Evidence::footprints && !graph.effects.empty() &&
+                                dropped_edges().has_any(task));
+  if (needs_footprint && graph.finder->may_change_footprint(*launch, values.arguments())) {
+    if (!leeway_) {
+      leeway_.emplace(graph, [this](TaskId one, TaskId other) {
+        return dropped_edges().has(one, other) ||
+               (slots_[one].is_chained && slots_[one].node == slots_[other].node);
+      });
+    }
+    change.has_used_leeway = uses_leeway && leeway_->allows(task, values.arguments());
+    if (!change.has_used_leeway) return false;
+  }
+  if (!has_promises) return true;
   if (!slot.harmless_values) slot.harmless_values = graph.finder->harmless_values(*launch);
   const std::span<const std::byte> before = slot.first.arguments();
   const std::span<const std::byte> now = values.arguments();
@@ -291,14 +315,15 @@ std::string GraphUpdater::check_chains(const std::vector<Change>& changes) {
   std::map<std::size_t, std::vector<ChainTask>> changed;  // By node.
   for (const Change& change : changes) {
     if (!change.accesses) continue;
-    auto& [tasks, first] = chains_.at(slots_[change.task].node);
-    if (!first) first.emplace(mix, imported_->dependencies, tasks, imported_->code.backend);
+    auto& [tasks, piece_threads, first] = chains_.at(slots_[change.task].node);
+    if (!first)
+      first.emplace(mix, imported_->dependencies, tasks, imported_->code.backend, piece_threads);
     std::vector<ChainTask>& now =
         changed.try_emplace(slots_[change.task].node, first->tasks).first->second;
     now[std::ranges::find(tasks, change.task) - tasks.begin()].accesses = change.accesses.get();
   }
   for (const auto& [node, now] : changed) {
-    const auto& [tasks, first] = chains_.at(node);
+    const auto& [tasks, piece_threads, first] = chains_.at(node);
     if (chains_hold(first->tasks, first->chain_of, now)) continue;
     return fmt::format("{} and the nodes after it now share data across their block chains",
                        mix.tasks[tasks.front()].name);

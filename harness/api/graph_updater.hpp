@@ -11,6 +11,7 @@
 
 #include "harness/api/graph_builder.hpp"
 #include "harness/import/cuda_graph/dropped_edges.hpp"
+#include "harness/import/cuda_graph/pointer_leeway.hpp"
 #include "harness/plan/block_chains.hpp"
 #include "harness/runtime/node_copies.hpp"
 
@@ -40,6 +41,7 @@ class GraphUpdater {
   /// A launch of block chains.
   struct Chains {
     std::vector<TaskId> tasks{};
+    std::size_t piece_threads = 0;
     std::optional<ChainedTasks> first{};  // Found when first needed.
   };
   struct Change {
@@ -47,12 +49,17 @@ class GraphUpdater {
     std::vector<std::byte> arguments{};              // Of a rewritten task.
     std::optional<Effects> effects{};                // If they differ.
     std::shared_ptr<const TaskAccesses> accesses{};  // Of a chained task, if they may differ.
+    bool has_used_leeway = false;
+    bool is_examined = false;
   };
 
   [[nodiscard]] std::string compare_shapes(const FlatGraph& graph,
                                            const GraphAllocations& allocations) const;
+  /// Reads the nodes into `changes`. Returns why one cannot be taken, or else nothing.
+  std::string find_changes(const FlatGraph& graph, const AddressMap& moves, bool uses_leeway,
+                           std::vector<Change>& changes);
   /// The usual case, in which a kernel gets other scalars, and pointers into the same buffers.
-  bool is_harmless(TaskId task, const NodeValues& values);
+  bool is_harmless(const NodeValues& values, bool uses_leeway, Change& change);
   /// Returns why the node cannot take `values`, or else nothing.
   std::string examine(const FlatGraph::Node& node, const AddressMap& moves,
                       const NodeValues& values, Change& change);
@@ -71,7 +78,8 @@ class GraphUpdater {
   std::vector<bool> is_patched_;  // Likewise.
   bool has_prefetches_;
   std::map<std::size_t, Chains> chains_;  // By node.
-  std::optional<DroppedEdges> dropped_;   // Made when it is first needed.
+  std::optional<PointerLeeway> leeway_;   // Made when it is first needed.
+  std::optional<DroppedEdges> dropped_;   // Likewise.
 };
 
 }  // namespace fatkernel::detail

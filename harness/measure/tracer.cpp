@@ -74,9 +74,9 @@ Timeline StepClock::read(std::span<const BlockRecord> records, cudaStream_t stre
   download(reinterpret_cast<const std::uint64_t*>(start_ns_.get()), std::span(&origin_ns, 1),
            stream);
   std::vector<std::span<const BlockRecord>> blocks_of;
-  for (const Task& task : mix_.tasks) {
-    blocks_of.push_back(records.first(task.blocks()));
-    records = records.subspan(task.blocks());
+  for (const std::size_t blocks : traced_blocks(mix_, plan_)) {
+    blocks_of.push_back(records.first(blocks));
+    records = records.subspan(blocks);
   }
   Timeline timeline;
   for (StepId id = 0; id < plan_.steps.size(); ++id) {
@@ -105,8 +105,8 @@ Timeline StepClock::read(std::span<const BlockRecord> records, cudaStream_t stre
 /// A record for each block of a mix, on the device.
 class Records {
  public:
-  Records(const Mix& mix, cudaStream_t stream)
-      : stream_(stream), bytes_(Tracer::scratch_bytes(mix)), storage_(allocate(bytes_)) {
+  Records(const Mix& mix, const Plan& plan, cudaStream_t stream)
+      : stream_(stream), bytes_(Tracer::scratch_bytes(mix, plan)), storage_(allocate(bytes_)) {
     queue_zeros(storage_.get(), bytes_, stream);
   }
 
@@ -132,9 +132,9 @@ Tracer::Tracer(const MixMemory& memory, const DeviceCode& code, cudaStream_t str
                std::size_t sm_count)
     : memory_(memory), code_(code), stream_(stream), sm_count_(sm_count) {}
 
-std::size_t Tracer::scratch_bytes(const Mix& mix) {
+std::size_t Tracer::scratch_bytes(const Mix& mix, const Plan& plan) {
   std::size_t blocks = 0;
-  for (const Task& task : mix.tasks) blocks += task.blocks();
+  for (const std::size_t own : traced_blocks(mix, plan)) blocks += own;
   return blocks * sizeof(BlockRecord);
 }
 
@@ -142,7 +142,7 @@ TracedRun Tracer::trace(const Plan& plan, const Times& reported, Testbed& testbe
                         const StoppingRule& stopping) const {
   const Mix& mix = memory_.mix();
   if (scratch_bytes(mix) == 0) return {};
-  const Records records(mix, stream_);
+  const Records records(mix, plan, stream_);
   std::deque<StepClock> clocks;  // One for each set-up, or none.
   const auto ready = [&](const MixMemory& memory, const DeviceCode& code) {
     if (std::ranges::none_of(mix.tasks, &Task::is_copy)) {
@@ -175,7 +175,7 @@ TracedRun Tracer::trace(const Plan& plan, const Times& reported, Testbed& testbe
           samples, {},
           [&](const Sample& sample) { return std::abs(sample.gpu_us - times.gpu_us.median); }) -
       samples.begin();
-  TracedRun result{read_records(mix, runs[typical], sm_count_), {}};
+  TracedRun result{read_records(mix, runs[typical], sm_count_, plan), {}};
   result.trace.timeline = std::move(timelines[typical]);
   if (times.gated == reported.gated) {
     result.overhead_pct = 100 * ((times.gpu_us.median / reported.gpu_us.median) - 1);
@@ -187,7 +187,7 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
   const Mix& mix = memory_.mix();
   std::vector<TaskTiming> timings(mix.tasks.size());
   if (scratch_bytes(mix) == 0) return timings;
-  const Records records(mix, stream_);
+  const Records records(mix, {}, stream_);
   Plan serial;
   for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
   const Enqueue work = prepare(serial, memory_, code_, {records.first()});
@@ -208,10 +208,12 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
 void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> records) {
   std::vector<std::size_t> most_turns(mix.tasks.size(), 1);
   for (const Step& step : plan.steps) {
-    for (const TaskId task : step.tasks) most_turns[task] = step.coarsening;
+    for (const TaskId task : step.tasks)
+      most_turns[task] = step.form == Form::grid ? step.coarsening : 1;
   }
+  const std::vector<std::size_t> counts = traced_blocks(mix, plan);
   for (TaskId task = 0; task < mix.tasks.size(); ++task) {
-    const std::span own = records.first(mix.tasks[task].blocks());
+    const std::span own = records.first(counts[task]);
     records = records.subspan(own.size());
     for (std::size_t first = 0; most_turns[task] > 1 && first < own.size();
          first += most_turns[task]) {
@@ -231,18 +233,21 @@ void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> re
   }
 }
 
-Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count) {
+Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count,
+                   const Plan& plan) {
   Trace trace{.sm_count = sm_count, .kernels = {}, .tasks = {}};
   if (records.empty()) return trace;
   const std::uint64_t origin_ns = std::ranges::min(records, {}, &BlockRecord::start_ns).start_ns();
   std::map<std::string, std::size_t> kernel_ids;
   auto record = records.begin();
-  for (const Task& task : mix.tasks) {
+  const std::vector<std::size_t> counts = traced_blocks(mix, plan);
+  for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+    const Task& task = mix.tasks[id];
     if (task.rewritable() == nullptr) continue;
     const auto [kernel, is_new] = kernel_ids.try_emplace(task.launch()->kernel, kernel_ids.size());
     if (is_new) trace.kernels.push_back(kernel->first);
     std::vector<Interval>& blocks = trace.tasks.emplace_back(TracedTask{task.name, {}}).blocks;
-    for (; blocks.size() < task.blocks(); ++record) {
+    for (; blocks.size() < counts[id]; ++record) {
       if (record->end_ns == 0) {
         throw WrongResultError(
             fmt::format("task {}: block {} left no trace record", task.name, blocks.size()));

@@ -34,7 +34,7 @@ class Tracer {
   [[nodiscard]] std::vector<TaskTiming> time_tasks() const;
 
   /// The device memory that a tracer takes.
-  static std::size_t scratch_bytes(const Mix& mix);
+  static std::size_t scratch_bytes(const Mix& mix, const Plan& plan = {});
 
  private:
   const MixMemory& memory_;
@@ -47,8 +47,9 @@ class Tracer {
 /// last one's. This gives each turn an equal share of that time.
 void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> records);
 
-/// Makes a trace from one record per block, in task order. Throws WrongResultError if a block left
-/// no record.
-Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count);
+/// Makes a trace from one record for each of `traced_blocks`, in task order. Throws
+/// WrongResultError if a block left no record.
+Trace read_records(const Mix& mix, std::span<const BlockRecord> records, std::size_t sm_count,
+                   const Plan& plan = {});
 
 }  // namespace fatkernel

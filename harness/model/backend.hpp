@@ -53,6 +53,7 @@ struct BlockChains {
     std::uint32_t task = 0;
     std::uint32_t block = ~0U;
     std::uint8_t stride = 0;  ///< Added to `block` for each further block of the run.
+    std::uint8_t piece = 0;
 
     [[nodiscard]] bool is_idle() const { return block == ~0U; }
   };
@@ -62,7 +63,8 @@ struct BlockChains {
     std::vector<Item> items{};  ///< Round by round, with one for each group.
   };
 
-  std::size_t width = 1;  ///< As in Step.
+  std::size_t width = 1;          ///< As in Step.
+  std::size_t piece_threads = 0;  ///< Likewise.
   std::vector<Run> runs{};
   bool table_in_parameters = false;  ///< As in Grid.
 

@@ -86,21 +86,12 @@ void ChainFinder::touch(Block block, const AddressRange& range, bool writes) {
   }
 }
 
-/// It stops early once a chain has more than `most_chain_threads`.
-void ChainFinder::add_accesses(const ChainTask& task, Block first, std::size_t most_chain_threads) {
-  const TaskAccesses& accesses = *task.accesses;
-  const auto matters = [&](const AddressRange& range) { return is_written(range); };
-  if (task.follows_all || !accesses.wide_writes.empty() ||
-      std::ranges::any_of(accesses.wide_reads, matters)) {
-    for (Block block = task.follows_all ? 0 : first; block < nodes_.size(); ++block, ++steps_taken_)
-      unite(first, block);
-    for (const AddressRange& range : accesses.wide_reads) touch(first, range, false);
-    for (const AddressRange& range : accesses.wide_writes) touch(first, range, true);
-  }
-  for (const Footprint::Use& use : accesses.footprint->uses) {
-    const std::uintptr_t pointer = accesses.pointers[use.pointer];
-    if (!matters(use.hull().from(pointer))) continue;
-    for (const Footprint::Pattern& pattern : accesses.footprint->patterns) {
+void ChainFinder::add_patterns(const ChainTask& task, const Footprint& footprint, Block first,
+                               std::size_t most_chain_threads) {
+  for (const Footprint::Use& use : footprint.uses) {
+    const std::uintptr_t pointer = task.accesses->pointers[use.pointer];
+    if (!is_written(use.hull().from(pointer))) continue;
+    for (const Footprint::Pattern& pattern : footprint.patterns) {
       if (pattern.pointer != use.pointer || pattern.writes != use.writes) continue;
       const ByteSpans spans = with_fewer_spans(pattern.spans, most_block_spans);
       for_each_block(pattern, task.grid, [&](std::size_t block, std::int64_t shift) {
@@ -112,10 +103,33 @@ void ChainFinder::add_accesses(const ChainTask& task, Block first, std::size_t m
   }
 }
 
+/// It stops early once a chain has more than `most_chain_threads`.
+void ChainFinder::add_accesses(const ChainTask& task, Block first, std::size_t most_chain_threads) {
+  const TaskAccesses& accesses = *task.accesses;
+  const auto matters = [&](const AddressRange& range) { return is_written(range); };
+  if (task.follows_all || !accesses.wide_writes.empty() ||
+      std::ranges::any_of(accesses.wide_reads, matters)) {
+    for (Block block = task.follows_all ? 0 : first; block < nodes_.size(); ++block, ++steps_taken_)
+      unite(first, block);
+    for (const AddressRange& range : accesses.wide_reads) touch(first, range, false);
+    for (const AddressRange& range : accesses.wide_writes) touch(first, range, true);
+  }
+  const Footprint& whole = *accesses.footprint;
+  for (std::size_t piece = 0; piece < task.pieces(); ++piece) {
+    const std::size_t thread = piece * task.piece_threads;
+    const auto own =
+        task.pieces() > 1 && whole.of_threads
+            ? whole.of_threads(thread, std::min(task.piece_threads, task.threads - thread))
+            : nullptr;
+    add_patterns(task, own ? *own : whole, first + (piece * task.grid.volume()),
+                 most_chain_threads);
+  }
+}
+
 bool ChainFinder::add(const ChainTask& task, std::size_t most_threads) {
   const auto first = static_cast<Block>(nodes_.size());
   const auto levels = static_cast<std::uint32_t>(task.level + 1);
-  for (std::size_t i = 0; i < task.grid.volume(); ++i)
+  for (std::size_t i = 0; i < task.grid.volume() * task.pieces(); ++i)
     nodes_.push_back({static_cast<Block>(first + i), levels, task.threads});
   steps_taken_ += task.grid.volume() / 8;
   heaviest_ = 0;

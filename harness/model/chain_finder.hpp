@@ -21,6 +21,10 @@ struct ChainTask {
   std::size_t level = 0;    ///< How many of the finder's tasks it follows in a row.
   /// It has a wait that its accesses do not explain, so it follows all the blocks so far.
   bool follows_all = false;
+  /// As in Step. Each piece counts as a block: first the first of each, and so on.
+  std::size_t piece_threads = 0;
+
+  [[nodiscard]] std::size_t pieces() const { return pieces_in(threads, piece_threads); }
 };
 
 /// Takes tasks one by one, and numbers their blocks in that order.
@@ -62,6 +66,8 @@ class ChainFinder {
   [[nodiscard]] bool is_written(const AddressRange& range) const;
   void unite(Block one, Block other);
   void touch(Block block, const AddressRange& range, bool writes);
+  void add_patterns(const ChainTask& task, const Footprint& footprint, Block first,
+                    std::size_t most_chain_threads);
   void add_accesses(const ChainTask& task, Block first, std::size_t most_chain_threads);
 
   std::span<const AddressRange> written_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -63,6 +64,9 @@ struct Footprint {
   /// Whether any block may also read, or write, at addresses that could not be worked out.
   bool reads_elsewhere = false, writes_elsewhere = false;
   bool is_too_long = false;  ///< The analysis ran out of steps, so both of those are set.
+  /// The footprint of some of each block's threads, by their numbers. Null if that is not known.
+  std::function<std::shared_ptr<const Footprint>(std::size_t first, std::size_t count)>
+      of_threads{};
 };
 
 /// For `Footprint::uses`. The patterns' spans must be joined.
@@ -92,6 +96,8 @@ struct TaskAccesses {
   std::vector<AddressRange> wide_reads{}, wide_writes{};
   /// For a mix whose operands imply edges: what takes their place there, in bytes.
   std::vector<Touch> touches{};
+  std::vector<std::size_t>
+      pointer_offsets{};  ///< For a graph: where in the arguments the pointers are.
 };
 
 /// For a kernel whose footprint's pointers are its task's operands. Those are promises: they stand

@@ -160,6 +160,11 @@ struct KernelLaunch {
   }
 };
 
+/// Of a block that is cut into pieces of `piece_threads`, or left whole if that is 0.
+constexpr std::size_t pieces_in(std::size_t threads, std::size_t piece_threads) {
+  return piece_threads == 0 ? 1 : (threads + piece_threads - 1) / piece_threads;
+}
+
 /// Copies its first operand to its second. `copy_task` in copies.hpp makes one.
 struct Copy {};
 

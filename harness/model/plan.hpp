@@ -67,6 +67,9 @@ struct Step {
   std::uint8_t coarsening = 1;
   /// A block of chains has this many groups of threads, which each run a task's block at a time.
   std::uint8_t width = 1;
+  /// Unless it is 0, chains cut larger blocks into pieces of this many threads, which may then run
+  /// on different SMs. It is a multiple of 32.
+  std::uint16_t piece_threads = 0;
 
   [[nodiscard]] bool has_queue() const { return form == Form::tickets || form == Form::resident; }
   [[nodiscard]] bool fused() const {
@@ -111,6 +114,18 @@ struct Plan {
   }
   friend bool operator==(const Plan&, const Plan&) = default;
 };
+
+/// For each task, how many blocks or pieces of blocks a trace of the plan has.
+inline std::vector<std::size_t> traced_blocks(const Mix& mix, const Plan& plan) {
+  std::vector<std::size_t> counts(mix.tasks.size());
+  std::ranges::transform(mix.tasks, counts.begin(), &Task::blocks);
+  for (const Step& step : plan.steps) {
+    if (step.piece_threads == 0) continue;
+    for (const TaskId task : step.tasks)
+      counts[task] *= pieces_in(mix.tasks[task].launch()->block.volume(), step.piece_threads);
+  }
+  return counts;
+}
 
 /// A plan that was considered, for the record.
 struct Candidate {

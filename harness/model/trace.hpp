@@ -48,7 +48,8 @@ struct Interval {
 
 struct TracedTask {
   std::string name;
-  std::vector<Interval> blocks;  ///< In the order of the task's own grid, x fastest.
+  /// In the order of the task's own grid, x fastest. A block that was cut has one for each piece.
+  std::vector<Interval> blocks;
 };
 
 struct Trace {

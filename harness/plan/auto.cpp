@@ -108,28 +108,42 @@ class Proposer {
     constexpr std::size_t most_steps = 2'000'000;
     if (!analysis_.problem.costs.coarsens()) return;
     const std::vector<TaskId> order = order_tasks(analysis_, TaskOrder::longest_blocks);
-    const ChainingRule rule{.most_steps = most_steps,
-                            .sorts = group_tasks(analysis_, {.form = Form::chains})};
-    const std::vector<Step> steps =
-        chain_tasks(analysis_, rule, group_tasks(analysis_, {0.6}), order);
-    if (steps.empty()) return;
-    const auto lay_out_chains = [&](const char* what, std::vector<Step> own) {
-      const std::string name = fmt::format("{}, block chains{}", launches(own), what);
-      deal_to_lanes(own, step_dependencies(own, dependencies_), max_branches);
-      start_early(own, analysis_);
-      offer_both_ways(name, std::move(own));
+    const Grouping sorts = group_tasks(analysis_, {.form = Form::chains});
+    const Grouping grouping = group_tasks(analysis_, {0.6});
+    const auto chain = [&](std::size_t most_threads) {
+      return chain_tasks(analysis_, {most_threads, most_steps, sorts}, grouping, order);
     };
-    lay_out_chains("", steps);
-    for (const auto& [waves, words] :
-         {std::pair(1, " coarsened to 1 wave"), {3, " coarsened to 3 waves"}}) {
-      std::vector<Step> coarse = steps;
-      if (!with_variants_ || !coarsen_chains(coarse, analysis_, waves)) return;
-      coarsen(coarse, analysis_, waves, false);
-      lay_out_chains(words, std::move(coarse));
+    std::vector<Step> steps = chain(1024);
+    if (steps.empty()) return;
+    offer_both_ways(launches(steps) + ", block chains", in_branches(steps));
+    if (!with_variants_) return;
+    for (const std::size_t threads : {128, 64, 32}) {
+      std::vector<Step> cut = steps;
+      if (!cut_chains(cut, analysis_, threads)) continue;
+      offer_both_ways(fmt::format("{}, block chains of {} threads a piece", launches(cut), threads),
+                      in_branches(cut));
+    }
+    // Where chains fill the GPU many times over, wide ones would leave threads idle.
+    if (!coarsen_chains(steps, analysis_, 1)) return;
+    const std::vector<Step> narrow = chain(256);
+    for (const auto& [waves, words] : {std::pair(1, "1 wave"), {3, "3 waves"}}) {
+      steps = narrow;
+      if (!coarsen_chains(steps, analysis_, waves)) return;
+      coarsen(steps, analysis_, waves, analysis_.problem.costs.overlaps_launches());
+      for (Step& step : steps)
+        step.prefetch = step.coarsening > 1 && analysis_.problem.costs.overlaps_launches();
+      offer_({fmt::format("{}, block chains coarsened to {}, as a graph", launches(steps), words),
+              in_branches(steps), true});
     }
   }
 
  private:
+  [[nodiscard]] std::vector<Step> in_branches(std::vector<Step> steps) const {
+    deal_to_lanes(steps, step_dependencies(steps, dependencies_), max_branches);
+    start_early(steps, analysis_);
+    return steps;
+  }
+
   /// Turns steps with no edges inside into grids. False if all became grids.
   bool keep_form_where_needed(std::vector<Step>& steps) const {
     std::vector<const Step*> step_of(analysis_.size());

@@ -15,7 +15,7 @@ std::vector<Item> rounds_of(std::vector<ChainedTasks::Block>& blocks, std::size_
   std::ranges::stable_sort(blocks, {}, &ChainedTasks::Block::level);
   std::vector<Item> items;
   for (std::size_t i = 0; i < blocks.size(); ++i) {
-    items.push_back({blocks[i].task, blocks[i].number});
+    items.push_back({blocks[i].task, blocks[i].number, 0, blocks[i].piece});
     if (i + 1 < blocks.size() && blocks[i + 1].level == blocks[i].level) continue;
     while (items.size() % width != 0) items.emplace_back();
   }
@@ -30,7 +30,9 @@ bool extend(BlockChains::Run& run, std::span<const Item> items) {
     const std::uint32_t distance = items[i].block - first.block;
     const bool fits =
         run.blocks == 1 ? distance <= UINT8_MAX : distance == run.blocks * first.stride;
-    if (items[i].task != first.task || items[i].is_idle() != first.is_idle() || !fits) return false;
+    if (items[i].task != first.task || items[i].piece != first.piece ||
+        items[i].is_idle() != first.is_idle() || !fits)
+      return false;
   }
   for (std::size_t i = 0; run.blocks == 1 && i < items.size(); ++i)
     run.items[i].stride = items[i].block - run.items[i].block;
@@ -63,21 +65,25 @@ std::vector<bool> find_stated_waits(const Mix& mix) {
 }
 
 ChainedTasks::ChainedTasks(const Mix& mix, const Dependencies& dependencies,
-                           std::span<const TaskId> ids, const FusionCosts& costs) {
+                           std::span<const TaskId> ids, const FusionCosts& costs,
+                           std::size_t threads_of_piece) {
   const Stages levels = earliest_levels(dependencies_among(ids, dependencies));
   const std::vector<bool> has_stated_waits = find_stated_waits(mix);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     const KernelLaunch& launch = *mix.tasks[ids[i]].launch();
     tasks.push_back({accesses.emplace_back(accesses_for_chains(mix, ids[i], costs)).get(),
                      launch.grid, launch.block.volume(), levels[i],
-                     levels[i] > 0 && has_stated_waits[ids[i]]});
+                     levels[i] > 0 && has_stated_waits[ids[i]], threads_of_piece});
   }
   chain_of = find_chains(tasks);
   chains.resize(std::ranges::max(chain_of) + 1);
   auto chain = chain_of.begin();
   for (std::uint32_t task = 0; task < tasks.size(); ++task) {
-    for (std::uint32_t block = 0; block < tasks[task].grid.volume(); ++block)
-      chains[*chain++].push_back({static_cast<std::uint32_t>(levels[task]), task, block});
+    for (std::size_t piece = 0; piece < tasks[task].pieces(); ++piece) {
+      for (std::uint32_t block = 0; block < tasks[task].grid.volume(); ++block)
+        chains[*chain++].push_back({static_cast<std::uint32_t>(levels[task]), task, block,
+                                    static_cast<std::uint8_t>(piece)});
+    }
   }
   for (std::vector<Block>& blocks : chains) {
     std::ranges::stable_sort(blocks, {}, &Block::level);
@@ -94,7 +100,7 @@ BlockChains ChainedTasks::schedule(std::size_t width, std::size_t turns) const {
   std::iota(longest_first.begin(), longest_first.end(), 0);
   std::ranges::stable_sort(longest_first, std::greater(),
                            [&](std::size_t chain) { return chains[chain].size(); });
-  BlockChains result{.width = width};
+  BlockChains result{width, tasks.front().piece_threads};
   std::vector<Block> blocks;
   for (auto next = longest_first.begin(); next != longest_first.end(); blocks.clear()) {
     std::size_t used = 0;

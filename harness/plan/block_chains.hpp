@@ -28,9 +28,10 @@ std::vector<bool> find_stated_waits(const Mix& mix);
 
 /// The block chains of some tasks.
 struct ChainedTasks {
-  /// Each task must have accesses, and stand after those that it depends on.
+  /// Each task must have accesses, and stand after those that it depends on. The last
+  /// argument is a Step's `piece_threads`.
   ChainedTasks(const Mix& mix, const Dependencies& dependencies, std::span<const TaskId> ids,
-               const FusionCosts& costs);
+               const FusionCosts& costs, std::size_t threads_of_piece);
 
   /// The most blocks that one chain has in one level.
   [[nodiscard]] std::size_t widest() const { return std::ranges::max(widths); }
@@ -39,6 +40,7 @@ struct ChainedTasks {
 
   struct Block {
     std::uint32_t level, task, number;
+    std::uint8_t piece;
   };
   std::vector<std::shared_ptr<const TaskAccesses>> accesses;
   std::vector<ChainTask> tasks;

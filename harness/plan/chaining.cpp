@@ -105,6 +105,11 @@ class Stager {
   std::size_t steps_ = 0;
 };
 
+void set_width(Step& step, const TaskAnalysis& analysis) {
+  step.width = std::min(analysis.chains_of(step).widest(), max_chain_width);
+  while (step.width > 1 && analysis.resources(step).occupancy == 0) --step.width;
+}
+
 }  // namespace
 
 std::vector<Step> chain_tasks(const TaskAnalysis& analysis, const ChainingRule& rule,
@@ -135,10 +140,30 @@ std::vector<Step> chain_tasks(const TaskAnalysis& analysis, const ChainingRule& 
     if (!is_chained(step.tasks.front())) continue;
     step.form = Form::chains;
     std::ranges::sort(step.tasks);
-    step.width = std::min(analysis.chains_of(step).widest(), max_chain_width);
-    while (step.width > 1 && analysis.resources(step).occupancy == 0) --step.width;
+    set_width(step, analysis);
   }
   return steps;
+}
+
+bool cut_chains(std::vector<Step>& steps, const TaskAnalysis& analysis, std::size_t piece_threads) {
+  constexpr std::size_t most_pieces = 1 << 16;  // Each set-up of the plan finds their chains anew.
+  bool changed = false;
+  for (Step& step : steps) {
+    if (step.form != Form::chains || !analysis.may_cut(step, piece_threads)) continue;
+    const ChainedTasks& whole = analysis.chains_of(step);
+    std::size_t pieces = 0;
+    for (const ChainTask& task : whole.tasks)
+      pieces += task.grid.volume() * pieces_in(task.threads, piece_threads);
+    // More chains than this keep every SM busy as they are.
+    if (pieces > most_pieces || whole.chains.size() > 2 * analysis.problem.device.sm_count)
+      continue;
+    Step cut = step;
+    cut.piece_threads = piece_threads;
+    if (analysis.chains_of(cut).chains.size() < 2 * whole.chains.size()) continue;
+    set_width(step = cut, analysis);
+    changed = true;
+  }
+  return changed;
 }
 
 bool coarsen_chains(std::vector<Step>& steps, const TaskAnalysis& analysis, double waves) {
@@ -149,7 +174,7 @@ bool coarsen_chains(std::vector<Step>& steps, const TaskAnalysis& analysis, doub
         static_cast<double>(analysis.chains_of(step).schedule(step.width, 1).blocks());
     const auto slots =
         static_cast<double>(analysis.resources(step).occupancy * analysis.problem.device.sm_count);
-    step.coarsening = static_cast<std::uint8_t>(std::min(std::ceil(blocks / slots / waves), 16.0));
+    step.coarsening = static_cast<std::uint8_t>(std::min(std::ceil(blocks / slots / waves), 64.0));
     changed = changed || step.coarsening > 1;
   }
   return changed;

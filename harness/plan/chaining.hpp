@@ -23,6 +23,10 @@ struct ChainingRule {
 std::vector<Step> chain_tasks(const TaskAnalysis& analysis, const ChainingRule& rule,
                               const Grouping& grouping, std::vector<TaskId> order);
 
+/// Cuts blocks into pieces of this many threads, in the launches where that gives narrower chains.
+/// False if there are none.
+bool cut_chains(std::vector<Step>& steps, const TaskAnalysis& analysis, std::size_t piece_threads);
+
 /// Lets the blocks of launches with more than `waves` over the GPU take several chains each. False
 /// if there are none.
 bool coarsen_chains(std::vector<Step>& steps, const TaskAnalysis& analysis, double waves);

@@ -72,6 +72,8 @@ class OrderChecker {
     require(step.width == 1 ||
                 (step.form == Form::chains && step.width > 1 && step.width <= max_chain_width),
             "only block chains can have a width other than 1, and theirs is from 1 to 15");
+    require(step.piece_threads % 32 == 0 && (step.piece_threads == 0 || step.form == Form::chains),
+            "only block chains can cut blocks into pieces, and those are whole warps");
     require(!step.blocking || !plan_.as_graph, "the host cannot wait for a step of a graph");
     require(step.form == Form::resident || step.resident_blocks == 0,
             "it counts resident blocks, but its form has none");
@@ -142,11 +144,14 @@ void check_chains(const TaskAnalysis& analysis, const Step& step) {
   require(problem.costs.coarsens(), "only kernels that are spliced from PTX can be chained");
   std::size_t blocks = 0;
   for (const TaskId task : step.tasks) {
-    blocks += analysis[task].blocks;
+    const KernelLaunch& launch = *problem.mix.tasks[task].launch();
+    blocks += launch.grid.volume() * pieces_in(launch.block.volume(), step.piece_threads);
     if (accesses_for_chains(problem.mix, task, problem.costs)) continue;
     throw InputError(fmt::format("task {} cannot be in a block chain, since it keeps all its edges",
                                  problem.mix.tasks[task].name));
   }
+  require(analysis.may_cut(step, step.piece_threads),
+          "a block whose threads cooperate cannot be cut into pieces");
   require(blocks <= max_chained_blocks && step.tasks.size() <= max_chained_tasks,
           "it has more blocks or tasks than a launch of block chains may");
 }

@@ -20,7 +20,8 @@ constexpr double lookup_us = 0.6;            // A block finds its task.
 constexpr double turnover_us = 0.3;          // From a block's end until another has its place.
 constexpr double ticket_us = 1.2;            // It draws a ticket first.
 constexpr double cold_start_us = 0.5;        // What a block saves if it is a later one of a chain.
-constexpr double counter_edge_us = 1;        // From a task's end to the next start in one launch.
+constexpr double cached_share = 0.7;   // Of the work of a task that finds its input in the cache.
+constexpr double counter_edge_us = 1;  // From a task's end to the next start in one launch.
 
 constexpr double host_launch_us = 3.5;
 constexpr double host_graph_us = 5;
@@ -74,7 +75,8 @@ class Model {
 
  private:
   [[nodiscard]] StepCost cost_of_chains(const Step& step) const {
-    const BlockChains chains = analysis_.chains_of(step).schedule(step.width, step.coarsening);
+    const ChainedTasks& found = analysis_.chains_of(step);
+    const BlockChains chains = found.schedule(step.width, step.coarsening);
     const auto sms = static_cast<double>(analysis_.problem.device.sm_count);
     StepCost total;
     for (const BlockChains::Run& run : chains.runs) {
@@ -85,11 +87,16 @@ class Model {
           if (!item.is_idle())
             round_us = std::max(round_us, analysis_[step.tasks[item.task]].timing.block_us);
         }
-        length_us += std::max(round_us - cold_start_us, round_us / 2);
+        // Only a round's latency is left if its work is spread over many pieces.
+        round_us = std::max(round_us - cold_start_us, round_us / 2);
+        length_us += step.piece_threads > 0 ? round_us * 0.7 : round_us;
       }
       total.length_us = std::max(total.length_us, length_us);
     }
-    for (const TaskId task : step.tasks) total.work_us += analysis_[task].work_us;
+    for (std::size_t i = 0; i < step.tasks.size(); ++i) {
+      const bool follows = found.tasks[i].level > 0;
+      total.work_us += analysis_[step.tasks[i]].work_us * (follows ? cached_share : 1);
+    }
     const double used_share = std::min(static_cast<double>(chains.blocks()) / sms, 1.0);
     total.length_us = lookup_us + std::max(total.length_us, total.work_us / used_share);
     return total;

@@ -70,9 +70,13 @@ class Explainer {
     if (step.form == Form::chains) {
       const ChainedTasks& found = analysis_.chains_of(step);
       return fmt::format(
-          ", as {} of up to {}, each kept on one SM{}", counted(found.chains.size(), "block chain"),
+          ", as {} of up to {}, each kept on one SM{}{}",
+          counted(found.chains.size(), "block chain"),
           counted(std::ranges::max(found.tasks, {}, &ChainTask::level).level + 1, "level"),
-          step.width > 1 ? fmt::format(" with {} blocks side by side", step.width) : "");
+          step.width > 1 ? fmt::format(" with {} blocks side by side", step.width) : "",
+          step.piece_threads > 0
+              ? fmt::format(", cut into pieces of {} threads", step.piece_threads)
+              : "");
     }
     if (step.form == Form::resident) {
       return step.resident_blocks == 0

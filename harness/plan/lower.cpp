@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -52,9 +53,9 @@ class Lowering {
       dependencies_ = find_dependencies(mix);
     }
     if (std::ranges::any_of(plan.steps, &Step::prefetch)) written_ = written_buffers(mix);
-    for (TaskId id = 0; options.traced && id < mix.tasks.size(); ++id) {
-      first_records_.push_back(id == 0 ? 0 : first_records_.back() + mix.tasks[id - 1].blocks());
-    }
+    if (options.traced) first_records_ = traced_blocks(mix, plan);
+    std::exclusive_scan(first_records_.begin(), first_records_.end(), first_records_.begin(),
+                        std::size_t{0});
   }
 
   void add(const Step& step, Prologue prologue) {
@@ -164,8 +165,8 @@ class Lowering {
   // NOLINTNEXTLINE(misc-no-recursion): each call has half of the tasks.
   void add_chains(Step step, std::span<const TaskId> tasks, Launches launches,
                   Additions additions) {
-    BlockChains chains =
-        ChainedTasks(mix_, dependencies_, tasks, backend_).schedule(step.width, step.coarsening);
+    BlockChains chains = ChainedTasks(mix_, dependencies_, tasks, backend_, step.piece_threads)
+                             .schedule(step.width, step.coarsening);
     chains.table_in_parameters = options_.self_contained;
     const bool fits =
         !options_.self_contained || backend_.fits_parameters(launches, chains, step.prefetch);
@@ -329,7 +330,7 @@ std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step, T
   constexpr std::size_t unit = 16;
   // A block with more to read runs for long enough to hide the latency by itself.
   constexpr std::size_t most_slice_bytes = 32 << 10;
-  const bool coarse = step.coarsening > 1 && step.form == Form::grid;
+  const bool coarse = step.coarsening > 1;
   std::vector<PlannedPrefetch> inputs;
   for (const Operand& operand : mix.tasks[task].operands) {
     const Range& range = operand.range;

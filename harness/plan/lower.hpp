@@ -12,7 +12,8 @@ namespace fatkernel {
 
 struct LoweringOptions {
   bool as_graph = false;  ///< Even if the plan is one for streams.
-  /// Kernels write a BlockRecord for each block, in task order, to one buffer after the mix's own.
+  /// Kernels write a BlockRecord for each of `traced_blocks`, in task order, to one buffer after
+  /// the mix's own.
   bool traced = false;
   /// Step i records events 2i and 2i + 1 around its work, unless its blocks can be traced.
   bool records_events = false;

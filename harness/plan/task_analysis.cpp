@@ -123,7 +123,7 @@ const FusionCost& TaskAnalysis::fusion_cost(const std::vector<KindId>& kinds) co
 }
 
 BlockResources TaskAnalysis::fused_resources(const std::vector<KindId>& kinds, Form form,
-                                             std::size_t width) const {
+                                             std::size_t width, std::size_t piece_threads) const {
   const FusionCost& price = fusion_cost(kinds);
   BlockResources result{.registers =
                             form == Form::grid ? price.registers : price.looping_registers};
@@ -133,6 +133,7 @@ BlockResources TaskAnalysis::fused_resources(const std::vector<KindId>& kinds, F
   }
   if (form != Form::grid) result.shared_bytes += loop_shared_bytes;
   if (form == Form::chains) {
+    if (piece_threads > 0) result.threads = std::min(result.threads, piece_threads);
     result = {price.chain_registers, width * 32 * divide_up(result.threads, 32),
               width * result.shared_bytes};
   }
@@ -144,9 +145,9 @@ BlockResources TaskAnalysis::fused_resources(const std::vector<KindId>& kinds, F
 }
 
 BlockResources TaskAnalysis::resources(const Step& step) const {
-  BlockResources result = step.fused()
-                              ? fused_resources(kinds_of(step.tasks), step.form, step.width)
-                              : kinds_[tasks_[step.tasks.front()].kind].alone;
+  BlockResources result = step.fused() ? fused_resources(kinds_of(step.tasks), step.form,
+                                                         step.width, step.piece_threads)
+                                       : kinds_[tasks_[step.tasks.front()].kind].alone;
   if ((step.min_shared_bytes > 0 || step.coarsening > 1) && result.occupancy > 0) {
     if (step.keeps_loop_state() && step.form != Form::chains)
       result.registers = fusion_cost(kinds_of(step.tasks)).looping_registers;
@@ -159,8 +160,16 @@ BlockResources TaskAnalysis::resources(const Step& step) const {
 
 const ChainedTasks& TaskAnalysis::chains_of(const Step& step) const {
   return chains_
-      .try_emplace(step.tasks, problem.mix, problem.dependencies, step.tasks, problem.costs)
+      .try_emplace({step.tasks, step.piece_threads}, problem.mix, problem.dependencies, step.tasks,
+                   problem.costs, step.piece_threads)
       .first->second;
+}
+
+bool TaskAnalysis::may_cut(const Step& step, std::size_t piece_threads) const {
+  return std::ranges::none_of(step.tasks, [&](TaskId task) {
+    const Kind& kind = kinds_[tasks_[task].kind];
+    return kind.traits.threads_cooperate && pieces_in(kind.alone.threads, piece_threads) > 1;
+  });
 }
 
 bool TaskAnalysis::fills_gpu(TaskId task) const {

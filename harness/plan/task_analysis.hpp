@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "harness/plan/block_chains.hpp"
@@ -74,12 +75,16 @@ class TaskAnalysis {
   [[nodiscard]] const FusionCost& fusion_cost(const std::vector<KindId>& kinds) const;
   /// Of a fat launch of these kinds, which must be ascending.
   [[nodiscard]] BlockResources fused_resources(const std::vector<KindId>& kinds, Form form,
-                                               std::size_t width = 1) const;
+                                               std::size_t width = 1,
+                                               std::size_t piece_threads = 0) const;
   /// Of a step of kernels.
   [[nodiscard]] BlockResources resources(const Step& step) const;
 
   /// Of a step of chains.
   [[nodiscard]] const ChainedTasks& chains_of(const Step& step) const;
+
+  /// Whether a step of chains may have this `piece_threads`.
+  [[nodiscard]] bool may_cut(const Step& step, std::size_t piece_threads) const;
 
   /// Whether the task alone is several waves of blocks over the whole GPU.
   [[nodiscard]] bool fills_gpu(TaskId task) const;
@@ -103,7 +108,7 @@ class TaskAnalysis {
   std::vector<TaskFacts> tasks_;
   bool overlaps_launches_;
   mutable std::map<std::vector<KindId>, FusionCost> fusion_costs_;  // The back end may be slow.
-  mutable std::map<std::vector<TaskId>, ChainedTasks> chains_;
+  mutable std::map<std::pair<std::vector<TaskId>, std::size_t>, ChainedTasks> chains_;
 };
 
 }  // namespace fatkernel

@@ -66,6 +66,7 @@ Json to_json(const Step& step) {
   put("min_shared_bytes", &Step::min_shared_bytes, step.min_shared_bytes);
   put("coarsening", &Step::coarsening, step.coarsening);
   put("width", &Step::width, step.width);
+  put("piece_threads", &Step::piece_threads, step.piece_threads);
   put("blocking", &Step::blocking, step.blocking);
   return json;
 }
@@ -151,6 +152,8 @@ Step parse_step(const Json& json) {
       step.coarsening = whole<std::uint8_t>(value, key);
     } else if (key == "width") {
       step.width = whole<std::uint8_t>(value, key, max_chain_width);
+    } else if (key == "piece_threads") {
+      step.piece_threads = whole<std::uint16_t>(value, key, 1024);
     } else if (key == "min_shared_bytes") {
       step.min_shared_bytes = whole<std::uint32_t>(value, key);
     } else {

@@ -20,7 +20,7 @@ struct alignas(16) RecordHead {
   std::uint32_t grid_reciprocals[2];
   BlockRecord* block_records;
   std::uint32_t dynamic_shared_bytes;
-  std::uint32_t coarsening;
+  std::uint32_t coarsening;  ///< Or in chains, the pieces of each block.
 
   static RecordHead of(const KernelLaunch& launch, std::uint32_t coarsening = 1);
 };

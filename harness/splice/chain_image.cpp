@@ -13,12 +13,14 @@ namespace {
 /// What one group of threads does in one round.
 struct Item {
   static constexpr std::uint32_t idle = ~0U, end = ~1U;
+  static constexpr int piece_shift = 20;
 
   std::uint8_t body, stride;
   std::uint16_t task;
-  std::uint32_t block;  ///< Or one of those.
+  std::uint32_t block;  ///< Or one of those. Its piece stands in the bits from `piece_shift`.
 };
-static_assert(sizeof(Item) == 8 && BlockChains::Item().block == Item::idle,
+static_assert(sizeof(Item) == 8 && Item::piece_shift == 20 &&
+                  BlockChains::Item().block == Item::idle,
               "snippets.ptx.in has these numbers");
 
 /// A block reads this many rounds ahead of its own.
@@ -41,14 +43,15 @@ std::size_t table_bytes_of(Launches tasks, const BlockChains& chains) {
                           (items * sizeof(Item)));
 }
 
-void put_record(LaunchImage& image, std::size_t at, const KernelLaunch& task) {
+void put_record(LaunchImage& image, std::size_t at, const KernelLaunch& task,
+                std::size_t piece_threads) {
   const auto narrow = [](std::size_t value) { return static_cast<std::uint16_t>(value); };
   const auto [grid, block] = std::pair(task.grid, task.block);
   put(image.table, at,
       detail::TaskShape{grid.x, narrow(grid.y), narrow(grid.z), narrow(block.x), narrow(block.y),
                         narrow(block.z), narrow(block.volume())});
   const std::size_t head = at + sizeof(detail::TaskShape);
-  put(image.table, head, ptx::RecordHead::of(task));
+  put(image.table, head, ptx::RecordHead::of(task, pieces_in(block.volume(), piece_threads)));
   std::ranges::copy(task.arguments, image.table.data() + head + sizeof(ptx::RecordHead));
   image.tasks.push_back(
       {head + sizeof(ptx::RecordHead), head + offsetof(ptx::RecordHead, block_records)});
@@ -75,7 +78,7 @@ LaunchImage chain_image(const SplicedKernels& kernels, Launches tasks, const Blo
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     const SplicedKernel& kernel = kernels.at(tasks[i]->kernel);
     require_arguments(*kernel.facts, *tasks[i]);
-    put_record(image, i * record_bytes, *tasks[i]);
+    put_record(image, i * record_bytes, *tasks[i], chains.piece_threads);
     if (prologue.prefetch) image.tasks.back().prefetches = prefetches + (i * prefetch_bytes);
     bodies.push_back(kernel.body);
     threads = std::max(threads, tasks[i]->block.volume());
@@ -96,11 +99,13 @@ LaunchImage chain_image(const SplicedKernels& kernels, Launches tasks, const Blo
     put(image.table, ranges + (i * sizeof(detail::BlockRange)),
         detail::BlockRange{blocks, blocks + run.blocks, next});
     blocks += run.blocks;
-    for (const auto& [task, block, stride] : run.items)
-      put_item({bodies[task], stride, static_cast<std::uint16_t>(task), block});
+    for (const auto& [task, block, stride, piece] : run.items)
+      put_item({bodies[task], stride, static_cast<std::uint16_t>(task),
+                block | (std::uint32_t{piece} << Item::piece_shift)});
     for (std::size_t group = 0; group < chains.width; ++group) put_item({0, 0, 0, Item::end});
   }
 
+  if (chains.piece_threads > 0) threads = std::min(threads, chains.piece_threads);
   if (variant.packed) shared_bytes = divide_up(shared_bytes, alignment) * alignment;
   image.grid = {blocks};
   image.block = {static_cast<unsigned>(32 * divide_up(threads, 32)),

@@ -444,6 +444,7 @@ LaunchImage PtxProgram::fused(Launches tasks, const Fusion& fusion, Additions ad
                     .fetches_ahead = prologue.prefetch && state_->has_prologues(),
                     .chains = true,
                     .packed = chains->width > 1,
+                    .cut = chains->piece_threads > 0,
                     .flat = std::ranges::all_of(tasks, is_flat)};
     LaunchImage image = chain_image(parts, tasks, *chains, prologue, state_->device, variant);
     image.binary = &state_->spliced(group, variant, chain_registers_of(group));

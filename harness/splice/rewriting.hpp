@@ -28,6 +28,7 @@ struct Variant {
   bool fetches_ahead = false;
   bool chains = false;  ///< Its blocks run block chains. Only when spliced.
   bool packed = false;  ///< Each of those has several groups of threads.
+  bool cut = false;     ///< Its items are pieces of blocks. Only for chains.
   bool flat = false;    ///< All its tasks' grids and blocks have one dimension. Only for chains.
   bool takes_variables = false;  ///< As in KernelFacts. Only when alone.
   /// The size of the parameter that holds a grid's table, or 0 if that is in global memory.

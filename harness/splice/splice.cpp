@@ -83,7 +83,8 @@ std::string print_dispatch(Variant variant) {
     text += snippets({"find_run", "search_range", "first_round"});
     return text + (variant.prologue ? snippets({"wait_first"}) : "") +
            snippets({"warm_table", "next_round"}) +
-           (variant.fetches_ahead ? snippets({"look_ahead", "fetch_slices"}) : "");
+           (variant.fetches_ahead ? snippets({"look_ahead", "fetch_slices"}) : "") +
+           (variant.cut ? snippets({"leave_if_idle", "enter_piece"}) : snippets({"leave_if_idle"}));
   }
   if (variant.queue) {
     text += snippets({"draw_ticket", "look_up", "search_range", "share_ticket"});
@@ -105,7 +106,7 @@ std::string print_dispatch(Variant variant) {
 /// Between a body's loads and the rest of it.
 std::string print_wait(Variant variant) {
   if (variant.chains) {
-    return (variant.traced ? snippets({"trace_of_task"}) : "") + snippets({"start_round"}) +
+    return (variant.traced ? snippets({"trace_of_piece"}) : "") + snippets({"start_round"}) +
            (variant.traced ? snippets({"trace_start", "trace_first_half"}) : "");
   }
   if (variant.fetches_ahead)

@@ -124,7 +124,7 @@ TEST_F(GraphImport, OrdersAKernelWhoseMemoryIsNotNamed) {
   launch("gather", {array(5), array(0), array(2)});
   launch("scale", {0x550000000000, array(1)});  // CUDA does not know this one.
   EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}}));
-  EXPECT_THAT(limits(), Contains(HasSubstr("name its memory in `buffers`")));
+  EXPECT_THAT(limits(), Contains(HasSubstr("not among the named buffers")));
 }
 
 TEST_F(GraphImport, SeesAnEndPointerWalkIntoTheArrayBefore) {

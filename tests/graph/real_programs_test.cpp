@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/import/cuda_graph/dropped_edges.hpp"
+#include "harness/import/cuda_graph/pointer_leeway.hpp"
 #include "harness/import/cuda_graph/transfers.hpp"
 #include "harness/model/address_map.hpp"
 #include "harness/plan/graph/account.hpp"
@@ -241,6 +242,24 @@ TEST_F(RealGraph, NewPointersConflictOnlyAcrossADroppedEdge) {
   EXPECT_EQ(conflict_of(2, array(2), array(4)), 1U);
   EXPECT_EQ(conflict_of(0, array(0), array(3)), 2U);
   EXPECT_EQ(conflict_of(0, array(0), 0x550000000000), 2U) << "memory that is not known";
+}
+
+TEST_F(RealGraph, APointerHasLeewayOnlyInAnAllocationThatNoUnorderedTaskUses) {
+  options = {};
+  launch("scale", {array(0), array(1)});
+  launch("scale", {array(0), array(2)});
+  launch("scale", {array(3), array(2) + 8192});
+  PointerLeeway leeway(import(), [](TaskId, TaskId) { return true; });
+  const auto allows = [&](TaskId task, std::uintptr_t in, std::uintptr_t out,
+                          std::uint32_t size = 1024) {
+    const std::array<std::uintptr_t, 3> words = {in, out, size};
+    return leeway.allows(task, std::as_bytes(std::span(words)).first(20));
+  };
+  EXPECT_TRUE(allows(0, array(0) + 4, array(2) - 4096));
+  EXPECT_FALSE(allows(0, array(0), array(2) - 4092)) << "it would leave its allocation";
+  EXPECT_FALSE(allows(0, array(0), array(1), 1000));
+  EXPECT_TRUE(allows(1, array(0) + 4, array(2)));
+  EXPECT_FALSE(allows(1, array(0), array(2) + 4));
 }
 
 TEST_F(RealGraph, AScalarMayTakeAnyValueAndAPointerOnlyOneInItsBuffer) {

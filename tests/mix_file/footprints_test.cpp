@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/model/dependencies.hpp"
+#include "harness/plan/block_chains.hpp"
 #include "tests/mix_file/mix_file_fixture.hpp"
 #include "tests/support/corpus.hpp"
 
@@ -73,6 +74,21 @@ TEST_F(MixFootprints, ASureWriteOutsideItsRangeIsNamedAndMakesItsEdge) {
                   at(6, "element -2 of buffer \"y\"")));
   EXPECT_TRUE(file.has_stray_writes);
   EXPECT_EQ(find_dependencies(file.mix), (Dependencies{{}, {0}, {}}));
+}
+
+TEST_F(MixFootprints, PiecesOfBlocksChainWhereWholeBlocksWouldShareAnSm) {
+  const MixFile file = load_tasks(
+      "- {kernel: first_only, grid: 1, block: 256, args: [x, y]}\n"
+      "- {kernel: from, grid: 1, block: 100, args: [x, 128]}\n"
+      "- {kernel: from, grid: 1, block: 2, args: [x, 63]}\n");
+  const PtxProgram program(file.kernels, nominal_h100(), test_cache());
+  const auto chains_of = [&](std::size_t piece_threads) {
+    const std::vector<TaskId> all = {0, 1, 2};
+    return ChainedTasks(file.mix, find_dependencies(file.mix), all, program, piece_threads)
+        .chain_of;
+  };
+  EXPECT_THAT(chains_of(0), ElementsAre(0, 0, 0));
+  EXPECT_THAT(chains_of(64), ElementsAre(0, 0, 1, 2, 1, 2, 0));
 }
 
 TEST_F(MixFootprints, ARangeIsTrustedOverAWriteThatDependsOnData) {

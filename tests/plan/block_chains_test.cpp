@@ -76,7 +76,7 @@ class Chains : public testing::Test {
   ChainedTasks chain_all() {
     std::vector<TaskId> ids(mix.tasks.size());
     std::iota(ids.begin(), ids.end(), 0);
-    return {mix, problem().dependencies, ids, costs};
+    return {mix, problem().dependencies, ids, costs, 0};
   }
 
   Mix mix;
@@ -181,7 +181,7 @@ TEST_F(Chains, SeededSchedulesRunEachBlockOnceAndAfterAllThatItConflictsWith) {
     for (const BlockChains::Run& run : chains.runs) {
       for (std::size_t place = 0; place < run.blocks; ++place, ++launched) {
         for (std::size_t i = 0; i < run.items.size(); ++i) {
-          const auto [task, block, stride] = run.items[i];
+          const auto [task, block, stride, piece] = run.items[i];
           if (run.items[i].is_idle()) continue;
           ASSERT_LT(block + (place * stride), mix.tasks[task].blocks());
           ASSERT_TRUE(

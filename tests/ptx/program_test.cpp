@@ -90,6 +90,15 @@ TEST_P(CorpusOn, KernelsAssembleInBlockChainsWithBarriersOfTheirOwn) {
     EXPECT_THAT(text,
                 HasSubstr(is_packed ? "sync %fk$barrier, %fk$threads" : "sync 1, %fk$threads"));
   }
+  Plan cut = forced_chains(problem, 2, true, 64);
+  check_plan(problem, cut);
+  EXPECT_THAT(
+      lower(loaded.file.mix, cut, loaded.program, {.traced = true}).launches,
+      testing::Contains(testing::Field(&Executable::Launch::block, testing::FieldsAre(64, 2, 1))));
+  cut = forced_chains(problem, 1);
+  for (Step& step : cut.steps) step.piece_threads = step.form == Form::chains ? 32 : 0;
+  EXPECT_THAT([&] { check_plan(problem, cut); },
+              testing::ThrowsMessage<InputError>(HasSubstr("cannot be cut")));
 }
 
 INSTANTIATE_TEST_SUITE_P(Architectures, CorpusOn, testing::Values(80, 90));

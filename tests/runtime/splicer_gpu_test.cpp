@@ -47,7 +47,7 @@ class SplicerGpu : public GpuTest {
   void expect_right(const Plan& plan, const MixMemory& memory, const DeviceCode& code,
                     const Verifier& verifier) const {
     const Mix& mix = memory.mix();
-    std::vector<BlockRecord> records(Tracer::scratch_bytes(mix) / sizeof(BlockRecord));
+    std::vector<BlockRecord> records(Tracer::scratch_bytes(mix, plan) / sizeof(BlockRecord));
     const DeviceMemory storage = detail::upload(std::as_bytes(std::span(records)));
     auto* const first = reinterpret_cast<BlockRecord*>(storage.get());
     try {
@@ -56,7 +56,7 @@ class SplicerGpu : public GpuTest {
       verifier.verify(prepare(plan, memory, code, {first}));
       download<BlockRecord>(first, records, stream);
       share_out_turns(mix, plan, records);
-      (void)read_records(mix, records, device.sm_count);
+      (void)read_records(mix, records, device.sm_count, plan);
     } catch (const WrongResultError& error) {
       ADD_FAILURE() << plan.summary << ": " << error.what();
     }
@@ -155,8 +155,9 @@ TEST_F(SplicerGpu, BlockChainsGiveSerialsBitsAloneAndSideBySide) {
     const Verifier verifier(memory, code, stream);
     const Dependencies dependencies = find_dependencies(mix);
     const Problem problem{mix, dependencies, device, code.backend};
-    for (const std::size_t width : {1, 3}) {
-      Plan plan = forced_chains(problem, width, width > 1 && code.backend.overlaps_launches());
+    for (const auto& [width, piece_threads] : {std::pair(1, 0), {3, 0}, {2, 64}}) {
+      Plan plan = forced_chains(problem, width, width > 1 && code.backend.overlaps_launches(),
+                                piece_threads);
       ASSERT_GT(std::ranges::count(plan.steps, Form::chains, &Step::form), 0);
       start_early(plan.steps, TaskAnalysis(problem));
       expect_right(plan, memory, code, verifier);

@@ -13,8 +13,6 @@ using Bits = std::vector<std::uint64_t>;
 
 void set(Bits& bits, TaskId task) { bits[task / 64] |= std::uint64_t{1} << (task % 64); }
 
-bool has(const Bits& bits, TaskId task) { return ((bits[task / 64] >> (task % 64)) & 1) != 0; }
-
 template <class Test>
 std::optional<TaskId> find_set(const Bits& bits, Test test) {
   for (std::size_t word = 0; word < bits.size(); ++word) {
@@ -54,6 +52,10 @@ DroppedEdges::DroppedEdges(const Dependencies& given, const Dependencies& needed
   }
 }
 
+bool DroppedEdges::has(TaskId one, TaskId other) const {
+  return ((partners_[one][other / 64] >> (other % 64)) & 1) != 0;
+}
+
 std::optional<std::pair<TaskId, TaskId>> DroppedEdges::find_conflict(
     const std::vector<bool>& changed, std::span<const Effects* const> effects) const {
   const auto conflict = [&](TaskId one, TaskId other) {
@@ -81,7 +83,7 @@ std::optional<std::pair<TaskId, TaskId>> DroppedEdges::find_conflict(
          ++other) {
       const auto [first, second] = std::pair(one->task, other->task);
       if ((one->writes || other->writes) && (changed[first] || changed[second]) &&
-          has(partners_[first], second) && conflict(first, second)) {
+          has(first, second) && conflict(first, second)) {
         return changed[first] ? std::pair(first, second) : std::pair(second, first);
       }
     }

@@ -18,6 +18,8 @@ class DroppedEdges {
 
   [[nodiscard]] bool has_any(TaskId task) const { return has_any_[task]; }
 
+  [[nodiscard]] bool has(TaskId one, TaskId other) const;
+
   /// One of the `changed` tasks, and a task with which it would have to keep its order if each had
   /// these effects.
   [[nodiscard]] std::optional<std::pair<TaskId, TaskId>> find_conflict(

@@ -201,7 +201,7 @@ Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
   const ptx::Reach& reach = *pointers.reach;
   ptx::FootprintFinder& footprints = program_.footprints(launch.kernel);
   const auto accesses = std::make_shared<TaskAccesses>();
-  std::vector<std::size_t> offsets;
+  std::vector<std::size_t>& offsets = accesses->pointer_offsets;
   std::vector<Area> areas;
   for (std::size_t word = 0; word < pointers.values.size(); ++word) {
     if (!pointers.areas[word] ||

@@ -23,6 +23,12 @@ struct Arguments {
   std::size_t pointers;
 };
 
+/// Some of the threads of each block of a launch.
+struct Threads {
+  Extent grid, block;
+  std::size_t first, count;
+};
+
 /// What may run between a branch and the place where its two ways meet.
 struct BranchRegion {
   std::vector<Slot> set{};  ///< Ascending.
@@ -78,7 +84,7 @@ std::size_t spans_to_sum(const Footprint::Pattern& pattern) {
 /// Runs address code for every thread of a launch.
 class Interpreter {
  public:
-  Interpreter(const AddressCode& code, const KernelLaunch& launch, const Arguments& arguments)
+  Interpreter(const AddressCode& code, const Threads& threads, const Arguments& arguments)
       : code_(code), arguments_(arguments) {
     for (const auto& [base, value, variable] : code.constants) {
       const bool is_variable = base == Base::variable;
@@ -86,7 +92,7 @@ class Interpreter {
           {is_variable ? Base::pointer : base, base != Base::wild && base != Base::hidden,
            is_variable ? static_cast<std::uint32_t>(arguments.pointers + variable) : 0, value});
     }
-    start(launch.grid, launch.block);
+    start(threads);
   }
 
   Footprint run(std::size_t most_steps) {
@@ -116,10 +122,11 @@ class Interpreter {
 
   static constexpr std::size_t pattern_steps = 200, span_steps = 30;  // To keep and to sort one.
 
-  void start(Extent grid, Extent block) {
+  void start(const Threads& threads) {
+    const auto& [grid, block, first, count] = threads;
     group_ = {.at = code_.start, .stop = code_.ops.size() - 1, .count = {grid.x, grid.y, grid.z}};
-    group_.threads.resize(block.volume());
-    std::iota(group_.threads.begin(), group_.threads.end(), 0);
+    group_.threads.resize(count);
+    std::iota(group_.threads.begin(), group_.threads.end(), first);
     std::vector<Value>& registers = group_.registers;
     registers.resize(code_.registers);
     const Triple sides = {block.x, block.y, block.z};
@@ -360,6 +367,24 @@ Arguments mark_arguments(const AddressCode& code, const KernelLaunch& launch,
   return arguments;
 }
 
+/// For Footprint::of_threads.
+struct PieceFinder {
+  std::shared_ptr<const AddressCode> code;
+  Arguments arguments;
+  Extent grid, block;
+  std::size_t most_steps;
+  std::map<std::pair<std::size_t, std::size_t>, std::shared_ptr<const Footprint>> known{};
+
+  std::shared_ptr<const Footprint> operator()(std::size_t first, std::size_t count) {
+    std::shared_ptr<const Footprint>& piece = known[{first, count}];
+    if (!piece) {
+      piece = std::make_shared<const Footprint>(
+          Interpreter(*code, {grid, block, first, count}, arguments).run(most_steps));
+    }
+    return piece->is_too_long ? nullptr : piece;
+  }
+};
+
 template <class Item>
 void append_to_key(std::string& key, std::span<const Item> items) {
   key.append(reinterpret_cast<const char*>(items.data()), items.size_bytes());
@@ -369,8 +394,10 @@ void append_to_key(std::string& key, std::span<const Item> items) {
 }  // namespace address
 
 FootprintFinder::FootprintFinder(const KernelFacts& kernel) {
-  if (kernel.refusal.empty()) code_ = address::translate(kernel);
-  if (code_) code_ = address::slice(std::move(*code_), *kernel.functions.front());
+  std::optional<address::AddressCode> code;
+  if (kernel.refusal.empty()) code = address::translate(kernel);
+  if (code) code = address::slice(std::move(*code), *kernel.functions.front());
+  if (code) code_ = std::make_shared<const address::AddressCode>(std::move(*code));
 }
 
 std::shared_ptr<const Footprint> FootprintFinder::of(const KernelLaunch& launch,
@@ -390,10 +417,14 @@ std::shared_ptr<const Footprint> FootprintFinder::of(const KernelLaunch& launch,
   address::append_to_key<int>(key, arguments.marks);
   if (const auto known = known_.find(key); known != known_.end()) return known->second;
 
-  address::Interpreter interpreter(*code_, launch, arguments);
+  address::Interpreter interpreter(*code_, {launch.grid, launch.block, 0, launch.block.volume()},
+                                   arguments);
   const bool is_short_of_steps = budget.left < budget.for_each;
   auto footprint =
-      std::make_shared<const Footprint>(interpreter.run(std::min(budget.for_each, budget.left)));
+      std::make_shared<Footprint>(interpreter.run(std::min(budget.for_each, budget.left)));
+  if (!footprint->is_too_long)
+    footprint->of_threads =
+        address::PieceFinder{code_, arguments, launch.grid, launch.block, budget.for_each};
   budget.left -= std::min(budget.left, interpreter.steps_taken());
   if (known_.size() == most_known) known_.clear();
   if (!footprint->is_too_long || !is_short_of_steps) known_.emplace(std::move(key), footprint);

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -41,7 +40,7 @@ class FootprintFinder {
   }
 
  private:
-  std::optional<address::AddressCode> code_;
+  std::shared_ptr<const address::AddressCode> code_;
   std::map<std::string, std::shared_ptr<const Footprint>> known_;
 };
 

@@ -14,6 +14,7 @@ const stepSettings = {
   resident_blocks: (count) => counted(count, "resident block"),
   coarsening: (turns) => `coarsened ${turns}×`,
   width: (groups) => `${groups} blocks side by side`,
+  piece_threads: (threads) => `pieces of ${threads} threads`,
   partition: (index) => `partition ${index}`,
 };
 
