@@ -48,10 +48,11 @@ bool needs_own_context(const ImportedGraph& imported) {
 /// the buffers. Otherwise the graph's tasks are changed to run in any context.
 std::unique_ptr<PrivateContext> leave_own_context(ImportedGraph& imported) {
   if (needs_own_context(imported)) return nullptr;
+  const Mix mix = with_all_outputs(imported.graph);
   check(cudaDeviceSynchronize(), "waiting for the work before the graph");
   std::unique_ptr<PrivateContext> context = PrivateContext::create();
   const auto is_reached = [&](const Buffer& buffer) { return context->reaches(buffer); };
-  if (!context || !std::ranges::all_of(imported.graph.mix.buffers, is_reached)) return nullptr;
+  if (!context || !std::ranges::all_of(mix.buffers, is_reached)) return nullptr;
   // The program's functions stay in its context. Their PTX gives the same code in any.
   for (TaskId id = 0; id < imported.snapshot.nodes.size(); ++id) {
     if (imported.snapshot.nodes[id].task.is<KernelLaunch>())
@@ -145,7 +146,7 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   ImportedGraph imported(request);
   if (imported.graph.mix.tasks.empty()) throw InputError(options.name + " has no work to compare");
   refuse_if(imported.graph.why_fixed);
-  require_outputs_known(imported.graph);
+
   std::optional<GraphLaunchesOnly> graphs_only;
   context = leave_own_context(imported);
   // Green contexts are parts of the program's context, so the plans with streams run there if they

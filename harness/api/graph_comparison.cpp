@@ -62,13 +62,13 @@ std::unique_lock<std::mutex> take_turn_to_measure() {
 
 GraphComparison compare_with_original(const std::string& name, const ImportedGraph& imported,
                                       std::vector<Strategy> rivals, Settings settings) {
-  require_outputs_known(imported.graph);
+  Mix mix = with_all_outputs(imported.graph);
   const auto as_given = [&](const Problem&) { return std::vector{plan_as_given(imported.graph)}; };
   rivals.insert(rivals.begin(), {original_strategy, as_given});
   if (imported.original) settings.ready_made[original_strategy] = {replay(imported.original)};
 
   cudaGetLastError();  // An old error of the program's would be blamed on the first launch here.
-  SavedMix saved(imported.graph.mix);
+  SavedMix saved(std::move(mix));
   GraphComparison comparison{measure_current_device(), {}};
   comparison.measurements =
       compare(name, saved.mix(), rivals, imported.code, comparison.device, settings);

@@ -200,7 +200,9 @@ bool GraphUpdater::is_harmless(const NodeValues& values, bool uses_leeway, Chang
                (slots_[one].is_chained && slots_[one].node == slots_[other].node);
       });
     }
-    change.has_used_leeway = uses_leeway && leeway_->allows(task, values.arguments());
+    // The chains of pieces depend on how the pointers are aligned too.
+    const bool is_cut = slot.is_chained && chains_.at(slot.node).piece_threads > 0;
+    change.has_used_leeway = uses_leeway && !is_cut && leeway_->allows(task, values.arguments());
     if (!change.has_used_leeway) return false;
   }
   if (!has_promises) return true;

@@ -24,6 +24,9 @@ bool has_moved_rigidly(std::span<const ChainTask> before, std::span<const ChainT
     const TaskAccesses& own = *now[i].accesses;
     if (own.footprint != old.footprint || !own.wide_reads.empty() || !own.wide_writes.empty())
       return false;
+    for (std::size_t p = 0; now[i].pieces() > 1 && p < own.pointers.size(); ++p) {
+      if ((own.pointers[p] - old.pointers[p]) % known_alignment != 0) return false;
+    }
     for (const Footprint::Use& use : own.footprint->uses) {
       const std::uintptr_t pointer = own.pointers[use.pointer];
       moves.push_back({use.hull().from(pointer), pointer - old.pointers[use.pointer]});
@@ -115,11 +118,16 @@ void ChainFinder::add_accesses(const ChainTask& task, Block first, std::size_t m
     for (const AddressRange& range : accesses.wide_writes) touch(first, range, true);
   }
   const Footprint& whole = *accesses.footprint;
+  const bool is_aligned =
+      accesses.keeps_alignment && std::ranges::all_of(accesses.pointers, [](std::uintptr_t one) {
+        return one % known_alignment == 0;
+      });
   for (std::size_t piece = 0; piece < task.pieces(); ++piece) {
     const std::size_t thread = piece * task.piece_threads;
     const auto own =
         task.pieces() > 1 && whole.of_threads
-            ? whole.of_threads(thread, std::min(task.piece_threads, task.threads - thread))
+            ? whole.of_threads(thread, std::min(task.piece_threads, task.threads - thread),
+                               is_aligned)
             : nullptr;
     add_patterns(task, own ? *own : whole, first + (piece * task.grid.volume()),
                  most_chain_threads);

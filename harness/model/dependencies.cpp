@@ -14,27 +14,9 @@ namespace fatkernel {
 
 Dependencies find_dependencies(const Mix& mix) {
   constexpr std::size_t most_overlaps = 100'000'000;
-  const auto accesses_of = [&](TaskId id) {
-    const Task& task = mix.tasks[id];
-    Accesses accesses{.is_unbounded = task.may_touch_anything};
-    if (task.accesses) {
-      accesses.touches = task.accesses->touches;
-      return accesses;
-    }
-    accesses.touches.reserve(task.operands.size());
-    for (const auto& operand : task.operands) {
-      const Range& range = operand.range;
-      accesses.touches.push_back(
-          {{range.buffer, range.offset * mix.element_bytes(range), mix.bytes(range)},
-           operand.writes()});
-    }
-    return accesses;
-  };
   const std::size_t count = mix.tasks.size();
   Dependencies edges =
-      mix.states_every_edge
-          ? Dependencies(count)
-          : find_edges({count, mix.buffers.size(), accesses_of, nullptr, most_overlaps});
+      mix.states_every_edge ? Dependencies(count) : find_dependencies_within(mix, most_overlaps);
   if (edges.size() < count) {
     throw InputError("task " + mix.tasks[edges.size()].name +
                      ": the tasks up to here overlap each other's ranges over " +

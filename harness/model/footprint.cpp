@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "harness/support/vectors.hpp"
+
 namespace fatkernel {
 namespace {
 
@@ -107,6 +109,23 @@ std::vector<Footprint::Use> sum_up(std::span<const Footprint::Pattern> patterns)
     uses.push_back(std::move(use));
   }
   return uses;
+}
+
+std::vector<Touch> touches_of_operands(const Mix& mix, const Task& task) {
+  return to_vector(task.operands, [&](const Operand& operand) {
+    const Range& range = operand.range;
+    return Touch{{range.buffer, range.offset * mix.element_bytes(range), mix.bytes(range)},
+                 operand.writes()};
+  });
+}
+
+Dependencies find_dependencies_within(const Mix& mix, std::size_t most_overlaps) {
+  const auto accesses_of = [&](TaskId id) {
+    const Task& task = mix.tasks[id];
+    return Accesses{task.accesses ? task.accesses->touches : touches_of_operands(mix, task),
+                    task.may_touch_anything};
+  };
+  return find_edges({mix.tasks.size(), mix.buffers.size(), accesses_of, nullptr, most_overlaps});
 }
 
 TaskAccesses place_in_buffers(const Mix& mix, const Task& task,

@@ -36,6 +36,9 @@ ByteSpans with_fewer_spans(std::span<const ByteSpan> spans, std::size_t most);
 bool spans_overlap(std::span<const ByteSpan> one, std::span<const ByteSpan> other,
                    std::int64_t shift);
 
+/// Kernels choose between vector and scalar code by whether pointers are multiples of this.
+inline constexpr std::uintptr_t known_alignment = 16;
+
 /// It counts from the launch's pointers, so it holds wherever those point.
 struct Footprint {
   /// Accesses that a box of blocks makes through one pointer.
@@ -63,9 +66,12 @@ struct Footprint {
   std::vector<Use> uses{};
   /// Whether any block may also read, or write, at addresses that could not be worked out.
   bool reads_elsewhere = false, writes_elsewhere = false;
-  bool is_too_long = false;  ///< The analysis ran out of steps, so both of those are set.
-  /// The footprint of some of each block's threads, by their numbers. Null if that is not known.
-  std::function<std::shared_ptr<const Footprint>(std::size_t first, std::size_t count)>
+  bool is_too_long = false;     ///< The analysis ran out of steps, so both of those are set.
+  std::size_t steps_taken = 0;  ///< By the analysis.
+  /// The footprint of some of each block's threads, by their numbers, or null if that is not known.
+  /// With `is_aligned`, it holds only for pointers that are multiples of `known_alignment`.
+  std::function<std::shared_ptr<const Footprint>(std::size_t first, std::size_t count,
+                                                 bool is_aligned)>
       of_threads{};
 };
 
@@ -97,8 +103,16 @@ struct TaskAccesses {
   /// For a mix whose operands imply edges: what takes their place there, in bytes.
   std::vector<Touch> touches{};
   std::vector<std::size_t>
-      pointer_offsets{};  ///< For a graph: where in the arguments the pointers are.
+      pointer_offsets{};        ///< For a graph: where in the arguments the pointers are.
+  bool keeps_alignment = true;  ///< The real addresses are as aligned as `pointers`.
 };
+
+/// In bytes.
+std::vector<Touch> touches_of_operands(const Mix& mix, const Task& task);
+
+/// The edges that the tasks' accesses, or else their operands, imply. As `find_edges`, it ends
+/// early past `most_overlaps`.
+Dependencies find_dependencies_within(const Mix& mix, std::size_t most_overlaps);
 
 /// For a kernel whose footprint's pointers are its task's operands. Those are promises: they stand
 /// for what is not known, and an access that is not sure stays within them. The addresses are made

@@ -60,6 +60,8 @@ struct Buffer {
   std::optional<Init> expect{};
   /// If set, the buffer is this memory, which belongs to someone else.
   void* borrowed = nullptr;
+  /// It is in the mix only to be verified and restored, so no plan may rely on it.
+  bool is_incidental = false;
 
   [[nodiscard]] std::size_t bytes() const { return size * size_of(type); }
   [[nodiscard]] bool is_pinned() const { return space == Space::pinned || space == Space::mapped; }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <tuple>
+#include <set>
 #include <utility>
 
 #include "harness/plan/block_chains.hpp"
@@ -147,13 +147,21 @@ std::vector<Step> chain_tasks(const TaskAnalysis& analysis, const ChainingRule& 
 
 bool cut_chains(std::vector<Step>& steps, const TaskAnalysis& analysis, std::size_t piece_threads) {
   constexpr std::size_t most_pieces = 1 << 16;  // Each set-up of the plan finds their chains anew.
+  constexpr std::size_t most_steps = 30'000'000;  // For the pieces' footprints.
+  std::set<const Footprint*> analysed;
+  std::size_t analysis_steps = 0;
   bool changed = false;
   for (Step& step : steps) {
     if (step.form != Form::chains || !analysis.may_cut(step, piece_threads)) continue;
     const ChainedTasks& whole = analysis.chains_of(step);
     std::size_t pieces = 0;
-    for (const ChainTask& task : whole.tasks)
-      pieces += task.grid.volume() * pieces_in(task.threads, piece_threads);
+    for (const ChainTask& task : whole.tasks) {
+      const std::size_t own = pieces_in(task.threads, piece_threads);
+      const Footprint* footprint = task.accesses->footprint.get();
+      pieces += task.grid.volume() * own;
+      if (analysed.insert(footprint).second) analysis_steps += footprint->steps_taken * own;
+    }
+    if (analysis_steps > most_steps) break;
     // More chains than this keep every SM busy as they are.
     if (pieces > most_pieces || whole.chains.size() > 2 * analysis.problem.device.sm_count)
       continue;

@@ -337,7 +337,7 @@ std::vector<PlannedPrefetch> plan_prefetches(const Mix& mix, const Step& step, T
     const bool ready = coarse ? operand.reads() : !written[range.buffer];
     const Buffer& buffer = mix.buffers[range.buffer];
     const bool aligned = reinterpret_cast<std::uintptr_t>(buffer.borrowed) % unit == 0;
-    if (!ready || !aligned || buffer.space != Space::device) continue;
+    if (!ready || !aligned || buffer.space != Space::device || buffer.is_incidental) continue;
     const std::size_t first = divide_up(range.offset * mix.element_bytes(range), unit);
     const std::size_t end = range.end() * mix.element_bytes(range) / unit;
     if (end <= first) continue;

@@ -72,16 +72,17 @@ struct Declaration {
 
 /// What `optimize` and `compare` may assume and do. The defaults promise nothing about memory.
 struct GraphOptions {
-  /// Two may nest, but not overlap in part. With them, edges between kernels that share no data are
-  /// dropped.
+  /// Two may nest, but not overlap in part. With them, kernels lose needless edges also where their
+  /// addresses depend on data, or their memory or atomics might be shared.
   std::vector<NamedBuffer> buffers{};
   /// The same promise for every pointer and the CUDA allocation that it points into.
   bool kernels_stay_in_allocations = false;
 
   /// Lets `optimize` run the graph many times, to verify and time its candidates. `buffers` must
-  /// then be writable, and hold all the memory that the graph writes, short of a library's scratch
-  /// space. They are saved and restored, and nothing else may use them meanwhile. Tuning waits for
-  /// the GPU, and clears cudaGetLastError. Without it, nothing is launched.
+  /// then be writable, and hold whatever it writes that cannot be worked out, short of a library's
+  /// scratch space. All that it writes is saved and restored, and nothing else may use that
+  /// meanwhile. Tuning waits for the GPU, and clears cudaGetLastError. Without it, nothing is
+  /// launched.
   bool tune = false;
   /// For about how long a strategy's candidates are tried, in `compare` too. It must be above 0.
   double tune_seconds = 1.5;
@@ -192,7 +193,7 @@ struct Result {
 };
 
 /// Verifies and times the graph, and its work under every strategy. It runs them many times, so it
-/// needs `options.buffers` as tuning does. It also throws for a graph that has no work, a node
+/// may need `options.buffers` as tuning does. It also throws for a graph that has no work, a node
 /// that cannot be carried over, or a kernel that polls beside other work.
 [[nodiscard]] Result compare(cudaGraph_t graph, const GraphOptions& options);
 

@@ -125,10 +125,8 @@ class UpdateGpu : public GraphTest {
 TEST_F(UpdateGpu, KernelsTakeNewScalarsAndPointers) {
   expect_updated(
       {{"a scalar", [&](cudaStream_t stream, bool is_new) { stir({stream}, a, is_new ? 2 : 1); }},
-       {"the same buffer",
-        [&](cudaStream_t stream, bool is_new) {
-          stir({stream, 128, 512}, is_new ? a + 300 : a, 1);
-        }},
+       {"the same buffer", [&](cudaStream_t stream,
+                               bool is_new) { stir({stream, 128, 512}, is_new ? a + 300 : a, 1); }},
        {"other buffers, with the same true edge",
         [&](cudaStream_t stream, bool is_new) {
           stir(slow(stream), is_new ? c : a, 1);
@@ -192,7 +190,7 @@ TEST_F(UpdateGpu, AGraphThatAllocatesTakesNewArguments) {
                    [&](cudaStream_t stream, bool is_new) {
                      add_temporary(stream, [&](Word* temporary) {
                        assign({stream}, is_new ? c : a, temporary);
-                       stir({stream, 128, 512}, is_new ? temporary + 300 : temporary, 1);
+                       stir({stream, 512, 500}, is_new ? temporary + 8 : temporary, 1);
                        blend({stream}, temporary, b);
                      });
                    }}},
@@ -268,13 +266,10 @@ TEST_F(UpdateGpu, AnotherShapeIsRefused) {
         [&](cudaStream_t stream, bool is_new) {
           stir_with_priority({stream}, is_new ? highest_priority() : 0, a);
         }},
-       {"another grid",
-        [&](cudaStream_t stream, bool is_new) {
-          stir({stream, 128, is_new ? 1024U : 512U}, a, 1);
-        }},
-       {"another block", [&](cudaStream_t stream, bool is_new) {
-          stir({stream, is_new ? 64U : 128U, 64}, a, 1);
-        }}});
+       {"another grid", [&](cudaStream_t stream,
+                            bool is_new) { stir({stream, 128, is_new ? 1024U : 512U}, a, 1); }},
+       {"another block",
+        [&](cudaStream_t stream, bool is_new) { stir({stream, is_new ? 64U : 128U, 64}, a, 1); }}});
 }
 
 TEST_F(UpdateGpu, AnotherEdgeIsRefused) {

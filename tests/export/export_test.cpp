@@ -137,7 +137,7 @@ TEST_F(Export, TwoExportsInOneProgramMakeThePlansCalls) {
   EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
   // A launch is <blocks, shared bytes, attributes>, and a range is address+bytes.
   EXPECT_EQ(outcome.out, R"(on_streams: buffer gr_e is null, after making 0 streams
-on_streams: buffer gr_e is not aligned for its type, after making 0 streams
+on_streams: buffer gr_e is not aligned to 4 bytes, after making 0 streams
 on_streams: buffer class_ overlaps buffer gr_e, and a task writes to class_, after making 0 streams
 on_streams: buffer gr_e overlaps buffer std, and a task writes to gr_e, after making 0 streams
 on_streams: scalar scale_float_script_s_n_name_error_injected_error_injected_0 is fixed, since the export's grids, sizes or offsets go with it; export again to change it, after making 0 streams

@@ -28,7 +28,7 @@ TEST_F(GraphImport, DropsWithoutAPromiseTheEdgesThatFootprintsRuleOut) {
   options = {};
   launch("scale", {array(0), array(1)});
   launch("scale", {array(0), array(1) + 4096});
-  launch("scale", {array(1) + 8188, array(2), 1});
+  launch("scale", {array(1) + 8188, array(2), 3});
   launch("scale", {array(1) + 8192, array(3)});
   EXPECT_EQ(edges(), Dependencies({{}, {}, {1}, {}}));
   EXPECT_EQ(graph.evidence, Evidence::footprints);
@@ -51,6 +51,17 @@ TEST_F(GraphImport, KeepsWithoutAPromiseEveryEdgeOfWhatIsNotKnownOrMayBeWatched)
   expect_ordered("raise_flag", {array(4)}, "may signal");
   expect_ordered("scale", {pinned_array(0), array(5)}, "host, managed, peer or mapped memory");
   expect_ordered("scale", {array(4), array(6) - 4}, "host, managed, peer or mapped memory");
+}
+
+TEST_F(GraphImport, LetsNoWordThatMayBeAFlagComeEarlyWithoutAPromise) {
+  options = {};
+  launch("scale", {array(0), array(1)});
+  add(Memset{{array(2), array(2) + 4}, true, 1});
+  KernelLaunch& store = kernel_of(launch("either", {array(3), array(4), 1}));
+  store.block = {1};
+  copy(array(5), array(6), 8);
+  copy(array(7), array(8), 12);
+  EXPECT_EQ(edges(), Dependencies({{}, {0}, {1}, {2}, {}}));
 }
 
 TEST_F(GraphImport, PromisesServeForUpdatesWhereTheyGiveTheSameEdges) {
@@ -225,15 +236,15 @@ TEST_F(GraphImport, TellsTheVerifierWhatMayChange) {
 
 TEST_F(GraphImport, RefusesToRunWhatItCouldNotRestore) {
   const auto fails_with = [&](const char* words) {
-    EXPECT_THAT([&] { require_outputs_known(import()); },
+    EXPECT_THAT([&] { (void)with_all_outputs(import()); },
                 ThrowsMessage<InputError>(HasSubstr(words)));
   };
   options = {};
   launch("scale", {array(0), array(1) + 8});
   copy(array(1), array(2));
-  EXPECT_NO_THROW(require_outputs_known(import()));
+  EXPECT_NO_THROW((void)with_all_outputs(import()));
   const auto saved = [&] {
-    return to_vector(import().mix.buffers, [](const Buffer& buffer) {
+    return to_vector(with_all_outputs(import()).buffers, [](const Buffer& buffer) {
       return std::pair(std::bit_cast<std::uintptr_t>(buffer.borrowed), buffer.bytes());
     });
   };
@@ -246,6 +257,9 @@ TEST_F(GraphImport, RefusesToRunWhatItCouldNotRestore) {
                                    Pair(array(2), 100), Pair(array(2) + 200, array_bytes - 200)));
   launch("count", {array(0), array(3)});
   fails_with("count[3] writes to the 65536 bytes at");
+  options.kernels_stay_in_allocations = true;
+  fails_with("count[3] writes to the 65536 bytes at");
+  EXPECT_EQ(graph.mix.buffers.size(), 1) << "a saved plan depends only on the named ones";
 }
 
 TEST(KnownMemory, NamesTheBufferThatCannotBeRight) {

@@ -69,7 +69,7 @@ TEST_F(RealGraph, EveryRewrittenFormTakesTheProgramsVariablesAsArguments) {
 TEST_F(RealGraph, TuningRestoresAWrittenVariableThatIsNotNamed) {
   options = {.buffers = {named(array(0))}};
   launch("set_gain", {array(0)});
-  EXPECT_NO_THROW(require_outputs_known(import()));
+  EXPECT_NO_THROW((void)with_all_outputs(import()));
   EXPECT_THAT(written_buffers(graph.mix), ElementsAre(false, true));
 }
 

@@ -22,6 +22,12 @@ class MixFootprints : public MixFileTest {
       __global__ void from(float* x, int first) { x[first + int(threadIdx.x)] = 1; }
       __global__ void column(float* x, int which) { x[threadIdx.x * 8 + which] = 1; }
       __global__ void scatter(float* x, const int* to) { x[to[threadIdx.x]] = 1; }
+      __global__ void either(float* x) {
+        if (reinterpret_cast<size_t>(x) % 8 == 0) reinterpret_cast<float2*>(x)[threadIdx.x] = {1, 2};
+        else x[threadIdx.x] = x[blockDim.x + threadIdx.x] = 1;
+      }
+      __global__ void from_high(float* x, unsigned both) { x[(both >> 16) + threadIdx.x] = 1; }
+      __global__ void read_all(const float* x, float* y) { if (x[threadIdx.x] == 2) y[threadIdx.x] = 0; }
       __global__ void up_to(float* x, const int* count) { if (threadIdx.x < *count) x[threadIdx.x] = 1; }
     )");
     write("mix.yaml",
@@ -55,7 +61,7 @@ TEST_F(MixFootprints, OnlyBytesThatTwoTasksShareMakeAnEdge) {
 TEST_F(MixFootprints, AScalarInAnAddressIsEitherFixedOrTakenAsUnknown) {
   const std::string tasks =
       "- {kernel: from, grid: 1, block: 8, args: [x, 3]}\n"
-      "- {kernel: from, grid: 1, block: 8, args: [x, 11]}\n";
+      "- {kernel: from_high, grid: 1, block: 8, args: [x, 0xb0000]}\n";
   for (const bool is_free : {false, true}) {
     const MixFile file = load_tasks(tasks, is_free);
     EXPECT_EQ(find_dependencies(file.mix)[1].size(), is_free ? 1 : 0);
@@ -72,7 +78,7 @@ TEST_F(MixFootprints, ASureWriteOutsideItsRangeIsNamedAndMakesItsEdge) {
       file.warnings,
       ElementsAre(at(4, "element 16 of buffer \"x\", outside its range of 8 elements from 8"),
                   at(6, "element -2 of buffer \"y\"")));
-  EXPECT_TRUE(file.has_stray_writes);
+
   EXPECT_EQ(find_dependencies(file.mix), (Dependencies{{}, {0}, {}}));
 }
 
@@ -91,11 +97,33 @@ TEST_F(MixFootprints, PiecesOfBlocksChainWhereWholeBlocksWouldShareAnSm) {
   EXPECT_THAT(chains_of(64), ElementsAre(0, 0, 1, 2, 1, 2, 0));
 }
 
+TEST_F(MixFootprints, PiecesTakeTheVectorPathOnlyIfTheirPointersAreKnownToBeAligned) {
+  const auto count_chains = [&](const std::string& offset, bool is_for_export) {
+    const MixFile file = load_tasks(
+        "- {kernel: either, repeat: {i: 2}, grid: 1, block: 64, args: [{buffer: x, offset: " +
+            offset + "}]}\n",
+        is_for_export);
+    const PtxProgram program(file.kernels, nominal_h100(), test_cache());
+    const std::vector<TaskId> both = {0, 1};
+    return ChainedTasks(file.mix, find_dependencies(file.mix), both, program, 32).chains.size();
+  };
+  EXPECT_EQ(count_chains("4", false), 2);
+  EXPECT_EQ(count_chains("1", false), 1);
+  EXPECT_EQ(count_chains("4", true), 1);
+}
+
+TEST_F(MixFootprints, RangesCountTooWhereFootprintsWouldMakeMillionsOfEdges) {
+  const MixFile file = load_tasks(
+      "- {kernel: from, repeat: {i: 256}, grid: 1, block: 1, args: [x, i]}\n"
+      "- {kernel: read_all, repeat: {i: 20000}, grid: 1, block: 256, args: [x, y], reads: [y]}\n");
+  EXPECT_THAT(find_dependencies(file.mix).back(), ElementsAre(255));
+}
+
 TEST_F(MixFootprints, ARangeIsTrustedOverAWriteThatDependsOnData) {
   const MixFile file = load_tasks(
       "- {kernel: up_to, repeat: {i: 2}, grid: 1, block: 32, args: [{buffer: x, offset: 8 * i, "
       "size: 8}, ids]}\n");
-  EXPECT_FALSE(file.has_stray_writes);
+  EXPECT_THAT(file.warnings, IsEmpty());
   EXPECT_THAT(find_dependencies(file.mix), testing::Each(IsEmpty()));
 }
 

@@ -115,9 +115,14 @@ std::unique_ptr<LoadedMix> load(const fs::path& file, const Params& params,
   try {
     saved->require_fit(loaded->file.name, loaded->file.mix);
     if (!has_chains) return loaded;
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the caller asks again.
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): it is asked again below.
   }
-  return std::make_unique<LoadedMix>(file, params, device);
+  loaded = std::make_unique<LoadedMix>(file, params, device);
+  saved->require_fit(loaded->file.name, loaded->file.mix);
+  frontend::print_message(
+      "this plan rests on the kernels' addresses, so any scalar that those depend on is fixed; "
+      "export with no --plan to keep them free");
+  return loaded;
 }
 
 }  // namespace
@@ -138,7 +143,7 @@ ExitCode execute(const ExportCommand& command) {
   device.sm_groups = 0;  // So that `auto` offers no partitions.
   const std::unique_ptr<LoadedMix> kept = load(command.mix.file, params, device, saved);
   const LoadedMix& loaded = *kept;
-  if (saved) saved->require_fit(loaded.file.name, loaded.file.mix);
+
   // Of all the strategies, `auto` is the last.
   const Choice choice = gpu ? best_measured(loaded, strategies, options)
                             : best_modelled(loaded, strategies.back(), options.settings.planner);

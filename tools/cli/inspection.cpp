@@ -316,7 +316,7 @@ ExitCode execute(const CheckCommand& command) {
   }
   fmt::print("{}", command.json ? format_inspection_json(loaded.file, inspection)
                                 : format_inspection(loaded.file, inspection));
-  return loaded.file.has_stray_writes ? ExitCode::bad_input : ExitCode::success;
+  return ExitCode::success;
 }
 
 }  // namespace fatkernel::cli

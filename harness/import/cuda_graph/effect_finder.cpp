@@ -21,21 +21,22 @@ bool is_graphs(const std::optional<Area>& area) {
   return area && area->owner == KnownMemory::Owner::graph;
 }
 
-void add_write(Effects& effects, const AddressRange& range, bool reads, const KnownMemory& memory) {
+void add_write(Effects& effects, const AddressRange& range, bool reads, bool is_exact,
+               const KnownMemory& memory) {
   const std::optional<Area> area = memory.area_at(range.begin);
-  effects.uses.push_back({range, reads, true, !memory.is_named(range)});
+  effects.uses.push_back({range, reads, true, !memory.is_named(range), false, nullptr, is_exact});
   effects.is_visible = effects.is_visible || !area || area->on_host;
 }
 
 Effects of_transfer(const Task& task, const KnownMemory& memory) {
   Effects effects{.is_complete = true, .has_all_writes = true};
   if (const auto* memset = std::get_if<Memset>(&task.work)) {
-    add_write(effects, memset->to, false, memory);
+    add_write(effects, memset->to, false, memset->is_linear, memory);
     return effects;
   }
   const auto& copy = std::get<Memcpy>(task.work);
   if (!copy.from || !copy.to) return {.why_ordered = "it copies a CUDA array"};
-  add_write(effects, *copy.to, false, memory);
+  add_write(effects, *copy.to, false, copy.is_linear, memory);
   effects.uses.push_back({*copy.from, true, false});
   return effects;
 }
@@ -54,6 +55,16 @@ bool is_private(const AddressRange& range, const KnownMemory& memory) {
 bool may_signal(const KernelLaunch& launch, const ptx::Reach& reach) {
   return reach.is_observable ||
          (reach.has_atomic && launch.grid.volume() == 1 && launch.block.volume() == 1);
+}
+
+/// Whether it only sets one word, for which a stream's wait or another GPU may be watching.
+bool may_raise_flag(const Effects& effects) {
+  std::size_t written = 0;
+  for (const Effects::Use& use : effects.uses) {
+    if (use.range.bytes() > sizeof(std::uint64_t)) return false;
+    written += use.writes ? 1 : 0;
+  }
+  return written == 1;
 }
 
 constexpr const char* signals =
@@ -87,6 +98,7 @@ Effects EffectFinder::find(const GraphNode& node, const KernelLaunch* launch, Ev
     for (const Effects::Use& use : effects.uses) {
       if (!is_private(use.range, memory)) effects.why_ordered = may_be_shared;
     }
+    effects.is_visible = effects.is_visible || may_raise_flag(effects);
     return effects;
   }
   if (launch != nullptr) {
@@ -159,7 +171,8 @@ Effects EffectFinder::by_promises(const KernelLaunch& launch, const Pointers& po
                   .why_ordered = reach.beyond};
   if (may_signal(launch, reach) && effects.is_complete) effects.why_ordered = signals;
   const auto add = [&](const Area& area, const ptx::PointerUse& use, bool is_unsaved) {
-    effects.uses.push_back({area.range, use.reads, use.writes, is_unsaved, !area.is_promised});
+    effects.uses.push_back({area.range, use.reads, use.writes, is_unsaved, !area.is_promised,
+                            nullptr, area.owner == KnownMemory::Owner::variable});
     effects.is_visible = effects.is_visible || (use.writes && area.on_host);
   };
   effects.uses.reserve(reach.uses.size());
@@ -244,10 +257,9 @@ Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
         const AddressRange range = use.hull().from(accesses->pointers[use.pointer]);
         const bool has_gaps = use.spans.size() > 1;
         effects.uses.push_back(
-            {range, !writes, writes, writes && !memory.is_named(range),
-             has_gaps && areas[use.pointer].on_host,
-             has_gaps ? std::shared_ptr<const ByteSpans>(accesses->footprint, &use.spans)
-                      : nullptr});
+            {range, !writes, writes, writes && !memory.is_named(range), false,
+             has_gaps ? std::shared_ptr<const ByteSpans>(accesses->footprint, &use.spans) : nullptr,
+             true});
       }
       continue;
     }
@@ -256,7 +268,8 @@ Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
     if (writes) effects.is_visible = promised.is_visible;
     for (const Effects::Use& use : promised.uses) {
       if (!(writes ? use.writes : use.reads)) continue;
-      effects.uses.push_back({use.range, !writes, writes, writes && use.is_unsaved, use.may_stray});
+      effects.uses.push_back({use.range, !writes, writes, writes && use.is_unsaved, use.may_stray,
+                              nullptr, use.is_exact});
       (writes ? accesses->wide_writes : accesses->wide_reads).push_back(use.range);
     }
   }
@@ -270,6 +283,8 @@ Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
           "other work may be watching its atomics; name their memory in `buffers` if none is";
     may_chain = false;
   }
+  if (!memory.has_promises() && effects.uses.size() == 1 && may_raise_flag(effects))
+    effects.is_visible = true;
   if (may_chain && !effects.is_visible) effects.accesses = accesses;
   return effects;
 }
@@ -281,7 +296,7 @@ Effects EffectFinder::of_declared(const GraphNode& node, std::size_t declaration
                   .has_all_writes = true};
   const DeclaredAccesses& declared = declarations_[declaration];
   for (const AddressRange& range : declared.reads) effects.uses.push_back({range, true});
-  for (const AddressRange& range : declared.writes) add_write(effects, range, true, memory);
+  for (const AddressRange& range : declared.writes) add_write(effects, range, true, true, memory);
   for (const AddressRange& range : declared.workspace) effects.uses.push_back({range, true, true});
   // A library's own allocations are in no declaration.
   for (const AddressRange& range : allocations_given_to(node))

@@ -22,6 +22,8 @@ struct Effects {
     bool may_stray = false;   ///< Nothing shows or promises that it stays within the range.
     /// If set, the only parts of the range that it uses. They count from any place.
     std::shared_ptr<const ByteSpans> spans{};
+    /// It has only bytes that are this node's to write, so tuning may restore them unasked.
+    bool is_exact = false;
 
     friend bool operator==(const Use&, const Use&) = default;
   };
@@ -31,7 +33,7 @@ struct Effects {
   bool has_all_writes = false;  ///< Whether it writes nothing else.
   /// Why it keeps its order with every other node, as a phrase. Empty if its uses decide that.
   std::string why_ordered{};
-  /// It writes host memory, where the host may take that as a sign that all before it has ended.
+  /// It writes host memory or a flag, which may be taken as a sign that all before it has ended.
   bool is_visible = false;
   /// All that it writes are atomic sums of its data. Those could be watched too, so it waits for
   /// every earlier node but its like.

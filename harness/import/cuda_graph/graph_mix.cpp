@@ -1,6 +1,7 @@
 #include "harness/import/cuda_graph/graph_mix.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <map>
 #include <optional>
@@ -157,33 +158,21 @@ std::vector<Effects> find_effects(const GraphSnapshot& graph, const GraphMix& re
   return all;
 }
 
-/// The buffers stand in the order of their first writers, which is the same in every process.
-void save_outputs(std::vector<Effects>& effects, KnownMemory& memory) {
-  std::vector<AddressRange> unsaved;
-  for (Effects& one : effects) {
-    for (Effects::Use& use : one.uses) {
-      if (!use.may_stray && std::exchange(use.is_unsaved, false)) unsaved.push_back(use.range);
-    }
-  }
-  const std::vector<AddressRange> joined = join_ranges(unsaved, false);
-  for (const AddressRange& range : unsaved) {
-    if (range.bytes() > 0)
-      memory.save(*std::ranges::upper_bound(joined, range.begin, {}, &AddressRange::end));
-  }
-}
-
-std::string why_unsaved(const GraphMix& graph) {
-  for (TaskId id = 0; id < graph.effects.size(); ++id) {
+/// Sets `unnamed_outputs` and `why_unsaved`.
+void find_unnamed_outputs(GraphMix& graph) {
+  const bool has_buffers = !graph.finder->memory.buffers().empty();
+  for (TaskId id = 0; id < graph.effects.size() && graph.why_unsaved.empty(); ++id) {
     const std::string& name = graph.mix.tasks[id].name;
+    if (!graph.effects[id].has_all_writes && !has_buffers)
+      graph.why_unsaved = fmt::format("what {} writes is not known", name);
     for (const Effects::Use& use : graph.effects[id].uses) {
       if (!use.is_unsaved) continue;
-      return fmt::format("{} writes to the {} bytes at {:#x}, which are not named", name,
-                         use.range.bytes(), use.range.begin);
+      graph.unnamed_outputs.emplace_back(id, use);
+      if (use.is_exact) continue;
+      graph.why_unsaved = fmt::format("{} writes to the {} bytes at {:#x}, which are not named",
+                                      name, use.range.bytes(), use.range.begin);
     }
-    if (!graph.effects[id].has_all_writes && !graph.finder->memory.has_named_buffers())
-      return fmt::format("what {} writes is not known", name);
   }
-  return "";
 }
 
 void drop_edges(const GraphSnapshot& graph, GraphMix& result) {
@@ -197,8 +186,7 @@ void drop_edges(const GraphSnapshot& graph, GraphMix& result) {
   Dependencies edges = needed_edges(result.given_edges, result.effects);
   std::vector<Effects> promised;
   if (finder.memory.has_promises()) promised = find_effects(graph, result, Evidence::promises);
-  save_outputs(result.effects, finder.memory);
-  result.why_unsaved = why_unsaved(result);
+  find_unnamed_outputs(result);
   if (!promised.empty()) {
     Dependencies promised_edges = needed_edges(result.given_edges, promised);
     if (promised_edges == edges || edges.size() < graph.nodes.size()) {
@@ -269,7 +257,7 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
   }
   if (graph.nodes.size() <= max_reordered_nodes) {
     drop_edges(graph, result);
-  } else if (!memory.has_named_buffers()) {
+  } else if (memory.buffers().empty()) {
     result.why_unsaved = "it has too many nodes for their writes to be worked out";
   }
   result.mix.buffers = memory.buffers();
@@ -277,11 +265,44 @@ GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
   return result;
 }
 
-void require_outputs_known(const GraphMix& graph) {
-  if (graph.why_unsaved.empty()) return;
-  throw InputError(fmt::format(
-      "{}; the graph will be run many times, so name all the memory that it writes in `buffers`",
-      graph.why_unsaved));
+Mix with_all_outputs(const GraphMix& graph) {
+  constexpr std::size_t most_pieces = 65536;  // Each is saved by a copy of its own.
+  const auto refuse = [](const std::string& why) {
+    throw InputError(
+        why +
+        "; the graph will be run many times, so name all the memory that it writes in `buffers`");
+  };
+  if (!graph.why_unsaved.empty()) refuse(graph.why_unsaved);
+  std::map<std::uintptr_t, TaskId> writers;  // By the starts of their ranges.
+  std::vector<AddressRange> ranges;
+  for (const auto& [task, use] : graph.unnamed_outputs) {
+    const ByteSpans whole = {{0, static_cast<std::int64_t>(use.range.bytes())}};
+    const ByteSpans& spans = use.spans ? *use.spans : whole;
+    for (const ByteSpan span : spans)
+      writers[ranges.emplace_back(span.from(use.range.begin - spans.front().begin)).begin] = task;
+    if (ranges.size() > 64 * most_pieces) break;
+  }
+  if (ranges.size() <= 64 * most_pieces) ranges = join_ranges(std::move(ranges), false);
+  if (ranges.size() > most_pieces)
+    refuse(fmt::format("it writes over {} separate ranges", most_pieces));
+
+  Mix mix = graph.mix;
+  const KnownMemory& memory = graph.finder->memory;
+  for (const AddressRange& range : ranges) {
+    const std::optional<KnownMemory::Area> area = memory.allocation_at(range.begin);
+    const Space space = !area ? Space::pageable : area->on_host ? Space::mapped : Space::device;
+    for (const AddressRange& part : memory.unnamed_parts(range)) {
+      mix.tasks[writers.at(range.begin)].operands.push_back(
+          {{mix.buffers.size(), 0, part.bytes()}, Access::read_write});
+      mix.buffers.push_back({.name = fmt::format("the memory at {:#x}", part.begin),
+                             .size = part.bytes(),
+                             .space = space,
+                             .type = ElementType::u8,
+                             .borrowed = std::bit_cast<void*>(part.begin),
+                             .is_incidental = true});
+    }
+  }
+  return mix;
 }
 
 }  // namespace fatkernel

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "harness/import/cuda_graph/effect_finder.hpp"
@@ -43,15 +44,17 @@ struct GraphMix {
   /// only if all its uses are known.
   std::string why_fixed{};
   bool overlaps_too_often = false;  ///< For its needed edges to be found, so all are kept.
-  std::string why_unsaved{};  ///< Why the buffers may not hold all that it writes, as a phrase.
+  std::vector<std::pair<TaskId, Effects::Use>> unnamed_outputs{};
+  /// Why those and the buffers may not be just what it writes, as a phrase.
+  std::string why_unsaved{};
 };
 
 /// The snapshot's nodes must be in running order.
 GraphMix make_mix(const GraphSnapshot& graph, const GraphKernels& kernels,
                   const KnownMemory& promised);
 
-/// Throws InputError if a task may write what the buffers do not hold. Once some are named, they
-/// are trusted to hold what cannot be seen.
-void require_outputs_known(const GraphMix& graph);
+/// The mix, with further buffers for what it writes outside the named ones. Throws InputError if
+/// that is not known. Once some buffers are named, they are trusted to hold what cannot be seen.
+Mix with_all_outputs(const GraphMix& graph);
 
 }  // namespace fatkernel

@@ -38,8 +38,8 @@ AddressRange range_of(const Buffer& buffer) {
 KnownMemory::KnownMemory(const GraphOptions& options, FindAllocation find_allocation)
     : find_allocation_(std::move(find_allocation)),
       vouched_(options.kernels_stay_in_allocations),
-      has_named_buffers_(!options.buffers.empty()),
-      has_promises_(vouched_ || has_named_buffers_ || !options.declarations.empty()) {
+
+      has_promises_(vouched_ || !options.buffers.empty() || !options.declarations.empty()) {
   std::vector<Area> areas(options.buffers.size());
   for (std::size_t i = 0; i < areas.size(); ++i) {
     buffers_.push_back(borrow(options.buffers[i], i, areas[i]));
@@ -151,23 +151,16 @@ void KnownMemory::add(const AddressRange& range, Owner owner) {
                        .is_private = true};
 }
 
-void KnownMemory::save(const AddressRange& range) {
-  const std::optional<Area> area = allocation_at(range.begin);
-  const Space space = !area ? Space::pageable : area->on_host ? Space::mapped : Space::device;
+std::vector<AddressRange> KnownMemory::unnamed_parts(const AddressRange& range) const {
+  std::vector<AddressRange> parts;
   std::uintptr_t begin = range.begin;
-  const auto save_up_to = [&](std::uintptr_t end) {
-    if (end <= begin) return;
-    buffers_.emplace_back();
-    add_piece({.name = fmt::format("the memory at {:#x}", begin),
-               .space = space,
-               .type = ElementType::u8},
-              buffers_.size() - 1, {{begin, end}}, {begin, end});
-  };
   for (const BufferId id : buffers_in(range)) {
-    save_up_to(range_of(buffers_[id]).begin);
-    begin = range_of(buffers_[id]).end;
+    const AddressRange named = range_of(buffers_[id]);
+    if (begin < named.begin) parts.push_back({begin, named.begin});
+    begin = named.end;
   }
-  save_up_to(range.end);
+  if (begin < range.end) parts.push_back({begin, range.end});
+  return parts;
 }
 
 std::vector<BufferId> KnownMemory::buffers_in(const AddressRange& range) const {
@@ -179,19 +172,12 @@ std::vector<BufferId> KnownMemory::buffers_in(const AddressRange& range) const {
   return found;
 }
 
-bool KnownMemory::is_named(const AddressRange& range) const {
-  std::uintptr_t covered = range.begin;
-  for (const BufferId id : buffers_in(range)) {
-    if (range_of(buffers_[id]).begin <= covered) covered = range_of(buffers_[id]).end;
-  }
-  return covered >= range.end;
-}
+bool KnownMemory::is_named(const AddressRange& range) const { return unnamed_parts(range).empty(); }
 
 std::optional<KnownMemory::Area> KnownMemory::area_at(std::uintptr_t address) const {
   if (const auto start = largest_.find(address); start != largest_.end()) return start->second;
   const auto piece = pieces_.upper_bound(address);
-  if (piece != pieces_.end() && piece->second.innermost.is_named &&
-      range_of(buffers_[piece->second.buffer]).begin <= address) {
+  if (piece != pieces_.end() && range_of(buffers_[piece->second.buffer]).begin <= address) {
     return piece->second.innermost;
   }
   return allocation_at(address);

@@ -37,14 +37,11 @@ class KnownMemory {
 
   /// A __device__ or __constant__ variable, or memory that the graph allocates.
   void add(const AddressRange& range, Owner owner);
-  /// Makes buffers of the parts of the range that none has, so that tuning restores them. They
-  /// promise nothing.
-  void save(const AddressRange& range);
 
   /// The named buffers, in the given order, as borrowed ones. They do not overlap: one that holds
   /// others is left with its first piece outside those, and its other pieces come last.
   [[nodiscard]] const std::vector<Buffer>& buffers() const { return buffers_; }
-  [[nodiscard]] bool has_named_buffers() const { return has_named_buffers_; }
+
   [[nodiscard]] bool has_promises() const { return has_promises_; }
 
   /// The named buffer that a pointer counts for, or else the variable or allocation.
@@ -52,7 +49,9 @@ class KnownMemory {
   /// The variable or allocation, whatever is named.
   [[nodiscard]] std::optional<Area> allocation_at(std::uintptr_t address) const;
   [[nodiscard]] std::vector<BufferId> buffers_in(const AddressRange& range) const;
-  /// Whether the buffers hold all of it.
+  /// The parts of the range that no named buffer holds.
+  [[nodiscard]] std::vector<AddressRange> unnamed_parts(const AddressRange& range) const;
+  /// Whether named buffers hold all of it.
   [[nodiscard]] bool is_named(const AddressRange& range) const;
 
  private:
@@ -67,7 +66,7 @@ class KnownMemory {
 
   FindAllocation find_allocation_;
   bool vouched_;
-  bool has_named_buffers_;
+
   bool has_promises_;
   std::vector<Buffer> buffers_;
   std::map<std::uintptr_t, Piece> pieces_;  // By their ends.

@@ -56,7 +56,6 @@ struct MixFile {
   std::vector<Symbol> symbols{};
   std::vector<Entry> entries{};
   std::vector<std::string> warnings{};  ///< "file:line: text", for what is allowed but suspect.
-  bool has_stray_writes = false;  ///< A warning says that a task will write outside its range.
 };
 
 struct LoadOptions {

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <memory>
+#include <ranges>
 #include <string>
 #include <utility>
 
@@ -23,9 +25,10 @@ std::string describe_stray_write(const Mix& mix, const Task& task) {
       continue;
     const std::int64_t stray =
         use.sure->begin < 0 ? (use.sure->begin - width + 1) / width : (use.sure->end - 1) / width;
-    return fmt::format("{} will write element {} of buffer {}, outside its range of {} from {}",
-                       task.name, static_cast<std::int64_t>(range.offset) + stray,
-                       in_quotes(mix.buffers[range.buffer].name), counted(range.size, "element"),
+    const char* const unit = width == 1 ? "byte" : "element";
+    return fmt::format("{} will write {} {} of buffer {}, outside its range of {} from {}",
+                       task.name, unit, static_cast<std::int64_t>(range.offset) + stray,
+                       in_quotes(mix.buffers[range.buffer].name), counted(range.size, unit),
                        range.offset);
   }
   return "";
@@ -38,12 +41,29 @@ ByteSpans settle_scalars(Entry& entry, const ptx::FootprintFinder& finder,
   ByteSpans unknown;
   for (Scalar& scalar : entry.scalars) {
     const auto begin = static_cast<std::int64_t>(scalar.offset);
-    if (scalar.is_fixed || finder.widest_load_of(scalar.offset) == 0) continue;
+    // A compiler may load only a part of it.
+    const auto is_loaded = [&](std::size_t byte) { return finder.widest_load_of(byte) > 0; };
+    const auto bytes = std::views::iota(scalar.offset, scalar.offset + size_of(scalar.type));
+    if (scalar.is_fixed || std::ranges::none_of(bytes, is_loaded)) continue;
     scalar.is_fixed = !keeps_scalars_free;
     if (keeps_scalars_free)
       unknown.push_back({begin, begin + static_cast<std::int64_t>(size_of(scalar.type))});
   }
   return unknown;
+}
+
+/// Tasks that each write a slice of a range are a chain by their ranges. By their footprints they
+/// are independent, so each reader of it all has an edge from every one. The ranges count too if
+/// that makes too many.
+void keep_edges_few(Mix& mix) {
+  if (find_dependencies_within(mix, 4'000'000 + (32 * mix.tasks.size())).size() == mix.tasks.size())
+    return;
+  for (Task& task : mix.tasks) {
+    if (!task.accesses) continue;
+    TaskAccesses accesses = *task.accesses;
+    std::ranges::copy(touches_of_operands(mix, task), std::back_inserter(accesses.touches));
+    task.accesses = std::make_shared<TaskAccesses>(std::move(accesses));
+  }
 }
 
 }  // namespace
@@ -70,12 +90,14 @@ std::vector<Warning> add_footprints(MixFile& file, bool keeps_scalars_free) {
       const auto footprint = finder.of(launch, launch.pointer_offsets, budget, unknown);
       task.may_touch_anything =
           task.may_touch_anything && (footprint->reads_elsewhere || footprint->writes_elsewhere);
-      task.accesses = std::make_shared<TaskAccesses>(place_in_buffers(file.mix, task, footprint));
+      TaskAccesses accesses = place_in_buffers(file.mix, task, footprint);
+      accesses.keeps_alignment = !keeps_scalars_free;
+      task.accesses = std::make_shared<TaskAccesses>(std::move(accesses));
       if (stray.empty()) stray = describe_stray_write(file.mix, task);
     }
     if (!stray.empty()) warnings.push_back({entry.line, stray});
   }
-  file.has_stray_writes = !warnings.empty();
+  keep_edges_few(file.mix);
   return warnings;
 }
 

@@ -21,6 +21,7 @@ enum class Base : std::uint8_t {
   arguments,  ///< The kernel's parameters.
   pointer,    ///< One of the launch's pointers.
   variable,   ///< One of KernelFacts::device_variables. Only constants have this.
+  low_bits,   ///< Something of which only the remainder by `known_alignment` is known.
 };
 
 struct Constant {

@@ -27,6 +27,7 @@ struct Arguments {
 struct Threads {
   Extent grid, block;
   std::size_t first, count;
+  bool has_aligned_pointers = false;
 };
 
 /// What may run between a branch and the place where its two ways meet.
@@ -123,7 +124,8 @@ class Interpreter {
   static constexpr std::size_t pattern_steps = 200, span_steps = 30;  // To keep and to sort one.
 
   void start(const Threads& threads) {
-    const auto& [grid, block, first, count] = threads;
+    const auto& [grid, block, first, count, has_aligned_pointers] = threads;
+    evaluator_.aligned_pointers = has_aligned_pointers ? arguments_.pointers : 0;
     group_ = {.at = code_.start, .stop = code_.ops.size() - 1, .count = {grid.x, grid.y, grid.z}};
     group_.threads.resize(count);
     std::iota(group_.threads.begin(), group_.threads.end(), first);
@@ -220,7 +222,8 @@ class Interpreter {
     bool& elsewhere = writes ? footprint_.writes_elsewhere : footprint_.reads_elsewhere;
     const Value& address = value_in(op.in[0]);
     if (address.base != Base::pointer) {
-      elsewhere = elsewhere || address.base == Base::number || address.base == Base::wild;
+      elsewhere = elsewhere || address.base == Base::number || address.base == Base::wild ||
+                  address.base == Base::low_bits;
       return true;
     }
     const std::optional<Evaluator::Exact> offset = evaluator_.exact(address, 64, true);
@@ -373,13 +376,14 @@ struct PieceFinder {
   Arguments arguments;
   Extent grid, block;
   std::size_t most_steps;
-  std::map<std::pair<std::size_t, std::size_t>, std::shared_ptr<const Footprint>> known{};
+  std::map<std::tuple<std::size_t, std::size_t, bool>, std::shared_ptr<const Footprint>> known{};
 
-  std::shared_ptr<const Footprint> operator()(std::size_t first, std::size_t count) {
-    std::shared_ptr<const Footprint>& piece = known[{first, count}];
+  std::shared_ptr<const Footprint> operator()(std::size_t first, std::size_t count,
+                                              bool is_aligned) {
+    std::shared_ptr<const Footprint>& piece = known[{first, count, is_aligned}];
     if (!piece) {
       piece = std::make_shared<const Footprint>(
-          Interpreter(*code, {grid, block, first, count}, arguments).run(most_steps));
+          Interpreter(*code, {grid, block, first, count, is_aligned}, arguments).run(most_steps));
     }
     return piece->is_too_long ? nullptr : piece;
   }
@@ -425,6 +429,7 @@ std::shared_ptr<const Footprint> FootprintFinder::of(const KernelLaunch& launch,
   if (!footprint->is_too_long)
     footprint->of_threads =
         address::PieceFinder{code_, arguments, launch.grid, launch.block, budget.for_each};
+  footprint->steps_taken = interpreter.steps_taken();
   budget.left -= std::min(budget.left, interpreter.steps_taken());
   if (known_.size() == most_known) known_.clear();
   if (!footprint->is_too_long || !is_short_of_steps) known_.emplace(std::move(key), footprint);

@@ -7,6 +7,8 @@
 #include <tuple>
 #include <utility>
 
+#include "harness/model/footprint.hpp"
+
 namespace fatkernel::ptx::address {
 namespace {
 
@@ -426,11 +428,33 @@ std::optional<Value> Evaluator::on_numbers(const Op& op, const Value& a, const V
   return lane_by_lane(op, a, b);
 }
 
-/// Nothing may depend on where the pointers lie or how they are aligned, so little is known here.
+bool Evaluator::has_low_bits(const Value& value) const {
+  return value.is_known && (value.base == Base::number || value.base == Base::low_bits ||
+                            (value.base == Base::pointer && value.pointer < aligned_pointers));
+}
+
+/// For tests of alignment, such as `(p | q) & 15`.
+std::optional<Value> Evaluator::on_low_bits(const Op& op, const Value& a, const Value& b) {
+  Op mask = op;
+  mask.code = Op::Code::bit_and;
+  const Value low = Value::number(known_alignment - 1);
+  const std::optional<Value> x = on_numbers(mask, as_number(a), low);
+  const std::optional<Value> y = x ? on_numbers(mask, as_number(b), low) : std::nullopt;
+  std::optional<Value> result = y ? on_numbers(op, *x, *y) : std::nullopt;
+  const bool is_whole = op.code == Op::Code::bit_and && b.is_number() && b.is_uniform() &&
+                        b.constant < known_alignment;
+  if (result && !is_whole) result->base = Base::low_bits;
+  return result;
+}
+
+/// Nothing may depend on where the pointers lie, so little is known here.
 std::optional<Value> Evaluator::on_addresses(const Op& op, const Value& a, const Value& b) {
   using enum Op::Code;
   const bool are_known = a.is_known && b.is_known && op.bits == 64;
-  const bool are_akin = are_known && a.base == b.base && a.pointer == b.pointer;
+  const bool are_akin =
+      are_known && a.base == b.base && a.pointer == b.pointer && a.base != Base::low_bits;
+  if ((op.code == bit_and || op.code == bit_or) && has_low_bits(a) && has_low_bits(b))
+    return on_low_bits(op, a, b);
   if (op.code == add || (op.code == sub && b.base == Base::number)) {
     const auto& [address, offset] = b.base == Base::number ? std::tie(a, b) : std::tie(b, a);
     if (offset.base != Base::number) return Value();
@@ -462,7 +486,10 @@ std::optional<Value> Evaluator::apply(const Op& op, const Value& a, const Value&
                                       const Value& c) {
   using enum Op::Code;
   if (op.code == unknown) return Value::unknown();
-  if (op.code == copy) return op.bits == 64 || a.base == Base::number ? a : Value::unknown();
+  if (op.code == copy) {
+    if (op.bits == 64 || a.base == Base::number) return a;
+    return has_low_bits(a) ? based_like(a, {Base::low_bits}) : Value::unknown();
+  }
   if (op.code == extend) {
     if (!a.is_number()) return Value::unknown();
     const std::optional<Exact> known = exact(a, op.bits, op.is_signed);

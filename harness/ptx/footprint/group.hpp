@@ -69,7 +69,8 @@ class Evaluator {
  public:
   Group group;
   std::vector<Group> waiting;
-  std::size_t steps_taken = 0;  ///< Each is about a nanosecond's work.
+  std::size_t aligned_pointers = 0;  ///< This many of the first are multiples of `known_alignment`.
+  std::size_t steps_taken = 0;       ///< Each is about a nanosecond's work.
 
   /// `op` is none of those for memory and control. The values must be fresh.
   std::optional<Value> apply(const Op& op, const Value& a, const Value& b, const Value& c);
@@ -102,6 +103,8 @@ class Evaluator {
   std::optional<Value> by_constant(const Op& op, const Value& a, std::uint64_t b);
   std::optional<Value> lane_by_lane(const Op& op, const Value& a, const Value& b);
   std::optional<Value> on_numbers(const Op& op, const Value& a, const Value& b);
+  [[nodiscard]] bool has_low_bits(const Value& value) const;
+  std::optional<Value> on_low_bits(const Op& op, const Value& a, const Value& b);
   std::optional<Value> on_addresses(const Op& op, const Value& a, const Value& b);
   std::optional<bool> compare(const Op& op, const Value& a, const Value& b);
 

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "harness/model/errors.hpp"
+#include "harness/model/footprint.hpp"
 #include "harness/plan/lower.hpp"
 #include "harness/ptx/contractions.hpp"
 #include "harness/ptx/lexer.hpp"
@@ -167,7 +168,16 @@ class TablePrinter {
   std::string text_;
 };
 
-std::string argument_tables(const Mix& mix, const Interface& interface) {
+/// The chains of pieces of blocks may hold only for aligned pointers.
+std::size_t least_alignment(const Mix& mix, const Plan& plan) {
+  const auto relies = [&](const Step& step) {
+    return step.piece_threads > 0 && mix.tasks[step.tasks.front()].accesses->keeps_alignment;
+  };
+  return std::ranges::any_of(plan.steps, relies) ? known_alignment : 1;
+}
+
+std::string argument_tables(const Mix& mix, const Plan& plan, const Interface& interface) {
+  const std::size_t alignment = least_alignment(mix, plan);
   const std::vector<bool> used = used_buffers(mix);
   const std::vector<bool> written = written_buffers(mix);
   std::vector<std::string> buffers;
@@ -176,9 +186,9 @@ std::string argument_tables(const Mix& mix, const Interface& interface) {
     const std::string home = interface.symbol_of.contains(id)
                                  ? fmt::format("{}, 0", interface.symbol_of.at(id))
                                  : fmt::format("-1, offsetof(Arguments, {})", name);
-    buffers.push_back(fmt::format("{{\"{}\", {}, {}, {}, {}, {}}}", name, home,
-                                  mix.buffers[id].bytes(), size_of(mix.buffers[id].type), used[id],
-                                  written[id]));
+    buffers.push_back(
+        fmt::format("{{\"{}\", {}, {}, {}, {}, {}}}", name, home, mix.buffers[id].bytes(),
+                    std::max(size_of(mix.buffers[id].type), alignment), used[id], written[id]));
   }
   std::vector<std::string> scalars;
   std::vector<std::string> tasks;
@@ -221,7 +231,7 @@ std::string define_tables(const ExportRequest& request, const Interface& interfa
   printer.add_variables();
   printer.add("planned", lower(mix, request.plan, request.program));
   printer.add("serial", lower(mix, serial, request.program));
-  return argument_tables(mix, interface) + printer.text();
+  return argument_tables(mix, request.plan, interface) + printer.text();
 }
 
 }  // namespace fatkernel::exporting
