@@ -88,6 +88,8 @@ class Rules {
              own.occupancy;
     };
     const BlockResources& fused = launch_of(task);
+    if (fused.threads < own.threads)
+      return std::nullopt;  // It runs in pieces, which do not compare.
     if (cuts(own.registers, fused.threads)) return Attribution{Cause::width_tax, task};
     if (cuts(fused.registers, own.threads)) return Attribution{Cause::register_tax, task};
     return std::nullopt;

@@ -86,6 +86,10 @@ RunFacts gather_facts(const TaskAnalysis& analysis, const Plan& plan, const Row&
     }
     last_on_lane[step.lane] = facts.steps.size();
     if (step.is_rewritable(problem.mix)) known.footprint = analysis.resources(step);
+    // A trace has an entry for each group of a block of chains.
+    known.footprint.threads /= step.width;
+    known.footprint.shared_bytes /= step.width;
+    known.footprint.occupancy *= step.width;
     known.sms = step.partition ? plan.partition_sms[*step.partition] : problem.device.sm_count;
     known.loops = step.form != Form::grid || step.coarsening > 1;
     if (step.start == Start::early) ++facts.early_launches;

@@ -40,6 +40,7 @@ class RandomGraphGpu : public GraphTest {
     const Snapshot want = memory.snapshot();
 
     for (const OptimizedGraph& result : results) {
+      if (!result.account().changed) continue;  // Its update is CUDA's own, which takes less.
       SCOPED_TRACE(result.account().text);
       const Exec exec = instantiate(result.graph());
       memory.reset();

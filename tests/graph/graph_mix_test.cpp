@@ -242,6 +242,8 @@ TEST_F(GraphImport, RefusesToRunWhatItCouldNotRestore) {
   options = {};
   launch("scale", {array(0), array(1) + 8});
   copy(array(1), array(2));
+  fails_with("copy[1] writes to the 65536 bytes at");  // It may leave gaps.
+  std::get<Memcpy>(snapshot.nodes[1].task.work).is_linear = true;
   EXPECT_NO_THROW((void)with_all_outputs(import()));
   const auto saved = [&] {
     return to_vector(with_all_outputs(import()).buffers, [](const Buffer& buffer) {

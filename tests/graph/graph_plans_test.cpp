@@ -95,6 +95,15 @@ TEST_F(GraphPlans, KeepAChainOfFewThreadsOnOneSmAndOneOfElementsOnAnSmEach) {
   }
 }
 
+TEST_F(GraphPlans, FuseLevelsWhereChainsWouldOutgrowTheParametersManyTimes) {
+  options = {};
+  for (std::size_t i = 0; i < 1500; ++i)
+    kernel_of(launch("scale", {array(i / 3), array(i / 3), 64})).grid = {1};
+  const Plan plan = by_model();
+  ASSERT_FALSE(plan.steps.empty());
+  EXPECT_EQ(std::ranges::count(plan.steps, Form::chains, &Step::form), 0);
+}
+
 TEST_F(GraphPlans, LeaveAChainWhoseManyTinyBlocksWouldEachSignal) {
   options = {};
   for (int i = 0; i < 100; ++i) {

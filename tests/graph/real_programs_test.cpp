@@ -70,7 +70,7 @@ TEST_F(RealGraph, TuningRestoresAWrittenVariableThatIsNotNamed) {
   options = {.buffers = {named(array(0))}};
   launch("set_gain", {array(0)});
   EXPECT_NO_THROW((void)with_all_outputs(import()));
-  EXPECT_THAT(written_buffers(graph.mix), ElementsAre(false, true));
+  EXPECT_THAT(written_buffers(with_all_outputs(graph)), ElementsAre(false, true));
 }
 
 TEST_F(RealGraph, AMessageKeepsEdgesOnlyIfItIsSureToPrint) {

@@ -24,8 +24,8 @@ enum class Engine : std::uint8_t {
 };
 
 struct GraphMix {
-  /// A task for each node, with the edges that are needed. The buffers are the named ones and all
-  /// else that is seen to be written, and the operands say who may use those.
+  /// A task for each node, with the edges that are needed. The buffers are the named ones, and the
+  /// operands say who may use those.
   Mix mix{};
   Dependencies given_edges{};
   /// For each task. Empty if there are too many; all edges are then kept.

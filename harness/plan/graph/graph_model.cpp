@@ -32,9 +32,10 @@ constexpr double node_issue_us = 0.22;
 constexpr double dispatch_us = 0.0006;  // For each block, whichever SM it goes to.
 constexpr double signal_us = 0.00035;   // For each block that lets the next launch start early.
 constexpr double block_overhead_us = 0.15;
-constexpr double lookup_us = 0.35;    // A fused block finds its task.
-constexpr double chain_start_us = 1;  // A block of chains finds its rounds.
-constexpr double round_sm_us = 0.02;  // A group of it finds its next block.
+constexpr double lookup_us = 0.35;       // A fused block finds its task.
+constexpr double chain_start_us = 1;     // A block of chains finds its rounds.
+constexpr double round_sm_us = 0.02;     // A group of it finds its next block.
+constexpr double further_chains_us = 3;  // Each further launch of a step of chains.
 constexpr double further_launch_us = 0.35;
 constexpr double bytes_per_sm_cycle = 48;
 constexpr double link_bytes_per_us = 25e3;
@@ -82,6 +83,19 @@ std::size_t count_launches(const Problem& problem, const Step& step) {
   return count;
 }
 
+/// About how many launches a step of chains becomes, whose tables each fit among the parameters.
+double count_parts(const Problem& problem, const Step& step, const BlockChains& chains) {
+  constexpr double table_bytes = 32'000;
+  const auto tasks =
+      to_vector(step.tasks, [&](TaskId task) { return problem.mix.tasks[task].launch(); });
+  if (problem.costs.fits_parameters(tasks, chains, step.prefetch)) return 1;
+  std::size_t bytes = 0;
+  for (const KernelLaunch* task : tasks) bytes += 64 + task->arguments.size();
+  for (const BlockChains::Run& run : chains.runs)
+    bytes += 16 + (8 * (run.items.size() + chains.width));
+  return std::exp2(std::ceil(std::log2(std::max(static_cast<double>(bytes) / table_bytes, 2.0))));
+}
+
 /// A block's rounds follow each other, and the blocks of a round share one SM.
 Estimate estimate_chains(const TaskAnalysis& analysis, const Step& step,
                          const std::vector<Estimate>& estimates) {
@@ -115,6 +129,7 @@ Estimate estimate_chains(const TaskAnalysis& analysis, const Step& step,
       chain_start_us +
       (rewriting_factor *
        std::max(total.alone_us + (std::min(on_sm - 1, 1.0) * longest_busy_us / 2), total.work_us));
+  total.alone_us += (count_parts(analysis.problem, step, chains) - 1) * further_chains_us;
   return total;
 }
 
