@@ -49,7 +49,8 @@ TEST_F(Version1, CheckPrintsEveryKeyOfItsJson) {
   nlohmann::json sample = json_at("check.json");
   EXPECT_THAT(now.at("edges").get<std::vector<nlohmann::json>>(),
               testing::IsSubsetOf(sample.at("edges").get<std::vector<nlohmann::json>>()));
-  for (const char* figure : {"/edges", "/launches", "/groups/0/kernels", "/groups/0/tasks", "/groups/0/fused/threads", "/groups/0/fused/shared_bytes"}) {
+  for (const char* figure : {"/edges", "/launches", "/groups/0/kernels", "/groups/0/tasks",
+                             "/groups/0/fused/threads", "/groups/0/fused/shared_bytes"}) {
     const nlohmann::json::json_pointer place(figure);
     EXPECT_EQ(now.at(place).type(), sample.at(place).type()) << figure;
     sample.at(place) = now.at(place);

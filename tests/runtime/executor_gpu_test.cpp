@@ -110,10 +110,11 @@ TEST_F(ExecutorGpu, TheOccupancyThatPlansAssumeIsCudas) {
   }
 }
 
-class ExecutorStressGpu : public ExecutorGpu {};
+/// Most of its time goes to assembling, which tests that run side by side share out.
+class ExecutorStressGpu : public ExecutorGpu, public testing::WithParamInterface<unsigned> {};
 
-TEST_F(ExecutorStressGpu, EveryProposalForManyRandomMixesGivesSerialsOutputs) {
-  for (unsigned seed = 100; seed < 120; ++seed) {
+TEST_P(ExecutorStressGpu, EveryProposalForManyRandomMixesGivesSerialsOutputs) {
+  for (const unsigned seed : {GetParam(), GetParam() + 1}) {
     SCOPED_TRACE(seed);
     expect_proposals_right(random_mix(seed, 24));
     builder = {};
@@ -121,6 +122,8 @@ TEST_F(ExecutorStressGpu, EveryProposalForManyRandomMixesGivesSerialsOutputs) {
     expect_proposals_right(builder.mix);
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(Seeds, ExecutorStressGpu, testing::Range(100U, 120U, 2U));
 
 TEST_F(ExecutorGpu, WaitsForSlowProducersOnOtherLanes) {
   // Without the edges across lanes, the readers would run long before the spins have written.
