@@ -107,7 +107,8 @@ BlockChains ChainedTasks::schedule(std::size_t width, std::size_t turns) const {
     do {
       blocks.insert(blocks.end(), chains[*next].begin(), chains[*next].end());
       used += widths[*next];
-    } while (++next != longest_first.end() && used + widths[*next] <= width * turns);
+      ++next;
+    } while (next != longest_first.end() && used + widths[*next] <= width * turns);
     std::vector<Item> items = rounds_of(blocks, width);
     if (result.runs.empty() || !extend(result.runs.back(), items))
       result.runs.push_back({1, std::move(items)});
