@@ -4,6 +4,7 @@
 #include "harness/plan/auto.hpp"
 #include "harness/plan/check.hpp"
 #include "harness/plan/lower.hpp"
+#include "tests/support/forced_chains.hpp"
 #include "tests/support/gpu_test.hpp"
 #include "tests/support/random_mix.hpp"
 #include "tests/support/test_kernels.hpp"
@@ -106,6 +107,30 @@ TEST_F(ExecutorGpu, TheOccupancyThatPlansAssumeIsCudas) {
                   fit)
             << task.name << ", " << threads << " threads, " << bytes << " bytes";
       }
+    }
+  }
+}
+
+TEST_F(ExecutorGpu, AWarpWhoseLanesLeaveABodyAtDifferentTimesKeepsItsChainInOrder) {
+  // The last turn of a thread's loop over 1008 elements is for half of one warp.
+  constexpr std::size_t size = 1008;
+  Range from = builder.input("even", size + 8);
+  Range to = builder.input("odd", size + 8);
+  for (int step = 0; step < 24; ++step) {
+    builder.add(bench::bias_add_task("step" + std::to_string(step), Range{from.buffer, 0, size},
+                                     Range{from.buffer, 8, size}, Range{to.buffer, 4, size}));
+    std::swap(from, to);
+  }
+  builder.triad(builder.bias_add(builder.bias_add(builder.triad(18392))));
+  const MixMemory memory(builder.mix);
+  const Verifier verifier(memory, code(), stream);
+  const Dependencies dependencies = find_dependencies(builder.mix);
+  const Problem problem{builder.mix, dependencies, device, code().backend};
+  for (const std::size_t piece_threads : {0U, 32U, 64U, 128U}) {
+    for (const bool prefetch : {false, true}) {
+      const Plan plan = forced_chains(problem, 4, prefetch, piece_threads);
+      ASSERT_EQ(plan.steps.at(0).form, Form::chains);
+      EXPECT_NO_THROW(verifier.verify(prepare(plan, memory, code()))) << piece_threads;
     }
   }
 }
