@@ -66,9 +66,7 @@ TEST_F(RefusalsGpu, BadOptionsThrowAndHarmNothing) {
        }},
       {"a null buffer", [](Options& options) { options.buffers[0].data = nullptr; }},
       {"a buffer longer than its allocation",
-       [](Options& options) {
-         options.buffers = {{options.buffers[0].data, 1U << 30, "long"}};
-       }},
+       [](Options& options) { options.buffers = {{options.buffers[0].data, 1U << 30, "long"}}; }},
       {"a tolerance without a type", [](Options& options) { options.buffers[0].rtol = 1e-3; }},
       {"tuning without buffers",
        [](Options& options) {
