@@ -8,7 +8,7 @@ function(fatkernel_folder folder optimization)
   add_library(fatkernel_${name} STATIC)
   fatkernel_sources(fatkernel_${name} ${folder}/*.cpp ${folder}/*.cu)
   target_compile_options(fatkernel_${name} PRIVATE ${optimization})
-  target_link_libraries(fatkernel_${name} PRIVATE fmt::fmt ${ARGN})
+  target_link_libraries(fatkernel_${name} PRIVATE ${fatkernel_fmt} ${ARGN})
 endfunction()
 
 set(json nlohmann_json::nlohmann_json)

@@ -17,4 +17,4 @@ endforeach()
 target_link_libraries(fatkernel_library
   PUBLIC CUDA::cudart_static
   PRIVATE $<BUILD_INTERFACE:fatkernel_graph> $<BUILD_INTERFACE:fatkernel_measure>
-          fmt::fmt fatkernel::nvJitLink)
+          ${fatkernel_fmt} fatkernel::nvJitLink)

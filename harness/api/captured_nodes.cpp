@@ -30,18 +30,6 @@ struct CaptureState {
   GraphNodes nodes;
 };
 
-GraphNodes awaited_by(cudaGraphNode_t node) {
-  std::size_t count = 0;
-  check(cudaGraphNodeGetDependencies(node, nullptr, nullptr, &count), "counting a node's edges");
-  GraphNodes earlier(count);
-  std::vector<cudaGraphEdgeData> kinds(count);
-  if (count > 0) {
-    check(cudaGraphNodeGetDependencies(node, earlier.data(), kinds.data(), &count),
-          "listing a node's edges");
-  }
-  return earlier;
-}
-
 }  // namespace
 
 GraphNodes captured_nodes(cudaStream_t stream, const std::function<void()>& queue) {

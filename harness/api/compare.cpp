@@ -15,12 +15,14 @@
 #include "harness/measure/run_context.hpp"
 #include "harness/model/errors.hpp"
 #include "harness/plan/graph/account.hpp"
+#include "harness/plan/graph/graph_plans.hpp"
 #include "harness/report/result_folder.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
 #include "harness/report/version.hpp"
 #include "harness/runtime/contexts.hpp"
 #include "harness/runtime/graph_launches_only.hpp"
+#include "harness/runtime/graph_nodes.hpp"
 #include "harness/runtime/green_contexts.hpp"
 
 namespace fatkernel {
@@ -65,16 +67,16 @@ std::unique_ptr<PrivateContext> leave_own_context(ImportedGraph& imported) {
 constexpr const char* how_to_allow = "set GraphOptions::may_alter_process to run it all the same";
 
 /// Why no plan may use green contexts. Empty if they may.
-std::string why_no_partitions(const GraphMix& graph, const GraphOptions& options) {
+std::string why_no_partitions(const GraphMix& graph, bool may_lose_memory) {
   // The strategies see only the kernels that can be spliced.
   if (graph.needs_whole_gpu) return "a cooperative or cluster launch may need every SM";
-  if (options.may_alter_process) return "";
+  if (may_lose_memory) return "";
   return fmt::format("the driver loses memory with each green context; {}", how_to_allow);
 }
 
-std::vector<Strategy> strategies_for(const GraphMix& graph, const GraphOptions& options) {
+std::vector<Strategy> strategies_for(const GraphMix& graph, bool may_lose_memory) {
   std::vector<Strategy> all = strategies();
-  const std::string no_partitions = why_no_partitions(graph, options);
+  const std::string no_partitions = why_no_partitions(graph, may_lose_memory);
   for (Strategy& strategy : all) {
     const Strategy inner = strategy;
     strategy.searches_locally = strategy.searches_locally && !graph.needs_whole_gpu;
@@ -122,13 +124,43 @@ Result::Row public_row(const Row& row) {
   return result;
 }
 
-}  // namespace
+/// Adds the row of the framework's own way to run the work. Partitions would lose memory.
+void adapt_to(const Framework& framework, const GraphMix& graph, std::vector<Strategy>& rivals,
+              Settings& settings) {
+  settings.allows_spread = true;
+  std::erase_if(rivals, [](const Strategy& one) { return one.name == "partitioned"; });
+  for (Strategy& rival : rivals) {
+    if (rival.name == "auto") {
+      rival.searches_locally = false;
+      rival.plan = [&graph](const Problem& problem) {
+        std::vector<Plan> plans = plan_for_framework(graph, problem);
+        plans.push_back(plan_as_given(graph));
+        return plans;
+      };
+    }
+    if (!rival.by_reference) continue;  // It is one that only fuses.
+    rival.obstacle = [](const Problem& problem) {
+      const auto is_compiled = [](const Task& task) {
+        return task.rewritable() != nullptr &&
+               type_of(static_cast<cudaGraphNode_t>(task.graph_node)) == CU_GRAPH_NODE_TYPE_KERNEL;
+      };
+      return std::ranges::any_of(problem.mix.tasks, is_compiled)
+                 ? ""
+                 : "no kernel has PTX that can be fused";
+    };
+  }
+  if (!framework.eager) return;
+  Plan plan = plan_as_given(graph);
+  plan.summary = "operator by operator";
+  rivals.insert(rivals.begin(), {"eager", [plan](const Problem&) { return std::vector{plan}; }});
+  settings.ready_made["eager"] = {.queue = framework.eager, .blocks_host = true};
+}
 
-Result compare(cudaGraph_t graph, const GraphOptions& options) {
+Result compare_all(cudaGraph_t graph, const GraphOptions& options, const Framework* framework) {
   const auto turn = take_turn_to_measure();
   const detail::OutsideCapture guard;
   const GreenContext::Scope partitions;
-  const GraphRequest request(graph, options);
+  const GraphRequest request(graph, options, framework);
   const auto refuse_if = [&](const std::string& why) {
     if (why.empty()) return;
     throw UnsupportedError(fmt::format("{} cannot be compared, since {}", options.name, why));
@@ -148,7 +180,7 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   refuse_if(imported.graph.why_fixed);
 
   std::optional<GraphLaunchesOnly> graphs_only;
-  context = leave_own_context(imported);
+  if (framework == nullptr) context = leave_own_context(imported);
   // Green contexts are parts of the program's context, so the plans with streams run there if they
   // may.
   if (context && !options.may_alter_process) scope.emplace(context->handle());
@@ -156,8 +188,10 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
   Settings settings{.planner = {.tune_seconds = options.tune_seconds},
                     .set_ups = default_set_ups()};
   if (context) settings.contexts = contexts;
-  GraphComparison comparison = compare_with_original(
-      options.name, imported, strategies_for(imported.graph, options), settings);
+  std::vector<Strategy> rivals =
+      strategies_for(imported.graph, options.may_alter_process && framework == nullptr);
+  if (framework != nullptr) adapt_to(*framework, imported.graph, rivals, settings);
+  GraphComparison comparison = compare_with_original(options.name, imported, rivals, settings);
   if (!context && options.may_alter_process) {
     for (Measurement& measurement : comparison.measurements) {
       if (measurement.row.times) measurement.row.add_note(shared_context_note);
@@ -184,6 +218,16 @@ Result compare(cudaGraph_t graph, const GraphOptions& options) {
                   files_of(imported.graph.mix, comparison.measurements));
   }
   return result;
+}
+
+}  // namespace
+
+Result compare(cudaGraph_t graph, const GraphOptions& options) {
+  return compare_all(graph, options, nullptr);
+}
+
+Result compare(cudaGraph_t graph, const GraphOptions& options, const Framework& framework) {
+  return compare_all(graph, options, &framework);
 }
 
 }  // namespace fatkernel

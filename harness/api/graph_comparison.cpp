@@ -17,7 +17,7 @@ class SavedMix {
   explicit SavedMix(Mix mix) : mix_(std::move(mix)) {
     check(cudaDeviceSynchronize(), "waiting for the work before the graph");
     for (Buffer& buffer : mix_.buffers) {
-      if (buffer.size == 0) continue;
+      if (buffer.size == 0 || buffer.is_temporary) continue;
       auto bytes = std::make_shared<std::vector<std::byte>>(buffer.bytes());
       check(cudaMemcpy(bytes->data(), buffer.borrowed, bytes->size(), cudaMemcpyDefault),
             "saving " + buffer.name);

@@ -51,7 +51,8 @@ std::filesystem::path registering_binary(cudaGraphNode_t node) {
 
 class NodeReader {
  public:
-  explicit NodeReader(const AddressMap& moves) : moves_(moves) {}
+  NodeReader(const AddressMap& moves, const Framework* framework)
+      : moves_(moves), framework_(framework) {}
 
   GraphNode read(const FlatGraph::Node& node) {
     GraphNode result{.task = {.name = "", .work = EventNode(), .graph_node = node.handle}};
@@ -68,6 +69,7 @@ class NodeReader {
       result.is_empty = node.type != CU_GRAPH_NODE_TYPE_WAIT_EVENT &&
                         node.type != CU_GRAPH_NODE_TYPE_EVENT_RECORD;
     }
+    if (framework_ != nullptr && !result.is_empty) add_origin(node.handle, result);
     return result;
   }
 
@@ -75,11 +77,23 @@ class NodeReader {
   [[nodiscard]] const std::vector<LoadedKernel>& kernels() const { return kernels_; }
 
  private:
+  void add_origin(cudaGraphNode_t node, GraphNode& into) {
+    const auto found = framework_->nodes.find(node);
+    const Framework::Node origin =
+        found != framework_->nodes.end() ? found->second : Framework::Node();
+    into.operator_name = origin.operator_name;
+    into.is_declared_broadly = true;
+    if (!origin.is_vouched) into.peculiarity = unvouched;
+    if (origin.source && into.task.is<KernelLaunch>()) kernels_[into.kernel].source = origin.source;
+  }
+
   std::size_t number_of(CUfunction function, cudaGraphNode_t node) {
     if (const auto known = numbers_.find(function); known != numbers_.end()) return known->second;
-    LoadedKernel kernel{.symbol = symbol_of(function),
-                        .siblings = kernels_beside(function),
-                        .binary = registering_binary(node)};
+    LoadedKernel kernel{.symbol = symbol_of(function)};
+    if (framework_ == nullptr) {
+      kernel.siblings = kernels_beside(function);
+      kernel.binary = registering_binary(node);
+    }
     FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &kernel.binary_architecture,
                           CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
     FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &kernel.architecture, CU_FUNC_ATTRIBUTE_PTX_VERSION,
@@ -110,6 +124,7 @@ class NodeReader {
   }
 
   const AddressMap& moves_;
+  const Framework* framework_;
   std::map<CUfunction, std::size_t> numbers_;
   std::vector<LoadedKernel> kernels_;
   std::vector<ParameterLayout> layouts_;  // Of each kernel.
@@ -145,6 +160,21 @@ DeclaredAccesses accesses_of(const Declaration& declaration, std::size_t number,
           ranges_of(declaration.workspace, "workspace")};
 }
 
+void mark_own_waits(const Framework& framework, std::vector<GraphNode>& nodes) {
+  const auto call_of = [&](const Task& task) {
+    const auto found = framework.nodes.find(static_cast<cudaGraphNode_t>(task.graph_node));
+    return found != framework.nodes.end() ? found->second.call : SIZE_MAX;
+  };
+  for (GraphNode& node : nodes) {
+    Task& task = node.task;
+    if (node.peculiarity == unvouched || task.early_edges.size() != 1) continue;
+    const auto [from, kind] = task.early_edges.front();
+    if (kind != EdgeKind::programmatic) continue;
+    task.own_wait =
+        call_of(nodes[from].task) == call_of(task) ? OwnWait::for_given : OwnWait::for_any;
+  }
+}
+
 void mark_declared(const FlatGraph& graph, std::span<const Declaration> declarations,
                    std::vector<GraphNode>& nodes) {
   std::unordered_map<cudaGraphNode_t, std::size_t> places;
@@ -173,8 +203,9 @@ void mark_declared(const FlatGraph& graph, std::span<const Declaration> declarat
 }  // namespace
 
 GraphSnapshot read_graph(const FlatGraph& graph, const GraphAllocations& allocations,
-                         const AddressMap& moves, std::span<const Declaration> declarations) {
-  NodeReader reader(moves);
+                         const AddressMap& moves, std::span<const Declaration> declarations,
+                         const Framework* framework) {
+  NodeReader reader(moves, framework);
   std::vector<GraphNode> nodes;
   for (const FlatGraph::Node& node : graph.nodes) {
     nodes.push_back(reader.read(node));
@@ -189,6 +220,7 @@ GraphSnapshot read_graph(const FlatGraph& graph, const GraphAllocations& allocat
     later.early_edges.push_back({edge.from, kind_of(edge)});
   }
   mark_declared(graph, declarations, nodes);
+  if (framework != nullptr) mark_own_waits(*framework, nodes);
 
   GraphSnapshot snapshot{.kernels = reader.kernels()};
   for (const Declaration& declaration : declarations) {

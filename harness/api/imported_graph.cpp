@@ -53,16 +53,19 @@ GraphKernels gather_kernels_of(const GraphSnapshot& snapshot, const GraphRequest
     return find_variable(users[kernel], name);
   };
   return gather_kernels(snapshot.kernels, find_ptx(snapshot.kernels, request.places),
-                        request.device, request.places.cache, variable, has_transfers);
+                        request.device, request.places.cache, variable, has_transfers,
+                        request.framework != nullptr ? request.framework->ptxas : "");
 }
 
 }  // namespace
 
-GraphRequest::GraphRequest(cudaGraph_t graph, const GraphOptions& options)
+GraphRequest::GraphRequest(cudaGraph_t graph, const GraphOptions& options, const Framework* maker)
     : device(enter_current_device()),
       given(graph != nullptr ? graph
                              : throw InputError("the graph is null; did its capture fail?")),
-      memory(options, find_allocation),
+      framework(maker),
+      memory(options, find_allocation,
+             maker != nullptr ? maker->temporaries : std::vector<MemoryRange>()),
       places(places_of(options)),
       declarations(options.declarations),
       flat(graph),
@@ -70,6 +73,7 @@ GraphRequest::GraphRequest(cudaGraph_t graph, const GraphOptions& options)
   if (!std::isfinite(options.tune_seconds) || options.tune_seconds <= 0) {
     throw InputError("tune_seconds must be more than 0");
   }
+  if (framework != nullptr) places.why_none = "the framework and its libraries ship no PTX";
   if (options.name.empty()) throw InputError("the graph's name is empty");
   for (const FlatGraph::Node& node : flat.nodes) {
     const char* const why = why_fixed(node);
@@ -101,7 +105,7 @@ ImportedGraph::ImportedGraph(const GraphRequest& request)
       flat(request.flat),
       allocations(request.allocations),
       moves(allocate_anew()),
-      snapshot(read_graph(flat, allocations, moves, request.declarations)),
+      snapshot(read_graph(flat, allocations, moves, request.declarations, request.framework)),
       kernels(gather_kernels_of(snapshot, request)),
       graph(make_mix(snapshot, kernels, request.memory)),
       dependencies(find_dependencies(graph.mix)),

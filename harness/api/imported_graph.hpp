@@ -7,6 +7,7 @@
 #include <fatkernel/graph.hpp>
 
 #include "harness/api/flat_graph.hpp"
+#include "harness/api/framework.hpp"
 #include "harness/import/cuda_graph/graph_mix.hpp"
 #include "harness/model/address_map.hpp"
 #include "harness/runtime/executor.hpp"
@@ -17,7 +18,7 @@ namespace fatkernel {
 /// What is settled before a graph's nodes are read. It checks the options, and launches nothing.
 struct GraphRequest {
   /// Throws NoGpuError, or InputError for a null graph or an option that cannot be used.
-  GraphRequest(cudaGraph_t graph, const GraphOptions& options);
+  GraphRequest(cudaGraph_t graph, const GraphOptions& options, const Framework* maker = nullptr);
 
   /// As a phrase, why its nodes cannot all be copied to another graph. Empty if they can.
   [[nodiscard]] std::string why_not_copyable() const;
@@ -26,6 +27,7 @@ struct GraphRequest {
 
   DeviceSpec device;
   cudaGraph_t given;
+  const Framework* framework;  ///< Null unless one made the graph.
   KnownMemory memory;
   PtxPlaces places;
   std::vector<Declaration> declarations;

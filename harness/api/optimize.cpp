@@ -29,10 +29,11 @@ namespace {
 
 class Chooser {
  public:
-  Chooser(const ImportedGraph& imported, const DeviceSpec& device, const GraphOptions& options)
+  Chooser(const ImportedGraph& imported, const GraphRequest& request, const GraphOptions& options)
       : imported_(imported),
         options_(options),
-        problem_{imported.graph.mix, imported.dependencies, device, imported.code.backend},
+        is_frameworks_(request.framework != nullptr),
+        problem_{imported.graph.mix, imported.dependencies, request.device, imported.code.backend},
         as_given_(plan_as_given(imported.graph)) {}
 
   /// Nothing if the graph is best left as it is. The account then gets the reason.
@@ -60,6 +61,7 @@ class Chooser {
     if (const std::string why = why_not_tunable(); options_.tune && !why.empty()) {
       lines.push_back(fmt::format("Not tuned, since {}.", why));
     }
+    if (has_spread_) lines.push_back(fmt::format("Not compared bit for bit: {}.", spread_note));
     if (is_replanned_) {
       lines.push_back(
           fmt::format("Planned anew, since {} is from another release and is not safe for this "
@@ -121,20 +123,23 @@ class Chooser {
 
   std::optional<Plan> by_tuning(const std::optional<Plan>& loaded, Account& account) {
     const auto candidates = [&](const Problem& timed) {
-      return loaded ? std::vector{*loaded} : plan_for_tuning(imported_.graph, timed);
+      if (loaded) return std::vector{*loaded};
+      return (is_frameworks_ ? plan_for_framework : plan_for_tuning)(imported_.graph, timed);
     };
     const Strategy rival{.name = "optimized", .plan = candidates, .explains = true};
     const GraphLaunchesOnly graphs_only;
     const Settings settings{.planner = {.tune_seconds = options_.tune_seconds},
                             .always_queued_ahead = true,
                             .traced = false,
-                            .self_contained = true};
+                            .self_contained = true,
+                            .allows_spread = is_frameworks_};
     const std::vector<Measurement> both =
         compare_with_original(options_.name, imported_, {rival}, settings).measurements;
     const std::optional<Times>& before = both[0].row.times;
     const std::optional<Times>& after = both[1].row.times;
     const std::optional<Plan>& plan = both[1].plan;
     candidates_ = both[1].candidates;
+    has_spread_ = both[0].row.note.find(spread_note) != std::string::npos;
     if (before) account.original_us = account.optimized_us = before->gpu_us.median;
     if (!before || !after || !plan) {
       account.reason =
@@ -155,20 +160,23 @@ class Chooser {
 
   const ImportedGraph& imported_;
   const GraphOptions& options_;
+  bool is_frameworks_;
   Problem problem_;
   Plan as_given_;
   std::vector<std::string> kept_;  // Why the model left each task as it is.
   std::vector<Candidate> candidates_;
   std::optional<double> saving_us_;
   bool is_replanned_ = false;
+  bool has_spread_ = false;
 };
 
 /// What both ways of optimizing share. `apply` gets the plan, and returns the graph that has it.
 template <class Apply>
-Account optimize_by(cudaGraph_t graph, const GraphOptions& options, bool in_place, Apply apply) {
+Account optimize_by(cudaGraph_t graph, const GraphOptions& options, const Framework* framework,
+                    bool in_place, Apply apply) {
   const auto turn = options.tune ? take_turn_to_measure() : std::unique_lock<std::mutex>();
   const detail::OutsideCapture guard;
-  const GraphRequest request(graph, options);
+  const GraphRequest request(graph, options, framework);
   if (!options.save_plan.empty()) require_writable(options.save_plan);
   Account account{.reason = in_place ? request.why_not_editable() : request.why_not_copyable(),
                   .nodes_before = nodes_of(graph).size()};
@@ -180,7 +188,7 @@ Account optimize_by(cudaGraph_t graph, const GraphOptions& options, bool in_plac
     imported = std::make_unique<ImportedGraph>(request);
     if (in_place)
       imported->original = nullptr;  // A conditional node's body cannot be instantiated.
-    Chooser chooser(*imported, request.device, options);
+    Chooser chooser(*imported, request, options);
     plan = chooser.choose(account);
     lines = chooser.describe(plan);
     if (!options.save_plan.empty()) chooser.save(plan);
@@ -189,6 +197,14 @@ Account optimize_by(cudaGraph_t graph, const GraphOptions& options, bool in_plac
   account.changed = plan.has_value();
   account.text = format_account(options.name, account, lines);
   return account;
+}
+
+Account edit(cudaGraph_t graph, const GraphOptions& options, const Framework* framework) {
+  const auto rebuild = [&](const std::unique_ptr<ImportedGraph>& imported, const Plan& plan) {
+    rebuild_in_place(graph, *imported, plan);
+    return graph;
+  };
+  return optimize_by(graph, options, framework, true, rebuild);
 }
 
 /// A clone, or else the graph itself, which then stays its owner's.
@@ -213,18 +229,19 @@ OptimizedGraph optimize(cudaGraph_t graph, const GraphOptions& options) {
                                                      std::move(built.nodes), plan);
     return result.get();
   };
-  Account account = optimize_by(graph, options, false, build);
+  Account account = optimize_by(graph, options, nullptr, false, build);
   const detail::OutsideCapture guard;
   if (!result) result = unchanged(graph);
   return {std::move(result), std::move(account), std::move(updater)};
 }
 
 Account optimize_in_place(cudaGraph_t graph, const GraphOptions& options) {
-  const auto rebuild = [&](const std::unique_ptr<ImportedGraph>& imported, const Plan& plan) {
-    rebuild_in_place(graph, *imported, plan);
-    return graph;
-  };
-  return optimize_by(graph, options, true, rebuild);
+  return edit(graph, options, nullptr);
+}
+
+Account optimize_in_place(cudaGraph_t graph, const GraphOptions& options,
+                          const Framework& framework) {
+  return edit(graph, options, &framework);
 }
 
 }  // namespace fatkernel

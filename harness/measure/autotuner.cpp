@@ -80,7 +80,8 @@ Autotuner::Autotuner(const Mix& mix, const DeviceCode& code, const DeviceSpec& d
       settings_(settings),
       dependencies_(find_dependencies(mix)),
       memory_(mix, settings.guard_bytes),
-      verifier_(memory_, code, stream_.get()) {
+      verifier_(memory_, code, stream_.get(), Verifier::default_reference_reads,
+                settings.allows_spread) {
   if (settings.warn)
     std::ranges::for_each(find_suspect_outputs(memory_, stream_.get()), settings.warn);
   const Stopwatch stopwatch;
@@ -238,8 +239,10 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
       !uses_several_streams(mix, winner.plan)) {
     row.add_note(shared_context_note);
   }
+  if (context_.verifier.has_spread()) row.add_note(spread_note);
+  winner.is_traceable = best.code != nullptr || !best.work.blocks_host;
   row.plan = winner.plan.summary;
-  row.launches = count_launches(mix, winner.plan);
+  if (winner.is_traceable) row.launches = count_launches(mix, winner.plan);
   if (entry.strategy->explains) {
     row.explanation = winner.plan.explanation =
         explain(autotuner_.problem(*entry.code), winner.plan);
@@ -377,7 +380,7 @@ void Round::diagnose() {
   // All are traced first, so that no finding recommends a plan that tracing shows to be wrong.
   for (const Winner& winner : winners_) {
     try {
-      trace(winner);
+      if (winner.is_traceable) trace(winner);
     } catch (const WrongResultError& error) {
       const Problem problem = autotuner_.problem(*winner.code);
       const TaskAnalysis analysis(problem);

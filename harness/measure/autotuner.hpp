@@ -95,6 +95,7 @@ class Round {
     Testbed::SetUps set_ups;
     SampleSource source;  ///< Of the runs that are reported.
     Measurement* measurement;
+    bool is_traceable = true;  ///< Its plan has the launches that were timed.
   };
 
   /// Races the candidates. The other functions fill in the winners' measurements.

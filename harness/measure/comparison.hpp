@@ -37,10 +37,12 @@ struct Settings {
   /// If set, it is told of each output that the serial run leaves all zero, NaN or untouched.
   std::function<void(const std::string& warning)> warn{};
   /// By a strategy's name: work that is verified and timed in place of its one plan. That plan must
-  /// have the same launches and edges, since it is what gets traced.
+  /// have the same launches and edges, since it is what gets traced, unless the work blocks the
+  /// host.
   std::map<std::string, ReadyPlan> ready_made{};
   bool self_contained =
-      false;  ///< As in LoweringOptions, for the runs that are verified and timed.
+      false;                   ///< As in LoweringOptions, for the runs that are verified and timed.
+  bool allows_spread = false;  ///< As in Verifier.
 };
 
 inline constexpr std::size_t usual_set_ups = 12;
@@ -52,6 +54,9 @@ std::size_t default_set_ups();
 
 inline constexpr const char* shared_context_note =
     "it had no context of its own, so launches on several streams may have slowed it";
+
+inline constexpr const char* spread_note =
+    "the work differs from itself between runs, so it was verified within that spread";
 
 struct Measurement {
   Row row;                           ///< With the repetitions' samples pooled.

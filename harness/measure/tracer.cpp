@@ -106,7 +106,9 @@ Timeline StepClock::read(std::span<const BlockRecord> records, cudaStream_t stre
 class Records {
  public:
   Records(const Mix& mix, const Plan& plan, cudaStream_t stream)
-      : stream_(stream), bytes_(Tracer::scratch_bytes(mix, plan)), storage_(allocate(bytes_)) {
+      : stream_(stream),
+        bytes_(Tracer::scratch_bytes(mix, plan)),
+        storage_(allocate(std::max(bytes_, sizeof(BlockRecord)))) {
     queue_zeros(storage_.get(), bytes_, stream);
   }
 
@@ -126,6 +128,12 @@ class Records {
   DeviceMemory storage_;
 };
 
+/// Whether it is a graph's kernel, copy or memset that leaves no records of its blocks.
+bool is_opaque_node(const Task& task) {
+  return task.graph_node != nullptr && task.rewritable() == nullptr &&
+         (task.launch() != nullptr || task.is<Memcpy>() || task.is<Memset>());
+}
+
 }  // namespace
 
 Tracer::Tracer(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
@@ -141,13 +149,13 @@ std::size_t Tracer::scratch_bytes(const Mix& mix, const Plan& plan) {
 TracedRun Tracer::trace(const Plan& plan, const Times& reported, Testbed& testbed,
                         const StoppingRule& stopping) const {
   const Mix& mix = memory_.mix();
-  if (scratch_bytes(mix) == 0) return {};
+  const bool has_timeline = std::ranges::any_of(mix.tasks, &Task::is_copy) ||
+                            std::ranges::any_of(mix.tasks, is_opaque_node);
+  if (scratch_bytes(mix) == 0 && std::ranges::none_of(mix.tasks, is_opaque_node)) return {};
   const Records records(mix, plan, stream_);
   std::deque<StepClock> clocks;  // One for each set-up, or none.
   const auto ready = [&](const MixMemory& memory, const DeviceCode& code) {
-    if (std::ranges::none_of(mix.tasks, &Task::is_copy)) {
-      return prepare(plan, memory, code, {records.first()});
-    }
+    if (!has_timeline) return prepare(plan, memory, code, {records.first()});
     const StepClock& clock = clocks.emplace_back(mix, plan);
     ReadyPlan work = prepare(plan, memory, code, {records.first(), clock.events()});
     work.queue = [&clock, steps = work.queue](cudaStream_t stream) {
@@ -186,10 +194,11 @@ TracedRun Tracer::trace(const Plan& plan, const Times& reported, Testbed& testbe
 std::vector<TaskTiming> Tracer::time_tasks() const {
   const Mix& mix = memory_.mix();
   std::vector<TaskTiming> timings(mix.tasks.size());
-  if (scratch_bytes(mix) == 0) return timings;
-  const Records records(mix, {}, stream_);
   Plan serial;
   for (TaskId id = 0; id < mix.tasks.size(); ++id) serial.steps.push_back({.tasks = {id}});
+  if (std::ranges::any_of(mix.tasks, is_opaque_node)) time_opaque_nodes(serial, timings);
+  if (scratch_bytes(mix) == 0) return timings;
+  const Records records(mix, {}, stream_);
   const Enqueue work = prepare(serial, memory_, code_, {records.first()});
   for (int run = 0; run < 2; ++run) {
     const GpuWait wait;
@@ -203,6 +212,37 @@ std::vector<TaskTiming> Tracer::time_tasks() const {
     if (mix.tasks[id].rewritable() != nullptr) timings[id] = timing_of(*traced++);
   }
   return timings;
+}
+
+/// Two events add the same few microseconds to whatever lies between them. The shortest node is
+/// taken to do next to nothing, which gives that cost.
+void Tracer::time_opaque_nodes(Plan serial, std::vector<TaskTiming>& timings) const {
+  constexpr double shortest_us = 0.7, most_event_cost_us = 6;
+  const Mix& mix = memory_.mix();
+  serial.as_graph = true;
+  const StepClock clock(mix, serial);
+  const Enqueue work = prepare(serial, memory_, code_, {.events = clock.events()});
+  std::map<TaskId, double> least_us;
+  for (int run = 0; run < 4; ++run) {
+    const GpuWait wait;
+    memory_.restore(stream_);
+    work(stream_);
+    check(cudaStreamSynchronize(stream_), "timing the tasks");
+    for (TaskId id = 0; id < mix.tasks.size(); ++id) {
+      if (!is_opaque_node(mix.tasks[id])) continue;
+      const double us = elapsed_us(clock.events()[2 * id], clock.events()[(2 * id) + 1]);
+      double& least = least_us.try_emplace(id, us).first->second;
+      least = std::min(least, us);
+    }
+  }
+  double event_cost_us = most_event_cost_us;
+  for (const auto& [id, us] : least_us) {
+    if (mix.tasks[id].launch() != nullptr)
+      event_cost_us = std::min(event_cost_us, us - shortest_us);
+  }
+  for (const auto& [id, us] : least_us) {
+    timings[id].alone_us = timings[id].block_us = std::max(us - event_cost_us, shortest_us);
+  }
 }
 
 void share_out_turns(const Mix& mix, const Plan& plan, std::span<BlockRecord> records) {

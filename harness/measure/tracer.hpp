@@ -19,7 +19,8 @@ struct TracedRun {
 };
 
 /// Runs plans of one mix with kernels that record each block's SM, start and end. Library calls
-/// and copies leave no such records, but a mix with copies also gets a timeline of its steps.
+/// and copies leave no such records, but a mix with copies or with a graph's kernels that have no
+/// PTX also gets a timeline of its steps.
 class Tracer {
  public:
   Tracer(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
@@ -30,13 +31,16 @@ class Tracer {
   [[nodiscard]] TracedRun trace(const Plan& plan, const Times& reported, Testbed& testbed,
                                 const StoppingRule& stopping) const;
 
-  /// Runs the tasks one by one, warm, and reads how long each took. Only kernels get times.
+  /// Runs the tasks one by one, warm, and reads how long each took. Kernels get times from their
+  /// blocks, and a graph's other kernels, copies and memsets from events.
   [[nodiscard]] std::vector<TaskTiming> time_tasks() const;
 
   /// The device memory that a tracer takes.
   static std::size_t scratch_bytes(const Mix& mix, const Plan& plan = {});
 
  private:
+  void time_opaque_nodes(Plan serial, std::vector<TaskTiming>& timings) const;
+
   const MixMemory& memory_;
   const DeviceCode& code_;
   cudaStream_t stream_;

@@ -33,6 +33,13 @@ std::string describe(const Mix& mix, const Region& region, const Difference& dif
                      describe(buffer.type, difference.got));
 }
 
+/// From 1 to the next value of a floating-point type.
+double rounding_step_of(ElementType type) {
+  if (type == ElementType::f16) return 0x1p-10;
+  if (type == ElementType::bf16) return 0x1p-7;
+  return type == ElementType::f32 ? 0x1p-23 : 0x1p-52;
+}
+
 std::string describe_overrun(const MixMemory& memory, const Difference& difference) {
   const Buffer& buffer = memory.mix().buffers[difference.segment / 2];
   const auto width = static_cast<std::int64_t>(size_of(buffer.type));
@@ -56,8 +63,11 @@ std::size_t Verifier::scratch_bytes(const Mix& mix) {
 }
 
 Verifier::Verifier(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
-                   std::size_t reference_reads)
+                   std::size_t reference_reads, bool allows_spread)
     : memory_(memory), stream_(stream), regions_(regions(memory.mix())) {
+  std::erase_if(regions_, [&](const Region& region) {
+    return memory.mix().buffers[region.range.buffer].is_temporary;
+  });
   std::vector<Enqueue> tasks;
   tasks.reserve(memory.mix().tasks.size());
   for (TaskId id = 0; id < memory.mix().tasks.size(); ++id) {
@@ -70,6 +80,7 @@ Verifier::Verifier(const MixMemory& memory, const DeviceCode& code, cudaStream_t
   keep_outputs();
 
   const Doing doing("the second serial run");
+  if (allows_spread) allow_spread(tasks);
   run_first(tasks, tasks.size());
   compare("an earlier serial run",
           "; the task is nondeterministic, so give that buffer an rtol or atol");
@@ -206,6 +217,32 @@ void Verifier::keep_outputs() {
     segment.rule = Segment::Rule::near;
     segment.copy = copy;
     copy += detail::align_up(bytes);
+  }
+  right_answer_ = Segments(std::move(segments));
+}
+
+/// A few runs do not show the widest difference, hence the margin. And an output that came out the
+/// same in each of them may still round the other way once, if an input of it varies.
+void Verifier::allow_spread(const std::vector<Enqueue>& tasks) {
+  constexpr int fewest_runs = 3, runs = 8;
+  constexpr double margin = 8;
+  std::vector<double> spreads(memory_.mix().buffers.size());
+  for (int run = 0; run < (has_spread_ ? runs : fewest_runs); ++run) {
+    run_first(tasks, tasks.size());
+    const std::vector<Findings> found = right_answer_.inspect(stream_);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      double& spread = spreads[regions_[i].range.buffer];
+      spread = std::max(spread, found[i].greatest_difference);
+      has_spread_ = has_spread_ || spread > 0;
+    }
+  }
+  if (!has_spread_) return;
+  std::vector<Segment> segments = right_answer_.segments();
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    Segment& segment = segments[i];
+    if (!is_float(segment.type)) continue;
+    segment.tolerance.atol += margin * spreads[regions_[i].range.buffer];
+    segment.tolerance.rtol += 2 * rounding_step_of(segment.type);
   }
   right_answer_ = Segments(std::move(segments));
 }

@@ -22,8 +22,14 @@ class Verifier {
   /// Runs the tasks one by one, checks each against its CPU reference and keeps the outputs. Then
   /// it runs them again, so that a nondeterministic kernel is not blamed on a strategy, and holds
   /// the buffers to their `expect`. Throws FaultError if a task writes to a guard.
+  ///
+  /// With `allows_spread`, floating-point outputs that differ between serial runs are no error.
+  /// Several more runs then show how far each buffer strays, and its tolerance is set from that.
   Verifier(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
-           std::size_t reference_reads = default_reference_reads);
+           std::size_t reference_reads = default_reference_reads, bool allows_spread = false);
+
+  /// Whether outputs are compared within such a spread.
+  [[nodiscard]] bool has_spread() const { return has_spread_; }
 
   /// Restores the inputs, poisons the outputs and runs `work`. Every output must then match the
   /// serial run's, and everything else must be unchanged. It does this twice, as the timer does:
@@ -47,6 +53,7 @@ class Verifier {
   [[nodiscard]] std::string mismatch(const Region& region, const Difference& difference,
                                      std::string_view source) const;
   void keep_outputs();
+  void allow_spread(const std::vector<Enqueue>& tasks);
   void compare(std::string_view source, std::string_view advice) const;
 
   const MixMemory& memory_;
@@ -55,6 +62,7 @@ class Verifier {
   Gate gate_;
   DeviceMemory outputs_;
   Segments right_answer_;  // One segment per region.
+  bool has_spread_ = false;
 };
 
 }  // namespace fatkernel

@@ -62,6 +62,9 @@ struct Buffer {
   void* borrowed = nullptr;
   /// It is in the mix only to be verified and restored, so no plan may rely on it.
   bool is_incidental = false;
+  /// Its contents matter neither before nor after a run. It is no task's operand, and is reset
+  /// before a verified run, so that a task that starts too soon finds no results of an earlier one.
+  bool is_temporary = false;
 
   [[nodiscard]] std::size_t bytes() const { return size * size_of(type); }
   [[nodiscard]] bool is_pinned() const { return space == Space::pinned || space == Space::mapped; }
@@ -202,6 +205,14 @@ struct TaskEdge {
   EdgeKind kind = EdgeKind::full;
 };
 
+/// Whether a kernel that runs as given, behind a programmatic edge, waits for its predecessor
+/// itself.
+enum class OwnWait : std::uint8_t {
+  unknown,
+  for_given,  ///< It does, as the second kernel of one library call does for the first.
+  for_any,    ///< Its library did not know the predecessor, so it would wait for any other too.
+};
+
 struct TaskAccesses;  // footprint.hpp
 
 struct Task {
@@ -222,6 +233,7 @@ struct Task {
   std::vector<TaskEdge> early_edges{};
   /// What its importer found that its blocks touch, if anything.
   std::shared_ptr<const TaskAccesses> accesses{};
+  OwnWait own_wait = OwnWait::unknown;
 
   template <class Kind>
   [[nodiscard]] bool is() const {

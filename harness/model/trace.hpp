@@ -56,7 +56,7 @@ struct Trace {
   std::size_t sm_count = 0;  ///< Of the device, whether or not each did any work.
   std::vector<std::string> kernels;
   std::vector<TracedTask> tasks;
-  Timeline timeline{};  ///< Only for a mix with copies.
+  Timeline timeline{};  ///< Only for a mix with copies, or kernels without PTX.
 };
 
 /// An SM is busy while it runs at least one body. The span runs from the first start to the last

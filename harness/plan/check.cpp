@@ -86,6 +86,16 @@ class OrderChecker {
             "its partition does not exist");
   }
 
+  /// A step that starts early needs no help from a graph's kernel: that releases it by ending.
+  [[nodiscard]] bool may_overlap(const Step& previous, const Step& step) const {
+    if (previous.is_rewritable(mix_) && step.is_rewritable(mix_)) return true;
+    const Task& earlier = mix_.tasks[previous.tasks.front()];
+    return step.start == Start::early && plan_.as_graph && earlier.launch() != nullptr &&
+           earlier.graph_node != nullptr &&
+           (step.is_rewritable(mix_) ||
+            mix_.tasks[step.tasks.front()].own_wait == OwnWait::for_any);
+  }
+
   void check_place(StepId id) {
     const Step& step = plan_.steps[id];
     Lane& lane = lanes_[step.lane];
@@ -93,8 +103,7 @@ class OrderChecker {
     require(previous == nullptr || previous->partition == step.partition,
             "its lane is in another partition");
     if (step.start != Start::after_end) {
-      require(previous != nullptr && previous->is_rewritable(mix_) && step.is_rewritable(mix_) &&
-                  step.after.empty(),
+      require(previous != nullptr && may_overlap(*previous, step) && step.after.empty(),
               "only a kernel that waits for nothing but a kernel on its own lane can overlap it");
       require(step.start == Start::early || plan_.steps[lane.last].start != Start::early,
               "it cannot run beside a step that starts early");

@@ -91,10 +91,18 @@ class Lowering {
     return known->second;
   }
 
+  /// A traced run has events between kernels.
+  [[nodiscard]] bool is_kernel(std::size_t node) const {
+    const auto& [work, row] = std::pair(result_.nodes[node].work, result_.nodes[node].row);
+    return work == Work::launch || (work == Work::external && mix_.tasks[row].launch() != nullptr);
+  }
+
   /// The node waits for `ends_`, and then stands for them.
   void add_node(Work work, std::size_t row, EdgeKind kind = EdgeKind::full) {
     result_.nodes.push_back({work, row, stream_, {result_.edges.size(), ends_.size()}, false});
-    for (const std::size_t from : ends_) result_.edges.push_back({from, kind});
+    for (const std::size_t from : ends_)
+      result_.edges.push_back(
+          {from, kind == EdgeKind::full || is_kernel(from) ? kind : EdgeKind::full});
     ends_ = {result_.nodes.size() - 1};
   }
 
@@ -113,7 +121,7 @@ class Lowering {
     } else if (const auto* fill = std::get_if<Fill>(&first.work)) {
       add_fill(step.tasks.front(), fill->bits);
     } else if (first.rewritable() == nullptr || (first.graph_node != nullptr && is_plain)) {
-      add_as_given(step.tasks.front());
+      add_as_given(step.tasks.front(), step.start);
     } else {
       add_kernels(step, additions);
     }
@@ -139,16 +147,18 @@ class Lowering {
 
   /// In a graph, an edge keeps the kind that it was given wherever both its tasks are as given.
   /// Elsewhere it is a full edge, which is always safe.
-  void add_as_given(TaskId task) {
-    add_node(Work::external, task);
-    if (!result_.as_graph) return;
+  void add_as_given(TaskId task, Start start) {
+    const bool is_early = start == Start::early;
+    add_node(Work::external, task, is_early ? EdgeKind::programmatic : EdgeKind::full);
+    if (!result_.as_graph || is_early) return;
     for (Executable::Edge& edge : std::span(result_.edges).last(result_.nodes.back().edges.count)) {
       const Executable::Node& from = result_.nodes[edge.from];
       const std::vector<TaskEdge>& given = mix_.tasks[task].early_edges;
       const auto same = std::ranges::find(given, from.row, &TaskEdge::from);
       if (from.work != Work::external || same == given.end()) continue;
       edge.kind = same->kind;
-      ends_.push_back(edge.from);  // A plan takes a step's end for the end of all before it.
+      // A plan takes a step's end for the end of all before it.
+      if (mix_.tasks[task].own_wait == OwnWait::unknown) ends_.push_back(edge.from);
     }
   }
 

@@ -69,7 +69,8 @@ TaskFacts TaskAnalysis::facts_of(TaskId id, KindId kind) const {
   const double memory_us = demand.bytes / (device.peak_tb_per_s * 1e6);
   const double busy_us = std::max(memory_us, demand.flops / (device.peak_tflop_per_s * 1e6));
   if (kind == TaskFacts::not_a_kernel) {
-    const double call_us = std::max(busy_us, library_call_us);
+    const double timed_us = problem.timings.empty() ? 0 : problem.timings[id].alone_us;
+    const double call_us = timed_us > 0 ? timed_us : std::max(busy_us, library_call_us);
     return {kind, 0, {call_us, call_us}, busy_us, memory_us};
   }
 

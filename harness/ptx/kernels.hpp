@@ -40,6 +40,7 @@ struct PtxKernels {
   /// The kernels are a running program's, so one that cannot be rewritten still runs as it is, and
   /// copies of them take the program's variables as arguments (variables.hpp).
   bool are_loaded = false;
+  std::string ptxas{};  ///< The path of the one to use, or empty for the toolkit's.
 };
 
 }  // namespace fatkernel

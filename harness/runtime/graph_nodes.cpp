@@ -69,6 +69,18 @@ GraphNodes nodes_of(cudaGraph_t graph) {
   return nodes;
 }
 
+GraphNodes awaited_by(cudaGraphNode_t node) {
+  std::size_t count = 0;
+  check(cudaGraphNodeGetDependencies(node, nullptr, nullptr, &count), "counting a node's edges");
+  GraphNodes earlier(count);
+  std::vector<cudaGraphEdgeData> kinds(count);
+  if (count > 0) {
+    check(cudaGraphNodeGetDependencies(node, earlier.data(), kinds.data(), &count),
+          "listing a node's edges");
+  }
+  return earlier;
+}
+
 CUgraphNodeType type_of(cudaGraphNode_t node) {
   CUgraphNodeType type{};
   FATKERNEL_DRIVER_CALL(cuGraphNodeGetType, node, &type);

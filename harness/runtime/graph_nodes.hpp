@@ -16,6 +16,7 @@ namespace fatkernel {
 
 Graph clone(cudaGraph_t graph);
 GraphNodes nodes_of(cudaGraph_t graph);
+GraphNodes awaited_by(cudaGraphNode_t node);
 CUgraphNodeType type_of(cudaGraphNode_t node);
 cudaGraph_t child_of(cudaGraphNode_t node);
 /// The node owns the arguments that these point to.

@@ -101,7 +101,15 @@ struct Inspect {
     const Segment& segment = elements.segments[number];
     const double value = bits::decode(segment.type, load(segment.data, segment.type, index));
     Findings& found = findings[number];
-    if (!found.changed && !keeps_rule(segment, index)) found.changed = true;
+    if (!keeps_rule(segment, index)) {
+      if (!found.changed) found.changed = true;
+      const double difference = fabs(value - bits::decode(segment.type, wanted(segment, index)));
+      // Doubles that are not negative are ordered as their bits are.
+      if (isfinite(difference) && difference > found.greatest_difference) {
+        atomicMax(reinterpret_cast<long long*>(&found.greatest_difference),
+                  __double_as_longlong(difference));
+      }
+    }
     if (!found.not_zero && value != 0) found.not_zero = true;
     if (!found.not_nan && !isnan(value)) found.not_nan = true;
   }

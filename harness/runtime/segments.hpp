@@ -45,12 +45,15 @@ struct Findings {
   bool changed;  ///< It breaks the rule.
   bool not_zero;
   bool not_nan;
+  double greatest_difference;  ///< From its value, among those that break the rule and are finite.
 };
 
 class Segments {
  public:
   Segments() = default;
   explicit Segments(std::vector<Segment> segments);
+
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
 
   /// Queues giving every segment its values.
   void fill(cudaStream_t stream) const;

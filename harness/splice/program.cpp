@@ -126,6 +126,7 @@ struct PtxProgram::State {
   DeviceSpec device;
   Assembler assembler;
   std::map<std::string, ProgramKernel> kernels{};
+  std::vector<std::pair<std::string, MachineCode>> home_codes{};  // The PTX and code of each.
   std::map<ModuleId, Binary> homes{};
   std::map<std::tuple<Group, Variant, int>, Binary> splices{};
   std::map<std::string, ptx::FootprintFinder> footprints{};
@@ -214,10 +215,18 @@ struct PtxProgram::State {
     return ptx::print_home(*sources.modules[id], target_of(id), standalone, !sources.are_loaded);
   }
 
+  /// A compiler that runs with the program makes a module of each kernel, so there may be hundreds.
+  /// Those of a running program are therefore all assembled at once.
   const Binary& home(ModuleId id) {
     return keep(homes, id, [&] {
-      const std::string text = print_home(id, true);
-      return binary_of(text, assembler.assemble_whole(text, target_of(id)), cause_for(id));
+      if (home_codes.empty()) home_codes.resize(sources.modules.size());
+      in_parallel(home_codes.size(), [&](ModuleId each) {
+        auto& [text, code] = home_codes[each];
+        if (!text.empty() || (each != id && !sources.are_loaded)) return;
+        text = print_home(each, true);
+        code = assembler.assemble_whole(text, target_of(each));
+      });
+      return binary_of(home_codes[id].first, home_codes[id].second, cause_for(id));
     });
   }
 
@@ -256,7 +265,8 @@ struct PtxProgram::State {
     const ptx::Module& module = *sources.modules[kernel.module];
     const OriginalBuild build =
         kernel.build.value_or(OriginalBuild{device.compute_capability, sources.ptxas_options});
-    const Assembler original{build.compute_capability, build.ptxas_options, assembler.cache};
+    const Assembler original{build.compute_capability, build.ptxas_options, assembler.cache,
+                             assembler.ptxas};
     std::optional<std::vector<ptx::Function>> pinned;
     if (build.is_reproducible && !module.is_debug && module.version <= newest_ptx_version()) {
       pinned = ptx::pin_rounding(module, kernel.facts, [&](const std::string& text) {
@@ -315,7 +325,8 @@ struct PtxProgram::State {
 
 PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
   if (!cache.folder.empty()) cache.folder /= "code";
-  Assembler assembler{device.compute_capability, kernels.ptxas_options, std::move(cache)};
+  Assembler assembler{device.compute_capability, kernels.ptxas_options, std::move(cache),
+                      kernels.ptxas};
   state_ = std::make_unique<State>(std::move(kernels), std::move(device), std::move(assembler));
   State& state = *state_;
   for (const auto& [name, place] : state.sources.places) state.add_kernel(name, place);

@@ -147,11 +147,12 @@ int newest_ptx_version() {
 
 MachineCode Assembler::assemble_whole(const std::string& ptx, const std::string& target) const {
   return or_errors([&] {
-    const std::filesystem::path ptxas = find_in_toolkit("ptxas");
-    std::vector<std::string> command = {ptxas, architecture_option(target, compute_capability),
+    const std::filesystem::path tool =
+        ptxas.empty() ? find_in_toolkit("ptxas") : std::filesystem::path(ptxas);
+    std::vector<std::string> command = {tool, architecture_option(target, compute_capability),
                                         "-v"};
     command.insert(command.end(), ptxas_options.begin(), ptxas_options.end());
-    return read_output(cached(cache, identity_of(ptxas), command, ptx,
+    return read_output(cached(cache, identity_of(tool), command, ptx,
                               [&] { return run_tool(command, "PTX.ptx", ptx); }),
                        "Compiling entry function '", 0);
   });

@@ -24,6 +24,7 @@ struct Assembler {
   int compute_capability = 0;
   std::vector<std::string> ptxas_options{};  ///< The user's, such as "--maxrregcount=64".
   DiskCache cache{};
+  std::string ptxas{};  ///< Its path, or empty for the toolkit's.
 
   /// In each, `target` is that of the PTX, such as "sm_90a". Several threads
   /// may call them at once.

@@ -28,6 +28,16 @@ void add_write(Effects& effects, const AddressRange& range, bool reads, bool is_
   effects.is_visible = effects.is_visible || !area || area->on_host;
 }
 
+Effects::Use use_of(const TaskAccesses& accesses, const Footprint::Use& use) {
+  const bool has_gaps = use.spans.size() > 1;
+  return {.range = use.hull().from(accesses.pointers[use.pointer]),
+          .reads = !use.writes,
+          .writes = use.writes,
+          .spans =
+              has_gaps ? std::shared_ptr<const ByteSpans>(accesses.footprint, &use.spans) : nullptr,
+          .is_exact = true};
+}
+
 Effects of_transfer(const Task& task, const KnownMemory& memory) {
   Effects effects{.is_complete = true, .has_all_writes = true};
   if (const auto* memset = std::get_if<Memset>(&task.work)) {
@@ -86,8 +96,11 @@ Effects EffectFinder::find(const GraphNode& node, const KernelLaunch* launch, Ev
   const Task& task = node.task;
   const bool is_transfer = task.is<Memcpy>() || task.is<Memset>();
   if (node.declaration && (is_transfer || task.is<KernelLaunch>())) {
-    return of_declared(node, *node.declaration);
+    return node.is_declared_broadly && launch != nullptr && evidence == Evidence::footprints
+               ? narrowed(declarations_[*node.declaration], *launch)
+               : of_declared(node, *node.declaration);
   }
+  if (node.peculiarity == unvouched) return {.why_ordered = unvouched};
   if (is_transfer && node.peculiarity.empty()) {
     Effects effects = of_transfer(task, memory);
     if (launch != nullptr && evidence == Evidence::footprints)
@@ -209,9 +222,8 @@ bool EffectFinder::is_proved(const TaskAccesses& accesses, std::span<const Area>
   });
 }
 
-Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
-  const Pointers pointers = follow(launch);
-  const ptx::Reach& reach = *pointers.reach;
+std::pair<std::shared_ptr<TaskAccesses>, std::vector<Area>> EffectFinder::find_footprint(
+    const KernelLaunch& launch, const Pointers& pointers) {
   ptx::FootprintFinder& footprints = program_.footprints(launch.kernel);
   const auto accesses = std::make_shared<TaskAccesses>();
   std::vector<std::size_t>& offsets = accesses->pointer_offsets;
@@ -225,6 +237,42 @@ Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
     accesses->pointers.push_back(pointers.values[word]);
   }
   accesses->footprint = footprints.of(launch, offsets, budget);
+  return {accesses, std::move(areas)};
+}
+
+Effects EffectFinder::narrowed(const DeclaredAccesses& declared, const KernelLaunch& launch) {
+  const Pointers pointers = follow(launch);
+  const std::shared_ptr<TaskAccesses> accesses = find_footprint(launch, pointers).first;
+  const Footprint& footprint = *accesses->footprint;
+  Effects effects{.is_complete = true, .has_all_writes = true};
+  for (const bool writes : {false, true}) {
+    // What is written may be read too.
+    std::vector<AddressRange> ranges = declared.writes;
+    if (!writes) ranges.insert(ranges.end(), declared.reads.begin(), declared.reads.end());
+    const bool is_known = !(writes ? footprint.writes_elsewhere : footprint.reads_elsewhere);
+    if (!is_known) (writes ? accesses->wide_writes : accesses->wide_reads) = ranges;
+    std::vector<Effects::Use> broad, found;
+    std::int64_t saved_bytes = 0;
+    for (const AddressRange& range : ranges) {
+      broad.push_back({range, !writes, writes});
+      saved_bytes += static_cast<std::int64_t>(range.bytes());
+    }
+    for (const Footprint::Use& use : footprint.uses) {
+      if (use.writes != writes) continue;
+      found.push_back(use_of(*accesses, use));
+      for (const ByteSpan span : use.spans) saved_bytes -= span.end - span.begin;
+    }
+    std::ranges::copy(is_known && saved_bytes >= 0 ? found : broad,
+                      std::back_inserter(effects.uses));
+  }
+  if (!pointers.reach->has_atomic && !pointers.reach->is_observable) effects.accesses = accesses;
+  return effects;
+}
+
+Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
+  const Pointers pointers = follow(launch);
+  const ptx::Reach& reach = *pointers.reach;
+  const auto [accesses, areas] = find_footprint(launch, pointers);
   const Footprint& footprint = *accesses->footprint;
   const Effects promised = by_promises(launch, pointers);
   const auto is_promised = [&](bool writes) {
@@ -254,12 +302,8 @@ Effects EffectFinder::by_footprint(const KernelLaunch& launch) {
          std::ranges::all_of(footprint.uses, is_inside))) {
       for (const Footprint::Use& use : footprint.uses) {
         if (use.writes != writes) continue;
-        const AddressRange range = use.hull().from(accesses->pointers[use.pointer]);
-        const bool has_gaps = use.spans.size() > 1;
-        effects.uses.push_back(
-            {range, !writes, writes, writes && !memory.is_named(range), false,
-             has_gaps ? std::shared_ptr<const ByteSpans>(accesses->footprint, &use.spans) : nullptr,
-             true});
+        Effects::Use& added = effects.uses.emplace_back(use_of(*accesses, use));
+        added.is_unsaved = writes && !memory.is_named(added.range);
       }
       continue;
     }

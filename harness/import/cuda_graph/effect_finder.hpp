@@ -69,6 +69,11 @@ class EffectFinder {
   [[nodiscard]] bool is_proved(const TaskAccesses& accesses,
                                std::span<const KnownMemory::Area> areas, bool writes) const;
   [[nodiscard]] Effects of_declared(const GraphNode& node, std::size_t declaration) const;
+  /// Declared effects, cut down to the launch's footprint where that is known and smaller.
+  Effects narrowed(const DeclaredAccesses& declared, const KernelLaunch& launch);
+  /// The launch's footprint, and the area that each of its pointers points into.
+  std::pair<std::shared_ptr<TaskAccesses>, std::vector<KnownMemory::Area>> find_footprint(
+      const KernelLaunch& launch, const Pointers& pointers);
 
   const PtxProgram& program_;
   std::vector<DeclaredAccesses> declarations_;

@@ -61,12 +61,13 @@ void examine(const LoadedKernel& loaded, const FoundPtx& found, GraphKernel& ker
 
 GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
                             const DeviceSpec& device, const DiskCache& cache,
-                            const FindVariable& find_variable, bool with_transfers) {
+                            const FindVariable& find_variable, bool with_transfers,
+                            const std::string& ptxas) {
   std::vector<GraphKernel> kernels = name_kernels(loaded);
   std::map<std::pair<const ptx::Module*, std::string_view>, std::size_t> uses;
   for (std::size_t i = 0; i < kernels.size(); ++i)
     ++uses[{found[i].module.get(), loaded[i].symbol}];
-  PtxKernels fusable{.are_loaded = true};
+  PtxKernels fusable{.are_loaded = true, .ptxas = ptxas};
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const auto& module = found[i].module;
     if (module && uses[{module.get(), loaded[i].symbol}] > 1) {

@@ -39,6 +39,7 @@ using FindVariable =
 /// into the program.
 GraphKernels gather_kernels(std::span<const LoadedKernel> loaded, std::span<const FoundPtx> found,
                             const DeviceSpec& device, const DiskCache& cache,
-                            const FindVariable& find_variable = {}, bool with_transfers = false);
+                            const FindVariable& find_variable = {}, bool with_transfers = false,
+                            const std::string& ptxas = {});
 
 }  // namespace fatkernel

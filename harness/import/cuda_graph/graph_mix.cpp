@@ -74,7 +74,10 @@ std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& ker
       if (std::optional<KernelLaunch> own = as_kernel(task.work, memory))
         task.work = std::move(*own);
     }
-    task.name = fmt::format("{}[{}]", task.what(), tasks.size());
+    const bool by_operator = !node.operator_name.empty() && task.rewritable() == nullptr;
+    if (auto* launch = std::get_if<KernelLaunch>(&task.work); launch != nullptr && by_operator)
+      launch->kernel = node.operator_name;
+    task.name = fmt::format("{}[{}]", by_operator ? node.operator_name : task.what(), tasks.size());
     tasks.push_back(std::move(task));
   }
   return tasks;
@@ -210,6 +213,7 @@ Access access_of(const Effects::Use& use) {
 /// are not all known stands in for all such, and may use every buffer.
 void add_operands(Mix& mix, std::span<const Effects> effects, const KnownMemory& memory) {
   const auto add = [&](Task& task, BufferId id, Access access) {
+    if (mix.buffers[id].is_temporary) return true;
     const bool possible = task.rewritable() == nullptr || mix.buffers[id].space != Space::pageable;
     if (possible) task.operands.push_back({{id, 0, mix.buffers[id].size}, access});
     return possible;

@@ -35,7 +35,8 @@ AddressRange range_of(const Buffer& buffer) {
 
 }  // namespace
 
-KnownMemory::KnownMemory(const GraphOptions& options, FindAllocation find_allocation)
+KnownMemory::KnownMemory(const GraphOptions& options, FindAllocation find_allocation,
+                         std::span<const MemoryRange> temporaries)
     : find_allocation_(std::move(find_allocation)),
       vouched_(options.kernels_stay_in_allocations),
 
@@ -43,6 +44,15 @@ KnownMemory::KnownMemory(const GraphOptions& options, FindAllocation find_alloca
   std::vector<Area> areas(options.buffers.size());
   for (std::size_t i = 0; i < areas.size(); ++i) {
     buffers_.push_back(borrow(options.buffers[i], i, areas[i]));
+  }
+  for (const auto& [data, bytes] : temporaries) {
+    // Wide elements are set sooner.
+    const bool is_wide = (reinterpret_cast<std::uintptr_t>(data) | bytes) % sizeof(double) == 0;
+    Buffer& buffer = buffers_.emplace_back(borrow(
+        {data, bytes, "a temporary", is_wide ? NamedBuffer::Type::f64 : NamedBuffer::Type::bytes},
+        0, areas.emplace_back()));
+    buffer.init = {Init::Kind::constant};
+    buffer.is_temporary = true;
   }
   cut_into_pieces(areas);
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include <fatkernel/graph.hpp>
@@ -32,8 +33,10 @@ class KnownMemory {
     bool is_private = false;  ///< As in Allocation.
   };
 
-  /// Throws InputError, naming the buffer, if one of the options' cannot be right.
-  KnownMemory(const GraphOptions& options, FindAllocation find_allocation);
+  /// Throws InputError, naming the buffer, if one of the options' cannot be right. The temporaries
+  /// count as named buffers too.
+  KnownMemory(const GraphOptions& options, FindAllocation find_allocation,
+              std::span<const MemoryRange> temporaries = {});
 
   /// A __device__ or __constant__ variable, or memory that the graph allocates.
   void add(const AddressRange& range, Owner owner);

@@ -23,7 +23,14 @@ struct GraphNode {
   std::optional<std::size_t> declaration{};  ///< An index into GraphSnapshot::declarations.
   bool may_use_allocations = false;  ///< It runs while one of the graph's own allocations lives.
   std::size_t position = 0;          ///< Among the nodes as they were read.
+  std::string operator_name{};       ///< Of the framework's operator that made it, if one did.
+  /// Its declaration is a framework's, which its footprint may narrow.
+  bool is_declared_broadly = false;
 };
+
+/// The peculiarity of a node that a framework's recording has no account of.
+inline constexpr const char* unvouched =
+    "what it touches is not known, as for a collective, a custom operator or a raw launch";
 
 /// As Declaration.
 struct DeclaredAccesses {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <numeric>
 #include <string_view>
@@ -11,6 +12,7 @@
 #include "harness/model/errors.hpp"
 #include "harness/plan/chaining.hpp"
 #include "harness/plan/check.hpp"
+#include "harness/plan/critical_path.hpp"
 #include "harness/plan/graph/graph_model.hpp"
 #include "harness/plan/lanes.hpp"
 #include "harness/plan/lower.hpp"
@@ -216,7 +218,9 @@ Plan plan_as_given(const GraphMix& graph) {
 
 std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem) {
   std::vector<Plan> plans = propose_untuned(graph, problem);
-  for (Plan& plan : plan_auto(problem)) {
+  std::vector<Plan> others = plan_by_critical_path(problem);
+  std::ranges::move(plan_auto(problem), std::back_inserter(others));
+  for (Plan& plan : others) {
     // Where several launches are offered on streams, they are offered as a graph too.
     if (!plan.partition_sms.empty() || (!plan.as_graph && plan.steps.size() > 1)) continue;
     if (std::ranges::any_of(plan.steps, &Step::has_queue) || mixes_priorities(plan, problem.mix))
@@ -229,6 +233,15 @@ std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem)
     }
   }
   return plans;
+}
+
+std::vector<Plan> plan_for_framework(const GraphMix& graph, const Problem& problem) {
+  std::vector<Plan> plans = plan_by_critical_path(problem);
+  std::erase_if(plans, [&](const Plan& plan) {
+    return mixes_priorities(plan, problem.mix) ||
+           !adds_no_wait(plan, problem.dependencies, graph.waiters);
+  });
+  return plans.empty() ? plan_for_tuning(graph, problem) : plans;
 }
 
 std::vector<Plan> propose_untuned(const GraphMix& graph, const Problem& problem) {

@@ -19,6 +19,10 @@ Plan plan_as_given(const GraphMix& graph);
 /// put nothing behind a task that may be waiting for it.
 std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem);
 
+/// The same for a framework's graph. Where that has kernels without PTX, these are only the plans
+/// by the critical path, since assembling the others' fat kernels would take minutes.
+std::vector<Plan> plan_for_framework(const GraphMix& graph, const Problem& problem);
+
 // When nothing may be run, a change must gain whatever the estimates get wrong.
 
 /// `problem` is the graph's mix with its needed edges. Each plan rewrites only kernels that are

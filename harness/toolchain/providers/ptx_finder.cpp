@@ -51,9 +51,11 @@ class Finder {
 
   /// Threads may call it at once. They take turns, except while they wait for ptxas.
   FoundPtx find(const LoadedKernel& kernel) {
+    if (kernel.source) return ptx_of_source(kernel);
     const std::scoped_lock turn(mutex_);
     FoundPtx found;
     if (places_.search_binaries || given_->may_have(kernel)) found = search(kernel);
+    if (!found.module && found.trouble.empty()) found.trouble = places_.why_none;
     if (!found.module && found.trouble.empty()) {
       found.trouble =
           fmt::format("no PTX for it was found; give it with {}. {}", other_ways, about_libraries);
@@ -62,6 +64,16 @@ class Finder {
   }
 
  private:
+  [[nodiscard]] FoundPtx ptx_of_source(const LoadedKernel& kernel) const {
+    const JitSource& source = *kernel.source;
+    const PtxCandidates own = {std::make_shared<PtxCandidate>(
+        kernel.symbol + ".ptx", outline_of(kernel.symbol, source.ptx).target,
+        [&] { return source.ptx; })};
+    const PtxMatches matches = match_ptx(kernel, own);
+    if (matches.modules.empty()) return {.trouble = matches.trouble};
+    return with_build(matches.modules.front(), kernel, source.ptxas_options, true);
+  }
+
   FoundPtx search(const LoadedKernel& kernel) {
     std::vector<FoundPtx> choices;
     std::string obstacle;

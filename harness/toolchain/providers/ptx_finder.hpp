@@ -16,6 +16,12 @@
 
 namespace fatkernel {
 
+/// The PTX that a compiler made a kernel from at run time, and what it told ptxas.
+struct JitSource {
+  std::string ptx{};
+  std::vector<std::string> ptxas_options{};
+};
+
 /// What the driver says of a kernel.
 struct LoadedKernel {
   std::string symbol{};                          ///< Mangled.
@@ -27,6 +33,8 @@ struct LoadedKernel {
   std::vector<std::string> siblings{};
   /// The file that registered it with this library's CUDA runtime, if one did.
   std::filesystem::path binary{};
+  /// If set, no other PTX is looked for. Names repeat among the variants that an autotuner makes.
+  std::shared_ptr<const JitSource> source{};
 };
 
 struct PtxText {
@@ -44,6 +52,7 @@ struct PtxPlaces {
   bool search_binaries = true;
   /// Whether the driver compiles PTX as the installed ptxas does, being of the same version.
   bool driver_is_toolkits = true;
+  std::string why_none{};  ///< If set, it is the trouble of a kernel for which nothing is found.
 };
 
 struct FoundPtx {

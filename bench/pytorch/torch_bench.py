@@ -1,0 +1,199 @@
+#!/usr/bin/env python3
+"""Times fatkernel.torch.graph against a plain CUDA graph of the same code, and prints a CSV table.
+
+Each row has a process of its own. They build and compile their models at once, and take turns on
+the GPU for all that is timed, Triton's autotuning too. Exits with 1 if a row fails or is wrong.
+"""
+
+import argparse
+import contextlib
+import csv
+import fcntl
+import multiprocessing
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
+
+import torch
+from models import COMPILED, MODELS, Workload
+
+import fatkernel.torch
+
+PEERS = [{"combo_kernels": True}, {"triton.enable_pdl": True}]
+
+
+class Row(NamedTuple):
+    model: str
+    mode: str
+    graph_us: str
+    peer_us: str
+    optimized_us: str
+    extra_mib: str
+    verified: str
+    prepare_s: str
+    graph_host_us: str
+    optimized_host_us: str
+
+
+class PlainGraph:
+    def __init__(self, step: Callable[..., torch.Tensor], examples: Sequence[torch.Tensor]) -> None:
+        self._inputs = [example.clone() for example in examples]
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self._output = step(*self._inputs)
+        self.replay = graph.replay
+
+    def __call__(self, *tensors: torch.Tensor) -> torch.Tensor:
+        for own, tensor in zip(self._inputs, tensors, strict=True):
+            own.copy_(tensor)
+        self.replay()
+        return self._output
+
+
+@contextlib.contextmanager
+def turn(lock: str) -> Iterator[None]:
+    with open(lock, "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+        torch.cuda.synchronize()
+
+
+def replay_times_us(replays: Sequence[Callable[[], None]]) -> list[float]:
+    """The medians over 15 rounds, in each of which every graph is replayed 20 times on end."""
+    times: list[list[float]] = [[] for _ in replays]
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    for _ in range(15):
+        for replay, own in zip(replays, times, strict=True):
+            replay()
+            start.record()
+            for _ in range(20):
+                replay()
+            stop.record()
+            stop.synchronize()
+            own.append(start.elapsed_time(stop) * 1000 / 20)
+    return [statistics.median(own) for own in times]
+
+
+def host_us(call: Callable[..., object], examples: Sequence[torch.Tensor]) -> float:
+    """For which a call keeps the host, with the GPU idle."""
+    times = []
+    for _ in range(101):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        call(*examples)
+        times.append((time.perf_counter() - start) * 1e6)
+    return statistics.median(times)
+
+
+def verify(workload: Workload, plain: PlainGraph, fast: Callable[..., torch.Tensor]) -> str:
+    """"bits" or "spread" if three steps on fresh inputs give the plain graph's results so."""
+    state = workload.state()
+    first = [tensor.clone() for tensor in state]
+
+    def outcome(step: Callable[..., torch.Tensor]) -> list[torch.Tensor]:
+        for tensor, old in zip(state, first, strict=True):
+            tensor.copy_(old)
+        batches = [[one.roll(shift, -1) for one in workload.examples] for shift in (1, 2, 3)]
+        return [step(*batch).clone() for batch in batches] + [one.clone() for one in state]
+
+    def distance(ones: list[torch.Tensor], others: list[torch.Tensor]) -> float:
+        pairs = zip(ones, others, strict=True)
+        return float(torch.stack([(a.double() - b.double()).square().sum() for a, b in pairs]).sum())
+
+    wanted = outcome(plain)
+    error = distance(outcome(fast), wanted) ** 0.5
+    spread = max(distance(outcome(plain), wanted) for _ in range(5)) ** 0.5
+    return "bits" if error == 0 else "spread" if error <= 4 * spread else "no"
+
+
+def compile_variants(workload: Workload, lock: str, peers: Sequence[dict[str, bool]]) -> list[Any]:
+    """Inductor's default first, then the peers, and last the code that fatkernel asks it for."""
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+
+    autotune = CachingAutotuner.autotune_to_one_config
+    CachingAutotuner.autotune_to_one_config = turn(lock)(autotune)
+    options = [{}, *peers, {"allow_buffer_reuse": False}]
+    variants = [torch.compile(workload.step, options=own) for own in options]
+    for variant in variants:
+        variant(*workload.examples)
+    CachingAutotuner.autotune_to_one_config = autotune
+    return variants
+
+
+def measure(model: str, mode: str, lock: str, ready: Any, peers: Sequence[dict[str, bool]]) -> Row:
+    torch.manual_seed(0)
+    torch.set_grad_enabled(False)
+    try:
+        workload = MODELS[model]()
+        steps = compile_variants(workload, lock, peers) if mode == "compiled" else [workload.step]
+        examples = workload.examples
+        steps[-1](*examples)
+        torch.cuda.synchronize()
+    finally:
+        ready.wait()
+    with turn(lock):
+        start = time.perf_counter()
+        fast = fatkernel.torch.graph(steps[-1], *examples, name=f"{model}, {mode}")
+        prepare_s = time.perf_counter() - start
+        print(fast.account, file=sys.stderr, flush=True)
+        plains = [PlainGraph(step, examples) for step in steps]
+        verified = verify(workload, plains[-1], fast)
+        if verified == "no":
+            return Row(model, mode, "", "", "", "", verified, "", "", "")
+        rivals = plains[:-1] or plains
+        wanted = plains[-1](*examples)
+        for rival in plains[:-1]:  # Other code may sum in another order.
+            error = (rival(*examples).float() - wanted).norm() / wanted.float().norm()
+            if not error <= 0.02:
+                raise RuntimeError(f"one of Inductor's variants is off by {error:.1%}")
+        optimized_us, *rival_us = replay_times_us([one.replay for one in (fast, *rivals)])
+        return Row(
+            model,
+            mode,
+            f"{rival_us[0]:.1f}",
+            f"{min(rival_us):.1f}" if mode == "compiled" else "",
+            f"{optimized_us:.1f}",
+            f"{fast.account.extra_mib:.0f}",
+            verified,
+            f"{prepare_s:.1f}",
+            f"{host_us(rivals[0], examples):.1f}",
+            f"{host_us(fast, examples):.1f}",
+        )
+
+
+def main(arguments: list[str]) -> int:
+    rows = [f"{model}/eager" for model in MODELS] + [f"{model}/compiled" for model in COMPILED]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"some of {', '.join(rows)}; by default all")
+    parser.add_argument("--no-peers", action="store_true", help="compile only Inductor's default")
+    options = parser.parse_args(arguments)
+    if unknown := set(options.rows) - set(rows):
+        parser.error(f"there is no row {min(unknown)}")
+    chosen = options.rows or rows
+    context = multiprocessing.get_context("spawn")
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(Row._fields)
+    status = 0
+    with (
+        tempfile.NamedTemporaryFile() as lock,
+        context.Manager() as manager,
+        ProcessPoolExecutor(len(chosen), context, max_tasks_per_child=1) as pool,
+    ):
+        shared = lock.name, manager.Barrier(len(chosen)), [] if options.no_peers else PEERS
+        futures = [pool.submit(measure, *name.split("/"), *shared) for name in chosen]
+        for name, future in zip(chosen, futures, strict=True):
+            if error := future.exception():
+                print(f"{name}: {error.__cause__ or error}", file=sys.stderr)
+            else:
+                table.writerow(future.result())
+                sys.stdout.flush()
+            status |= bool(error) or future.result().verified == "no"
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,27 @@
+# The extension of the Python package. `pip install .` builds it into a wheel. Any other build puts
+# the whole package in python/ of the build folder, for PYTHONPATH.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(fatkernel_python NB_SUPPRESS_WARNINGS)
+target_compile_options(nanobind-static PRIVATE -w) # Our warnings are for our code.
+fatkernel_sources(fatkernel_python native/*.cpp)
+target_include_directories(fatkernel_python PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(fatkernel_python PRIVATE fatkernel::fatkernel)
+# PyTorch and CuPy bring their own CUDA runtime and fmt, which ours must not stand in for.
+target_link_options(fatkernel_python PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(fatkernel_python PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fatkernel
+  INSTALL_RPATH $ORIGIN/../nvidia/cu13/lib) # Where pip puts nvJitLink.
+
+if(SKBUILD)
+  install(TARGETS fatkernel_python LIBRARY DESTINATION fatkernel)
+  return()
+endif()
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fatkernel/*.py)
+foreach(source IN LISTS sources)
+  configure_file(${source} ${source} COPYONLY)
+endforeach()

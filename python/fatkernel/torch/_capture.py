@@ -1,0 +1,149 @@
+"""Runs and captures a step, and leaves PyTorch usable if that fails."""
+
+import contextlib
+import functools
+import gc
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from fatkernel import _native
+from fatkernel.torch._allocator import Segment, read_segments
+from fatkernel.torch._errors import CaptureError
+from fatkernel.torch._recorder import Recorder
+from fatkernel.torch._state import StateGuard
+from fatkernel.torch._watch import watching
+
+TURN = threading.RLock()  # Captures share a stream, and tuning needs the GPU to itself.
+
+
+@functools.cache
+def capture_stream(index: int) -> torch.cuda.Stream:
+    """PyTorch's own streams come from a pool, so other code could be queueing work on them."""
+    return torch.cuda.ExternalStream(_native.make_stream(index), index)
+
+
+@dataclass
+class Capture:
+    graph: torch.cuda.CUDAGraph
+    outputs: Any
+    segments: list[Segment]  # All of the device's, as the capture ended.
+
+    @property
+    def pool(self) -> list[Segment]:
+        return [segment for segment in self.segments if segment.pool == self.graph.pool()]
+
+    @property
+    def pool_bytes(self) -> int:
+        return sum(segment.span[1] - segment.span[0] for segment in self.pool)
+
+
+class Capturer:
+    """For a step that takes no arguments. `reset_inputs` undoes what it does to its inputs."""
+
+    def __init__(
+        self, step: Callable[[], Any], reset_inputs: Callable[[], None], device: torch.device
+    ) -> None:
+        self.device = device
+        self.stream = capture_stream(device.index)
+        self.guard = StateGuard(device, self.live_addresses())
+        self._step = step
+        self._reset_inputs = reset_inputs
+
+    def live_addresses(self) -> set[int]:
+        return {begin for segment in read_segments(self.device) for begin, _ in segment.blocks}
+
+    def warm_up(self, state: Iterable[torch.Tensor]) -> None:
+        """The first run compiles and sets up state, and the second shows what carries over."""
+        self.guard.save(tensor.untyped_storage() for tensor in state)
+        for _ in range(2):
+            self._reset_inputs()
+            self.guard.begin_run(is_capturing=False)
+            with self._on_own_stream(), watching(self.guard):
+                self._step()
+        self.guard.require_restorable()
+
+    def restore(self) -> None:
+        torch.cuda.synchronize(self.device)
+        self.guard.restore()
+        self._reset_inputs()
+        torch.cuda.synchronize(self.device)
+
+    def record(self, recorder: Recorder) -> Capture:
+        self.guard.begin_run(is_capturing=True)
+        try:
+            with recorder.log.recording(self.device), self._capturing() as graph:
+                with watching(self.guard, recorder) as watch, _blaming(lambda: watch.running):
+                    outputs = self._step()
+                outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, outputs)
+        finally:
+            recorder.held.release()
+        recorder.finish()
+        return Capture(graph, outputs, read_segments(self.device))
+
+    def capture_plainly(self) -> Capture:
+        torch.clear_autocast_cache()
+        with self._capturing() as graph, _blaming(lambda: ""):
+            outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, self._step())
+        torch.clear_autocast_cache()
+        return Capture(graph, outputs, read_segments(self.device))
+
+    @contextlib.contextmanager
+    def _on_own_stream(self) -> Iterator[None]:
+        torch.cuda.synchronize(self.device)
+        try:
+            with torch.cuda.stream(self.stream):
+                yield
+        finally:
+            torch.cuda.synchronize(self.device)
+
+    @contextlib.contextmanager
+    def _capturing(self) -> Iterator[torch.cuda.CUDAGraph]:
+        torch.cuda.empty_cache()  # A capture's pool cannot take over cached blocks.
+        graph = torch.cuda.CUDAGraph(keep_graph=True)
+        for generator in self.guard.generators:
+            graph.register_generator_state(generator)
+        with self._on_own_stream(), _without_collection(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The CUDA Graph is empty")
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                yield graph
+                _native.require_whole_capture(self.stream.cuda_stream)
+            except BaseException:
+                # After a capture that fails to end, PyTorch's allocator and generator stay in it.
+                _native.restart_capture(self.stream.cuda_stream)
+                graph.capture_end()
+                raise
+            graph.capture_end()
+
+
+@contextlib.contextmanager
+def _blaming(running: Callable[[], str]) -> Iterator[None]:
+    """The step has run twice already, so what fails now does because it is being captured."""
+    try:
+        yield
+    except (CaptureError, torch.OutOfMemoryError):
+        raise
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise CaptureError(
+            f"{running() or 'the step'} cannot be captured in a CUDA graph, in which nothing may "
+            f"wait for the GPU or copy to or from the CPU: {cause}"
+        ) from error
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Collecting an older graph would break the capture."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

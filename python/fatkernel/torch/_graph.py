@@ -1,0 +1,141 @@
+"""`graph`: a step as a CUDA graph whose independent operators overlap."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch.utils._pytree import tree_map
+
+from fatkernel import _native
+from fatkernel._native import InputError
+from fatkernel._results import Account
+from fatkernel.torch._arguments import StaticArguments
+from fatkernel.torch._step import MIB, RecordedStep, make_options, warmed_up
+
+Outputs = TypeVar("Outputs")
+TUNE_SECONDS = 3.0
+
+
+class Graph(Generic[Outputs]):
+    """A captured step. Call it as you would the step, with arguments like the examples.
+
+    The tensors that it returns are overwritten by its next call, unless it copies its outputs. They
+    have no gradient function. One thread at a time may call it.
+    """
+
+    account: Account
+    """What was gained, the memory that it takes, and what held it back. Print it."""
+
+    def __init__(
+        self,
+        step: Callable[..., Outputs],
+        arguments: StaticArguments,
+        options: _native.GraphOptions,
+        *,
+        copy_outputs: bool = False,
+        budget_mib: float | None = None,
+        state: Sequence[torch.Tensor] = (),
+    ) -> None:
+        """Use `fatkernel.torch.graph`."""
+        with warmed_up(step, arguments, state) as capturer:
+            recorded = RecordedStep(capturer, budget_mib)
+            self.account = _optimize(recorded, options)
+            # The graph has only the addresses of these.
+            self._kept: list[object] = [step, *recorded.recorder.outside]
+            written = recorded.written
+            if self.account.changed:
+                capture = recorded.capture
+                self._kept += recorded.workspaces.values()
+            else:
+                del recorded  # With it goes the memory that it held back.
+                capture = capturer.capture_plainly()
+            capture.graph.instantiate()
+        arguments.finish(set(written))
+        self._arguments = arguments
+        self._replay = capture.graph.replay
+        self._outputs: Outputs = capture.outputs
+        self._copies_outputs = copy_outputs
+        self._module = step if isinstance(step, torch.nn.Module) else None
+        self._is_training = getattr(step, "training", False)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Outputs:
+        """Queues the step on the current stream. Raises InputError for another shape or type."""
+        if self._module is not None and self._module.training != self._is_training:
+            raise InputError("train() or eval() has changed the module since it was captured")
+        leaves = self._arguments.load(args, kwargs)
+        self._replay()
+        self._arguments.write_back(leaves)
+        return tree_map(_copy_of, self._outputs) if self._copies_outputs else self._outputs
+
+    def replay(self) -> None:
+        """Queues the step again on the last call's arguments, with nothing checked or copied."""
+        self._replay()
+
+
+def graph(
+    step: Callable[..., Outputs],
+    *examples: object,
+    kwargs: Mapping[str, object] | None = None,
+    copy_outputs: bool = False,
+    memory_budget_mib: float | None = None,
+    state: Sequence[torch.Tensor] = (),
+    tune_seconds: float = TUNE_SECONDS,
+    name: str | None = None,
+) -> Graph[Outputs]:
+    """Captures `step(*examples, **kwargs)`, and returns a faster callable with the same results.
+
+    The step is a module or a function, and may include a backward pass and an optimizer's step. Its
+    Python code runs a few times now, and never again. Parameters, buffers, optimizer state and
+    random generators are left as they were found. If no verified plan is faster, the result is a
+    plain CUDA graph.
+
+    Args:
+        step: What to capture. Whatever is not an argument is read and written where it is now.
+        examples: Its positional arguments. Tensors may stand in lists, tuples and dicts, and fix
+            the shapes and types of later calls. Anything else must stay the same.
+        kwargs: Its keyword arguments, likewise.
+        copy_outputs: Whether each call returns new tensors, which the next does not overwrite.
+        memory_budget_mib: How much more GPU memory than a plain graph it may keep, since operators
+            that reuse memory cannot overlap. By default 1,024, or a quarter of what is free.
+        state: Tensors that an extension changes without telling PyTorch, to be restored too.
+        tune_seconds: For about how long plans are tried.
+        name: For the account.
+
+    Raises:
+        CaptureError: The step waits for the GPU, uses a CPU tensor, or differs from run to run.
+        fatkernel.InputError: An argument or an option cannot be used.
+        torch.OutOfMemoryError: With the operator's name.
+    """
+    return Graph(
+        step,
+        StaticArguments(examples, kwargs or {}),
+        make_options(step, name, tune_seconds, memory_budget_mib),
+        copy_outputs=copy_outputs,
+        budget_mib=memory_budget_mib,
+        state=state,
+    )
+
+
+def _optimize(recorded: RecordedStep, options: _native.GraphOptions) -> Account:
+    handle = recorded.capture.graph.raw_cuda_graph()
+    if recorded.may_wait_for_peers:
+        reason = "it may wait for other ranks, which would not tune in step with it"
+        nodes = len(_native.nodes_of(handle))
+        text = f"{options.name}: unchanged, since {reason}.\n"
+        return Account(False, reason, nodes, nodes, None, None, text)
+    recorded.replay_once()
+    account = Account(*_native.optimize_step(handle, options, recorded.describe(options)))
+    if not account.changed:
+        return account
+    extra_mib = recorded.extra_bytes / MIB
+    text = (
+        f"{account.text}  Keeps {extra_mib:.0f} MiB more than a plain graph, of a budget of "
+        f"{recorded.budget_bytes / MIB:.0f} MiB.\n"
+    )
+    return dataclasses.replace(account, text=text, extra_mib=extra_mib)
+
+
+def _copy_of(leaf: object) -> object:
+    return leaf.clone() if isinstance(leaf, torch.Tensor) else copy.deepcopy(leaf)

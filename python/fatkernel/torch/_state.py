@@ -1,0 +1,175 @@
+"""Undoes what trial runs of a step change, and refuses a step that a graph cannot repeat."""
+
+import gc
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import torch
+
+from fatkernel.torch._calls import Call, Use
+from fatkernel.torch._errors import CaptureError
+
+_CONSTANTS = ("zeros", "ones", "full", "lift_fresh", "scalar_tensor", "arange", "eye")
+_FILLS = {"fill_", "zero_", "uniform_", "normal_"}
+_COPIES = {"clone", "_to_copy", "to", "copy_"}
+
+
+@dataclass
+class _History:
+    """Of one storage."""
+
+    made_in: int  # The run that made it, or 0 if it was there before.
+    maker: str = ""
+    is_initial: bool = True  # It holds what it was found with, or set up with.
+    saved: torch.UntypedStorage | None = None
+    last_run: int = 0
+    is_read_first: bool = False  # In that run.
+    carries: bool = False  # A later run both read and changed what its first run left.
+
+
+class StateGuard:
+    """An observer of every run. State that the first run sets up goes back to its first values."""
+
+    def __init__(self, device: torch.device, live_addresses: Collection[int] | None = None) -> None:
+        """`live_addresses` tell storage that was there from what is allocated past the dispatcher."""
+        self._device = device
+        self._live_addresses = live_addresses
+        self._histories: WeakKeyDictionary[torch.UntypedStorage, _History] = WeakKeyDictionary()
+        self._generators: dict[int, tuple[torch.Generator, torch.Tensor]] = {}
+        self._run = 0
+        self._is_capturing = False
+        self._keep_generator(torch.default_generator)
+        if device.type == "cuda":
+            self._keep_generator(torch.cuda.default_generators[device.index])
+
+    @property
+    def generators(self) -> list[torch.Generator]:
+        return [one for one, _ in self._generators.values() if one.device.type == "cuda"]
+
+    def begin_run(self, *, is_capturing: bool) -> None:
+        self._run += 1
+        self._is_capturing = is_capturing
+
+    def save(self, storages: Iterable[torch.UntypedStorage]) -> None:
+        for storage in storages:
+            history = self._histories.setdefault(storage, _History(0))
+            if history.is_initial and history.saved is None:
+                history.saved = torch.UntypedStorage(storage.nbytes()).copy_(storage)
+
+    def saved_addresses(self) -> set[int]:
+        return {one.data_ptr() for one, past in self._histories.items() if past.saved is not None}
+
+    def before(self, call: Call) -> None:
+        if call.generator is not None:
+            self._keep_generator(call.generator)
+        for use in sorted(call.arguments, key=lambda use: not use.reads):
+            storage = use.tensor.untyped_storage()
+            history = self._history_of(storage, call)
+            if history.last_run != self._run:
+                history.last_run, history.is_read_first = self._run, use.reads
+            if self._is_capturing:
+                self._check_argument(call, use, history)
+            elif use.writes or not call.is_vouched:
+                self._before_write(call, use, history)
+
+    def after(self, call: Call) -> None:
+        is_copy = call.base_name in _COPIES and all(
+            (past := self._histories[use.tensor.untyped_storage()]).is_initial and past.made_in > 0
+            for use in call.arguments
+        )
+        is_initial = is_copy or any(word in call.base_name for word in _CONSTANTS)
+        for use in call.results:
+            self._histories[use.tensor.untyped_storage()] = _History(self._run, call.name, is_initial)
+        if self._is_capturing and call.is_random and all(u.tensor.is_cpu for u in call.results):
+            self._check_random(call)
+
+    def restore(self) -> None:
+        self.restore_generators()
+        for storage, history in list(self._histories.items()):
+            if history.saved is not None and history.saved.nbytes() == storage.nbytes():
+                storage.copy_(history.saved)
+        carried = [s for s, past in self._histories.items() if past.carries and past.saved is None]
+        sums = _running_sums() if carried else set()
+        for storage in carried:
+            if storage in sums:
+                storage.fill_(0)
+
+    def restore_generators(self) -> None:
+        for generator, state in self._generators.values():
+            generator.set_state(state)
+
+    def require_restorable(self) -> None:
+        carried = {s: p for s, p in self._histories.items() if p.carries and p.saved is None}
+        for storage in carried.keys() - (_running_sums() if carried else set()):
+            raise CaptureError(
+                f"the step's first run sets up state from its data, with {carried[storage].maker}, "
+                "and later runs change it; run the step once before capturing it"
+            )
+
+    def _keep_generator(self, generator: torch.Generator) -> None:
+        if generator._cdata not in self._generators:
+            self._generators[generator._cdata] = generator, generator.get_state()
+
+    def _history_of(self, storage: torch.UntypedStorage, call: Call) -> _History:
+        if storage not in self._histories:
+            is_new = call.base_name == "lift_fresh" or (
+                self._live_addresses is not None
+                and storage.device == self._device
+                and storage.resizable()
+                and storage.data_ptr() not in self._live_addresses
+            )
+            made_in = self._run if is_new else 0
+            self._histories[storage] = _History(made_in, call.name, not is_new)
+        return self._histories[storage]
+
+    def _before_write(self, call: Call, use: Use, history: _History) -> None:
+        if history.made_in == self._run and call.base_name in _FILLS and history.saved is None:
+            history.is_initial = True
+        elif history.made_in <= 1:
+            self.save([use.tensor.untyped_storage()])
+            history.is_initial = False
+            if use.writes and 0 < history.made_in < self._run and history.is_read_first:
+                history.carries = True
+
+    def _check_argument(self, call: Call, use: Use, history: _History) -> None:
+        place = f"argument `{use.argument}` of {call.name}"
+        if use.tensor.numel() == 0:
+            return
+        if use.tensor.device == self._device:
+            if use.reads and 1 < history.made_in < self._run:
+                raise CaptureError(
+                    f"{place} is a tensor that the step's previous run made, with {history.maker}; "
+                    "a graph would read that same one for ever, so update it in place, as by copy_"
+                )
+            return
+        if not use.tensor.is_cpu:
+            raise CaptureError(f"{place} is on {use.tensor.device}, not {self._device}")
+        on_device = any(other.tensor.device == self._device for other in call.arguments)
+        # A scalar that the step makes from constants is the same each time.
+        if history.made_in != self._run or (on_device and use.tensor.dim() > 0):
+            raise CaptureError(
+                f"{place} is a CPU tensor, which a graph would not read again; keep it on "
+                f"{self._device}, and give an optimizer capturable=True"
+            )
+
+    def _check_random(self, call: Call) -> None:
+        if call.uses and all(use.tensor.device != self._device for use in call.uses):
+            raise CaptureError(
+                f"{call.name} draws random numbers into a CPU tensor, which a graph would not do "
+                f"again; draw them on {self._device}"
+            )
+
+
+def _running_sums() -> set[torch.UntypedStorage]:
+    """Gradients and SGD's momentum. They start as a copy of the first term, which is as from 0."""
+    tensors = []
+    for thing in gc.get_objects():
+        if issubclass(type(thing), torch.optim.SGD):
+            undamped = (group for group in thing.param_groups if group["dampening"] == 0)
+            states = (thing.state.get(one, {}) for group in undamped for one in group["params"])
+            tensors += [state.get("momentum_buffer") for state in states]
+        elif type(thing) in (torch.nn.Parameter, torch.Tensor) and thing.is_leaf:
+            tensors.append(thing.grad)
+    dense = (one for one in tensors if one is not None and one.layout == torch.strided)
+    return {tensor.untyped_storage() for tensor in dense}

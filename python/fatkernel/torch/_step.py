@@ -1,0 +1,243 @@
+"""Captures a step with all that the planner needs to know of it."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from fatkernel import _native
+from fatkernel._native import ElementType, InputError, NoGpuError
+from fatkernel.torch._arguments import StaticArguments
+from fatkernel.torch._capture import TURN, Capture, Capturer
+from fatkernel.torch._declarations import Node, declare, find_workspaces
+from fatkernel.torch._errors import CaptureError
+from fatkernel.torch._inductor import find_ptxas
+from fatkernel.torch._recorder import Recorder
+from fatkernel.torch._spans import Span, SpanSet, gaps, storage_span
+from fatkernel.torch._watch import is_watched
+from fatkernel.torch._workspaces import spread_workspaces
+
+MIB = 1 << 20
+USUAL_BUDGET_BYTES = 1024 * MIB
+
+
+class RecordedStep:
+    """A capture that holds memory back, and what each of its nodes touches."""
+
+    def __init__(self, capturer: Capturer, budget_mib: float | None) -> None:
+        self.capturer = capturer
+        device = capturer.device
+        rehearsal = Recorder(device, capturer.live_addresses())
+        self.plain_bytes = capturer.record(rehearsal).pool_bytes
+        torch.cuda.empty_cache()
+        if budget_mib is None:
+            spare_bytes = max(torch.cuda.mem_get_info(device)[0] - self.plain_bytes, 0)
+            self.budget_bytes = min(USUAL_BUDGET_BYTES, spare_bytes // 4)
+        else:
+            self.budget_bytes = int(budget_mib * MIB)
+
+        held_bytes = self.budget_bytes // 2  # The rest is for workspaces, and the pool's rounding.
+        self.recorder = Recorder(device, capturer.live_addresses(), held_bytes, rehearsal.operators)
+        self.capture: Capture = capturer.record(self.recorder)
+        self.operators = self.recorder.operators
+        _require_same_work([one.name for one in rehearsal.operators], [one.name for one in self.operators])
+        self.workspaces: dict[int, torch.Tensor] = {}
+        self._pool = SpanSet(segment.span for segment in self.capture.pool)
+        self._blocks = SpanSet(b for segment in self.capture.segments for b in segment.blocks)
+        self._unvouched = self._find_unvouched_nodes()
+        self._refuse_host_copies()
+        self._settle_workspaces()
+
+    @property
+    def extra_bytes(self) -> int:
+        workspace_bytes = sum(tensor.nbytes for tensor in self.workspaces.values())
+        return int(max(self.capture.pool_bytes - self.plain_bytes, 0) + workspace_bytes)
+
+    @property
+    def written(self) -> list[torch.UntypedStorage]:
+        """The older storage that the step may write."""
+        return [storage for storage, is_written in self.recorder.outside.items() if is_written]
+
+    @property
+    def may_wait_for_peers(self) -> bool:
+        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+        return bool(self._unvouched and distributed and torch.distributed.get_world_size() > 1)
+
+    def replay_once(self) -> None:
+        """Gives the graph its random seeds, and finds state that is written past the dispatcher."""
+        guard = self.capturer.guard
+        guard.save(self.written)
+        self.capturer.restore()
+        saved = guard.saved_addresses() | {storage.data_ptr() for storage in self.written}
+        unsaved = [self._alias(block) for block in self._unvouched_blocks() if block[0] not in saved]
+        before = [tensor.cpu() for tensor in unsaved]
+        self.capture.graph.replay()
+        self.capturer.restore()
+        for tensor, old in zip(unsaved, before, strict=True):
+            if not torch.equal(tensor.cpu(), old):
+                tensor.copy_(old)
+                raise CaptureError(
+                    f"a kernel that the step launches past PyTorch's dispatcher changes a tensor of "
+                    f"{tensor.nbytes} bytes at each run, as it did in two trial runs; list that "
+                    "tensor in `state`, so that those are undone"
+                )
+
+    def describe(
+        self, options: _native.GraphOptions, results: set[int] | None = None
+    ) -> _native.Framework:
+        """Fills in the options. `results` has the addresses of the new tensors to verify, if not
+        all that outlive the step."""
+        framework = _native.Framework()
+        framework.ptxas = find_ptxas()
+        options.search_binaries = False
+        for call, operator in enumerate(self.operators):
+            ptx, flags = operator.source or ("", ())
+            for node in operator.nodes:
+                framework.add_node(node.handle, operator.name, call, operator.is_vouched, ptx, flags)
+            for declaration in declare(operator) if operator.is_vouched else ():
+                options.declare(*declaration)
+
+        types = {storage.data_ptr(): dtype for storage, dtype in self.recorder.types.items()}
+        writers = {t.storage[0]: op.name for op in self.operators for t in op.touches if t.writes}
+        kept = {storage_span(storage) for storage in self.written}
+        starts = {begin for begin, _ in kept}
+        kept |= {block for block in self._unvouched_blocks() if block[0] not in starts}
+        temporaries = []
+        for segment in self.capture.pool:
+            outputs = [b for b in segment.blocks if results is None or b[0] in results]
+            temporaries += gaps(segment.span, [(begin, -(-end // 8) * 8) for begin, end in outputs])
+            for block in outputs:
+                self._alias(block).zero_()  # So that a plan which does not write it is caught.
+            kept.update(outputs)
+        for span in sorted(kept):
+            name = f"the output of {writers[span[0]]}" if span[0] in writers else "a tensor"
+            options.add_buffer(span, name, _element_type(types.get(span[0]), span), 0, 0)
+        framework.set_temporaries(temporaries)
+        return framework
+
+    def _find_unvouched_nodes(self) -> list[Node]:
+        vouched = {n.handle for one in self.operators if one.is_vouched for n in one.nodes}
+        handles = _native.nodes_of(self.capture.graph.raw_cuda_graph())
+        return [Node(one, *_native.describe_node(one)) for one in handles if one not in vouched]
+
+    def _unvouched_blocks(self) -> list[Span]:
+        """The older tensors that such nodes point to."""
+        pointers = {pointer for node in self._unvouched for pointer in node.pointers}
+        older = (pointer for pointer in pointers if not self._pool.holding(pointer))
+        tensors = {block for block in map(self._blocks.holding, older) if block is not None}
+        known = {storage.data_ptr() for storage in self.recorder.outside}
+        return sorted(b for b in tensors if b[0] in known or not self._is_cublas(b))
+
+    def _refuse_host_copies(self) -> None:
+        for operator in self.operators:
+            copies = (node for node in operator.nodes if node.kind == "copy")
+            on_host = (p for node in copies for p in node.pointers if not self._is_on_device(p))
+            if operator.name in {"aten::copy_", "aten::_to_copy", "aten::to"} and any(on_host):
+                raise CaptureError(
+                    f"{operator.name} copies to or from a CPU tensor, which the step's Python code "
+                    "would not see in a replay; do that outside the step"
+                )
+
+    def _is_on_device(self, address: int) -> bool:
+        storages = map(storage_span, self.recorder.outside)
+        return bool(self._pool.holding(address) or any(b <= address < e for b, e in storages))
+
+    def _is_cublas(self, block: Span) -> bool:
+        """For a block that is no tensor of the step's: whether a trial run left it."""
+        stream = self.capturer.stream.cuda_stream
+        segments = (one for one in self.capture.segments if one.stream == stream)
+        return (
+            block[1] - block[0] >= MIB
+            and not self._pool.holding(block[0])
+            and any(segment.span[0] <= block[0] < segment.span[1] for segment in segments)
+        )
+
+    def _settle_workspaces(self) -> None:
+        tensors = {storage.data_ptr() for storage in self.recorder.types}
+        segments = SpanSet(segment.span for segment in self.capture.segments)
+
+        @functools.cache
+        def library_block(address: int) -> Span | None:
+            if not segments.holding(address):
+                return _native.allocation_at(address)
+            block = self._blocks.holding(address)
+            return None if block is None or block[0] in tensors else block
+
+        for operator in self.operators:
+            operator.workspaces = find_workspaces(operator, library_block)
+        spare_bytes = self.budget_bytes - self.extra_bytes
+        for operator, old, copy in spread_workspaces(self.operators, self._is_cublas, spare_bytes):
+            if copy not in self.workspaces:
+                size = old[1] - old[0]
+                self.workspaces[copy] = torch.empty(size, dtype=torch.uint8, device=self.capturer.device)
+            new = storage_span(self.workspaces[copy].untyped_storage())
+            for node in operator.nodes:
+                if node.points_into(old):
+                    _native.move_pointers(node.handle, old, new[0])
+            operator.workspaces = [new if one == old else one for one in operator.workspaces]
+
+    def _alias(self, span: Span) -> torch.Tensor:
+        device = self.capturer.device
+        storage = torch._C._construct_storage_from_data_pointer(span[0], device, span[1] - span[0])
+        return torch.empty(0, dtype=torch.uint8, device=device).set_(storage)
+
+
+@contextlib.contextmanager
+def warmed_up(
+    step: Callable[..., Any], arguments: StaticArguments, state: Sequence[torch.Tensor]
+) -> Iterator[Capturer]:
+    """Whatever happens, it leaves the step's state as it was found."""
+    if not callable(step):
+        raise TypeError(f"step must be a module or a function, not {type(step).__name__}")
+    if not torch.cuda.is_available():
+        raise NoGpuError("no usable GPU: PyTorch finds none")
+    if torch.cuda.get_allocator_backend() != "native":
+        raise CaptureError("this needs PyTorch's native allocator; see PYTORCH_CUDA_ALLOC_CONF")
+    if torch.cuda.is_current_stream_capturing() or is_watched():
+        raise CaptureError("a graph cannot be made while another is being captured")
+    is_module = isinstance(step, torch.nn.Module)
+    known = [*arguments.tensors, *(step.parameters() if is_module else ())]  # type: ignore[attr-defined]
+    current = torch.device("cuda", torch.cuda.current_device())
+    device = next((tensor.device for tensor in known if tensor.is_cuda), current)
+    arguments.require_on(device)
+    buffers = step.buffers() if is_module else ()  # type: ignore[attr-defined]
+    with TURN, torch.cuda.device(device):
+        capturer = Capturer(lambda: step(*arguments.args, **arguments.kwargs), arguments.reset, device)
+        try:
+            capturer.warm_up([*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))])
+            yield capturer
+        finally:
+            capturer.restore()
+            torch.cuda.empty_cache()
+
+
+def make_options(
+    step: object, name: str | None, tune_seconds: float, budget_mib: float | None
+) -> _native.GraphOptions:
+    if not 0 < tune_seconds < float("inf"):
+        raise InputError("tune_seconds must be more than 0")
+    if budget_mib is not None and not 0 <= budget_mib < float("inf"):
+        raise InputError("memory_budget_mib must be 0 or more")
+    options = _native.GraphOptions()
+    inner = getattr(step, "_orig_mod", step)  # What torch.compile was given.
+    options.name = name or getattr(inner, "__name__", type(inner).__name__).strip("<>")
+    options.tune, options.tune_seconds = True, tune_seconds
+    return options
+
+
+def _require_same_work(first: list[str], second: list[str]) -> None:
+    for place, names in enumerate(zip([*first, "nothing"], [*second, "nothing"], strict=False)):
+        if names[0] != names[1]:
+            raise CaptureError(
+                f"the step does other work each time, which a graph cannot: its operator {place} "
+                f"was {names[0]} in one run and {names[1]} in the next"
+            )
+
+
+def _element_type(dtype: torch.dtype | None, span: Span) -> ElementType:
+    name = str(dtype.to_real() if dtype is not None else "").removeprefix("torch.")
+    element = ElementType.__members__.get(name, ElementType.bytes)
+    width = getattr(torch, name).itemsize if element is not ElementType.bytes else 1
+    return element if (span[0] | span[1]) % width == 0 else ElementType.bytes

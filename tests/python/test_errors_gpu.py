@@ -1,0 +1,76 @@
+"""What a graph cannot do gets an exception that names the cause, and PyTorch stays usable."""
+
+import itertools
+
+import pytest
+import torch
+
+import fatkernel
+import fatkernel.torch
+from fatkernel.torch import CaptureError
+
+pytestmark = pytest.mark.gpu
+
+ON_CPU = torch.ones(8)
+RUNS = itertools.count()
+
+
+def waits(x):
+    torch.cuda.synchronize()
+    return x
+
+
+def hides_the_wait(x):
+    try:
+        x.sum().item()
+    except RuntimeError:
+        return x
+
+
+class Carries:
+    last = 0
+
+    def __call__(self, x):
+        self.last = self.last + x
+        return self.last
+
+
+@pytest.mark.parametrize(
+    ("step", "error", "words"),
+    [
+        (lambda x: x * x.sum().item(), CaptureError, "aten::_local_scalar_dense"),
+        (lambda x: x[x > 0], CaptureError, "aten::index"),
+        (lambda x: x.nonzero(), CaptureError, "aten::nonzero"),
+        (waits, CaptureError, "the step cannot be captured"),
+        (hides_the_wait, fatkernel.Error, "captur"),
+        (lambda x: x.cpu(), CaptureError, "aten::_to_copy"),
+        (lambda x: x.to("cpu", non_blocking=True), CaptureError, "aten::_to_copy"),
+        (lambda x: x + torch.tensor([1.0], device="cuda"), CaptureError, "cannot be captured"),
+        (lambda x: x + ON_CPU.cuda(), CaptureError, "`self` of aten::_to_copy is a CPU tensor"),
+        (lambda x: x * torch.rand(()), CaptureError, "aten::rand draws"),
+        (Carries(), CaptureError, "previous run made, with aten::add"),
+        (lambda x: x.sin() if next(RUNS) % 2 else x.cos(), CaptureError, "other work each time"),
+        (lambda x: x.new_zeros(1 << 42), torch.OutOfMemoryError, "aten::new_zeros ran out"),
+        (lambda x: x.no_such_thing, AttributeError, "no_such_thing"),
+    ],
+)
+def test_a_step_is_refused_and_its_state_restored(step, error, words):
+    count, x = torch.zeros((), device="cuda"), torch.randn(8, device="cuda")
+    with pytest.raises(error, match=words):
+        fatkernel.torch.graph(lambda x: (count.add_(1), torch.rand_like(x), step(x)), x)
+    assert count.item() == 0
+    assert not torch.equal(torch.rand_like(x), torch.rand_like(x))
+    assert torch.equal(fatkernel.torch.graph(torch.sin, x, tune_seconds=0.01)(x), x.sin())
+
+
+def test_a_call_must_be_like_the_examples():
+    model, x = torch.nn.Linear(8, 8).cuda(), torch.randn(2, 8, device="cuda")
+    with pytest.raises(fatkernel.InputError, match="argument 0 is a CPU tensor"):
+        fatkernel.torch.graph(model, x.cpu())
+    fast = fatkernel.torch.graph(model, x, tune_seconds=0.01)
+    with pytest.raises(fatkernel.InputError, match=r"argument 0 .* \(1, 8\) .* \(2, 8\)"):
+        fast(x[:1])
+    assert torch.equal(fast(x), model(x))
+    model.eval()
+    with pytest.raises(fatkernel.InputError, match="eval"):
+        fast(x)

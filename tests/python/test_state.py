@@ -1,0 +1,106 @@
+"""Trial runs leave nothing behind, and what a graph cannot repeat is refused. It runs on the CPU."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from fatkernel.torch import CaptureError
+from fatkernel.torch._state import StateGuard
+from fatkernel.torch._watch import watching
+
+
+def try_out(step, device="cpu", captures=0):
+    guard = StateGuard(torch.device(device))
+    try:
+        for run in range(2 + captures):
+            guard.begin_run(is_capturing=run >= 2)
+            with watching(guard):
+                step()
+        guard.require_restorable()
+    finally:
+        guard.restore()
+
+
+@pytest.mark.parametrize(
+    "make_optimizer",
+    [
+        torch.optim.Adam,
+        torch.optim.NAdam,
+        torch.optim.RMSprop,
+        lambda parameters: torch.optim.AdamW(parameters, fused=True),
+        lambda parameters: torch.optim.SGD(parameters, momentum=0.9),
+    ],
+)
+@pytest.mark.parametrize("clears", ["first", "last", "to zero", "never"])
+@pytest.mark.parametrize("has_run", [False, True])
+def test_training_goes_on_as_if_there_had_been_no_trial(make_optimizer, clears, has_run):
+    x = torch.randn(8, 4)
+    first = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout())
+
+    def train(with_trial):
+        model = copy.deepcopy(first)
+        optimizer = make_optimizer(model.parameters())
+
+        def step():
+            if clears == "first":
+                optimizer.zero_grad()
+            model(x).sin().sum().backward()
+            optimizer.step()
+            if clears in {"last", "to zero"}:
+                optimizer.zero_grad(set_to_none=clears == "last")
+
+        torch.manual_seed(0)
+        for act in [step] * has_run + [lambda: try_out(step)] * with_trial + [step] * 3:
+            act()
+        return model.state_dict()
+
+    torch.testing.assert_close(train(True), train(False), rtol=0, atol=0)
+
+
+def test_an_own_generator_and_a_lazy_module_are_left_at_their_start():
+    generator, layer = torch.Generator().manual_seed(3), nn.LazyLinear(2, bias=False)
+    state = generator.get_state()
+
+    @torch.no_grad()
+    def step():
+        layer(torch.rand(1, 4, generator=generator))
+        layer.weight += 10
+
+    try_out(step)
+    assert torch.equal(generator.get_state(), state)
+    assert 0 < layer.weight.abs().max() <= 0.5
+
+
+def test_state_that_starts_from_the_data_is_refused_and_the_rest_restored():
+    x, state = torch.ones(3), {}
+
+    def step():
+        x.add_(1)
+        state.setdefault("mean", x * 1).lerp_(x, 0.1)
+
+    with pytest.raises(CaptureError, match="with aten::mul.*run the step once"):
+        try_out(step)
+    assert x.tolist() == [1, 1, 1]
+
+
+def test_a_cache_that_the_first_run_fills_is_no_state():
+    x, cache = torch.ones(3), {}
+    try_out(lambda: x * cache.setdefault("table", x.cos().mul_(2)), captures=2)
+    assert torch.equal(cache["table"], x.cos() * 2)
+
+
+def test_a_tensor_that_is_replaced_in_each_run_is_refused():
+    state = {"sum": torch.zeros(3)}
+    with pytest.raises(CaptureError, match="`self` of aten::add is a tensor that the step's prev"):
+        try_out(lambda: state.update(sum=state["sum"] + 1), captures=1)
+
+
+def test_cpu_tensors_are_refused_unless_the_step_makes_them_from_constants():
+    x, rate = torch.ones(3, device="meta"), torch.tensor(0.1)
+    try_out(lambda: x * torch.tensor(2.0).sqrt(), "meta", 1)
+    with pytest.raises(CaptureError, match="`other` of aten::mul is a CPU tensor"):
+        try_out(lambda: x * rate, "meta", 1)
+    with pytest.raises(CaptureError, match="aten::rand draws random numbers into a CPU tensor"):
+        try_out(lambda: x * torch.rand(()), "meta", 1)
