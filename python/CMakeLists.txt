@@ -1,5 +1,4 @@
-# The extension of the Python package. `pip install .` builds it into a wheel. Any other build puts
-# the whole package in python/ of the build folder, for PYTHONPATH.
+# The extension of the Python package. `pip install .` builds it into a wheel.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -14,14 +13,8 @@ target_link_libraries(fatkernel_python PRIVATE fatkernel::fatkernel)
 target_link_options(fatkernel_python PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(fatkernel_python PROPERTIES
   OUTPUT_NAME _native
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fatkernel
   INSTALL_RPATH $ORIGIN/../nvidia/cu13/lib) # Where pip puts nvJitLink.
 
 if(SKBUILD)
   install(TARGETS fatkernel_python LIBRARY DESTINATION fatkernel)
-  return()
 endif()
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fatkernel/*.py)
-foreach(source IN LISTS sources)
-  configure_file(${source} ${source} COPYONLY)
-endforeach()

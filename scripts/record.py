@@ -28,7 +28,9 @@ PRINTED = {
     "planning": ["planning-bench"],
     "graphs": ["graphs-bench"],
     "random_graphs": ["graphs-bench", "--random", "200", "--seed", "1000"],
+    "torch": [sys.executable, str(SCRIPTS.parent / "bench/pytorch/torch_bench.py")],
 }
+ONLY_IF_NAMED = {"torch"}  # It needs the Python package, PyTorch, torchvision and transformers.
 
 
 def output_of(*command: str | Path) -> bytes:
@@ -160,7 +162,7 @@ def record(tables: list[str], folder: Path, programs: Path) -> None:
         raise InputError(f"there is no table {unknown[0]}; there are {', '.join(known)}")
     require_usable(folder)
     for table in known:
-        if tables and table not in tables:
+        if table not in (tables or set(known) - ONLY_IF_NAMED):
             continue
         print(f"Recording {table}", flush=True)
         if table in filters:
@@ -175,7 +177,7 @@ def record(tables: list[str], folder: Path, programs: Path) -> None:
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="the results folder; mixes can start a new one")
-    parser.add_argument("tables", nargs="*", help="by default, all")
+    parser.add_argument("tables", nargs="*", help="by default, all but torch")
     parser.add_argument("--programs", type=Path, default=Path("build"), help="the build folder")
     options = parser.parse_args(arguments)
     try:

@@ -100,6 +100,19 @@ def graphs(folder: Folder, program: str, columns: Names) -> Cells:
     }
 
 
+def torch_models(mode: str, folder: Folder, model: str, columns: Names) -> Cells:
+    if model == "geometric mean":
+        ratios = [row["graph_us"] / row["optimized_us"] for row in folder.rows("torch", mode=mode)]
+        return dict.fromkeys(columns, "") | {"Speed-up": times(geometric_mean(ratios))}
+    row = folder.row("torch", model=model, mode=mode)
+    cells = {"Graph": figure(row["graph_us"]), "fatkernel": figure(row["optimized_us"])}
+    cells |= {"Speed-up": times(row["graph_us"] / row["optimized_us"])}
+    cells |= {"MiB": f"{row['extra_mib']:,.0f}", "Preparing, s": f"{row['prepare_s']:.1f}"}
+    cells |= {"Host, graph": figure(row["graph_host_us"])}
+    cells |= {"Host, fatkernel": figure(row["optimized_host_us"])}
+    return cells | ({"Best of Inductor": figure(row["peer_us"])} if mode == "compiled" else {})
+
+
 @by_row
 def frames(folder: Folder, strategy: str, _: Names) -> Cells:
     row = folder.row("frames", strategy=strategy)
@@ -292,4 +305,5 @@ def random_graphs(folders: list[Folder]) -> list[Cells]:
 
 BY_ROW |= {name: partial(strategies, name) for name in ("mixes", "own_kernels")}
 BY_ROW |= {name: partial(variants, name) for name in ("dispatch", "stream_count")}
+BY_ROW |= {f"torch_{mode}": partial(torch_models, mode) for mode in ("eager", "compiled")}
 WHOLE = {"stamps": stamps, "random_graphs": random_graphs}

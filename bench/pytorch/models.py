@@ -1,4 +1,4 @@
-"""The models that are measured, with random weights. Inference is in fp16 at batch 1 unless said."""
+"""The measured models, with random weights. Inference is in fp16 at batch 1 unless said."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -89,7 +89,9 @@ def recommender() -> Workload:
     return Workload(Recommender().to("cuda", torch.float16).eval(), (dense, ids))
 
 
-def training(model: nn.Module, loss_of: Callable[..., torch.Tensor], *batch: torch.Tensor) -> Workload:
+def training(
+    model: nn.Module, loss_of: Callable[..., torch.Tensor], *batch: torch.Tensor
+) -> Workload:
     """In fp32, with fused Adam."""
     optimizer = torch.optim.Adam(model.parameters(), fused=True, capturable=True)
 

@@ -16,27 +16,20 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, NamedTuple
-
-import torch
-from models import COMPILED, MODELS, Workload
+from typing import Any
 
 import fatkernel.torch
+import torch
+from fatkernel import _native
+from models import COMPILED, MODELS, Workload
 
 PEERS = [{"combo_kernels": True}, {"triton.enable_pdl": True}]
 
 
-class Row(NamedTuple):
-    model: str
-    mode: str
-    graph_us: str
-    peer_us: str
-    optimized_us: str
-    extra_mib: str
-    verified: str
-    prepare_s: str
-    graph_host_us: str
-    optimized_host_us: str
+COLUMNS = [
+    *("model", "mode", "graph_us", "peer_us", "optimized_us", "extra_mib", "verified", "compared"),
+    *("prepare_s", "graph_host_us", "optimized_host_us", "call_us", "device", "commit"),
+]
 
 
 class PlainGraph:
@@ -78,19 +71,20 @@ def replay_times_us(replays: Sequence[Callable[[], None]]) -> list[float]:
     return [statistics.median(own) for own in times]
 
 
-def host_us(call: Callable[..., object], examples: Sequence[torch.Tensor]) -> float:
-    """For which a call keeps the host, with the GPU idle."""
-    times = []
+def host_times_us(calls: Sequence[Callable[[], object]]) -> list[float]:
+    """For how long each keeps the host, with the GPU idle."""
+    times: list[list[float]] = [[] for _ in calls]
     for _ in range(101):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        call(*examples)
-        times.append((time.perf_counter() - start) * 1e6)
-    return statistics.median(times)
+        for call, own in zip(calls, times, strict=True):
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            call()
+            own.append((time.perf_counter() - start) * 1e6)
+    return [statistics.median(own) for own in times]
 
 
 def verify(workload: Workload, plain: PlainGraph, fast: Callable[..., torch.Tensor]) -> str:
-    """"bits" or "spread" if three steps on fresh inputs give the plain graph's results so."""
+    """Whether three steps give the plain graph's "bits", keep within its "spread", or neither."""
     state = workload.state()
     first = [tensor.clone() for tensor in state]
 
@@ -102,12 +96,14 @@ def verify(workload: Workload, plain: PlainGraph, fast: Callable[..., torch.Tens
 
     def distance(ones: list[torch.Tensor], others: list[torch.Tensor]) -> float:
         pairs = zip(ones, others, strict=True)
-        return float(torch.stack([(a.double() - b.double()).square().sum() for a, b in pairs]).sum())
+        return float(
+            torch.stack([(a.double() - b.double()).square().sum() for a, b in pairs]).sum()
+        )
 
     wanted = outcome(plain)
     error = distance(outcome(fast), wanted) ** 0.5
     spread = max(distance(outcome(plain), wanted) for _ in range(5)) ** 0.5
-    return "bits" if error == 0 else "spread" if error <= 4 * spread else "no"
+    return "bits" if error == 0 else "spread" if error <= 4 * spread else ""
 
 
 def compile_variants(workload: Workload, lock: str, peers: Sequence[dict[str, bool]]) -> list[Any]:
@@ -124,7 +120,8 @@ def compile_variants(workload: Workload, lock: str, peers: Sequence[dict[str, bo
     return variants
 
 
-def measure(model: str, mode: str, lock: str, ready: Any, peers: Sequence[dict[str, bool]]) -> Row:
+def measure(name: str, lock: str, ready: Any, peers: Sequence[dict[str, bool]]) -> dict[str, str]:
+    model, mode = name.split("/")
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     try:
@@ -141,28 +138,27 @@ def measure(model: str, mode: str, lock: str, ready: Any, peers: Sequence[dict[s
         prepare_s = time.perf_counter() - start
         print(fast.account, file=sys.stderr, flush=True)
         plains = [PlainGraph(step, examples) for step in steps]
-        verified = verify(workload, plains[-1], fast)
-        if verified == "no":
-            return Row(model, mode, "", "", "", "", verified, "", "", "")
+        row = {"model": model, "mode": mode, "device": torch.cuda.get_device_name()}
+        row |= {"commit": _native.commit, "compared": verify(workload, plains[-1], fast)}
+        if not row["compared"]:
+            return row | {"verified": "false"}
         rivals = plains[:-1] or plains
         wanted = plains[-1](*examples)
         for rival in plains[:-1]:  # Other code may sum in another order.
             error = (rival(*examples).float() - wanted).norm() / wanted.float().norm()
             if not error <= 0.02:
                 raise RuntimeError(f"one of Inductor's variants is off by {error:.1%}")
-        optimized_us, *rival_us = replay_times_us([one.replay for one in (fast, *rivals)])
-        return Row(
-            model,
-            mode,
-            f"{rival_us[0]:.1f}",
-            f"{min(rival_us):.1f}" if mode == "compiled" else "",
-            f"{optimized_us:.1f}",
-            f"{fast.account.extra_mib:.0f}",
-            verified,
-            f"{prepare_s:.1f}",
-            f"{host_us(rivals[0], examples):.1f}",
-            f"{host_us(fast, examples):.1f}",
+        optimized_us, *rival_us = replay_times_us([fast.replay, *(one.replay for one in rivals)])
+        plain_us, call_us, replay_us, plain_replay_us = host_times_us(
+            [lambda: rivals[0](*examples), lambda: fast(*examples), fast.replay, rivals[0].replay]
         )
+    figures = {"graph_us": rival_us[0], "optimized_us": optimized_us, "prepare_s": prepare_s}
+    figures |= {"graph_host_us": plain_us, "optimized_host_us": call_us}
+    figures |= {"call_us": (call_us - replay_us) - (plain_us - plain_replay_us)}
+    figures |= {"extra_mib": fast.account.extra_mib}
+    if mode == "compiled":
+        figures["peer_us"] = min(rival_us)
+    return row | {"verified": "true"} | {name: f"{value:.1f}" for name, value in figures.items()}
 
 
 def main(arguments: list[str]) -> int:
@@ -175,8 +171,8 @@ def main(arguments: list[str]) -> int:
         parser.error(f"there is no row {min(unknown)}")
     chosen = options.rows or rows
     context = multiprocessing.get_context("spawn")
-    table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(Row._fields)
+    table = csv.DictWriter(sys.stdout, COLUMNS, lineterminator="\n")
+    table.writeheader()
     status = 0
     with (
         tempfile.NamedTemporaryFile() as lock,
@@ -184,14 +180,14 @@ def main(arguments: list[str]) -> int:
         ProcessPoolExecutor(len(chosen), context, max_tasks_per_child=1) as pool,
     ):
         shared = lock.name, manager.Barrier(len(chosen)), [] if options.no_peers else PEERS
-        futures = [pool.submit(measure, *name.split("/"), *shared) for name in chosen]
+        futures = [pool.submit(measure, name, *shared) for name in chosen]
         for name, future in zip(chosen, futures, strict=True):
             if error := future.exception():
                 print(f"{name}: {error.__cause__ or error}", file=sys.stderr)
             else:
                 table.writerow(future.result())
                 sys.stdout.flush()
-            status |= bool(error) or future.result().verified == "no"
+            status |= bool(error) or future.result()["verified"] != "true"
     return status
 
 

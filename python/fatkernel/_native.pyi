@@ -1,4 +1,4 @@
-"""The extension, from python/native/. Handles and addresses are ints, and a span is [begin, end)."""
+"""The extension, from python/native/. Handles and addresses are ints. A span is [begin, end)."""
 
 import enum
 from collections.abc import Callable, Sequence
@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 _Span = tuple[int, int]
 _Account = tuple[bool, str, int, int, float | None, float | None, str]
 _Row = tuple[str, str, str, str, float | None, float | None, float | None]
+
+commit: str
 
 class Error(RuntimeError): ...
 class InputError(Error): ...
@@ -49,7 +51,14 @@ class Framework:
     ptxas: str
     def set_temporaries(self, spans: Sequence[_Span], /) -> None: ...
     def add_node(
-        self, node: int, name: str, call: int, is_vouched: bool, ptx: str, ptxas_options: Sequence[str], /
+        self,
+        node: int,
+        name: str,
+        call: int,
+        is_vouched: bool,
+        ptx: str,
+        ptxas_options: Sequence[str],
+        /,
     ) -> None: ...
 
 class OptimizedGraph:

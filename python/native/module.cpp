@@ -19,6 +19,7 @@
 #include <fatkernel/graph.hpp>
 
 #include "harness/api/framework.hpp"
+#include "harness/report/version.hpp"
 #include "harness/runtime/device.hpp"
 #include "harness/support/vectors.hpp"
 #include "python/native/capture.hpp"
@@ -212,6 +213,7 @@ void bind_captures(nb::module_& module) {
 }  // namespace fatkernel::python
 
 NB_MODULE(_native, module) {  // NOLINT: the macro's own code.
+  module.attr("commit") = fatkernel::commit;
   fatkernel::python::bind_errors(module);
   fatkernel::python::bind_options(module);
   fatkernel::python::bind_graphs(module);

@@ -363,6 +363,12 @@ ld.param.u64 %pointer2, [table];
     const std::size_t position = below(12);
     const std::size_t length = 1 + below(12);
     const Integer mask = (Integer{1} << length) - 1;
+    if (one_in(3)) {
+      const Integer sign = Integer{1} << (length - 1);
+      return assign(
+          type, fmt::format("bfe.s{} {{0}}, {}, {}, {}", type.bits, a.name(), position, length),
+          [=](const Thread& thread) { return (((a(thread) >> position) & mask) ^ sign) - sign; });
+    }
     if (one_in(2)) {
       return assign(type,
                     fmt::format("bfe.u{} {{0}}, {}, {}, {}", type.bits, a.name(), position, length),

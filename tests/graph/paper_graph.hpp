@@ -67,7 +67,7 @@ struct PaperGraph {
   const GraphMix& import() {
     kernels = gather_kernels(snapshot.kernels, found, device, test_cache(), find_variable,
                              with_transfers);
-    graph = make_mix(snapshot, kernels, KnownMemory(options, find_on_paper));
+    graph = make_mix(snapshot, kernels, KnownMemory(options, find_on_paper, temporaries));
     validate(graph.mix);
     return graph;
   }
@@ -76,6 +76,7 @@ struct PaperGraph {
 
   DeviceSpec device = nominal_h100();
   GraphOptions options{.kernels_stay_in_allocations = true};
+  std::vector<MemoryRange> temporaries;
   FindVariable find_variable;
   bool with_transfers = false;
   GraphSnapshot snapshot;

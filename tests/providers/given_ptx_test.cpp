@@ -1,3 +1,4 @@
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -39,6 +40,21 @@ std::string replaced(std::string text, const std::string& from, const std::strin
     text.replace(at, from.size(), to);
   }
   return text;
+}
+
+TEST(GivenPtx, NamesakesFromARunTimeCompilerEachGetTheirOwnSource) {
+  std::vector kernels = {kernel(), kernel(), kernel()};
+  kernels[0].source = std::make_shared<JitSource>(module_of(entry()));
+  kernels[1].source = std::make_shared<JitSource>(module_of(entry("trap;")),
+                                                  std::vector<std::string>{"--fmad=false"});
+  const auto found = find_ptx(kernels, {.search_binaries = false, .why_none = "it has none"});
+  for (const std::size_t i : {0, 1}) {
+    ASSERT_NE(found.at(i).module, nullptr) << found[i].trouble;
+    EXPECT_EQ(found[i].module->text, kernels[i].source->ptx);
+    EXPECT_EQ(found[i].build.value_or(OriginalBuild()).ptxas_options,
+              kernels[i].source->ptxas_options);
+  }
+  EXPECT_EQ(found.at(2).trouble, "it has none");
 }
 
 TEST(GivenPtx, KernelsOfOneTextShareAModule) {

@@ -1,10 +1,9 @@
 """Arguments are checked before any is copied. It runs on the CPU."""
 
-import pytest
-import torch
-
 import fatkernel
 import fatkernel.torch
+import pytest
+import torch
 from fatkernel.torch._arguments import StaticArguments
 
 X = torch.ones(2, 3)

@@ -4,11 +4,10 @@ import copy
 import csv
 import json
 
+import fatkernel.torch
 import pytest
 import torch
 from torch import nn
-
-import fatkernel.torch
 
 pytestmark = pytest.mark.gpu
 
@@ -107,6 +106,8 @@ def test_compare_has_every_row_and_a_timeline_of_operators(tmp_path, monkeypatch
         assert result[strategy].status == "ok", result
     assert (result["fat"].status == "ok") == is_compiled, result
     with (tmp_path / "mixes.csv").open() as table:
-        assert [row["strategy"] for row in csv.DictReader(table)] == [r.strategy for r in result.rows]
+        assert [row["strategy"] for row in csv.DictReader(table)] == [
+            r.strategy for r in result.rows
+        ]
     (timeline,) = tmp_path.glob("traces/Tables.auto.*steps.json")
     assert "aten::addmm" in json.dumps(json.loads(timeline.read_bytes()))

@@ -3,9 +3,8 @@
 import threading
 import time
 
-import pytest
-
 import fatkernel
+import pytest
 
 pytestmark = pytest.mark.gpu
 
@@ -36,7 +35,9 @@ def rows(cupy, tmp_path):
     cupy.cuda.Device().synchronize()
 
     def adding(by):
-        return capture(cupy, lambda: [kernel((1,), (64,), (row, cupy.float32(by))) for row in array])
+        return capture(
+            cupy, lambda: [kernel((1,), (64,), (row, cupy.float32(by))) for row in array]
+        )
 
     return array, ptx, adding
 

@@ -3,7 +3,6 @@
 from types import SimpleNamespace
 
 import torch
-
 from fatkernel.torch._declarations import Node, Operator, Touch, declare, find_workspaces
 from fatkernel.torch._inductor import describe_launch
 from fatkernel.torch._recorder import HeldMemory
@@ -69,7 +68,9 @@ def test_a_chain_of_products_shares_a_workspace_and_branches_get_their_own():
 
 
 def test_only_a_products_sure_pointers_are_moved():
-    assert copies([product(0, 1, "aten::convolution"), product(0, 1, pointer=WORKSPACE[1] - 8)]) == []
+    assert (
+        copies([product(0, 1, "aten::convolution"), product(0, 1, pointer=WORKSPACE[1] - 8)]) == []
+    )
 
 
 def test_past_the_budget_the_oldest_storage_goes():

@@ -2,11 +2,10 @@
 
 import itertools
 
-import pytest
-import torch
-
 import fatkernel
 import fatkernel.torch
+import pytest
+import torch
 from fatkernel.torch import CaptureError
 
 pytestmark = pytest.mark.gpu

@@ -2,13 +2,14 @@
 
 import copy
 import gc
+import runpy
+from pathlib import Path
 
+import fatkernel.torch
 import pytest
 import torch
 from random_programs import SIDE, RandomProgram
 from torch import nn
-
-import fatkernel.torch
 
 pytestmark = pytest.mark.gpu
 
@@ -194,7 +195,9 @@ def test_products_that_need_a_workspace_overlap_with_the_right_results():
 def add_one():
     """Launches a kernel that PyTorch knows nothing of."""
     cupy = pytest.importorskip("cupy")
-    kernel = cupy.RawKernel('extern "C" __global__ void up(float* x) { x[threadIdx.x] += 1; }', "up")
+    kernel = cupy.RawKernel(
+        'extern "C" __global__ void up(float* x) { x[threadIdx.x] += 1; }', "up"
+    )
 
     def launch(tensor):
         stream = cupy.cuda.Stream.from_external(torch.cuda.current_stream())
@@ -245,3 +248,8 @@ def test_a_step_may_use_streams_and_autocast():
     weight.data.mul_(0.5)
     with torch.autocast("cuda"):
         assert torch.equal(fast(x), step(x))
+
+
+def test_the_example_runs(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/torch_branches.py"))
+    assert "Verified" in capsys.readouterr().out

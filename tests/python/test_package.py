@@ -6,9 +6,8 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-import pytest
-
 import fatkernel
+import pytest
 from fatkernel._graphs import _span_of
 
 

@@ -4,11 +4,10 @@ import random
 
 import pytest
 import torch
-from random_programs import SIDE, RandomProgram
-from torch.nn import functional
-
 from fatkernel.torch import _spans
 from fatkernel.torch._watch import watching
+from random_programs import SIDE, RandomProgram
+from torch.nn import functional
 
 
 class Calls(list):
@@ -47,7 +46,9 @@ def test_spans_are_a_views_bytes_and_past_the_limit_cover_them(monkeypatch, most
     draw = random.Random(0)
     for _ in range(500):
         base, view = random_view(draw)
-        wanted = {base.data_ptr() + 2 * at + byte for at in view.flatten().tolist() for byte in (0, 1)}
+        wanted = {
+            base.data_ptr() + 2 * at + byte for at in view.flatten().tolist() for byte in (0, 1)
+        }
         spans = _spans.tensor_spans(view)
         assert len(spans) <= most_spans
         assert bytes_in(spans) >= wanted

@@ -1,14 +1,13 @@
-"""Trial runs leave nothing behind, and what a graph cannot repeat is refused. It runs on the CPU."""
+"""Trial runs leave nothing behind, and what a graph cannot repeat is refused. On the CPU."""
 
 import copy
 
 import pytest
 import torch
-from torch import nn
-
 from fatkernel.torch import CaptureError
 from fatkernel.torch._state import StateGuard
 from fatkernel.torch._watch import watching
+from torch import nn
 
 
 def try_out(step, device="cpu", captures=0):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 ROOT = Path(__file__).parents[2]
-SOURCE_FOLDERS = ["bench", "examples", "harness", "include", "kernels", "tools"]
+SOURCE_FOLDERS = ["bench", "examples", "harness", "include", "kernels", "python", "tools"]
 INSTALLED = "include/"
 LIBRARIES = {
     "CUDA": r"cuda(_runtime(_api)?)?\.h",
@@ -17,6 +17,7 @@ LIBRARIES = {
     "NVTX": r"nvtx3/.*",
     "yaml-cpp": r"yaml-cpp/.*",
     "nlohmann-json": r"nlohmann/.*",
+    "nanobind": r"nanobind/.*",
     "CLI11": r"CLI/.*",
     "Google Benchmark": r"benchmark/.*",
 }

@@ -205,7 +205,7 @@ class UntunedProposer {
 };
 
 /// Raise it when the same graph may get other edges, operands or fusable kernels.
-constexpr int current_analysis = 5;
+constexpr int current_analysis = 6;
 
 }  // namespace
 

@@ -529,8 +529,12 @@ class Translator {
     const std::size_t count = statement.operands.size();
     const auto position = integer_in(statement.operands[count - 2]).value_or(64);
     const auto length = integer_in(statement.operands[count - 1]).value_or(64);
-    if (type.is_signed || position >= 64 || length >= 64 || position + length > type.bits)
+    if (length == 0 || position >= 64 || length >= 64 || position + length > type.bits)
       return no_slot;
+    if (type.is_signed) {  // LLVM divides so.
+      const Slot on_top = compute(Code::shl, type, in[0], number(type.bits - position - length));
+      return compute(Code::shr, type, on_top, number(type.bits - length));
+    }
     const std::uint64_t mask = (std::uint64_t{1} << length) - 1;
     if (statement.is("bfe")) {
       const Slot shifted = compute(Code::shr, type, in[0], number(position));

@@ -76,7 +76,9 @@ class _GraphedPart:
             if len(self.replayers) == MOST_GRAPHS:
                 return self._inner(inputs)
             self._weights.update(inputs[place].untyped_storage() for place in in_place)
-            replayer = _Replayer(self._inner, inputs, copied, self._make_options(), self._budget_mib)
+            replayer = _Replayer(
+                self._inner, inputs, copied, self._make_options(), self._budget_mib
+            )
             self.replayers[key] = replayer
         outputs = replayer([inputs[place] for place in copied])
         inputs.clear()
@@ -152,5 +154,7 @@ class _Replayer:
 def _without_repeats(tensor: torch.Tensor) -> torch.Tensor:
     """An expanded tensor cannot be copied to."""
     strides = tensor.stride()
-    shape = [size if stride else min(size, 1) for size, stride in zip(tensor.shape, strides, strict=True)]
+    shape = [
+        size if stride else min(size, 1) for size, stride in zip(tensor.shape, strides, strict=True)
+    ]
     return tensor.detach().as_strided(shape, strides)

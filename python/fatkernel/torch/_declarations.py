@@ -52,7 +52,9 @@ def find_workspaces(operator: Operator, library_block: Callable[[int], Span | No
     if operator.source is not None:
         return []
     own = [touch.storage for touch in operator.touches] + operator.temporaries
-    pointers = {pointer for node in operator.nodes if not node.is_atens for pointer in node.pointers}
+    pointers = {
+        pointer for node in operator.nodes if not node.is_atens for pointer in node.pointers
+    }
     foreign = (one for one in pointers if not any(begin <= one <= end for begin, end in own))
     return sorted({block for block in map(library_block, foreign) if block is not None})
 

@@ -100,7 +100,9 @@ class Recorder:
 
     def _hold_temporaries(self, number: int) -> None:
         """They are free again by now, so blocks of their sizes take their places."""
-        for begin, end in self._rehearsal[number].temporaries if number < len(self._rehearsal) else ():
+        for begin, end in (
+            self._rehearsal[number].temporaries if number < len(self._rehearsal) else ()
+        ):
             if self.held.fits(end - begin):
                 self.held.hold(torch.UntypedStorage(end - begin, device=self._device))
 

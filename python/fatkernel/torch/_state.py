@@ -32,7 +32,7 @@ class StateGuard:
     """An observer of every run. State that the first run sets up goes back to its first values."""
 
     def __init__(self, device: torch.device, live_addresses: Collection[int] | None = None) -> None:
-        """`live_addresses` tell storage that was there from what is allocated past the dispatcher."""
+        """`live_addresses` tell older storage from what is allocated past the dispatcher."""
         self._device = device
         self._live_addresses = live_addresses
         self._histories: WeakKeyDictionary[torch.UntypedStorage, _History] = WeakKeyDictionary()
@@ -80,7 +80,9 @@ class StateGuard:
         )
         is_initial = is_copy or any(word in call.base_name for word in _CONSTANTS)
         for use in call.results:
-            self._histories[use.tensor.untyped_storage()] = _History(self._run, call.name, is_initial)
+            self._histories[use.tensor.untyped_storage()] = _History(
+                self._run, call.name, is_initial
+            )
         if self._is_capturing and call.is_random and all(u.tensor.is_cpu for u in call.results):
             self._check_random(call)
 

@@ -42,7 +42,9 @@ class RecordedStep:
         self.recorder = Recorder(device, capturer.live_addresses(), held_bytes, rehearsal.operators)
         self.capture: Capture = capturer.record(self.recorder)
         self.operators = self.recorder.operators
-        _require_same_work([one.name for one in rehearsal.operators], [one.name for one in self.operators])
+        _require_same_work(
+            [one.name for one in rehearsal.operators], [one.name for one in self.operators]
+        )
         self.workspaces: dict[int, torch.Tensor] = {}
         self._pool = SpanSet(segment.span for segment in self.capture.pool)
         self._blocks = SpanSet(b for segment in self.capture.segments for b in segment.blocks)
@@ -71,7 +73,9 @@ class RecordedStep:
         guard.save(self.written)
         self.capturer.restore()
         saved = guard.saved_addresses() | {storage.data_ptr() for storage in self.written}
-        unsaved = [self._alias(block) for block in self._unvouched_blocks() if block[0] not in saved]
+        unsaved = [
+            self._alias(block) for block in self._unvouched_blocks() if block[0] not in saved
+        ]
         before = [tensor.cpu() for tensor in unsaved]
         self.capture.graph.replay()
         self.capturer.restore()
@@ -79,8 +83,8 @@ class RecordedStep:
             if not torch.equal(tensor.cpu(), old):
                 tensor.copy_(old)
                 raise CaptureError(
-                    f"a kernel that the step launches past PyTorch's dispatcher changes a tensor of "
-                    f"{tensor.nbytes} bytes at each run, as it did in two trial runs; list that "
+                    "a kernel that the step launches past PyTorch's dispatcher changes a tensor "
+                    f"of {tensor.nbytes} bytes at each run, as it did in two trial runs; list that "
                     "tensor in `state`, so that those are undone"
                 )
 
@@ -95,7 +99,9 @@ class RecordedStep:
         for call, operator in enumerate(self.operators):
             ptx, flags = operator.source or ("", ())
             for node in operator.nodes:
-                framework.add_node(node.handle, operator.name, call, operator.is_vouched, ptx, flags)
+                framework.add_node(
+                    node.handle, operator.name, call, operator.is_vouched, ptx, flags
+                )
             for declaration in declare(operator) if operator.is_vouched else ():
                 options.declare(*declaration)
 
@@ -171,7 +177,9 @@ class RecordedStep:
         for operator, old, copy in spread_workspaces(self.operators, self._is_cublas, spare_bytes):
             if copy not in self.workspaces:
                 size = old[1] - old[0]
-                self.workspaces[copy] = torch.empty(size, dtype=torch.uint8, device=self.capturer.device)
+                self.workspaces[copy] = torch.empty(
+                    size, dtype=torch.uint8, device=self.capturer.device
+                )
             new = storage_span(self.workspaces[copy].untyped_storage())
             for node in operator.nodes:
                 if node.points_into(old):
@@ -204,9 +212,13 @@ def warmed_up(
     arguments.require_on(device)
     buffers = step.buffers() if is_module else ()  # type: ignore[attr-defined]
     with TURN, torch.cuda.device(device):
-        capturer = Capturer(lambda: step(*arguments.args, **arguments.kwargs), arguments.reset, device)
+        capturer = Capturer(
+            lambda: step(*arguments.args, **arguments.kwargs), arguments.reset, device
+        )
         try:
-            capturer.warm_up([*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))])
+            capturer.warm_up(
+                [*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))]
+            )
             yield capturer
         finally:
             capturer.restore()

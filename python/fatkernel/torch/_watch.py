@@ -73,7 +73,7 @@ def is_watched() -> bool:
 
 @contextlib.contextmanager
 def watching(*observers: Observer) -> Iterator[Watch]:
-    """Autocast's copies of weights are made anew, since a graph would not see the weights change."""
+    """Autocast's copies of weights are made anew, or a graph would not see the weights change."""
     mode = Watch(observers)
     torch.clear_autocast_cache()
     try:

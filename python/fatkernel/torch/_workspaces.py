@@ -28,7 +28,9 @@ def spread_workspaces(
 ) -> list[Move]:
     """A call takes a copy whose last user it depends on anyway, or else a new one if that fits."""
     ancestors_of: dict[int, int] = {}  # By a storage's address, a bit for each earlier move.
-    last_users: list[tuple[int, Span]] = []  # For each copy: the number of a move, and its original.
+    last_users: list[
+        tuple[int, Span]
+    ] = []  # For each copy: the number of a move, and its original.
     moves: list[Move] = []
     for operator in operators:
         ancestors = 0
