@@ -7,9 +7,12 @@
 For PyTorch, see `fatkernel.torch`.
 """
 
+from fatkernel import _native
 from fatkernel._graphs import Buffer, OptimizedGraph, Options, compare, optimize
 from fatkernel._native import CudaError, Error, InputError, NoGpuError, UnsupportedError
 from fatkernel._results import Account, Result, Row
+
+__version__ = _native.version
 
 __all__ = [
     "Account",

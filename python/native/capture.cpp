@@ -84,11 +84,14 @@ void move_pointers(cudaGraphNode_t node, AddressRange from, std::uintptr_t to) {
   }
 }
 
-void require_whole_capture(cudaStream_t stream) {
+std::string fault_in_capture(cudaStream_t stream) {
   cudaStreamCaptureStatus status{};
-  check(cudaStreamIsCapturing(stream, &status), "reading a capture");
-  if (status != cudaStreamCaptureStatusActive)
-    throw CudaError(cudaErrorStreamCaptureInvalidated, "capturing the step");
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "reading a capture");
+  if (status != cudaStreamCaptureStatusActive) return "it caught an error that spoiled the capture";
+  return CaptureWatch().take_new_nodes(stream).size() < nodes_of(graph).size()
+             ? "it leaves work on another stream that its own stream does not wait for"
+             : "";
 }
 
 void restart_capture(cudaStream_t stream) {

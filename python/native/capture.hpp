@@ -33,8 +33,8 @@ NodeFacts describe_node(cudaGraphNode_t node);
 /// Makes a kernel or a memset use the memory at `to` in place of `from`.
 void move_pointers(cudaGraphNode_t node, AddressRange from, std::uintptr_t to);
 
-/// Throws CudaError if the stream's capture has failed, as it has where the step caught the error.
-void require_whole_capture(cudaStream_t stream);
+/// Why ending the capture would fail, as a phrase. Empty if it would not.
+std::string fault_in_capture(cudaStream_t stream);
 
 /// Drops a capture that may have failed and begins an empty one, which its owner can end as usual.
 void restart_capture(cudaStream_t stream);

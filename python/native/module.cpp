@@ -77,12 +77,23 @@ class LaunchableGraph {
   GraphExec instance_;
 };
 
+template <class Exception>
+nb::object bind_error(nb::module_& module, const char* name, nb::handle base, const char* doc) {
+  nb::exception<Exception> type(module, name, base);
+  type.attr("__module__") = "fatkernel";
+  type.attr("__doc__") = doc;
+  return type;
+}
+
 void bind_errors(nb::module_& module) {
-  const nb::exception<Error> base(module, "Error", PyExc_RuntimeError);
-  const nb::exception<InputError> input(module, "InputError", base);
-  const nb::exception<NoGpuError> no_gpu(module, "NoGpuError", base);
-  const nb::exception<UnsupportedError> unsupported(module, "UnsupportedError", base);
-  const nb::exception<CudaError> cuda(module, "CudaError", base);
+  const nb::object base = bind_error<Error>(module, "Error", PyExc_RuntimeError,
+                                            "The base of fatkernel's own exceptions.");
+  bind_error<InputError>(module, "InputError", base,
+                         "An argument, an option or a file cannot be used.");
+  bind_error<NoGpuError>(module, "NoGpuError", base, "There is no GPU that this build can run on.");
+  bind_error<UnsupportedError>(module, "UnsupportedError", base,
+                               "The input is valid, but this cannot be done with it.");
+  bind_error<CudaError>(module, "CudaError", base, "A CUDA call failed.");
 }
 
 void bind_options(nb::module_& module) {
@@ -200,8 +211,8 @@ void bind_captures(nb::module_& module) {
     const std::optional<Allocation> found = find_allocation(address);
     return found ? std::optional(Span(found->range.begin, found->range.end)) : std::nullopt;
   });
-  module.def("require_whole_capture",
-             [](Address stream) { require_whole_capture(as_stream(stream)); });
+  module.def("fault_in_capture",
+             [](Address stream) { return fault_in_capture(as_stream(stream)); });
   module.def("restart_capture", [](Address stream) { restart_capture(as_stream(stream)); });
   module.def("make_stream", [](int device) {
     select_device(device);
@@ -213,6 +224,7 @@ void bind_captures(nb::module_& module) {
 }  // namespace fatkernel::python
 
 NB_MODULE(_native, module) {  // NOLINT: the macro's own code.
+  module.attr("version") = fatkernel::version;
   module.attr("commit") = fatkernel::commit;
   fatkernel::python::bind_errors(module);
   fatkernel::python::bind_options(module);

@@ -1,10 +1,13 @@
 """Arguments are checked before any is copied. It runs on the CPU."""
 
+from types import SimpleNamespace
+
 import fatkernel
 import fatkernel.torch
 import pytest
 import torch
 from fatkernel.torch._arguments import StaticArguments
+from fatkernel.torch._graph import _copy_of
 
 X = torch.ones(2, 3)
 
@@ -54,7 +57,24 @@ def test_what_the_step_writes_goes_back_unless_two_arguments_share_it():
         static.load((both[:, :3], both[:, 2:5]), {})
 
 
-@pytest.mark.parametrize("option", [{"tune_seconds": 0}, {"memory_budget_mib": float("nan")}])
+def test_an_object_that_hides_tensors_is_refused_as_an_argument_and_copied_as_an_output():
+    box = SimpleNamespace(tensors=[X.clone().requires_grad_() * 2])
+    with pytest.raises(fatkernel.InputError, match="argument 1 is a SimpleNamespace that holds"):
+        arguments(X, box)
+    (copied,) = _copy_of(box).tensors
+    assert torch.equal(copied, X * 2) and copied.data_ptr() != box.tensors[0].data_ptr()
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"tune_seconds": 0},
+        {"tune_seconds": "1"},
+        {"memory_budget_mib": float("nan")},
+        {"name": 3},
+        {"kwargs": [1]},
+    ],
+)
 def test_an_option_that_cannot_be_right_is_named(option):
     with pytest.raises(fatkernel.InputError, match=next(iter(option))):
         fatkernel.torch.graph(torch.sin, X, **option)

@@ -26,6 +26,13 @@ def hides_the_wait(x):
         return x
 
 
+def forks(x):
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        return x.sin()
+
+
 class Carries:
     last = 0
 
@@ -41,7 +48,8 @@ class Carries:
         (lambda x: x[x > 0], CaptureError, "aten::index"),
         (lambda x: x.nonzero(), CaptureError, "aten::nonzero"),
         (waits, CaptureError, "the step cannot be captured"),
-        (hides_the_wait, fatkernel.Error, "captur"),
+        (hides_the_wait, CaptureError, "spoiled the capture"),
+        (forks, CaptureError, "work on another stream"),
         (lambda x: x.cpu(), CaptureError, "aten::_to_copy"),
         (lambda x: x.to("cpu", non_blocking=True), CaptureError, "aten::_to_copy"),
         (lambda x: x + torch.tensor([1.0], device="cuda"), CaptureError, "cannot be captured"),

@@ -231,6 +231,19 @@ def test_state_that_a_raw_launch_changes_must_be_listed(add_one):
         graph(step, batch())
 
 
+def test_a_custom_operator_may_draw_random_numbers_and_share_its_inputs():
+    @torch.library.custom_op("tests::noisy", mutates_args=())
+    def noisy(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        return x + y * torch.rand_like(x)
+
+    x = batch()
+    fast = graph(noisy, x, x)
+    torch.manual_seed(1)
+    wanted = noisy(x, x)
+    torch.manual_seed(1)
+    assert torch.equal(fast(x, x), wanted)
+
+
 def test_a_step_may_use_streams_and_autocast():
     side, weight = torch.cuda.Stream(), nn.Parameter(torch.randn(32, 32, device="cuda"))
 

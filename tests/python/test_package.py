@@ -1,7 +1,6 @@
 """What needs neither a GPU nor PyTorch."""
 
 import importlib.metadata
-import inspect
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -20,7 +19,8 @@ def test_the_backend_is_registered_and_all_that_is_public_is_documented():
     (entry,) = importlib.metadata.entry_points(group="torch_dynamo_backends", name="fatkernel")
     assert entry.module == "fatkernel.torch._backend"
     things = [getattr(fatkernel, name) for name in fatkernel.__all__]
-    assert all(map(inspect.getdoc, things))
+    assert all(thing.__doc__ for thing in things)
+    assert fatkernel.__version__ == importlib.metadata.version("fatkernel")
 
 
 @pytest.mark.no_gpu

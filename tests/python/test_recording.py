@@ -146,3 +146,8 @@ def test_a_subclass_is_seen_as_the_operators_that_it_runs():
 
     pair = TwoTensor(torch.ones(2), torch.ones(2))
     assert [call.name for call in calls_of(pair.sin)] == ["aten::sin"] * 2
+
+
+def test_the_backend_leaves_cpu_work_to_inductor():
+    compiled = torch.compile(lambda x: x @ x, backend="fatkernel", mode="reduce-overhead")
+    assert torch.equal(compiled(torch.eye(2) * 3), torch.eye(2) * 9)

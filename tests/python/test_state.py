@@ -1,10 +1,12 @@
 """Trial runs leave nothing behind, and what a graph cannot repeat is refused. On the CPU."""
 
 import copy
+import functools
 
 import pytest
 import torch
 from fatkernel.torch import CaptureError
+from fatkernel.torch._bindings import Bindings
 from fatkernel.torch._state import StateGuard
 from fatkernel.torch._watch import watching
 from torch import nn
@@ -14,10 +16,11 @@ def try_out(step, device="cpu", captures=0):
     guard = StateGuard(torch.device(device))
     try:
         for run in range(2 + captures):
+            guard.restore()
             guard.begin_run(is_capturing=run >= 2)
             with watching(guard):
                 step()
-        guard.require_restorable()
+        guard.end_trial_runs()
     finally:
         guard.restore()
 
@@ -84,10 +87,43 @@ def test_state_that_starts_from_the_data_is_refused_and_the_rest_restored():
     assert x.tolist() == [1, 1, 1]
 
 
-def test_a_cache_that_the_first_run_fills_is_no_state():
-    x, cache = torch.ones(3), {}
-    try_out(lambda: x * cache.setdefault("table", x.cos().mul_(2)), captures=2)
-    assert torch.equal(cache["table"], x.cos() * 2)
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: torch.ones(3).cos().mul_(2),
+        lambda: torch.full((3, 3), -9.0).triu_(1),
+        lambda: torch.arange(3.0).div_(2),
+    ],
+)
+def test_a_cache_that_the_first_run_builds_stays_whole(build):
+    cached = functools.cache(build)
+    try_out(lambda: cached() + 1, captures=2)
+    assert torch.equal(cached(), build())
+
+
+def test_state_that_is_set_up_in_several_writes_is_refused():
+    weight = torch.ones(3)
+    average = functools.cache(lambda: torch.zeros(3).copy_(weight))
+    with pytest.raises(CaptureError, match="run the step once"):
+        try_out(lambda: average().lerp_(weight, 0.1))
+
+
+def test_after_a_failure_gradients_buffers_and_a_new_optimizer_are_as_before():
+    model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2))
+    optimizer, mean = torch.optim.Adam(model.parameters()), model[1].running_mean
+    model[0].bias.grad = gradient = torch.ones(2)
+    bindings, guard = Bindings(), StateGuard(torch.device("cpu"))
+    guard.begin_run(is_capturing=False)
+    with watching(guard):
+        optimizer.zero_grad()
+        model(torch.randn(4, 2)).sin().sum().backward()
+        optimizer.step()
+        model[1].running_mean = mean + 1
+    guard.restore(has_failed=True)
+    bindings.restore(guard.is_used)
+    assert model[0].weight.grad is None and model[0].bias.grad is gradient
+    assert model[1].running_mean is mean
+    assert not any(value.any() for value in optimizer.state[model[0].weight].values())
 
 
 def test_a_tensor_that_is_replaced_in_each_run_is_refused():

@@ -16,9 +16,20 @@ class StaticArguments:
     def __init__(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], *, keeps_strides: bool = False
     ) -> None:
+        if not isinstance(kwargs, Mapping):
+            raise InputError(f"kwargs must be a dict, not a {type(kwargs).__name__}")
         paths, self._structure = pytree.tree_flatten_with_path((tuple(args), _sorted(kwargs)))
         self._names = [_name_of(path) for path, _ in paths]
         self._examples = [leaf for _, leaf in paths]
+        for name, leaf in zip(self._names, self._examples, strict=True):
+            fields = (
+                () if isinstance(leaf, torch.Tensor) else getattr(leaf, "__dict__", {}).values()
+            )
+            if any(isinstance(one, torch.Tensor) for one in pytree.tree_leaves(list(fields))):
+                raise InputError(
+                    f"{name} is a {type(leaf).__name__} that holds tensors, whose replacement a "
+                    "graph would not see; pass those tensors, or let the step close over it"
+                )
         self._leaves = [_make_static(leaf, keeps_strides) for leaf in self._examples]
         self.args, self.kwargs = pytree.tree_unflatten(self._leaves, self._structure)
         self._is_flat = not kwargs and all(len(path) == 2 for path, _ in paths)

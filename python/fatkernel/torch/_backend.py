@@ -11,8 +11,7 @@ from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from fatkernel.torch._arguments import StaticArguments
 from fatkernel.torch._graph import TUNE_SECONDS, Graph
 from fatkernel.torch._inductor import COMPILE_OPTIONS
-from fatkernel.torch._step import make_options
-from fatkernel.torch._watch import is_watched
+from fatkernel.torch._step import IS_PREPARING, make_options
 
 MOST_GRAPHS = 16  # For one part. Further shapes and sets of weights run without a graph.
 
@@ -20,10 +19,16 @@ Inner = Callable[[list[Any]], Sequence[Any]]
 
 
 def backend(
-    module: torch.fx.GraphModule, examples: list[Any], options: dict[str, Any] | None = None
+    module: torch.fx.GraphModule,
+    examples: list[Any],
+    options: dict[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Any:
     """`options` has `memory_budget_mib` and `tune_seconds` as for `graph`, and Inductor's own."""
-    patches = COMPILE_OPTIONS | {"triton.cudagraphs": False} | (options or {})
+    patches = (
+        COMPILE_OPTIONS | torch._inductor.list_mode_options(mode or "default") | (options or {})
+    )
+    patches["triton.cudagraphs"] = False
     budget_mib = patches.pop("memory_budget_mib", None)
     tune_seconds = patches.pop("tune_seconds", TUNE_SECONDS)
     make_options(module, None, tune_seconds, budget_mib)  # A mistake shows before the compiling.
@@ -31,7 +36,7 @@ def backend(
 
     def compile_part(part: torch.fx.GraphModule, inputs: Sequence[Any], **facts: Any) -> Any:
         code = compile_fx_inner(part, inputs, **facts)
-        if "cuda" in getattr(code, "device_types", ()):
+        if set(getattr(code, "device_types", ())) == {"cuda"}:  # A graph cannot repeat CPU work.
             is_backward = facts.get("is_backward", False)
             code.current_callable = _GraphedPart(
                 code.current_callable,
@@ -67,7 +72,7 @@ class _GraphedPart:
         self.replayers: dict[tuple[Any, ...], _Replayer] = {}
 
     def __call__(self, inputs: list[Any]) -> Sequence[Any]:
-        if torch.cuda.is_current_stream_capturing() or is_watched():
+        if IS_PREPARING.is_set() or torch.cuda.is_current_stream_capturing():
             return self._inner(inputs)
         in_place, copied, numbers = self._places or self._sort_inputs(inputs)
         key = (*[inputs[p].data_ptr() for p in in_place], *[inputs[p] for p in numbers])

@@ -13,6 +13,7 @@ from fatkernel.torch._spans import Span, storage_span, tensor_spans
 _VOUCHED_NAMESPACES = {"aten", "prims", "inductor"}
 # These keep state in a library's handle or plan, or launch on streams of their own.
 _UNVOUCHED_WORDS = ("linalg", "fft", "sparse", "cslt", "rnn", "lstm", "gru", "ctc", "stft")
+_VOUCHED_ANYWAY = {"linalg_vector_norm", "linalg_cross"}
 # Arguments that are written though the schema does not say so.
 _STATISTICS = {"running_mean", "running_var"}
 _SCRATCH = {"reserve", "reserveSpace", "workspace", "dropout_state"}
@@ -78,6 +79,7 @@ def describe_call(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     values = dict(zip(schema.arguments, args, strict=False)) | dict(kwargs)
     call = Call(schema.name, [], schema.is_vouched, schema.is_random, values.get("generator"))
     keeps_statistics = values.get("training", values.get("use_input_stats", True))
+    keeps_statistics &= "backward" not in call.name and "no_training" not in call.name
     for argument, value in values.items():
         writes = argument in schema.written or (argument in _STATISTICS and keeps_statistics)
         for tensor in _tensors_in(value):
@@ -110,7 +112,8 @@ def _read_schema(operator: Any) -> _Schema:
         [one.name for one in schema.arguments],
         written | _SCRATCH,
         written if name in _OVERWRITING else overwritten,
-        namespace in _VOUCHED_NAMESPACES and not any(word in name for word in _UNVOUCHED_WORDS),
+        namespace in _VOUCHED_NAMESPACES
+        and (name in _VOUCHED_ANYWAY or not any(word in name for word in _UNVOUCHED_WORDS)),
         torch.Tag.nondeterministic_seeded in operator.tags,
         "as_strided" not in name and "reshape_alias" not in name,
     )

@@ -62,15 +62,15 @@ class Capturer:
         """The first run compiles and sets up state, and the second shows what carries over."""
         self.guard.save(tensor.untyped_storage() for tensor in state)
         for _ in range(2):
-            self._reset_inputs()
+            self.restore()  # A position in a cache, say, must not run past its end.
             self.guard.begin_run(is_capturing=False)
             with self._on_own_stream(), watching(self.guard):
                 self._step()
-        self.guard.require_restorable()
+        self.guard.end_trial_runs()
 
-    def restore(self) -> None:
+    def restore(self, *, has_failed: bool = False) -> None:
         torch.cuda.synchronize(self.device)
-        self.guard.restore()
+        self.guard.restore(has_failed=has_failed)
         self._reset_inputs()
         torch.cuda.synchronize(self.device)
 
@@ -88,9 +88,13 @@ class Capturer:
 
     def capture_plainly(self) -> Capture:
         torch.clear_autocast_cache()
-        with self._capturing() as graph, _blaming(lambda: ""):
-            outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, self._step())
-        torch.clear_autocast_cache()
+        try:
+            with self._capturing() as graph, _blaming(lambda: ""):
+                outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, self._step())
+        except CaptureError:  # The gradient of `prod` waits for the GPU, except under a watch.
+            return self.record(Recorder(self.device, self.live_addresses()))
+        finally:
+            torch.clear_autocast_cache()
         return Capture(graph, outputs, read_segments(self.device))
 
     @contextlib.contextmanager
@@ -113,7 +117,8 @@ class Capturer:
             graph.capture_begin(capture_error_mode="thread_local")
             try:
                 yield graph
-                _native.require_whole_capture(self.stream.cuda_stream)
+                if fault := _native.fault_in_capture(self.stream.cuda_stream):
+                    raise CaptureError(f"the step cannot be captured, since {fault}")
             except BaseException:
                 # After a capture that fails to end, PyTorch's allocator and generator stay in it.
                 _native.restart_capture(self.stream.cuda_stream)

@@ -36,7 +36,7 @@ def compare(
     options.results_folder = os.fspath(results_folder or "")
     options.may_alter_process = streams
     arguments = StaticArguments(examples, kwargs or {})
-    with warmed_up(step, arguments, state) as capturer:
+    with warmed_up(step, arguments, state, keeps_gradients=False) as capturer:
         recorded = RecordedStep(capturer, memory_budget_mib)
         if recorded.may_wait_for_peers:
             raise _native.UnsupportedError(

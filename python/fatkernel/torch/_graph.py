@@ -39,7 +39,7 @@ class Graph(Generic[Outputs]):
         state: Sequence[torch.Tensor] = (),
     ) -> None:
         """Use `fatkernel.torch.graph`."""
-        with warmed_up(step, arguments, state) as capturer:
+        with warmed_up(step, arguments, state, keeps_gradients=True) as capturer:
             recorded = RecordedStep(capturer, budget_mib)
             self.account = _optimize(recorded, options)
             # The graph has only the addresses of these.
@@ -138,4 +138,18 @@ def _optimize(recorded: RecordedStep, options: _native.GraphOptions) -> Account:
 
 
 def _copy_of(leaf: object) -> object:
-    return leaf.clone() if isinstance(leaf, torch.Tensor) else copy.deepcopy(leaf)
+    if isinstance(leaf, torch.Tensor):
+        return leaf.clone()
+    with _Detaching():
+        return copy.deepcopy(leaf)
+
+
+class _Detaching(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """`deepcopy` refuses a tensor that has a gradient function, as one in a dataclass may."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is torch.Tensor.__deepcopy__:
+            return args[0].detach().clone()
+        return function(*args, **(kwargs or {}))

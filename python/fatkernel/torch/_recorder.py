@@ -75,7 +75,7 @@ class Recorder:
             if storage not in self.types:
                 self._meet(storage, is_result=use.argument == "result")
             self.types[storage] = use.tensor.dtype
-            if storage in self.outside and (use.writes or not call.is_vouched):
+            if storage in self.outside and use.writes:
                 self.outside[storage] = True
             spans = use.spans() if nodes else []
             operator.touches.append(Touch(storage_span(storage), spans, use.writes))

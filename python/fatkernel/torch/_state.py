@@ -1,12 +1,12 @@
 """Undoes what trial runs of a step change, and refuses a step that a graph cannot repeat."""
 
-import gc
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 
+from fatkernel.torch._bindings import optimizer_state, running_sums
 from fatkernel.torch._calls import Call, Use
 from fatkernel.torch._errors import CaptureError
 
@@ -25,7 +25,14 @@ class _History:
     saved: torch.UntypedStorage | None = None
     last_run: int = 0
     is_read_first: bool = False  # In that run.
-    carries: bool = False  # A later run both read and changed what its first run left.
+    first_writes: int = 0  # In the first run, once it was no longer initial.
+    later_writes: int = 0  # In the second.
+    carries: bool = False  # That run both read and changed what the first left.
+
+    @property
+    def starts_as_saved(self) -> bool:
+        """If the first run made it: whether it is state, and was saved when fully set up."""
+        return self.saved is not None and 0 < self.later_writes >= self.first_writes
 
 
 class StateGuard:
@@ -37,6 +44,7 @@ class StateGuard:
         self._live_addresses = live_addresses
         self._histories: WeakKeyDictionary[torch.UntypedStorage, _History] = WeakKeyDictionary()
         self._generators: dict[int, tuple[torch.Generator, torch.Tensor]] = {}
+        self._sums: WeakSet[torch.UntypedStorage] = WeakSet()
         self._run = 0
         self._is_capturing = False
         self._keep_generator(torch.default_generator)
@@ -86,24 +94,28 @@ class StateGuard:
         if self._is_capturing and call.is_random and all(u.tensor.is_cpu for u in call.results):
             self._check_random(call)
 
-    def restore(self) -> None:
+    def is_used(self, storage: torch.UntypedStorage) -> bool:
+        return storage in self._histories and self._histories[storage].last_run > 0
+
+    def restore(self, *, has_failed: bool = False) -> None:
+        """What the first run built and no later one changes is a cache, and stays."""
         self.restore_generators()
-        for storage, history in list(self._histories.items()):
-            if history.saved is not None and history.saved.nbytes() == storage.nbytes():
-                storage.copy_(history.saved)
-        carried = [s for s, past in self._histories.items() if past.carries and past.saved is None]
-        sums = _running_sums() if carried else set()
-        for storage in carried:
-            if storage in sums:
-                storage.fill_(0)
+        known_state = optimizer_state() if has_failed else set()
+        for storage, past in list(self._histories.items()):
+            is_state = past.made_in == 0 or past.starts_as_saved or storage in known_state
+            if is_state and past.saved is not None and past.saved.nbytes() == storage.nbytes():
+                storage.copy_(past.saved)
+        for storage in self._sums:
+            storage.fill_(0)
 
     def restore_generators(self) -> None:
         for generator, state in self._generators.values():
             generator.set_state(state)
 
-    def require_restorable(self) -> None:
-        carried = {s: p for s, p in self._histories.items() if p.carries and p.saved is None}
-        for storage in carried.keys() - (_running_sums() if carried else set()):
+    def end_trial_runs(self) -> None:
+        carried = {s: p for s, p in self._histories.items() if p.carries and not p.starts_as_saved}
+        self._sums.update(carried.keys() & running_sums() if carried else ())
+        for storage in carried.keys() - self._sums:
             raise CaptureError(
                 f"the step's first run sets up state from its data, with {carried[storage].maker}, "
                 "and later runs change it; run the step once before capturing it"
@@ -127,12 +139,15 @@ class StateGuard:
 
     def _before_write(self, call: Call, use: Use, history: _History) -> None:
         if history.made_in == self._run and call.base_name in _FILLS and history.saved is None:
-            history.is_initial = True
+            history.is_initial, history.first_writes = True, 0
         elif history.made_in <= 1:
             self.save([use.tensor.untyped_storage()])
-            history.is_initial = False
-            if use.writes and 0 < history.made_in < self._run and history.is_read_first:
-                history.carries = True
+            history.is_initial = history.is_initial and not use.writes
+            if use.writes and self._run == 1:
+                history.first_writes += 1
+            elif use.writes:
+                history.later_writes += 1
+                history.carries = history.made_in == 1 and history.is_read_first
 
     def _check_argument(self, call: Call, use: Use, history: _History) -> None:
         place = f"argument `{use.argument}` of {call.name}"
@@ -161,17 +176,3 @@ class StateGuard:
                 f"{call.name} draws random numbers into a CPU tensor, which a graph would not do "
                 f"again; draw them on {self._device}"
             )
-
-
-def _running_sums() -> set[torch.UntypedStorage]:
-    """Gradients and SGD's momentum. They start as a copy of the first term, which is as from 0."""
-    tensors = []
-    for thing in gc.get_objects():
-        if issubclass(type(thing), torch.optim.SGD):
-            undamped = (group for group in thing.param_groups if group["dampening"] == 0)
-            states = (thing.state.get(one, {}) for group in undamped for one in group["params"])
-            tensors += [state.get("momentum_buffer") for state in states]
-        elif type(thing) in (torch.nn.Parameter, torch.Tensor) and thing.is_leaf:
-            tensors.append(thing.grad)
-    dense = (one for one in tensors if one is not None and one.layout == torch.strided)
-    return {tensor.untyped_storage() for tensor in dense}

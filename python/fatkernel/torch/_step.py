@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +12,7 @@ import torch
 from fatkernel import _native
 from fatkernel._native import ElementType, InputError, NoGpuError
 from fatkernel.torch._arguments import StaticArguments
+from fatkernel.torch._bindings import Bindings
 from fatkernel.torch._capture import TURN, Capture, Capturer
 from fatkernel.torch._declarations import Node, declare, find_workspaces
 from fatkernel.torch._errors import CaptureError
@@ -20,6 +23,7 @@ from fatkernel.torch._watch import is_watched
 from fatkernel.torch._workspaces import spread_workspaces
 
 MIB = 1 << 20
+IS_PREPARING = threading.Event()  # In any thread, since backward passes have one of their own.
 USUAL_BUDGET_BYTES = 1024 * MIB
 
 
@@ -59,7 +63,7 @@ class RecordedStep:
 
     @property
     def written(self) -> list[torch.UntypedStorage]:
-        """The older storage that the step may write."""
+        """The older storage that the step is known to write."""
         return [storage for storage, is_written in self.recorder.outside.items() if is_written]
 
     @property
@@ -77,10 +81,13 @@ class RecordedStep:
             self._alias(block) for block in self._unvouched_blocks() if block[0] not in saved
         ]
         before = [tensor.cpu() for tensor in unsaved]
-        self.capture.graph.replay()
-        self.capturer.restore()
-        for tensor, old in zip(unsaved, before, strict=True):
-            if not torch.equal(tensor.cpu(), old):
+        self._replay_and_restore()
+        # The first replay also fills in seeds and outputs, which the second leaves as they are.
+        between = [tensor.cpu() for tensor in unsaved]
+        if not all(map(torch.equal, before, between)):
+            self._replay_and_restore()
+        for tensor, old, last in zip(unsaved, before, between, strict=True):
+            if not torch.equal(tensor.cpu(), last):
                 tensor.copy_(old)
                 raise CaptureError(
                     "a kernel that the step launches past PyTorch's dispatcher changes a tensor "
@@ -122,6 +129,10 @@ class RecordedStep:
             options.add_buffer(span, name, _element_type(types.get(span[0]), span), 0, 0)
         framework.set_temporaries(temporaries)
         return framework
+
+    def _replay_and_restore(self) -> None:
+        self.capture.graph.replay()
+        self.capturer.restore()
 
     def _find_unvouched_nodes(self) -> list[Node]:
         vouched = {n.handle for one in self.operators if one.is_vouched for n in one.nodes}
@@ -194,9 +205,16 @@ class RecordedStep:
 
 @contextlib.contextmanager
 def warmed_up(
-    step: Callable[..., Any], arguments: StaticArguments, state: Sequence[torch.Tensor]
+    step: Callable[..., Any],
+    arguments: StaticArguments,
+    state: Sequence[torch.Tensor],
+    *,
+    keeps_gradients: bool,
 ) -> Iterator[Capturer]:
-    """Whatever happens, it leaves the step's state as it was found."""
+    """Whatever happens, it leaves the step's state as it was found.
+
+    With `keeps_gradients`, a success leaves parameters with the gradients that the graph writes.
+    """
     if not callable(step):
         raise TypeError(f"step must be a module or a function, not {type(step).__name__}")
     if not torch.cuda.is_available():
@@ -211,7 +229,8 @@ def warmed_up(
     device = next((tensor.device for tensor in known if tensor.is_cuda), current)
     arguments.require_on(device)
     buffers = step.buffers() if is_module else ()  # type: ignore[attr-defined]
-    with TURN, torch.cuda.device(device):
+    with TURN, _preparing(), torch.cuda.device(device):
+        bindings = Bindings()
         capturer = Capturer(
             lambda: step(*arguments.args, **arguments.kwargs), arguments.reset, device
         )
@@ -220,18 +239,39 @@ def warmed_up(
                 [*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))]
             )
             yield capturer
-        finally:
+        except BaseException:
+            capturer.restore(has_failed=True)
+            bindings.restore(capturer.guard.is_used)
+            raise
+        else:
             capturer.restore()
+            if not keeps_gradients:
+                bindings.restore(capturer.guard.is_used)
+        finally:
+            del bindings
             torch.cuda.empty_cache()
+
+
+@contextlib.contextmanager
+def _preparing() -> Iterator[None]:
+    IS_PREPARING.set()
+    try:
+        yield
+    finally:
+        IS_PREPARING.clear()
 
 
 def make_options(
     step: object, name: str | None, tune_seconds: float, budget_mib: float | None
 ) -> _native.GraphOptions:
-    if not 0 < tune_seconds < float("inf"):
-        raise InputError("tune_seconds must be more than 0")
-    if budget_mib is not None and not 0 <= budget_mib < float("inf"):
-        raise InputError("memory_budget_mib must be 0 or more")
+    if not (isinstance(tune_seconds, int | float) and 0 < tune_seconds < math.inf):
+        raise InputError(f"tune_seconds must be a number above 0, not {tune_seconds!r}")
+    if budget_mib is not None and not (
+        isinstance(budget_mib, int | float) and 0 <= budget_mib < math.inf
+    ):
+        raise InputError(f"memory_budget_mib must be a number from 0 up, not {budget_mib!r}")
+    if not isinstance(name, str | None):
+        raise InputError(f"name must be a string, not {name!r}")
     options = _native.GraphOptions()
     inner = getattr(step, "_orig_mod", step)  # What torch.compile was given.
     options.name = name or getattr(inner, "__name__", type(inner).__name__).strip("<>")
