@@ -11,7 +11,7 @@ from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from fatkernel.torch._arguments import StaticArguments
 from fatkernel.torch._graph import TUNE_SECONDS, Graph
 from fatkernel.torch._inductor import COMPILE_OPTIONS
-from fatkernel.torch._step import IS_PREPARING, make_options
+from fatkernel.torch._preparation import IS_PREPARING, make_options
 
 MOST_GRAPHS = 16  # For one part. Further shapes and sets of weights run without a graph.
 

@@ -52,6 +52,7 @@ class Capturer:
         self.device = device
         self.stream = capture_stream(device.index)
         self.guard = StateGuard(device, self.live_addresses())
+        self.older_storage: dict[torch.UntypedStorage, bool] = {}  # As in the last Recorder.
         self._step = step
         self._reset_inputs = reset_inputs
 
@@ -84,6 +85,7 @@ class Capturer:
         finally:
             recorder.held.release()
         recorder.finish()
+        self.older_storage = recorder.outside
         return Capture(graph, outputs, read_segments(self.device))
 
     def capture_plainly(self) -> Capture:

@@ -9,7 +9,8 @@ from torch.utils._pytree import tree_leaves
 from fatkernel import _native
 from fatkernel._results import Result, make_result
 from fatkernel.torch._arguments import StaticArguments
-from fatkernel.torch._step import RecordedStep, make_options, warmed_up
+from fatkernel.torch._preparation import make_options, warmed_up
+from fatkernel.torch._step import RecordedStep, rehearse
 
 
 def compare(
@@ -37,11 +38,12 @@ def compare(
     options.may_alter_process = streams
     arguments = StaticArguments(examples, kwargs or {})
     with warmed_up(step, arguments, state, keeps_gradients=False) as capturer:
-        recorded = RecordedStep(capturer, memory_budget_mib)
-        if recorded.may_wait_for_peers:
+        rehearsal = rehearse(capturer)
+        if rehearsal.may_wait_for_peers:
             raise _native.UnsupportedError(
                 f"{options.name} cannot be compared, since it may wait for other ranks"
             )
+        recorded = RecordedStep(capturer, rehearsal, memory_budget_mib)
         recorded.replay_once()
         outputs = tree_leaves(recorded.capture.outputs)
         places = [place for place, leaf in enumerate(outputs) if isinstance(leaf, torch.Tensor)]

@@ -12,7 +12,10 @@ from fatkernel import _native
 from fatkernel._native import InputError
 from fatkernel._results import Account
 from fatkernel.torch._arguments import StaticArguments
-from fatkernel.torch._step import MIB, RecordedStep, make_options, warmed_up
+from fatkernel.torch._capture import Capturer
+from fatkernel.torch._preparation import make_options, warmed_up
+from fatkernel.torch._step import MIB, RecordedStep, rehearse
+from fatkernel.torch._timing import time_replays_us
 
 Outputs = TypeVar("Outputs")
 TUNE_SECONDS = 3.0
@@ -40,19 +43,15 @@ class Graph(Generic[Outputs]):
     ) -> None:
         """Use `fatkernel.torch.graph`."""
         with warmed_up(step, arguments, state, keeps_gradients=True) as capturer:
-            recorded = RecordedStep(capturer, budget_mib)
-            self.account = _optimize(recorded, options)
-            # The graph has only the addresses of these.
-            self._kept: list[object] = [step, *recorded.recorder.outside]
-            written = recorded.written
-            if self.account.changed:
-                capture = recorded.capture
-                self._kept += recorded.workspaces.values()
-            else:
-                del recorded  # With it goes the memory that it held back.
+            self.account, recorded = _optimize(capturer, options, budget_mib)
+            if recorded is None:
                 capture = capturer.capture_plainly()
-            capture.graph.instantiate()
-        arguments.finish(set(written))
+                capture.graph.instantiate()
+            else:
+                capture = recorded.capture
+            # The graph has only the addresses of these.
+            self._kept = step, capturer.older_storage, recorded and recorded.workspaces
+        arguments.finish({one for one, is_written in capturer.older_storage.items() if is_written})
         self._arguments = arguments
         self._replay = capture.graph.replay
         self._outputs: Outputs = capture.outputs
@@ -118,23 +117,46 @@ def graph(
     )
 
 
-def _optimize(recorded: RecordedStep, options: _native.GraphOptions) -> Account:
-    handle = recorded.capture.graph.raw_cuda_graph()
-    if recorded.may_wait_for_peers:
-        reason = "it may wait for other ranks, which would not tune in step with it"
-        nodes = len(_native.nodes_of(handle))
-        text = f"{options.name}: unchanged, since {reason}.\n"
-        return Account(False, reason, nodes, nodes, None, None, text)
+def _optimize(
+    capturer: Capturer, options: _native.GraphOptions, budget_mib: float | None
+) -> tuple[Account, RecordedStep | None]:
+    """Gives no step if a plain graph is as fast.
+
+    Holding memory back and watching the step can each change its time a little. So the plan that
+    has beaten the captured graph must then beat a graph that was captured with neither.
+    """
+    rehearsal = rehearse(capturer)
+    if rehearsal.may_wait_for_peers:
+        nodes = sum(len(operator.nodes) for operator in rehearsal.operators)
+        why = "it may wait for other ranks, which would not tune in step with it"
+        return _unchanged(options.name, why, nodes, None), None
+    plain_us = time_replays_us(capturer.capture_plainly().graph, capturer)
+
+    recorded = RecordedStep(capturer, rehearsal, budget_mib)
     recorded.replay_once()
-    account = Account(*_native.optimize_step(handle, options, recorded.describe(options)))
+    graph = recorded.capture.graph
+    framework = recorded.describe(options)
+    account = Account(*_native.optimize_step(graph.raw_cuda_graph(), options, framework))
     if not account.changed:
-        return account
+        return account, None
+    graph.instantiate()
+    optimized_us = time_replays_us(graph, capturer)
+    if optimized_us > plain_us:
+        why = f"a plain graph takes {plain_us:.1f} us, and the best plan {optimized_us:.1f} us"
+        return _unchanged(options.name, why, account.nodes_before, plain_us), None
     extra_mib = recorded.extra_bytes / MIB
     text = (
-        f"{account.text}  Keeps {extra_mib:.0f} MiB more than a plain graph, of a budget of "
+        f"{account.text}  In a caller's replays it takes {optimized_us:.1f} us, and a plain graph "
+        f"{plain_us:.1f} us.\n  Keeps {extra_mib:.0f} MiB more than a plain graph, of a budget of "
         f"{recorded.budget_bytes / MIB:.0f} MiB.\n"
     )
-    return dataclasses.replace(account, text=text, extra_mib=extra_mib)
+    return dataclasses.replace(
+        account, original_us=plain_us, optimized_us=optimized_us, text=text, extra_mib=extra_mib
+    ), recorded
+
+
+def _unchanged(name: str, why: str, nodes: int, us: float | None) -> Account:
+    return Account(False, why, nodes, nodes, us, us, f"{name}: unchanged, since {why}.\n")
 
 
 def _copy_of(leaf: object) -> object:

@@ -45,6 +45,7 @@ class StateGuard:
         self._histories: WeakKeyDictionary[torch.UntypedStorage, _History] = WeakKeyDictionary()
         self._generators: dict[int, tuple[torch.Generator, torch.Tensor]] = {}
         self._sums: WeakSet[torch.UntypedStorage] = WeakSet()
+        self.changes_state = False
         self._run = 0
         self._is_capturing = False
         self._keep_generator(torch.default_generator)
@@ -65,8 +66,10 @@ class StateGuard:
             if history.is_initial and history.saved is None:
                 history.saved = torch.UntypedStorage(storage.nbytes()).copy_(storage)
 
-    def saved_addresses(self) -> set[int]:
-        return {one.data_ptr() for one, past in self._histories.items() if past.saved is not None}
+    def state(self) -> list[torch.UntypedStorage]:
+        """The storage on the device that a run may change, as far as is known."""
+        saved = (one for one, past in self._histories.items() if past.saved is not None)
+        return [storage for storage in {*saved, *self._sums} if storage.device == self._device]
 
     def before(self, call: Call) -> None:
         if call.generator is not None:
@@ -147,6 +150,7 @@ class StateGuard:
                 history.first_writes += 1
             elif use.writes:
                 history.later_writes += 1
+                self.changes_state = True
                 history.carries = history.made_in == 1 and history.is_read_first
 
     def _check_argument(self, call: Call, use: Use, history: _History) -> None:

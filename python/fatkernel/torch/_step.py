@@ -1,40 +1,37 @@
 """Captures a step with all that the planner needs to know of it."""
 
-import contextlib
 import functools
-import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import torch
 
 from fatkernel import _native
-from fatkernel._native import ElementType, InputError, NoGpuError
-from fatkernel.torch._arguments import StaticArguments
-from fatkernel.torch._bindings import Bindings
-from fatkernel.torch._capture import TURN, Capture, Capturer
-from fatkernel.torch._declarations import Node, declare, find_workspaces
+from fatkernel._native import ElementType
+from fatkernel.torch._capture import Capture, Capturer
+from fatkernel.torch._declarations import Node, Operator, declare, find_workspaces
 from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._inductor import find_ptxas
 from fatkernel.torch._recorder import Recorder
 from fatkernel.torch._spans import Span, SpanSet, gaps, storage_span
-from fatkernel.torch._watch import is_watched
 from fatkernel.torch._workspaces import spread_workspaces
 
 MIB = 1 << 20
-IS_PREPARING = threading.Event()  # In any thread, since backward passes have one of their own.
 USUAL_BUDGET_BYTES = 1024 * MIB
+
+
+class Rehearsal(NamedTuple):
+    operators: list[Operator]
+    pool_bytes: int
+    may_wait_for_peers: bool
 
 
 class RecordedStep:
     """A capture that holds memory back, and what each of its nodes touches."""
 
-    def __init__(self, capturer: Capturer, budget_mib: float | None) -> None:
+    def __init__(self, capturer: Capturer, rehearsal: Rehearsal, budget_mib: float | None) -> None:
         self.capturer = capturer
+        self.plain_bytes = rehearsal.pool_bytes
         device = capturer.device
-        rehearsal = Recorder(device, capturer.live_addresses())
-        self.plain_bytes = capturer.record(rehearsal).pool_bytes
         torch.cuda.empty_cache()
         if budget_mib is None:
             spare_bytes = max(torch.cuda.mem_get_info(device)[0] - self.plain_bytes, 0)
@@ -75,8 +72,9 @@ class RecordedStep:
         """Gives the graph its random seeds, and finds state that is written past the dispatcher."""
         guard = self.capturer.guard
         guard.save(self.written)
+        guard.changes_state |= bool(self.written or self._unvouched)
         self.capturer.restore()
-        saved = guard.saved_addresses() | {storage.data_ptr() for storage in self.written}
+        saved = {storage.data_ptr() for storage in [*guard.state(), *self.written]}
         unsaved = [
             self._alias(block) for block in self._unvouched_blocks() if block[0] not in saved
         ]
@@ -203,80 +201,14 @@ class RecordedStep:
         return torch.empty(0, dtype=torch.uint8, device=device).set_(storage)
 
 
-@contextlib.contextmanager
-def warmed_up(
-    step: Callable[..., Any],
-    arguments: StaticArguments,
-    state: Sequence[torch.Tensor],
-    *,
-    keeps_gradients: bool,
-) -> Iterator[Capturer]:
-    """Whatever happens, it leaves the step's state as it was found.
-
-    With `keeps_gradients`, a success leaves parameters with the gradients that the graph writes.
-    """
-    if not callable(step):
-        raise TypeError(f"step must be a module or a function, not {type(step).__name__}")
-    if not torch.cuda.is_available():
-        raise NoGpuError("no usable GPU: PyTorch finds none")
-    if torch.cuda.get_allocator_backend() != "native":
-        raise CaptureError("this needs PyTorch's native allocator; see PYTORCH_CUDA_ALLOC_CONF")
-    if torch.cuda.is_current_stream_capturing() or is_watched():
-        raise CaptureError("a graph cannot be made while another is being captured")
-    is_module = isinstance(step, torch.nn.Module)
-    known = [*arguments.tensors, *(step.parameters() if is_module else ())]  # type: ignore[attr-defined]
-    current = torch.device("cuda", torch.cuda.current_device())
-    device = next((tensor.device for tensor in known if tensor.is_cuda), current)
-    arguments.require_on(device)
-    buffers = step.buffers() if is_module else ()  # type: ignore[attr-defined]
-    with TURN, _preparing(), torch.cuda.device(device):
-        bindings = Bindings()
-        capturer = Capturer(
-            lambda: step(*arguments.args, **arguments.kwargs), arguments.reset, device
-        )
-        try:
-            capturer.warm_up(
-                [*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))]
-            )
-            yield capturer
-        except BaseException:
-            capturer.restore(has_failed=True)
-            bindings.restore(capturer.guard.is_used)
-            raise
-        else:
-            capturer.restore()
-            if not keeps_gradients:
-                bindings.restore(capturer.guard.is_used)
-        finally:
-            del bindings
-            torch.cuda.empty_cache()
-
-
-@contextlib.contextmanager
-def _preparing() -> Iterator[None]:
-    IS_PREPARING.set()
-    try:
-        yield
-    finally:
-        IS_PREPARING.clear()
-
-
-def make_options(
-    step: object, name: str | None, tune_seconds: float, budget_mib: float | None
-) -> _native.GraphOptions:
-    if not (isinstance(tune_seconds, int | float) and 0 < tune_seconds < math.inf):
-        raise InputError(f"tune_seconds must be a number above 0, not {tune_seconds!r}")
-    if budget_mib is not None and not (
-        isinstance(budget_mib, int | float) and 0 <= budget_mib < math.inf
-    ):
-        raise InputError(f"memory_budget_mib must be a number from 0 up, not {budget_mib!r}")
-    if not isinstance(name, str | None):
-        raise InputError(f"name must be a string, not {name!r}")
-    options = _native.GraphOptions()
-    inner = getattr(step, "_orig_mod", step)  # What torch.compile was given.
-    options.name = name or getattr(inner, "__name__", type(inner).__name__).strip("<>")
-    options.tune, options.tune_seconds = True, tune_seconds
-    return options
+def rehearse(capturer: Capturer) -> Rehearsal:
+    """Captures the step with nothing held back. It raises for all that a graph cannot repeat."""
+    first = Recorder(capturer.device, capturer.live_addresses())
+    capturer.record(first)
+    second = RecordedStep(capturer, Rehearsal(first.operators, 0, False), 0)
+    if not second.may_wait_for_peers:
+        second.replay_once()
+    return Rehearsal(second.operators, second.capture.pool_bytes, second.may_wait_for_peers)
 
 
 def _require_same_work(first: list[str], second: list[str]) -> None:
