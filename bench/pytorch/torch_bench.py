@@ -76,6 +76,7 @@ def host_times_us(calls: Sequence[Callable[[], object]]) -> list[float]:
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(101):
         for call, own in zip(calls, times, strict=True):
+            call()  # As in a loop, its code and data are then in the CPU's caches.
             torch.cuda.synchronize()
             start = time.perf_counter()
             call()

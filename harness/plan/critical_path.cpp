@@ -15,11 +15,12 @@ namespace fatkernel {
 namespace {
 
 constexpr double launch_gap_us = 1;
+constexpr double crossing_us = 1;  // What a wait for another lane adds to that.
 
 class ListScheduler {
  public:
-  ListScheduler(const TaskAnalysis& analysis, std::vector<Step> steps, const ListSchedule& rule)
-      : rule_(rule),
+  ListScheduler(const TaskAnalysis& analysis, std::vector<Step> steps, std::size_t max_lanes)
+      : max_lanes_(max_lanes),
         steps_(std::move(steps)),
         order_(step_dependencies(steps_, analysis.problem.dependencies)),
         slots_(steps_.size()) {
@@ -36,13 +37,16 @@ class ListScheduler {
     }
   }
 
-  std::vector<Step> run() {
+  Plan run() {
     std::vector<StepId> ids(steps_.size());
     std::iota(ids.begin(), ids.end(), 0);
     std::ranges::stable_sort(ids, std::greater(), [&](StepId id) { return slots_[id].ahead_us; });
     for (const StepId id : ids) place(id);
     std::ranges::stable_sort(ids, {}, [&](StepId id) { return slots_[id].start_us; });
-    return link(ids);
+    Plan plan{fmt::format("by critical path on {}", counted(lanes_.size(), "branch", "branches")),
+              link(ids), true};
+    plan.modelled_us = std::ranges::max(slots_, {}, &Slot::end_us).end_us();
+    return plan;
   }
 
  private:
@@ -54,19 +58,19 @@ class ListScheduler {
     [[nodiscard]] double end_us() const { return start_us + length_us; }
   };
 
-  /// A lane that already holds a dependency wins a tie, and a new lane loses it.
+  /// All lanes tie on which the step would not delay the longest path. A lane that holds its
+  /// dependencies wins a tie, and a new lane loses it.
   void place(StepId id) {
-    const double soon_enough_us =
-        rule_.uses_slack ? longest_path_us_ - slots_[id].ahead_us - (2 * rule_.crossing_us) : 0;
+    const double soon_enough_us = longest_path_us_ - slots_[id].ahead_us - (2 * crossing_us);
     std::pair<double, std::size_t> best;
-    for (std::size_t lane = 0; lane < std::min(lanes_.size() + 1, rule_.max_lanes); ++lane) {
+    for (std::size_t lane = 0; lane < std::min(lanes_.size() + 1, max_lanes_); ++lane) {
       double start_us = lane < lanes_.size() ? slots_[lanes_[lane].back()].end_us()
-                                             : (lane > 0 ? rule_.crossing_us : 0);
+                                             : (lane > 0 ? crossing_us : 0);
       std::size_t crossings = 0;
       for (const StepId earlier : order_[id]) {
         const bool crosses = steps_[earlier].lane != lane;
         crossings += crosses ? 1 : 0;
-        start_us = std::max(start_us, slots_[earlier].end_us() + (crosses ? rule_.crossing_us : 0));
+        start_us = std::max(start_us, slots_[earlier].end_us() + (crosses ? crossing_us : 0));
       }
       const std::pair cost(std::max(start_us, soon_enough_us), crossings);
       if (lane > 0 && cost >= best) continue;
@@ -96,7 +100,7 @@ class ListScheduler {
         const auto [known, is_new] = waited.try_emplace({step.lane, lane}, needed);
         if (!is_new && known->second >= needed) continue;
         for (const StepId other : lanes_[lane]) {
-          if (!rule_.waits_ahead || slots_[other].end_us() > 0.75 * slots_[id].start_us) break;
+          if (slots_[other].end_us() > 0.75 * slots_[id].start_us) break;
           needed = std::max(needed, place_of[other]);
         }
         step.after.push_back(known->second = needed);
@@ -105,7 +109,7 @@ class ListScheduler {
     return linked;
   }
 
-  ListSchedule rule_;
+  std::size_t max_lanes_;
   std::vector<Step> steps_;
   Dependencies order_;
   std::vector<Slot> slots_;
@@ -113,28 +117,20 @@ class ListScheduler {
   double longest_path_us_ = 0;
 };
 
-/// Which steps get programmatic dependent launch.
-enum class Overlap : std::uint8_t {
-  as_given,   // None, though a library's kernel keeps it behind its given predecessor.
-  libraries,  // The libraries' kernels that have it anyway.
-  small,      // Those, and rewritable ones with few blocks.
-  all,
-};
-
-void overlap_launches(std::vector<Step>& steps, const TaskAnalysis& analysis, Overlap overlap) {
+/// Gives programmatic dependent launch to small rewritable launches, and to the libraries' kernels
+/// that have it anyway. A step that waits for another lane gets none.
+void overlap_launches(std::vector<Step>& steps, const TaskAnalysis& analysis) {
   const Mix& mix = analysis.problem.mix;
   std::map<std::size_t, const Step*> last_on_lane;
   for (Step& step : steps) {
     const Step* const previous = std::exchange(last_on_lane[step.lane], &step);
-    if (overlap == Overlap::as_given || previous == nullptr || !step.after.empty()) continue;
+    if (previous == nullptr || !step.after.empty()) continue;
     const Task& earlier = mix.tasks[previous->tasks.front()];
     if (earlier.launch() == nullptr || earlier.graph_node == nullptr) continue;
     std::size_t blocks = 0;
     for (const TaskId task : step.tasks) blocks += analysis[task].blocks;
-    const bool is_wanted =
-        overlap == Overlap::all ||
-        (overlap == Overlap::small && blocks <= 2 * analysis.problem.device.sm_count);
-    if (step.is_rewritable(mix) ? is_wanted && analysis.may_start_early(step)
+    const bool is_small = blocks <= 2 * analysis.problem.device.sm_count;
+    if (step.is_rewritable(mix) ? is_small && analysis.may_start_early(step)
                                 : mix.tasks[step.tasks.front()].own_wait == OwnWait::for_any) {
       step.start = Start::early;
     }
@@ -175,52 +171,31 @@ std::vector<std::pair<const char*, std::vector<Step>>> ways_to_fuse(const TaskAn
 
 }  // namespace
 
-std::vector<Step> schedule_steps(const TaskAnalysis& analysis, std::vector<Step> steps,
-                                 const ListSchedule& rule) {
-  return ListScheduler(analysis, std::move(steps), rule).run();
+Plan schedule_steps(const TaskAnalysis& analysis, std::vector<Step> steps, std::size_t max_lanes) {
+  return ListScheduler(analysis, std::move(steps), max_lanes).run();
 }
 
 std::vector<Plan> plan_by_critical_path(const Problem& problem) {
   std::vector<Plan> plans;
   if (std::ranges::all_of(problem.mix.tasks, &Task::rewritable)) return plans;
   const TaskAnalysis analysis(problem);
-  if (const char* dump = std::getenv("FK_DUMP")) {  // TEMPORARY
-    std::FILE* out = std::fopen(dump, "w");
-    for (TaskId id = 0; id < analysis.size(); ++id) {
-      const Task& t = problem.mix.tasks[id];
-      fmt::print(out, "{}\t{:.2f}\t{}\t{}\t{}\t", t.name, analysis[id].timing.alone_us,
-                 t.launch() ? t.launch()->grid.volume() : 0, t.rewritable() != nullptr,
-                 static_cast<int>(t.own_wait));
-      for (TaskId e : problem.dependencies[id]) fmt::print(out, "{} ", e);
-      fmt::print(out, "\n");
-    }
-    std::fclose(out);
-  }
-  for (const auto& [fusion, steps] : ways_to_fuse(analysis)) {
-    const auto offer = [&](ListSchedule rule, Overlap overlap) {
-      Plan plan{"", schedule_steps(analysis, steps, rule), true};
-      overlap_launches(plan.steps, analysis, overlap);
-      std::size_t edges = 0;
-      for (const Step& step : plan.steps) edges += step.after.size();
-      const std::size_t used = std::ranges::max(plan.steps, {}, &Step::lane).lane + 1;
-      plan.summary =
-          fmt::format("L{}/{} c{} s{:d} w{:d} o{} e{}{}", used, rule.max_lanes, rule.crossing_us,
-                      rule.uses_slack, rule.waits_ahead, static_cast<int>(overlap), edges, fusion);
-      const auto is_same = [&](const Plan& known) { return known.runs_like(plan); };
-      if (std::ranges::none_of(plans, is_same)) plans.push_back(std::move(plan));
-    };
-    for (const Overlap overlap :
-         {Overlap::as_given, Overlap::libraries, Overlap::small, Overlap::all}) {
-      for (const std::size_t lanes : {1, 4}) offer({lanes, 1, true, true}, overlap);
-    }
-    for (const std::size_t lanes : {2, 3, 6, 8, 16}) offer({lanes, 1, true, true}, Overlap::small);
-    if (*fusion != 0) continue;
-    for (const std::size_t lanes : {2, 4, 8}) {
-      offer({lanes, 1, false, false}, Overlap::small);
-      offer({lanes, 1, true, false}, Overlap::small);
-      offer({lanes, 3, true, true}, Overlap::small);
-      offer({lanes, 0.3, true, true}, Overlap::small);
-    }
+  const auto ways = ways_to_fuse(analysis);
+  const auto offer = [&](std::size_t way, std::size_t lanes, bool overlaps) {
+    Plan plan = schedule_steps(analysis, ways[way].second, lanes);
+    if (overlaps) overlap_launches(plan.steps, analysis);
+    const auto is_early = [](const Step& step) { return step.start == Start::early; };
+    plan.summary += ways[way].first;
+    if (std::ranges::any_of(plan.steps, is_early)) plan.summary += ", overlapped";
+    const auto is_same = [&](const Plan& known) { return known.runs_like(plan); };
+    if (std::ranges::none_of(plans, is_same)) plans.push_back(std::move(plan));
+  };
+  // The likeliest stand first, since tuning may run out of time. Each wait between branches costs a
+  // few microseconds, so more branches are often slower.
+  const std::size_t likeliest = std::min<std::size_t>(1, ways.size() - 1);
+  for (const std::size_t lanes : {4, 8, 2, 16, 3, 6, 32, 1}) offer(likeliest, lanes, true);
+  offer(likeliest, 4, false);
+  for (const std::size_t lanes : {4, 8, 3, 2, 1}) {
+    for (std::size_t way = 0; way < ways.size(); ++way) offer(way, lanes, true);
   }
   return plans;
 }

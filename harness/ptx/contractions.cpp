@@ -68,6 +68,13 @@ class Producers {
     }
   }
 
+  [[nodiscard]] bool is_constant(std::size_t user, std::size_t operand) const {
+    const Tokens& tokens = body_[user].operands[operand];
+    if (tokens.size() == 1 && tokens[0].starts_with('0')) return true;
+    const std::optional<std::size_t> setter = setter_of(user, operand);
+    return setter && passes_on(body_[*setter]) && is_constant(*setter, 1);
+  }
+
   static bool passes_on(const Statement& statement) {
     return (statement.is("mov") || statement.is("neg")) && statement.operands.size() == 2 &&
            statement.operands[0].size() == 1;
@@ -112,6 +119,8 @@ void add_sites(const Function& function, std::size_t number, std::vector<Contrac
           type_of(producer) == type_of(consumer)) {
         site.ways.push_back(found);
         if (consumer.is("sub") && operand == 2) site.ways.back()->negated = !found->negated;
+        site.ways.back()->second_takes_sign =
+            producers.is_constant(found->producer, producer.operands.size() - 1);
         ++merging_uses[found->producer];
       }
     }
@@ -129,7 +138,7 @@ void add_sites(const Function& function, std::size_t number, std::vector<Contrac
     site.ways.insert(unlikely.begin(), std::nullopt);
     for (std::optional<Contraction> way : std::vector(site.ways)) {
       if (!way || !way->negated) continue;
-      way->second_takes_sign = true;
+      way->second_takes_sign = !way->second_takes_sign;
       site.ways.push_back(way);
     }
   }

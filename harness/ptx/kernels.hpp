@@ -20,6 +20,8 @@ struct OriginalBuild {
   std::vector<std::string> ptxas_options{};
   /// Whether the ptxas that is installed here is known to give that same code.
   bool is_reproducible = true;
+  /// How many forms `pin_rounding` may try. Each takes from 20 ms to a second, unless it is cached.
+  std::size_t rounding_trials = 200;
 
   friend bool operator==(const OriginalBuild&, const OriginalBuild&) = default;
 };

@@ -269,9 +269,10 @@ struct PtxProgram::State {
                              assembler.ptxas};
     std::optional<std::vector<ptx::Function>> pinned;
     if (build.is_reproducible && !module.is_debug && module.version <= newest_ptx_version()) {
-      pinned = ptx::pin_rounding(module, kernel.facts, [&](const std::string& text) {
+      const auto assemble = [&](const std::string& text) {
         return original.assemble_whole(text, module.target).cubin;
-      });
+      };
+      pinned = ptx::pin_rounding(module, kernel.facts, assemble, build.rounding_trials);
     }
     if (pinned) {
       kernel.replace_code(std::move(*pinned));

@@ -11,9 +11,6 @@
 namespace fatkernel::ptx {
 namespace {
 
-/// Each takes from 20 ms to a second, once: the assembler's results are cached.
-constexpr std::size_t most_trials = 200;
-
 std::vector<Function> copies_of(const KernelFacts& kernel) {
   return to_vector(kernel.functions, [](const Function* function) { return *function; });
 }
@@ -32,7 +29,7 @@ class RoundingSearch {
         original_(code_of(copies_of(kernel))) {}
 
   /// Starts from the likeliest choices, and mends the first wrong one until none is left.
-  std::optional<std::vector<Function>> run() {
+  std::optional<std::vector<Function>> run(std::size_t most_trials) {
     for (std::size_t right = 0; !original_.empty() && trials_ < most_trials;) {
       if (auto pinned = try_written_out(sites_.size(), true)) {
         return std::ranges::any_of(*pinned, merges_despite_rn) ? std::nullopt : pinned;
@@ -108,11 +105,12 @@ bool has_open_rounding(const KernelFacts& kernel) {
 }
 
 std::optional<std::vector<Function>> pin_rounding(const Module& module, const KernelFacts& kernel,
-                                                  const Assemble& assemble) {
+                                                  const Assemble& assemble,
+                                                  std::size_t most_trials) {
   std::vector<Function> start = copies_of(kernel);
-  if (auto pinned = RoundingSearch(module, kernel, assemble, start).run()) return pinned;
+  if (auto pinned = RoundingSearch(module, kernel, assemble, start).run(most_trials)) return pinned;
   if (std::ranges::count_if(start, square_without_abs) == 0) return std::nullopt;
-  return RoundingSearch(module, kernel, assemble, start).run();
+  return RoundingSearch(module, kernel, assemble, start).run(most_trials);
 }
 
 }  // namespace fatkernel::ptx

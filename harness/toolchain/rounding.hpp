@@ -21,8 +21,9 @@ bool has_open_rounding(const KernelFacts& kernel);
 using Assemble = std::function<std::string(const std::string& text)>;
 
 /// The kernel's functions, in their order, with every choice written out. Nothing if no such form
-/// was found.
+/// was found in about that many trials.
 std::optional<std::vector<Function>> pin_rounding(const Module& module, const KernelFacts& kernel,
-                                                  const Assemble& assemble);
+                                                  const Assemble& assemble,
+                                                  std::size_t most_trials);
 
 }  // namespace fatkernel::ptx

@@ -85,7 +85,10 @@ TEST_F(FrameworkGraph, GivesTheLongestMeasuredPathALaneToItself) {
   const Problem timed = problem();
   std::vector<Step> alone;
   for (TaskId task = 0; task < timings.size(); ++task) alone.push_back({.tasks = {task}});
-  for (const Step& step : schedule_steps(TaskAnalysis(timed), alone, {.max_lanes = 2})) {
+  const Plan plan = schedule_steps(TaskAnalysis(timed), alone, 2);
+  EXPECT_EQ(plan.summary, "by critical path on 2 branches");
+  EXPECT_EQ(plan.modelled_us, 33);
+  for (const Step& step : plan.steps) {
     EXPECT_EQ(step.lane, step.tasks.front() < 4 ? 1U : 0U);
     EXPECT_THAT(step.after, testing::IsEmpty());
   }

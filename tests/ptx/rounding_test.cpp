@@ -55,6 +55,19 @@ TEST(Rounding, WhatPtxasWouldFuseIsWrittenOutAndNothingElse) {
   }
 }
 
+/// As in a layer norm, where each element has such a site.
+TEST(Rounding, SubtractingAMeanIsGuessedAtOnceAndNoMoreTrialsAreMadeThanAllowed) {
+  for (const std::string mean :
+       {"mov.b32 f, 0f42800000; div.full.f32 e, x, f;", "mul.f32 e, x, 0f3C23D70A;"}) {
+    const std::string code = mean + "sub.f32 y, y, e; sub.f32 z, z, e; mul.rn.f32 d, y, z;";
+    const PtxProgram program = program_of(code, OriginalBuild{90, {}, true, 1});
+    EXPECT_EQ(program.refusal("k"), "") << code;
+    EXPECT_EQ(count_fused(program), 2) << code;
+  }
+  const OriginalBuild unfused{90, {"--fmad=false"}, true, 1};
+  EXPECT_NE(program_of("mul.f32 e, x, y; add.f32 d, e, z;", unfused).refusal("k"), "");
+}
+
 TEST(Rounding, FollowsTheOriginalsBuild) {
   constexpr const char* code = "mul.f32 e, x, y; add.f32 d, e, z;";
   const PtxProgram unfused = program_of(code, OriginalBuild{90, {"--fmad=false"}});

@@ -68,7 +68,10 @@ std::vector<Task> make_tasks(const GraphSnapshot& graph, const GraphKernels& ker
     if (auto* launch = std::get_if<KernelLaunch>(&task.work)) {
       const GraphKernel& kernel = kernels.kernels[node.kernel];
       launch->kernel = kernel.name;
-      launch->why_as_given = node.peculiarity.empty() ? kernel.why_unfused : node.peculiarity;
+      // A framework's user cannot change how a library launches its kernels.
+      const bool is_librarys = !node.operator_name.empty() && !kernel.why_unfused.empty();
+      launch->why_as_given =
+          node.peculiarity.empty() || is_librarys ? kernel.why_unfused : node.peculiarity;
       if (launch->why_as_given.empty()) append_addresses(launch->arguments, kernel.variables);
     } else if (kernels.has_transfers && node.peculiarity.empty()) {
       if (std::optional<KernelLaunch> own = as_kernel(task.work, memory))

@@ -218,8 +218,8 @@ Plan plan_as_given(const GraphMix& graph) {
 
 std::vector<Plan> plan_for_tuning(const GraphMix& graph, const Problem& problem) {
   std::vector<Plan> plans = propose_untuned(graph, problem);
-  std::vector<Plan> others = plan_by_critical_path(problem);
-  std::ranges::move(plan_auto(problem), std::back_inserter(others));
+  std::vector<Plan> others = plan_auto(problem);
+  std::ranges::move(plan_by_critical_path(problem), std::back_inserter(others));
   for (Plan& plan : others) {
     // Where several launches are offered on streams, they are offered as a graph too.
     if (!plan.partition_sms.empty() || (!plan.as_graph && plan.steps.size() > 1)) continue;

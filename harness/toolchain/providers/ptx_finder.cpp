@@ -71,7 +71,10 @@ class Finder {
         [&] { return source.ptx; })};
     const PtxMatches matches = match_ptx(kernel, own);
     if (matches.modules.empty()) return {.trouble = matches.trouble};
-    return with_build(matches.modules.front(), kernel, source.ptxas_options, true);
+    FoundPtx found = with_build(matches.modules.front(), kernel, source.ptxas_options, true);
+    // A compiled model has hundreds of kernels, and one that stays unfused can still overlap.
+    if (found.build) found.build->rounding_trials = 20;
+    return found;
   }
 
   FoundPtx search(const LoadedKernel& kernel) {
