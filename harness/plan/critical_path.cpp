@@ -190,9 +190,9 @@ std::vector<Plan> plan_by_critical_path(const Problem& problem) {
     if (std::ranges::none_of(plans, is_same)) plans.push_back(std::move(plan));
   };
   // The likeliest stand first, since tuning may run out of time. Each wait between branches costs a
-  // few microseconds, so more branches are often slower.
+  // microsecond or so, so more branches are often slower, and each costs the host half of one.
   const std::size_t likeliest = std::min<std::size_t>(1, ways.size() - 1);
-  for (const std::size_t lanes : {4, 8, 2, 16, 3, 6, 32, 1}) offer(likeliest, lanes, true);
+  for (const std::size_t lanes : {4, 8, 2, 16, 3, 6, 1}) offer(likeliest, lanes, true);
   offer(likeliest, 4, false);
   for (const std::size_t lanes : {4, 8, 3, 2, 1}) {
     for (std::size_t way = 0; way < ways.size(); ++way) offer(way, lanes, true);

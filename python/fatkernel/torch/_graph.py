@@ -130,7 +130,10 @@ def _optimize(
         nodes = sum(len(operator.nodes) for operator in rehearsal.operators)
         why = "it may wait for other ranks, which would not tune in step with it"
         return _unchanged(options.name, why, nodes, None), None
-    plain_us = time_replays_us(capturer.capture_plainly().graph, capturer)
+    plain = [capturer.capture_plainly().graph]
+    (plain_us,) = time_replays_us(plain, capturer)
+    if torch.cuda.mem_get_info(capturer.device)[0] < 8 * rehearsal.pool_bytes:
+        plain.clear()  # Tuning may need its memory, so that time must serve.
 
     recorded = RecordedStep(capturer, rehearsal, budget_mib)
     recorded.replay_once()
@@ -140,7 +143,8 @@ def _optimize(
     if not account.changed:
         return account, None
     graph.instantiate()
-    optimized_us = time_replays_us(graph, capturer)
+    optimized_us, *beside_us = time_replays_us([graph, *plain], capturer)
+    plain_us = beside_us[0] if beside_us else plain_us
     if optimized_us > plain_us:
         why = f"a plain graph takes {plain_us:.1f} us, and the best plan {optimized_us:.1f} us"
         return _unchanged(options.name, why, account.nodes_before, plain_us), None
