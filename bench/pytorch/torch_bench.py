@@ -133,7 +133,9 @@ def measure(name: str, lock: str, ready: Any, peers: Sequence[dict[str, bool]]) 
         torch.cuda.synchronize()
     finally:
         ready.wait()
-    with turn(lock):
+    with contextlib.ExitStack() as stack:
+        stack.callback(ready.wait)  # A process that ends would disturb another's times.
+        stack.enter_context(turn(lock))
         start = time.perf_counter()
         fast = fatkernel.torch.graph(steps[-1], *examples, name=f"{model}, {mode}")
         prepare_s = time.perf_counter() - start
