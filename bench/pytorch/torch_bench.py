@@ -2,7 +2,8 @@
 """Times fatkernel.torch.graph against a plain CUDA graph of the same code, and prints a CSV table.
 
 Each row has a process of its own. They build and compile their models at once, and take turns on
-the GPU for all that is timed, Triton's autotuning too. Exits with 1 if a row fails or is wrong.
+the GPU for all that is timed, Triton's autotuning too. The table comes at the end, and each row's
+account and figures go to stderr once they are known. Exits with 1 if a row fails or is wrong.
 """
 
 import argparse
@@ -155,13 +156,15 @@ def measure(name: str, lock: str, ready: Any, peers: Sequence[dict[str, bool]]) 
         plain_us, call_us, replay_us, plain_replay_us = host_times_us(
             [lambda: rivals[0](*examples), lambda: fast(*examples), fast.replay, rivals[0].replay]
         )
-    figures = {"graph_us": rival_us[0], "optimized_us": optimized_us, "prepare_s": prepare_s}
-    figures |= {"graph_host_us": plain_us, "optimized_host_us": call_us}
-    figures |= {"call_us": (call_us - replay_us) - (plain_us - plain_replay_us)}
-    figures |= {"extra_mib": fast.account.extra_mib}
-    if mode == "compiled":
-        figures["peer_us"] = min(rival_us)
-    return row | {"verified": "true"} | {name: f"{value:.1f}" for name, value in figures.items()}
+        figures = {"graph_us": rival_us[0], "optimized_us": optimized_us, "prepare_s": prepare_s}
+        figures |= {"graph_host_us": plain_us, "optimized_host_us": call_us}
+        figures |= {"call_us": (call_us - replay_us) - (plain_us - plain_replay_us)}
+        figures |= {"extra_mib": fast.account.extra_mib}
+        if mode == "compiled":
+            figures["peer_us"] = min(rival_us)
+        row |= {"verified": "true"} | {name: f"{value:.1f}" for name, value in figures.items()}
+        print(*(row.get(column, "") for column in COLUMNS), sep=",", file=sys.stderr, flush=True)
+        return row
 
 
 def main(arguments: list[str]) -> int:
