@@ -87,6 +87,18 @@ def test_a_printed_table_is_written_as_it_is(recording, folder, monkeypatch):
     assert (folder / "graphs.csv").read_text() == f"program,device\nchain,{gpu}\n"
 
 
+def test_pytorchs_models_are_recorded_only_if_named(recording, machine, monkeypatch):
+    recorded = []
+    monkeypatch.setattr(record, "record_printed", lambda table, *_: recorded.append(table))
+    monkeypatch.setattr(record, "record_benchmarks", lambda *_: None)
+    monkeypatch.setattr(record, "SCRIPTS", machine.root)
+    (machine.root / "own_kernels.py").touch()
+    assert recording() == 0
+    assert recorded == ["planning", "graphs", "random_graphs"]
+    assert recording("torch") == 0
+    assert recorded[3:] == ["torch"]
+
+
 @pytest.mark.parametrize(
     ("tables", "variables", "code", "words"),
     [
