@@ -84,6 +84,7 @@ TEST_F(FrameworkGraph, GivesTheLongestMeasuredPathALaneToItself) {
   for (std::size_t link = 0; link < 3; ++link) call("gemm", link, link + 1, 10);
   const Problem timed = problem();
   std::vector<Step> alone;
+  alone.reserve(timings.size());
   for (TaskId task = 0; task < timings.size(); ++task) alone.push_back({.tasks = {task}});
   const Plan plan = schedule_steps(TaskAnalysis(timed), alone, 2);
   EXPECT_EQ(plan.summary, "by critical path on 2 branches");
