@@ -110,12 +110,12 @@ class Fleet {
     }
     work.parts.front() = [this, &station, first = work.parts.front()](cudaStream_t stream) {
       station.begun_us = stopwatch_.microseconds();
-      record(station.start, stream);
+      record_event(station.start, stream);
       first(stream);
     };
     work.parts.back() = [this, &station, last = work.parts.back()](cudaStream_t stream) {
       last(stream);
-      record(station.stop, stream);
+      record_event(station.stop, stream);
       station.submitted_us = stopwatch_.microseconds();
     };
     return work;

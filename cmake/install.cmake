@@ -28,6 +28,13 @@ if(TARGET fatkernel-cli)
   install(DIRECTORY docs examples results TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 endif()
 
+if(TARGET fatkernel_recorder)
+  cmake_path(GET FATKERNEL_CUPTI PARENT_PATH cupti_libraries)
+  set_target_properties(fatkernel_recorder PROPERTIES INSTALL_RPATH
+    "${cupti_libraries};/usr/local/cuda/lib64;/usr/local/cuda/extras/CUPTI/lib64")
+  install(TARGETS fatkernel_recorder DESTINATION ${CMAKE_INSTALL_LIBDIR}/fatkernel)
+endif()
+
 configure_file(cmake/fatkernel-config.cmake.in package/fatkernel-config.cmake @ONLY)
 # Every later version keeps the interface; see docs/compatibility.md.
 write_basic_package_version_file(package/fatkernel-config-version.cmake

@@ -57,6 +57,9 @@ fatkernel_folder(import/mix_file ${cool}
   $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>
   PUBLIC fatkernel_footprint fatkernel_nvcc)
 
+fatkernel_folder(record ${cool} PUBLIC fatkernel_store)
+fatkernel_folder(import/recording ${cool} PUBLIC fatkernel_graph fatkernel_mix_file fatkernel_record)
+
 fatkernel_folder(report/html ${cool} ${json} PUBLIC fatkernel_report)
 file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} report/html/assets/*)
 fatkernel_embed(fatkernel_html ${assets})

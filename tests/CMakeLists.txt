@@ -59,9 +59,12 @@ set(recording ${CMAKE_CURRENT_SOURCE_DIR}/diagnose/recorded_h100.tar.xz)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recording})
 file(ARCHIVE_EXTRACT INPUT ${recording} DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/diagnose/recorded)
 
+add_executable(scenes record/scenes.cu)
+target_link_libraries(scenes PRIVATE CUDA::nvtx3)
+
 add_dependencies(host_tests fatkernel-bench fatkernel-cli graphs-bench planning-bench three_lines)
 add_dependencies(program_gpu_tests fatkernel-bench fatkernel-cli
-  plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline three_lines)
+  plain_ladder two_kernels captured_swarm dependent_tasks waiting copy_pipeline three_lines scenes)
 
 gtest_discover_tests(host_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS host TIMEOUT 600)
 discover_gpu_tests(gpu_tests)

@@ -52,9 +52,9 @@ class Waiter {
     Stopwatch stopwatch;
     double waited_us = 0;
     const auto queue = [&] {
-      record(start_, context_.stream);
+      record_event(start_, context_.stream);
       kernel(context_.stream);
-      record(stop_, context_.stream);
+      record_event(stop_, context_.stream);
       if (completion_) completion_->record(context_.stream);
       stopwatch = {};
     };

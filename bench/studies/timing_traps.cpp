@@ -70,11 +70,11 @@ class Clocks {
   }
 
   void queue_between_events() const {
-    record(start_, nullptr);
+    record_event(start_, nullptr);
     kernel_(nullptr);
-    record(middle_, nullptr);
+    record_event(middle_, nullptr);
     queue_copy(from_, to_, trap_size * sizeof(float), nullptr);
-    record(stop_, nullptr);
+    record_event(stop_, nullptr);
   }
 
   [[nodiscard]] Reading read_events(bool valid) const {

@@ -99,8 +99,8 @@ ReadyPlan Autotuner::ready(const Plan& plan, const MixMemory& memory,
   return prepare(plan, memory, code, {.self_contained = settings_.self_contained});
 }
 
-ReadyPlan Autotuner::verified(const Plan& plan, const DeviceCode& code) const {
-  check_plan(problem(code), plan);
+ReadyPlan Autotuner::verified(const Plan& plan, const DeviceCode& code, bool is_given) const {
+  if (!is_given) check_plan(problem(code), plan);
   ReadyPlan work = ready(plan, memory_, code);
   try {
     verifier_.verify(work);
@@ -110,13 +110,14 @@ ReadyPlan Autotuner::verified(const Plan& plan, const DeviceCode& code) const {
   return work;
 }
 
-const Autotuner::VerifiedPlan& Autotuner::verify_once(const Plan& plan, const DeviceCode& code) {
+const Autotuner::VerifiedPlan& Autotuner::verify_once(const Plan& plan, const DeviceCode& code,
+                                                      bool is_given) {
   for (const VerifiedPlan& known : verified_) {
     if (known.code == &code && known.plan.runs_like(plan)) return known;
   }
   const Stopwatch stopwatch;
   const double assembled_before = code.backend.assembling_seconds();
-  ReadyPlan work = verified(plan, code);
+  ReadyPlan work = verified(plan, code, is_given);
   const double assembling_seconds = code.backend.assembling_seconds() - assembled_before;
   return verified_.emplace_back(plan, &code, std::move(work),
                                 stopwatch.seconds() - assembling_seconds);
@@ -145,7 +146,8 @@ std::string Autotuner::enter(std::size_t index, const Strategy& strategy,
     // Half of the budget is kept for the race.
     const bool out_of_time = entry.seconds > settings_.planner.tune_seconds / 2;
     if (plan.modelled_us && ++modelled > always_tried && out_of_time) break;
-    entry.candidates.push_back(named("verify " + label, [&] { return &verify_once(plan, code); }));
+    entry.candidates.push_back(
+        named("verify " + label, [&] { return &verify_once(plan, code, strategy.is_given); }));
     entry.seconds += entry.candidates.back()->seconds;
   }
   entries_.push_back(std::move(entry));
@@ -332,8 +334,9 @@ void Round::trace(const Winner& winner) {
   const auto unseen = std::ranges::find_if(
       mix.tasks, [](const Task& task) { return task.rewritable() == nullptr && !task.is_copy(); });
   if (row.sm && unseen != mix.tasks.end()) {
+    const bool is_named = unseen->graph_node != nullptr || unseen->is_recorded_launch();
     row.add_note(fmt::format("{} has no block trace, so the SM figures leave it out",
-                             unseen->graph_node != nullptr ? unseen->name : "a " + unseen->what()));
+                             is_named ? unseen->name : "a " + unseen->what()));
   }
   row.trace_overhead_pct = traced.overhead_pct;
   winner.measurement->trace = std::move(traced.trace);

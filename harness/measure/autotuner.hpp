@@ -58,8 +58,9 @@ class Autotuner {
   [[nodiscard]] Problem problem(const DeviceCode& code) const;
   [[nodiscard]] ReadyPlan ready(const Plan& plan, const MixMemory& memory,
                                 const DeviceCode& code) const;
-  [[nodiscard]] ReadyPlan verified(const Plan& plan, const DeviceCode& code) const;
-  const VerifiedPlan& verify_once(const Plan& plan, const DeviceCode& code);
+  [[nodiscard]] ReadyPlan verified(const Plan& plan, const DeviceCode& code,
+                                   bool is_given = false) const;
+  const VerifiedPlan& verify_once(const Plan& plan, const DeviceCode& code, bool is_given);
 
   const DeviceCode& code_;
   const DeviceSpec& device_;

@@ -55,6 +55,12 @@ ContextDemand demand_for_contexts(const Mix& mix, const DeviceCode& code, std::s
   }
   std::size_t bytes = 0;
   for (const BufferId id : transferred_buffers(mix)) bytes += mix.buffers[id].bytes();
+  // A pointer in memory would not follow its buffer to a twin.
+  const auto holds_pointers = [](const Buffer& buffer) {
+    return !buffer.init.pointers.empty() || (buffer.expect && !buffer.expect->pointers.empty());
+  };
+  if ((bytes > 0 || !code.variables.empty()) && std::ranges::any_of(mix.buffers, holds_pointers))
+    return {};
   return {std::clamp<std::size_t>(most_twin_bytes / std::max<std::size_t>(bytes, 1), 1, set_ups),
           bytes};
 }

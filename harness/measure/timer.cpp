@@ -65,9 +65,9 @@ Sample Timer::run_freely(const Enqueue& work) const {
 
 Sample Timer::sample(const Enqueue& work, bool gated) const {
   const auto between_events = [&](cudaStream_t stream) {
-    record(start_, stream);
+    record_event(start_, stream);
     work(stream);
-    record(stop_, stream);
+    record_event(stop_, stream);
   };
   Sample sample = gated ? run_freely(work) : Sample();
   bool held = false;

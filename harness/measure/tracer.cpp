@@ -62,7 +62,7 @@ StepClock::StepClock(const Mix& mix, const Plan& plan) : mix_(mix), plan_(plan) 
 
 void StepClock::start(cudaStream_t stream) const {
   launch_stamp(reinterpret_cast<std::uint64_t*>(start_ns_.get()), stream);
-  record(start_, stream);
+  record_event(start_, stream);
 }
 
 std::uint64_t StepClock::ns_until(cudaEvent_t event) const {
@@ -128,9 +128,10 @@ class Records {
   DeviceMemory storage_;
 };
 
-/// Whether it is a graph's kernel, copy or memset that leaves no records of its blocks.
+/// Whether it is a program's kernel, or a graph's copy or memset, that leaves no records of blocks.
 bool is_opaque_node(const Task& task) {
-  return task.graph_node != nullptr && task.rewritable() == nullptr &&
+  return (task.graph_node != nullptr || task.is_recorded_launch()) &&
+         task.rewritable() == nullptr &&
          (task.launch() != nullptr || task.is<Memcpy>() || task.is<Memset>());
 }
 

@@ -25,12 +25,23 @@ std::string describe(ElementType type, std::uint64_t bits) {
   return format_element(type, bits) + (poison ? " (as poison is)" : "");
 }
 
-std::string describe(const Mix& mix, const Region& region, const Difference& difference) {
+/// The type that a range's values are compared as.
+ElementType compared_type(const Mix& mix, const Range& range) {
+  const Buffer& buffer = mix.buffers[range.buffer];
+  const ElementType type = buffer.compared_as.value_or(buffer.type);
+  return buffer.compared_as && (range.offset | range.size) % size_of(type) != 0 ? buffer.type
+                                                                                : type;
+}
+
+/// `type` is what the difference counts and holds.
+std::string describe(const Mix& mix, const Region& region, const Difference& difference,
+                     ElementType type) {
   const Buffer& buffer = mix.buffers[region.range.buffer];
   const std::string task = region.written() ? "task " + mix.tasks[region.last_writer].name
                                             : std::string("a stray write");
-  return fmt::format("{}: {}[{}] is {}", task, buffer.name, region.range.offset + difference.index,
-                     describe(buffer.type, difference.got));
+  const std::size_t first = region.range.offset * size_of(buffer.type) / size_of(type);
+  return fmt::format("{}: {}[{}] is {}", task, buffer.name, first + difference.index,
+                     describe(type, difference.got));
 }
 
 /// From 1 to the next value of a floating-point type.
@@ -38,6 +49,15 @@ double rounding_step_of(ElementType type) {
   if (type == ElementType::f16) return 0x1p-10;
   if (type == ElementType::bf16) return 0x1p-7;
   return type == ElementType::f32 ? 0x1p-23 : 0x1p-52;
+}
+
+/// A few runs do not show the widest difference, hence the margin. And an output that came out the
+/// same in each of them may still round the other way once, if an input of it varies.
+void widen(Segment& segment, double spread) {
+  constexpr double margin = 8;
+  if (!is_float(segment.type)) return;
+  segment.tolerance.atol += margin * spread;
+  segment.tolerance.rtol += 2 * rounding_step_of(segment.type);
 }
 
 std::string describe_overrun(const MixMemory& memory, const Difference& difference) {
@@ -170,13 +190,16 @@ void Verifier::check_expectations() const {
   for (BufferId id = 0; id < mix.buffers.size(); ++id) {
     const std::optional<Init>& expect = mix.buffers[id].expect;
     if (!expect) continue;
-    const DeviceMemory data = expect->data ? detail::upload(*expect->data) : nullptr;
-    Segment segment = memory_.segment({id, 0, mix.buffers[id].size}, *expect, data.get());
+    const DeviceMemory data = memory_.upload(*expect);
+    const Range whole{id, 0, mix.buffers[id].size};
+    Segment segment = as_numbers(memory_.segment(whole, *expect, data.get()), whole);
     segment.rule = Segment::Rule::near;
+    if (has_spread_) widen(segment, spreads_[id]);
     const std::optional<Difference> found = Segments({segment}).first_difference(stream_);
     if (!found) continue;
+    const std::size_t place = found->index * size_of(segment.type) / mix.element_bytes(whole);
     const Region& region = *std::ranges::find_if(regions_, [&](const Region& candidate) {
-      return candidate.range.buffer == id && found->index < candidate.range.end();
+      return candidate.range.buffer == id && place < candidate.range.end();
     });
     const std::string writer =
         region.written() ? "task " + mix.tasks[region.last_writer].name : "no task writes it";
@@ -200,9 +223,17 @@ void Verifier::check_written() const {
     }
   }
   if (const auto difference = Segments(std::move(segments)).first_difference(stream_)) {
-    throw WrongResultError(describe(mix, outputs[difference->segment], *difference) +
-                           ", but the CPU reference has a value for it");
+    const Region& output = outputs[difference->segment];
+    throw WrongResultError(
+        describe(mix, output, *difference, mix.buffers[output.range.buffer].type) +
+        ", but the CPU reference has a value for it");
   }
+}
+
+Segment Verifier::as_numbers(Segment segment, const Range& range) const {
+  segment.type = compared_type(memory_.mix(), range);
+  segment.size = memory_.mix().bytes(range) / size_of(segment.type);
+  return segment;
 }
 
 void Verifier::keep_outputs() {
@@ -214,6 +245,7 @@ void Verifier::keep_outputs() {
     if (!region.written()) continue;
     const std::size_t bytes = memory_.mix().bytes(region.range);
     queue_device_copy(segment.data, copy, bytes, stream_);
+    segment = as_numbers(segment, region.range);
     segment.rule = Segment::Rule::near;
     segment.copy = copy;
     copy += detail::align_up(bytes);
@@ -221,37 +253,32 @@ void Verifier::keep_outputs() {
   right_answer_ = Segments(std::move(segments));
 }
 
-/// A few runs do not show the widest difference, hence the margin. And an output that came out the
-/// same in each of them may still round the other way once, if an input of it varies.
 void Verifier::allow_spread(const std::vector<Enqueue>& tasks) {
   constexpr int fewest_runs = 3, runs = 8;
-  constexpr double margin = 8;
-  std::vector<double> spreads(memory_.mix().buffers.size());
+  spreads_.resize(memory_.mix().buffers.size());
   for (int run = 0; run < (has_spread_ ? runs : fewest_runs); ++run) {
     run_first(tasks, tasks.size());
     const std::vector<Findings> found = right_answer_.inspect(stream_);
     for (std::size_t i = 0; i < found.size(); ++i) {
-      double& spread = spreads[regions_[i].range.buffer];
+      double& spread = spreads_[regions_[i].range.buffer];
       spread = std::max(spread, found[i].greatest_difference);
       has_spread_ = has_spread_ || spread > 0;
     }
   }
   if (!has_spread_) return;
   std::vector<Segment> segments = right_answer_.segments();
-  for (std::size_t i = 0; i < segments.size(); ++i) {
-    Segment& segment = segments[i];
-    if (!is_float(segment.type)) continue;
-    segment.tolerance.atol += margin * spreads[regions_[i].range.buffer];
-    segment.tolerance.rtol += 2 * rounding_step_of(segment.type);
-  }
+  for (std::size_t i = 0; i < segments.size(); ++i)
+    widen(segments[i], spreads_[regions_[i].range.buffer]);
   right_answer_ = Segments(std::move(segments));
 }
 
 std::string Verifier::mismatch(const Region& region, const Difference& difference,
                                std::string_view source) const {
   const Mix& mix = memory_.mix();
-  const std::string found = describe(mix, region, difference);
-  const std::string want = describe(mix.buffers[region.range.buffer].type, difference.want);
+  const ElementType type =
+      region.written() ? compared_type(mix, region.range) : mix.buffers[region.range.buffer].type;
+  const std::string found = describe(mix, region, difference, type);
+  const std::string want = describe(type, difference.want);
   return region.written() ? fmt::format("{}, but {} gave {}", found, source, want)
                           : fmt::format("{}, but it was {} and is no task's output", found, want);
 }

@@ -52,6 +52,7 @@ class Verifier {
   void check_written() const;
   [[nodiscard]] std::string mismatch(const Region& region, const Difference& difference,
                                      std::string_view source) const;
+  [[nodiscard]] Segment as_numbers(Segment segment, const Range& range) const;
   void keep_outputs();
   void allow_spread(const std::vector<Enqueue>& tasks);
   void compare(std::string_view source, std::string_view advice) const;
@@ -63,6 +64,7 @@ class Verifier {
   DeviceMemory outputs_;
   Segments right_answer_;  // One segment per region.
   bool has_spread_ = false;
+  std::vector<double> spreads_;  // Of each buffer, if it has.
 };
 
 }  // namespace fatkernel

@@ -68,6 +68,7 @@ struct Executable {
     bool cooperative, high_priority;
     int carve_out_pct;  ///< -1 for the driver's choice.
     int priority;       ///< 0 for the stream's. `high_priority` overrides it.
+    Extent cluster{};   ///< In blocks. A single block asks for none.
   };
 
   struct Address {

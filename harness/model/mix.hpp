@@ -20,6 +20,12 @@ namespace fatkernel {
 using BufferId = std::size_t;  ///< An index into Mix::buffers.
 using TaskId = std::size_t;    ///< An index into Mix::tasks.
 
+/// Eight bytes of a buffer, or of a kernel's arguments, that hold an address in a buffer.
+struct StoredPointer {
+  std::size_t at = 0;  ///< In bytes.
+  Executable::Address target{};
+};
+
 /// What a buffer holds before the first task runs.
 struct Init {
   enum class Kind : std::uint8_t {
@@ -32,6 +38,7 @@ struct Init {
   Kind kind = Kind::poison;
   std::uint64_t bits = 0;
   std::shared_ptr<const std::vector<std::byte>> data{};
+  std::vector<StoredPointer> pointers{};  ///< Put into `data` once the buffers have addresses.
 };
 
 /// Two runs agree if their bits do, or, when either field is set, if
@@ -65,6 +72,8 @@ struct Buffer {
   /// Its contents matter neither before nor after a run. It is no task's operand, and is reset
   /// before a verified run, so that a task that starts too soon finds no results of an earlier one.
   bool is_temporary = false;
+  /// For a buffer of bytes: the numbers that it holds, to which a tolerance applies.
+  std::optional<ElementType> compared_as{};
 
   [[nodiscard]] std::size_t bytes() const { return size * size_of(type); }
   [[nodiscard]] bool is_pinned() const { return space == Space::pinned || space == Space::mapped; }
@@ -144,6 +153,18 @@ struct Allocation {
 /// given a cudaStream_t and its operands' addresses, and must only queue work on that stream.
 using LibraryCall = std::function<void(void* stream, std::span<float* const> operands)>;
 
+struct Binary;  // backend.hpp
+
+/// A kernel's machine code and launch attributes, as a program that was recorded had them.
+struct RecordedLaunch {
+  std::shared_ptr<const Binary> binary{};
+  std::string entry{};
+  std::vector<std::size_t> parameter_offsets{};
+  Extent cluster{};
+  bool cooperative = false;
+  int carve_out_pct = -1;  ///< -1 for the driver's choice.
+};
+
 struct KernelLaunch {
   std::string kernel;  ///< The name by which a back end knows it.
   Extent grid{};
@@ -157,6 +178,8 @@ struct KernelLaunch {
   /// say whether it may be fused, looped, launched early and traced.
   std::string why_as_given{};
   int priority = 0;  ///< As CUDA counts: lower goes first. A fused launch has its tasks' lowest.
+  /// If set, it serves wherever the task runs unchanged.
+  std::shared_ptr<const RecordedLaunch> recorded{};
 
   [[nodiscard]] bool has_shape_of(const KernelLaunch& other) const {
     const auto is_same = [](Extent a, Extent b) { return a.x == b.x && a.y == b.y && a.z == b.z; };
@@ -176,6 +199,7 @@ struct Copy {};
 /// Sets every element of its one operand.
 struct Fill {
   std::uint64_t bits = 0;
+  std::size_t width = 0;  ///< Of `bits`, in bytes, or 0 for that of the operand's elements.
 };
 
 /// The least that a task must do, whatever its code. The floor is modelled from it.
@@ -246,6 +270,9 @@ struct Task {
   /// Null also for a kernel that must run as it is.
   [[nodiscard]] const KernelLaunch* rewritable() const {
     return launch() != nullptr && launch()->why_as_given.empty() ? launch() : nullptr;
+  }
+  [[nodiscard]] bool is_recorded_launch() const {
+    return launch() != nullptr && launch()->recorded != nullptr;
   }
   /// Those that a trace can show.
   [[nodiscard]] std::size_t blocks() const { return rewritable() ? launch()->grid.volume() : 0; }

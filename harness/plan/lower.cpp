@@ -119,7 +119,9 @@ class Lowering {
         add_transfer(Work::copy, {address_of(from), address_of(to), mix_.bytes(from), 0});
       }
     } else if (const auto* fill = std::get_if<Fill>(&first.work)) {
-      add_fill(step.tasks.front(), fill->bits);
+      add_fill(step.tasks.front(), *fill);
+    } else if (first.is_recorded_launch() && (first.rewritable() == nullptr || is_plain)) {
+      add_recorded(step.tasks.front());
     } else if (first.rewritable() == nullptr || (first.graph_node != nullptr && is_plain)) {
       add_as_given(step.tasks.front(), step.start);
     } else {
@@ -133,32 +135,60 @@ class Lowering {
     add_node(work, result_.transfers.size() - 1);
   }
 
-  void add_fill(TaskId task, std::uint64_t bits) {
+  void add_fill(TaskId task, const Fill& fill) {
     const Range& range = mix_.tasks[task].operands.front().range;
-    const std::size_t width = mix_.element_bytes(range);
+    const std::size_t width = fill.width > 0 ? fill.width : mix_.element_bytes(range);
+    const std::uint64_t bits = fill.bits;
     const std::uint64_t first_byte = bits & 0xff;
     if (((first_byte * 0x0101010101010101) ^ bits) << (64 - (8 * width)) == 0) {
       add_transfer(Work::memset,
                    {{}, address_of(range), mix_.bytes(range), static_cast<int>(first_byte)});
       return;
     }
-    relocate(add_launch({}, backend_.fill(range.size, width, bits)), address_of(range));
+    relocate(add_launch({}, backend_.fill(mix_.bytes(range) / width, width, bits)),
+             address_of(range));
   }
 
-  /// In a graph, an edge keeps the kind that it was given wherever both its tasks are as given.
-  /// Elsewhere it is a full edge, which is always safe.
   void add_as_given(TaskId task, Start start) {
     const bool is_early = start == Start::early;
     add_node(Work::external, task, is_early ? EdgeKind::programmatic : EdgeKind::full);
-    if (!result_.as_graph || is_early) return;
+    as_given_[ends_.front()] = task;
+    if (result_.as_graph && !is_early) keep_early_edges(task);
+  }
+
+  void add_recorded(TaskId task) {
+    const KernelLaunch& launch = *mix_.tasks[task].launch();
+    const RecordedLaunch& own = *launch.recorded;
+    Step step{.tasks = {task}};
+    if (own.carve_out_pct >= 0) step.carve_out_pct = own.carve_out_pct;
+    const Place start = add_launch(step, {.binary = own.binary.get(),
+                                          .entry = own.entry,
+                                          .grid = launch.grid,
+                                          .block = launch.block,
+                                          .shared_bytes = launch.dynamic_shared_bytes,
+                                          .cooperative = own.cooperative,
+                                          .may_pad = false,
+                                          .parameters = launch.arguments,
+                                          .parameter_offsets = own.parameter_offsets});
+    result_.launches.back().cluster = own.cluster;
+    add_arguments(task, start);
+    as_given_[ends_.front()] = task;
+    keep_early_edges(task);
+  }
+
+  /// An edge into the last node keeps the kind that it was given if both its tasks are as given.
+  /// Otherwise it is a full edge, which is always safe.
+  void keep_early_edges(TaskId task) {
+    const std::vector<TaskEdge>& given = mix_.tasks[task].early_edges;
     for (Executable::Edge& edge : std::span(result_.edges).last(result_.nodes.back().edges.count)) {
-      const Executable::Node& from = result_.nodes[edge.from];
-      const std::vector<TaskEdge>& given = mix_.tasks[task].early_edges;
-      const auto same = std::ranges::find(given, from.row, &TaskEdge::from);
-      if (from.work != Work::external || same == given.end()) continue;
+      const auto from = as_given_.find(edge.from);
+      if (from == as_given_.end()) continue;
+      const auto same = std::ranges::find(given, from->second, &TaskEdge::from);
+      if (same == given.end()) continue;
       edge.kind = same->kind;
-      // A plan takes a step's end for the end of all before it.
-      if (mix_.tasks[task].own_wait == OwnWait::unknown) ends_.push_back(edge.from);
+      // A plan takes a step's end for the end of all before it, as a stream does by itself.
+      if (result_.as_graph && mix_.tasks[task].own_wait == OwnWait::unknown)
+        ends_.push_back(edge.from);
     }
   }
 
@@ -251,14 +281,18 @@ class Lowering {
     return start;
   }
 
-  void add_task(const Step& step, TaskId id, Place start, const LaunchImage::TaskPlaces& places) {
-    const auto at = [&](std::size_t bytes) { return Place{start.in_tables, start.offset + bytes}; };
+  void add_arguments(TaskId id, Place start) {
     const Task& task = mix_.tasks[id];
-    result_.arguments.push_back({id, at(places.arguments)});
+    result_.arguments.push_back({id, start});
     const std::vector<std::size_t>& pointers = task.launch()->pointer_offsets;
     for (std::size_t i = 0; i < pointers.size(); ++i) {
-      relocate(at(places.arguments + pointers[i]), address_of(task.operands[i].range));
+      relocate({start.in_tables, start.offset + pointers[i]}, address_of(task.operands[i].range));
     }
+  }
+
+  void add_task(const Step& step, TaskId id, Place start, const LaunchImage::TaskPlaces& places) {
+    const auto at = [&](std::size_t bytes) { return Place{start.in_tables, start.offset + bytes}; };
+    add_arguments(id, at(places.arguments));
     if (options_.traced) {
       relocate(at(places.records), {mix_.buffers.size(), first_records_[id] * sizeof(BlockRecord)});
     }
@@ -321,7 +355,8 @@ class Lowering {
   std::map<std::size_t, std::size_t> streams_;  // By lane.
   std::map<std::size_t, Nodes> lane_ends_;
   std::vector<Nodes> step_ends_;
-  Nodes ends_;  // What the next node of this step waits for.
+  std::map<std::size_t, TaskId> as_given_;  // The nodes that run a task unchanged.
+  Nodes ends_;                              // What the next node of this step waits for.
   std::size_t stream_ = 0;
 };
 

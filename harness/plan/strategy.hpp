@@ -57,6 +57,9 @@ struct Strategy {
   bool explains = false;          ///< Whether the plan that wins gets an explanation and is saved.
   bool searches_locally = false;  ///< Whether the tuner may go on to mutate that plan.
   bool by_reference = false;      ///< Whether the installed headers run it, where they can.
+  /// Its plans have the order that a program ran the tasks in. They are verified but not checked,
+  /// since the checker wants each edge to be kept directly.
+  bool is_given = false;
   /// If set, it says why the strategy cannot run a problem, or else nothing.
   std::function<std::string(const Problem&)> obstacle{};
 

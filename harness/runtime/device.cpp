@@ -52,9 +52,9 @@ double measure_launch_us() {
   double least_us = std::numeric_limits<double>::max();
   for (int sample = 0; sample < 15; ++sample) {
     (void)gate.hold(stream.get(), std::chrono::milliseconds(2), [&] {
-      record(start, stream.get());
+      record_event(start, stream.get());
       launch_empty(stream.get());
-      record(stop, stream.get());
+      record_event(stop, stream.get());
     });
     least_us = std::min(least_us, elapsed_us(start.get(), stop.get()));
   }

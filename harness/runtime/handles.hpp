@@ -12,7 +12,7 @@ namespace fatkernel {
 using detail::allocate;
 using detail::DeviceMemory;
 
-inline void record(const Event& event, cudaStream_t stream) {
+inline void record_event(const Event& event, cudaStream_t stream) {
   check(cudaEventRecord(event.get(), stream), "recording an event");
 }
 

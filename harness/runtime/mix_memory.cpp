@@ -1,5 +1,6 @@
 #include "harness/runtime/mix_memory.hpp"
 
+#include <cstring>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -29,6 +30,8 @@ MixMemory::MixMemory(const Mix& mix, std::size_t guard_bytes)
     : mix_(mix), guard_bytes_(guard_bytes) {
   validate(mix);
   for (const Buffer& buffer : mix.buffers) buffers_.push_back(allocate_for(buffer));
+  for (BufferId id = 0; id < buffers_.size(); ++id)
+    buffers_[id].initial = upload(mix.buffers[id].init);
   if (guard_bytes > 0) guards_ = list_guards();
   std::vector<BufferId> every_buffer(mix.buffers.size());
   std::iota(every_buffer.begin(), every_buffer.end(), 0);
@@ -67,8 +70,18 @@ MixMemory::Allocation MixMemory::allocate_for(const Buffer& buffer) const {
                               ? std::shared_ptr<std::byte[]>(borrowed, [](std::byte*) {})
                               : std::make_unique_for_overwrite<std::byte[]>(buffer.bytes());
   }
-  if (buffer.init.kind == Init::Kind::data) allocation.initial = detail::upload(*buffer.init.data);
   return allocation;
+}
+
+DeviceMemory MixMemory::upload(const Init& init) const {
+  if (init.kind != Init::Kind::data) return nullptr;
+  if (init.pointers.empty()) return detail::upload(*init.data);
+  std::vector<std::byte> data = *init.data;
+  for (const auto& [at, target] : init.pointers) {
+    const std::byte* const pointer = address<std::byte>({target.buffer}) + target.offset_bytes;
+    std::memcpy(&data[at], static_cast<const void*>(&pointer), sizeof pointer);
+  }
+  return detail::upload(data);
 }
 
 Segments MixMemory::list_guards() const {

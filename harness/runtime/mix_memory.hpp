@@ -45,6 +45,10 @@ class MixMemory {
   /// The same with the values of `init`. If those are data, they must be at `data` on the device.
   [[nodiscard]] Segment segment(const Range& range, const Init& init, const std::byte* data) const;
 
+  /// A copy on the device of the data of `init`, with its pointers in place. Null if it has no
+  /// data.
+  [[nodiscard]] DeviceMemory upload(const Init& init) const;
+
   /// Two for each buffer: the bytes before it, and those after it.
   [[nodiscard]] const Segments& guards() const { return guards_; }
   [[nodiscard]] std::size_t guard_bytes() const { return guard_bytes_; }

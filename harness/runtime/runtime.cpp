@@ -35,11 +35,16 @@ int attribute_of_device(cudaDeviceAttr attribute) {
 
 /// Loads a kernel now and not at its first launch, and opts it in to large shared memory. That
 /// setting belongs to the function, so it goes to the device's limit and no later call lowers it.
-void prepare_function(const void* function, std::size_t shared_bytes) {
+void prepare_function(const void* function, const Executable::Launch& launch) {
+  constexpr std::size_t most_portable_cluster = 8;
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
+  if (launch.cluster.volume() > most_portable_cluster) {
+    check(cudaFuncSetAttribute(function, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+          "allowing large clusters");
+  }
   const auto allowed_bytes = static_cast<std::size_t>(attributes.maxDynamicSharedSizeBytes);
-  if (shared_bytes <= allowed_bytes) return;
+  if (launch.shared_bytes <= allowed_bytes) return;
   const int limit = attribute_of_device(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
                     static_cast<int>(attributes.sharedSizeBytes);
   check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
@@ -65,6 +70,10 @@ std::vector<cudaLaunchAttribute> launch_attributes(const Executable::Launch& lau
         static_cast<unsigned>(launch.carve_out_pct);
   }
   if (launch.cooperative) add_attribute(all, cudaLaunchAttributeCooperative).cooperative = 1;
+  if (const Extent cluster = launch.cluster; cluster.volume() > 1) {
+    add_attribute(all, cudaLaunchAttributeClusterDimension).clusterDim = {cluster.x, cluster.y,
+                                                                          cluster.z};
+  }
   return all;
 }
 
@@ -176,7 +185,7 @@ LoadedExecutable::LoadedExecutable(Executable executable, Modules& modules,
   }
   for (const Executable::Launch& launch : executable_.launches) {
     ReadyLaunch ready{functions[launch.kernel], {}, launch_attributes(launch)};
-    prepare_function(ready.function, launch.shared_bytes);
+    prepare_function(ready.function, launch);
     const Executable::Rows offsets = executable_.kernels[launch.kernel].parameter_offsets;
     for (const std::size_t offset : rows_of(executable_.parameter_offsets, offsets)) {
       ready.parameters.push_back(bytes_at({false, launch.parameters + offset}));

@@ -354,6 +354,7 @@ PtxProgram::PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache) {
   });
 }
 
+PtxProgram::PtxProgram(PtxProgram&&) noexcept = default;
 PtxProgram::~PtxProgram() = default;
 
 KernelTraits PtxProgram::traits(const std::string& kernel) const {

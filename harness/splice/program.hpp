@@ -26,6 +26,7 @@ class PtxProgram : public Backend {
   /// Assembles the kernels as they are. Throws InputError, naming the module, if that fails
   /// for kernels that are not loaded already.
   PtxProgram(PtxKernels kernels, DeviceSpec device, DiskCache cache);
+  PtxProgram(PtxProgram&&) noexcept;
   ~PtxProgram() override;
 
   [[nodiscard]] KernelTraits traits(const std::string& kernel) const override;

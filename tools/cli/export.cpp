@@ -148,9 +148,14 @@ ExitCode execute(const ExportCommand& command) {
   const Choice choice = gpu ? best_measured(loaded, strategies, options)
                             : best_modelled(loaded, strategies.back(), options.settings.planner);
 
-  Exported exported = export_plan(
-      {loaded.file, loaded.program, device, choice.plan, name, choice.strategy, choice.provenance});
-  const std::string summary = exported.summary;
+  Exported exported = export_plan({loaded.file, loaded.program, loaded.device, choice.plan, name,
+                                   choice.strategy, choice.provenance});
+  std::string summary = exported.summary;
+  if (loaded.original) {
+    summary +=
+        "The files hold the recorded program's code and data. Its scalars are fixed as recorded.\n";
+    for (const std::string& line : describe_waits(*loaded.original)) summary += line + '\n';
+  }
   write_export(folder, std::move(exported));
   fmt::print("{}", printable_lines(fmt::format("Exported {} ({}) to {}\n{}\n\n{}", choice.strategy,
                                                choice.plan.summary, folder.string(),

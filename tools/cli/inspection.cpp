@@ -280,11 +280,13 @@ std::string format_inspection_json(const MixFile& file, const Inspection& inspec
   writer.list("tasks");
   for (TaskId id = 0; id < tasks.size(); ++id) {
     const Task& task = tasks[id];
-    if (task.launch() != nullptr) {
+    if (task.rewritable() != nullptr) {
       writer.item(task_json(task, inspection.kinds[inspection.kind_of[id]]));
     } else {
       InspectedKind other{};
       other.refusal = fmt::format("it is a {}, not a kernel", task.what());
+      if (const KernelLaunch* launch = task.launch())
+        std::tie(other.kernel, other.refusal) = std::tie(launch->kernel, launch->why_as_given);
       writer.item(task_json(task, other));
     }
   }
@@ -316,6 +318,14 @@ ExitCode execute(const CheckCommand& command) {
   }
   fmt::print("{}", command.json ? format_inspection_json(loaded.file, inspection)
                                 : format_inspection(loaded.file, inspection));
+  if (loaded.original && !command.json) {
+    const record::Original& original = *loaded.original;
+    std::string text = fmt::format("\nA recording of {}.\n", original.description);
+    for (const auto& lines : {original.limits, describe_waits(original)}) {
+      for (const std::string& line : lines) text += line + '\n';
+    }
+    fmt::print("{}", printable_lines(text));
+  }
   return ExitCode::success;
 }
 

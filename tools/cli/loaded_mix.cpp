@@ -145,6 +145,16 @@ void require_launchable(const LoadedMix& loaded, const Entry& entry) {
   }
 }
 
+/// Only a recording has a program and an original.
+record::RecordedMix load_parts(const std::filesystem::path& path, const LoadOptions& options) {
+  record::RecordedMix parts{.device = options.device};
+  parts.file = load_mix_file(path, options, [&](const load::Node& root) {
+    parts = record::load_recorded_mix(root, path, options);
+    return std::move(parts.file);
+  });
+  return parts;
+}
+
 }  // namespace
 
 Params parse_settings(std::span<const std::string> texts) {
@@ -179,11 +189,18 @@ DeviceSpec planning_device(int index) { return find_gpu(index).value_or(nominal_
 LoadedMix::LoadedMix(const std::filesystem::path& path, const Params& params,
                      const DeviceSpec& target, const std::shared_ptr<BuildMemo>& memo,
                      bool keeps_scalars_free)
-    : device(target),
-      file(load_mix_file(path, {target, params, DiskCache::of_user(), memo, keeps_scalars_free})),
-      program(file.kernels, target, DiskCache::of_user()) {
+    : LoadedMix(
+          load_parts(path, {target, params, DiskCache::of_user(), memo, keeps_scalars_free})) {}
+
+LoadedMix::LoadedMix(record::RecordedMix parts)
+    : device(std::move(parts.device)),
+      original(std::move(parts.original)),
+      file(std::move(parts.file)),
+      program(parts.program ? std::move(*parts.program)
+                            : PtxProgram(file.kernels, device, DiskCache::of_user())) {
   file.name = printable(file.name);
   for (const std::string& warning : file.warnings) warn_once(warning);
+  if (original) return;  // Its program has launched them.
   for (const Entry& entry : file.entries) require_launchable(*this, entry);
 }
 
@@ -196,7 +213,14 @@ std::vector<Measurement> LoadedMix::measure(std::span<const Strategy> strategies
     if (!muted) muted.emplace();
   }
   settings.warn = warn_once;
-  return measure_file(file, program, strategies, device, std::move(settings));
+  if (!original) return measure_file(file, program, strategies, device, std::move(settings));
+  if (!muted) muted.emplace();  // A kernel without PTX may print too.
+  settings.allows_spread = true;
+  std::vector<Measurement> measurements =
+      measure_file(file, program, strategies, device, std::move(settings));
+  // The tasks' demands are estimates, and no lower bounds.
+  for (Measurement& measurement : measurements) measurement.row.floor_us.reset();
+  return measurements;
 }
 
 std::vector<Strategy> chosen_strategies(const std::vector<std::string>& names) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "harness/import/mix_file/mix_file.hpp"
+#include "harness/import/recording/recorded_mix.hpp"
 #include "harness/measure/comparison.hpp"
 #include "harness/model/device_spec.hpp"
 #include "harness/splice/program.hpp"
@@ -59,8 +60,12 @@ struct LoadedMix {
                                                  Settings settings) const;
 
   DeviceSpec device;
-  MixFile file;  ///< Its name is printable.
+  std::optional<record::Original> original;  ///< Set for a recording.
+  MixFile file;                              ///< Its name is printable.
   PtxProgram program;
+
+ private:
+  explicit LoadedMix(record::RecordedMix parts);
 };
 
 /// Those with these names, in the order of the tables, or all if there are no names. Throws

@@ -18,7 +18,11 @@ namespace {
 using frontend::check_not_a_flag;
 using frontend::check_path;
 
-constexpr const char* overview = R"(From your own kernels to the fastest code that runs them:
+constexpr const char* overview = R"(From a program that you have, with nothing to write:
+  fatkernel record -o step -- ./app its arguments
+  fatkernel run step/mix.yaml
+
+From your own kernels to the fastest code that runs them:
   fatkernel init a.cu b.cu       write a starter mix file
   fatkernel check mix.yaml       see its edges, and what can be fused
   fatkernel run mix.yaml         verify and time every strategy
@@ -32,6 +36,15 @@ From a folder that --out wrote, with no GPU:
 
 Exit codes: 0 success, 1 a wrong result or a regression, 2 bad input, 3 no usable GPU,
 4 a fault or time-out.)";
+
+constexpr const char* record_examples = R"(Examples:
+  fatkernel record -o step -- ./app its arguments
+  fatkernel record -o step --nvtx forward --skip 3 -- python3 train.py
+  fatkernel record -o step --launches 200 --skip 1000 -- ./app
+
+With no stretch named, it records the step that repeats, after the warm-up. The folder holds the
+program's code and data, and only you can read it. The exit code is the program's, or 2 if that is
+0 and nothing was recorded.)";
 
 constexpr const char* check_examples = R"(Examples:
   fatkernel check mix.yaml
@@ -80,6 +93,67 @@ void add_mix_arguments(CLI::App& verb, MixArguments& mix) {
   verb.add_option("FILE", mix.file, "A mix file")->required()->check(check_path);
   add_repeated(verb, "--set", mix.settings, "Give one of the file's `params` another value")
       ->type_name("NAME=VALUE");
+}
+
+void add_stretch_flags(CLI::App& verb, record::Request& request) {
+  using enum record::Request::Kind;
+  const auto count = frontend::between<std::size_t>(1, record::max_tasks);
+  const std::vector<CLI::Option*> stretches = {
+      verb.add_option(
+              "--steps", request.count,
+              "Record so many repeats of the step (default: one, or several of a short step)")
+          ->type_name("N")
+          ->check(count),
+      verb.add_option("--nvtx", request.range, "Record an NVTX range of this name")
+          ->type_name("NAME")
+          ->check(check_not_a_flag)
+          ->each([&](const std::string&) { request.kind = nvtx_range; }),
+      verb.add_flag_callback(
+          "--profiler-range", [&] { request.kind = profiler_range; },
+          "Record from cudaProfilerStart to cudaProfilerStop"),
+      verb.add_option("--launches", request.count,
+                      "Record so many launches, and the work between them")
+          ->type_name("N")
+          ->check(count)
+          ->each([&](const std::string&) { request.kind = launches; }),
+      verb.add_flag_callback(
+          "--graph", [&] { request.kind = graph_launch; }, "Record one launch of a CUDA graph")};
+  for (std::size_t i = 0; i < stretches.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) stretches[i]->excludes(stretches[j]);
+  }
+  verb.add_option("--skip", request.skip,
+                  "First pass over so many such ranges, launches or graph launches")
+      ->type_name("N")
+      ->check(frontend::between<std::size_t>(0, 1'000'000'000));
+}
+
+void add_flags(CLI::App& verb, RecordCommand& command) {
+  record::Request& request = command.request;
+  verb.add_option_function<std::vector<std::string>>(
+          "PROGRAM",
+          [](const std::vector<std::string>& words) {
+            throw InputError(fmt::format(
+                "put -- before the program, as in `fatkernel record -- {}`", words.front()));
+          },
+          "After --, the program and its arguments")
+      ->take_all();
+  verb.add_option("-o,--out", command.folder, "The folder to write (default: recording)")
+      ->type_name("DIR")
+      ->check(check_path);
+  add_stretch_flags(verb, request);
+  verb.add_option_function<double>(
+          "--max-memory",
+          [&](double gib) { request.max_bytes = static_cast<std::size_t>(gib * (1 << 30)); },
+          fmt::format("Refuse a stretch that uses more memory (default: {})",
+                      request.max_bytes >> 30))
+      ->type_name("GIB")
+      ->check(frontend::between(0.0, 1024.0));
+  verb.add_option("--timeout", request.timeout_seconds,
+                  fmt::format("Give up if the GPU's work takes longer to end (default: {})",
+                              request.timeout_seconds))
+      ->type_name("SECONDS")
+      ->check(frontend::between(0.001, 86'400.0));
+  verb.footer(record_examples);
 }
 
 void add_flags(CLI::App& verb, CheckCommand& command) {
@@ -195,11 +269,13 @@ void add_flags(CLI::App& verb, CompareCommand& command) {
 
 /// Parsing the command line then executes it, and sets `code`.
 template <class Command>
-void add_verb(CLI::App& app, const std::string& name, const std::string& help, ExitCode& code) {
+std::shared_ptr<Command> add_verb(CLI::App& app, const std::string& name, const std::string& help,
+                                  ExitCode& code) {
   const auto command = std::make_shared<Command>();
   CLI::App* verb = app.add_subcommand(name, help);
   add_flags(*verb, *command);
   verb->callback([command, &code] { code = execute(*command); });
+  return command;
 }
 
 /// Reads `help [VERB]` as `[VERB] --help`. Throws InputError if the first word is no verb.
@@ -218,12 +294,23 @@ std::vector<const char*> with_known_verb(CLI::App& app, std::span<const char* co
                                nearest.empty() ? "; --help lists the commands" : nearest));
 }
 
+/// The words after `record`'s -- are the program's. CLI11 would take one such as [a,b] for a list.
+std::vector<std::string> take_program(std::vector<const char*>& words) {
+  const auto end = std::ranges::find(words, std::string_view("--"));
+  if (end == words.end() || std::string_view(words.front()) != "record") return {};
+  std::vector<std::string> program(end + 1, words.end());
+  words.erase(end, words.end());
+  return program;
+}
+
 ExitCode run(std::span<const char* const> arguments) {
   ExitCode code = ExitCode::success;
   CLI::App app("Finds the fastest way to run a set of GPU kernels.", "fatkernel");
   app.require_subcommand(0, 1);  // So that a file may have a verb's name.
   add_init(app);
   frontend::start_flags(app);
+  const auto recording = add_verb<RecordCommand>(
+      app, "record", "Save a stretch of a running program's GPU work as a mix", code);
   add_verb<CheckCommand>(app, "check", "Check a mix file and show what can be fused; needs no GPU",
                          code);
   add_verb<RunCommand>(app, "run", "Verify and time every strategy on a mix file", code);
@@ -235,7 +322,9 @@ ExitCode run(std::span<const char* const> arguments) {
   add_verb<CompareCommand>(app, "compare", "Show what changed between two recorded runs", code);
   for (CLI::App* verb : app.get_subcommands({})) frontend::add_version_flag(*verb);
   app.footer(overview);
-  const std::string message = frontend::parse_arguments(app, with_known_verb(app, arguments));
+  std::vector<const char*> words = with_known_verb(app, arguments);
+  recording->words = take_program(words);
+  const std::string message = frontend::parse_arguments(app, words);
   if (message.empty() && app.get_subcommands().empty()) {
     throw InputError("name a command; --help lists them");
   }

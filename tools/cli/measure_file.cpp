@@ -1,6 +1,5 @@
 #include "tools/cli/measure_file.hpp"
 
-#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -10,11 +9,9 @@ Mix lend_variables(const MixFile& file, const PtxProgram& program, DeviceCode& c
   Mix mix = file.mix;
   const Stream stream = make_stream();
   for (const Symbol& symbol : file.symbols) {
-    const ptx::Variable& declared =
-        *file.kernels.modules.at(symbol.module)->variable(symbol.variable);
-    const DeviceCode::Variable& variable = code.variables.emplace_back(
-        program.home(symbol.module).module(), symbol.variable, declared.is_managed,
-        !symbol.is_set && std::ranges::any_of(declared.initializer, ptx::is_name));
+    const DeviceCode::Variable& variable =
+        code.variables.emplace_back(symbol.home(program).module(), symbol.variable,
+                                    symbol.is_managed, symbol.starts_with_address);
     const Modules::Variable memory =
         code.modules.variable(variable.module, variable.name, variable.is_managed);
     if (symbol.is_set) {

@@ -6,7 +6,9 @@
 
 #include "harness/report/result_folder.hpp"
 #include "harness/report/terminal.hpp"
+#include "harness/report/text.hpp"
 #include "harness/report/verdict.hpp"
+#include "harness/support/text.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/common/console.hpp"
 #include "tools/common/requests.hpp"
@@ -42,6 +44,7 @@ class PointLoader {
 
  private:
   void check(const LoadedMix& loaded) const {
+    if (!loaded.original) chosen_strategies(command_.strategies);
     if (plan_) plan_->require_fit(loaded.file.name, loaded.file.mix);
     if (const PlannerOptions& planner = command_.options.settings.planner;
         !planner.partitions.empty()) {
@@ -58,8 +61,16 @@ class PointLoader {
   std::string label_;
 };
 
+bool is_programs_own(const std::string& strategy) {
+  return strategy == record::original_strategy || strategy == record::captured_strategy;
+}
+
+/// Short of a recording's own, which always run.
 std::vector<Strategy> strategies_of(const RunCommand& command, const PointLoader& loader) {
-  std::vector<Strategy> chosen = chosen_strategies(command.strategies);
+  std::vector<std::string> names = command.strategies;
+  const bool is_named = std::erase_if(names, is_programs_own) > 0;
+  std::vector<Strategy> chosen;
+  if (!is_named || !names.empty()) chosen = chosen_strategies(names);
   if (!command.options.partitions.empty() &&
       std::ranges::count(chosen, "partitioned", &Strategy::name) == 0) {
     throw InputError("--partition: --strategy leaves out `partitioned`");
@@ -103,6 +114,35 @@ std::string describe_winners(std::vector<Row> rows) {
   return text;
 }
 
+/// For the first cache state.
+std::string describe_gain(const record::Original& original,
+                          std::span<const Measurement> measurements) {
+  std::vector<Row> rows;
+  std::optional<Plan> auto_plan;
+  for (const Measurement& measurement : measurements) {
+    if (measurement.row.cache != measurements.front().row.cache) break;
+    rows.push_back(measurement.row);
+    if (measurement.row.strategy == "auto") auto_plan = measurement.plan;
+  }
+  std::string text = fmt::format("\nA recording of {}.\n", original.description);
+  for (const auto& lines : {original.limits, advise(original, rows, auto_plan)}) {
+    for (const std::string& line : lines) text += line + '\n';
+  }
+  return printable_lines(text);
+}
+
+/// So that a results folder has it too.
+void note_waits(const record::Original& original, std::vector<Measurement>& measurements) {
+  const auto waits = std::ranges::count(original.waits, false, &record::HostWait::is_last);
+  for (Measurement& measurement : measurements) {
+    Row& row = measurement.row;
+    if (waits == 0 || row.strategy != record::original_strategy || !row.times) continue;
+    row.add_note(fmt::format(
+        "the program waits for the GPU between launches ({}), which the other rows leave out",
+        counted(waits, "time")));
+  }
+}
+
 }  // namespace
 
 ExitCode execute(const RunCommand& command) {
@@ -120,17 +160,26 @@ ExitCode execute(const RunCommand& command) {
   const Watchdog watchdog = frontend::start_watchdog(options.timeout_seconds);
   Tables tables;
   std::vector<File> attached;
+  std::string closing;
   for (std::size_t done = 0; done < points.size(); ++done) {
     const Point& point = points[done];
     const LoadedMix& loaded = loader.at(point, context.gpu);
     frontend::show_progress(done, points.size(), loaded.file.name + ' ' + point.label);
-    const std::vector<Measurement> measurements = loaded.measure(strategies, options.settings);
+    std::vector<Strategy> rivals =
+        loaded.original ? loaded.original->strategies : std::vector<Strategy>();
+    rivals.insert(rivals.end(), strategies.begin(), strategies.end());
+    std::vector<Measurement> measurements = loaded.measure(rivals, options.settings);
+    if (loaded.original) {
+      note_waits(*loaded.original, measurements);
+      closing = describe_gain(*loaded.original, measurements);
+    }
     if (!swept) frontend::attach_files(options, loaded.file.mix, measurements, attached);
     for (const Measurement& measurement : measurements) {
       tables[table].emplace_back(measurement.row).params = point.label;
     }
   }
-  const std::string text = format_tables(tables) + (swept ? describe_winners(tables[table]) : "");
+  const std::string text =
+      format_tables(tables) + (swept ? describe_winners(tables[table]) : closing);
   return frontend::conclude(tables, stdout, text, [&] {
     if (!options.out.empty()) write_results(options.out, {context, tables}, std::move(attached));
   });

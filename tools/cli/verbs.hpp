@@ -9,6 +9,7 @@
 #include <CLI/CLI.hpp>
 
 #include "harness/model/errors.hpp"
+#include "harness/record/request.hpp"
 #include "harness/report/changes.hpp"
 #include "tools/cli/loaded_mix.hpp"
 #include "tools/common/run_options.hpp"
@@ -16,6 +17,15 @@
 namespace fatkernel::cli {
 
 void add_init(CLI::App& app);
+
+struct RecordCommand {
+  std::filesystem::path folder = "recording";
+  record::Request request;
+  std::vector<std::string> words;  ///< The program, and its arguments.
+};
+
+/// Gives the program's exit code, unless that is 0 and nothing was recorded.
+ExitCode execute(const RecordCommand& command);
 
 struct CheckCommand {
   MixArguments mix;

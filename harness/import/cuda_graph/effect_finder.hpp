@@ -32,6 +32,9 @@ class EffectFinder {
 
   Effects find(const GraphNode& node, const KernelLaunch* launch, Evidence evidence);
 
+  /// What the launch does through its arguments.
+  const ptx::Reach& reach_of(const KernelLaunch& launch) { return *follow(launch).reach; }
+
   /// Whether the launch's footprint may depend on a byte in which these arguments differ from its
   /// own.
   [[nodiscard]] bool may_change_footprint(const KernelLaunch& launch,

@@ -1,5 +1,6 @@
 #include "harness/import/mix_file/buffers.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <string>
@@ -324,6 +325,9 @@ std::vector<Operand> SymbolTable::use(ModuleId module, const ptx::KernelFacts& f
 void SymbolTable::add(const ptx::Variable& variable, Symbol symbol) {
   // Not poison: it has its source's value, which must be restored between runs.
   if (!symbol.is_set) symbol.contents.init = {Init::Kind::constant};
+  symbol.is_managed = variable.is_managed;
+  symbol.starts_with_address =
+      !symbol.is_set && std::ranges::any_of(variable.initializer, ptx::is_name);
   if (variable.space == ptx::StateSpace::global) {
     symbol.buffer = file_.mix.buffers.size();
     file_.mix.buffers.push_back(symbol.contents);

@@ -32,13 +32,18 @@ Node read_document(const fs::path& path) {
   }
   Node root = parse_yaml(read_file(path));
   if (!root) fail(1, "the file is empty; a mix file needs \"tasks\"");
+  return root;
+}
+
+void check_version_and_keys(const Node& root) {
   if (const Node& version = root["version"]; version && version.scalar() != "1") {
-    fail(version.line, "this program reads version 1 of the format, but the file is version {}",
+    fail(version.line,
+         "this program reads version 1 of the format, but the file is version {}; version 2 is "
+         "only for what `fatkernel record` writes",
          in_quotes(version.text));
   }
   root.allow_only({"version", "sources", "nvcc_flags", "params", "buffers", "symbols", "tasks"},
                   "a mix file");
-  return root;
 }
 
 SourceRequest read_sources(const Node& root, const fs::path& folder, const LoadOptions& options) {
@@ -107,9 +112,9 @@ std::string located(const fs::path& path, std::size_t line, std::string_view tex
   return fmt::format("{}:{}: {}", path.string(), line, text);
 }
 
-MixFile read_mix_file(const fs::path& path, const LoadOptions& options) {
+MixFile read_mix_file(const Node& root, const fs::path& path, const LoadOptions& options) {
   const fs::path folder = path.parent_path();
-  const Node root = read_document(path);
+  check_version_and_keys(root);
   MixFile file{path, path.stem().string()};
   SourceRequest request = read_sources(root, folder, options);
   const auto source_names = to_vector(root["sources"].items(), &Node::text);
@@ -139,12 +144,16 @@ MixFile read_mix_file(const fs::path& path, const LoadOptions& options) {
 }  // namespace
 }  // namespace load
 
-MixFile load_mix_file(const std::filesystem::path& path, const LoadOptions& options) {
+MixFile load_mix_file(const std::filesystem::path& path, const LoadOptions& options,
+                      const RecordingReader& read_recording) {
   if (const auto kind = path.extension(); kind == ".cu" || kind == ".cuh" || kind == ".ptx") {
     throw InputError(path.string() + " is a source; `fatkernel init` writes a mix file for it");
   }
   try {
-    return load::read_mix_file(path, options);
+    const load::Node root = load::read_document(path);
+    const bool is_recording = root["version"].text == "2" && root["recording"];
+    return is_recording && read_recording ? read_recording(root)
+                                          : load::read_mix_file(root, path, options);
   } catch (const load::LineError& error) {
     throw InputError(load::located(path, error.line, error.what()));
   }

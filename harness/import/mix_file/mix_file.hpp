@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,9 +27,17 @@ struct Symbol {
   /// u8 if nothing says better.
   Buffer contents{};
   bool is_set = false;  ///< By the file. If not, it starts with the value that its source gives it.
-  /// For a __device__ variable: its copy of `contents` in the mix, which is an operand of each task
-  /// that uses it.
+  /// For a __device__ variable, and any of a recording: its copy of `contents` in the mix, which is
+  /// an operand of each task that uses it.
   std::optional<BufferId> buffer{};
+  bool is_managed = false;
+  bool starts_with_address = false;  ///< Its source gives it that of a variable or function.
+  /// A recording's module, in place of `module`.
+  std::shared_ptr<const Binary> recorded_home{};
+
+  [[nodiscard]] const Binary& home(const PtxProgram& program) const {
+    return recorded_home ? *recorded_home : program.home(module);
+  }
 };
 
 /// A number among a kernel's arguments.
@@ -68,7 +77,15 @@ struct LoadOptions {
   bool keeps_scalars_free = false;
 };
 
+namespace load {
+struct Node;
+}
+
+/// Makes the mix of a file that `fatkernel record` wrote, and throws LineError.
+using RecordingReader = std::function<MixFile(const load::Node& root)>;
+
 /// Throws InputError, as "file:line: cause".
-MixFile load_mix_file(const std::filesystem::path& path, const LoadOptions& options);
+MixFile load_mix_file(const std::filesystem::path& path, const LoadOptions& options,
+                      const RecordingReader& read_recording = {});
 
 }  // namespace fatkernel

@@ -13,6 +13,7 @@
 #include "harness/report/export/interface.hpp"
 #include "harness/report/export/text.hpp"
 #include "harness/support/text.hpp"
+#include "harness/support/vectors.hpp"
 #include "harness/toolchain/cpp_name.hpp"
 
 namespace fatkernel {
@@ -46,6 +47,25 @@ std::string runtime_source() {
 
 /// Past this, nvcc takes minutes and gigabytes over the tables.
 constexpr std::size_t most_tasks = 100'000;
+
+/// The self-test has a row for each, and a Plan does not tell where its variables lie.
+void require_exportable_pointers(const MixFile& file) {
+  std::size_t count = 0;
+  for (const Buffer& buffer : file.mix.buffers) {
+    count += buffer.init.pointers.size();
+    for (const StoredPointer& pointer : buffer.init.pointers) {
+      const auto symbol = std::ranges::find(file.symbols, pointer.target.buffer, &Symbol::buffer);
+      if (symbol == file.symbols.end()) continue;
+      throw InputError(
+          fmt::format("{} holds the address of the variable {}, which an export cannot give",
+                      buffer.name, symbol->contents.name));
+    }
+  }
+  if (count > most_tasks) {
+    throw InputError(fmt::format(
+        "an export holds at most {} pointers in memory, and this mix has {}", most_tasks, count));
+  }
+}
 
 void require_exportable(const Mix& mix, const Plan& plan) {
   if (!plan.partition_sms.empty()) {
@@ -82,6 +102,17 @@ std::string also_called(const std::string& name, const std::string& identifier) 
   return name == identifier ? "" : fmt::format("\"{}\": ", inert(name));
 }
 
+/// Empty unless it starts with pointers in it.
+std::string describe_pointers(const Buffer& buffer, const Interface& interface) {
+  std::vector<std::string> targets = to_vector(
+      buffer.init.pointers,
+      [&](const StoredPointer& pointer) { return interface.buffers[pointer.target.buffer]; });
+  sort_unique(targets);
+  return targets.empty()
+             ? ""
+             : fmt::format(" You must give it your own pointers into {}.", some_of(targets, 4));
+}
+
 std::string declare_buffers(const Mix& mix, const Interface& interface) {
   constexpr const char* spaces[] = {"device", "pinned host", "mapped host", "host"};
   const std::vector<bool> written = written_buffers(mix);
@@ -91,11 +122,11 @@ std::string declare_buffers(const Mix& mix, const Interface& interface) {
     if (interface.symbol_of.contains(id)) continue;
     const Buffer& buffer = mix.buffers[id];
     const char* use = written[id] ? "written" : "only read";
-    text += fmt::format("  {}{}* {} = nullptr;  ///< {}{} in {} memory, {}.\n",
+    text += fmt::format("  {}{}* {} = nullptr;  ///< {}{} in {} memory, {}.{}\n",
                         written[id] ? "" : "const ", cpp_type(buffer.type), interface.buffers[id],
                         also_called(buffer.name, interface.buffers[id]),
                         counted(buffer.size, "element"), spaces[static_cast<int>(buffer.space)],
-                        used[id] ? use : "unused");
+                        used[id] ? use : "unused", describe_pointers(buffer, interface));
   }
   return text;
 }
@@ -164,11 +195,12 @@ std::string declare_accessors(const MixFile& file, const Interface& interface) {
   for (std::size_t i = 0; i < file.symbols.size(); ++i) {
     const Symbol& symbol = file.symbols[i];
     const std::string& name = interface.symbols[i];
-    text += fmt::format("\n  /// {}{}, at first as the {} gives them.\n  void {};\n",
-                        also_called(symbol.contents.name, name),
-                        counted(symbol.contents.size, "element"),
-                        symbol.is_set ? "mix file" : "source", setter(symbol, name));
-    if (has_getter(file, symbol)) text += fmt::format("  void {};\n", getter(symbol, name));
+    text +=
+        fmt::format("\n  /// {}{}, at first as the {} gives them.{}\n  void {};\n",
+                    also_called(symbol.contents.name, name),
+                    counted(symbol.contents.size, "element"), symbol.is_set ? "mix file" : "source",
+                    describe_pointers(symbol.contents, interface), setter(symbol, name));
+    if (has_getter(symbol)) text += fmt::format("  void {};\n", getter(symbol, name));
   }
   return text;
 }
@@ -183,7 +215,7 @@ std::string define_accessors(const MixFile& file, const Interface& interface) {
           signature, i, work);
     };
     define(setter(symbol, interface.symbols[i]), "state_->modules.set(variable, values, stream)");
-    if (!has_getter(file, symbol)) continue;
+    if (!has_getter(symbol)) continue;
     define(getter(symbol, interface.symbols[i]),
            "detail::queue_copy(variable.address, values, variable.bytes, stream)");
   }
@@ -269,16 +301,14 @@ std::vector<bool> used_buffers(const Mix& mix) {
   return used;
 }
 
-bool has_getter(const MixFile& file, const Symbol& symbol) {
-  return file.kernels.modules.at(symbol.module)->variable(symbol.variable)->space ==
-         ptx::StateSpace::global;
-}
+bool has_getter(const Symbol& symbol) { return symbol.buffer.has_value(); }
 
 }  // namespace exporting
 
 Exported export_plan(const ExportRequest& request) {
   using namespace exporting;
   require_exportable(request.file.mix, request.plan);
+  require_exportable_pointers(request.file);
   const Interface interface = interface_of(request.file, request.name);
   Exported exported{{}, {}, summary(request, interface)};
   exported.sources.push_back({fmt::format("{}.hpp", interface.name), header(request, interface)});

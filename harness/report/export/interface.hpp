@@ -35,8 +35,8 @@ Interface interface_of(const MixFile& file, const std::string& name);
 /// For each buffer, whether any task names it. The others may be null.
 std::vector<bool> used_buffers(const Mix& mix);
 
-/// A __device__ variable has one, and a __constant__ one does not.
-bool has_getter(const MixFile& file, const Symbol& symbol);
+/// A __device__ variable has one. A __constant__ one has not, except in a recording.
+bool has_getter(const Symbol& symbol);
 
 /// The plan and the serial launches as Executables, and Arguments' fields. Throws InputError if the
 /// symbols' values are too large to embed.

@@ -28,8 +28,10 @@ std::string array_row(const Buffer& buffer, const std::string& name) {
   const auto real = [](double value) {
     return number_literal(ElementType::f64, float_bits(ElementType::f64, value));
   };
-  return fmt::format("{{\"{}\", Type::{}, {}, {}, {}, {}}}", name, name_of(buffer.type),
-                     buffer.size, size_of(buffer.type), real(buffer.tolerance.rtol),
+  const ElementType compared = buffer.compared_as.value_or(buffer.type);
+  const ElementType type = buffer.bytes() % size_of(compared) == 0 ? compared : buffer.type;
+  return fmt::format("{{\"{}\", Type::{}, {}, {}, {}, {}}}", name, name_of(type),
+                     buffer.bytes() / size_of(type), size_of(type), real(buffer.tolerance.rtol),
                      real(buffer.tolerance.atol));
 }
 
@@ -71,7 +73,7 @@ std::string variable_table(const MixFile& file, const Interface& interface) {
   std::vector<std::string> rows;
   for (std::size_t i = 0; i < file.symbols.size(); ++i) {
     const Symbol& symbol = file.symbols[i];
-    if (!has_getter(file, symbol)) continue;
+    if (!has_getter(symbol)) continue;
     const std::string& name = interface.symbols[i];
     rows.push_back(
         fmt::format("{{{0}, {1},\n     set<{2}, &Plan::set_{3}>, get<{2}, &Plan::get_{3}>}}",
@@ -81,12 +83,24 @@ std::string variable_table(const MixFile& file, const Interface& interface) {
   return define_table("Variable", "variables", rows);
 }
 
+std::string pointer_table(const Mix& mix, const Interface& interface) {
+  std::vector<std::string> rows;
+  for (BufferId id = 0; id < mix.buffers.size(); ++id) {
+    for (const auto& [at, target] : mix.buffers[id].init.pointers) {
+      rows.push_back(fmt::format("{{\"{}\", {}, offsetof(Arguments, {}), {}}}",
+                                 interface.buffers[id], at, interface.buffers[target.buffer],
+                                 target.offset_bytes));
+    }
+  }
+  return define_table("Pointer", "pointers", rows);
+}
+
 }  // namespace
 
 std::string self_test(const MixFile& file, const Interface& interface,
                       std::vector<File>& data_files) {
-  const std::string tables =
-      buffer_table(file.mix, interface, data_files) + variable_table(file, interface);
+  const std::string tables = buffer_table(file.mix, interface, data_files) +
+                             variable_table(file, interface) + pointer_table(file.mix, interface);
   return fill_in(test_template, {{"name", interface.name},
                                  {"tables", tables},
                                  {"memory", std::string(memory_part)},

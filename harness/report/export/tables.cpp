@@ -65,10 +65,9 @@ class TablePrinter {
       }
       const std::string initial = fmt::format("initial_{}", rows.size());
       arrays_ += define_bytes(initial, as_text(contents_of(part, part.init)));
-      const ptx::Module& module = *request_.file.kernels.modules.at(symbol.module);
-      rows.push_back(fmt::format(
-          "{{{}, {}, {}, {}}}", print(request_.program.home(symbol.module).module()),
-          print(symbol.variable), module.variable(symbol.variable)->is_managed, view_of(initial)));
+      rows.push_back(fmt::format("{{{}, {}, {}, {}}}",
+                                 print(symbol.home(request_.program).module()),
+                                 print(symbol.variable), symbol.is_managed, view_of(initial)));
     }
     text_ += define_table("Variable", "variables", rows);
   }
@@ -142,7 +141,7 @@ class TablePrinter {
   }
   std::string print(const Executable::Launch& l) {
     return braced(l.kernel, l.grid, l.block, l.shared_bytes, l.parameters, l.cooperative,
-                  l.high_priority, l.carve_out_pct, l.priority);
+                  l.high_priority, l.carve_out_pct, l.priority, l.cluster);
   }
   std::string print(const Executable::Node& n) {
     return braced(n.work, n.row, n.stream, n.edges, n.blocking);

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/store/fat_binary_format.hpp"
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
 #include "harness/support/vectors.hpp"
@@ -72,28 +73,6 @@ std::string unpack_cubin(const std::string& fat_binary) {
   throw InputError("cuobjdump gave no whole cubin");
 }
 
-struct FatBinaryHeader {
-  std::uint32_t magic = 0xba55ed50;
-  std::uint16_t version = 1, header_bytes = 16;
-  std::uint64_t bytes = 0;
-};
-
-struct ImageHeader {
-  static constexpr std::uint16_t ptx = 1, cubin = 2;
-  static constexpr std::uint64_t for_one_gpu = 1 << 20, for_family = 1 << 21;
-
-  std::uint16_t kind, version;
-  std::uint32_t header_bytes;
-  std::uint64_t bytes;
-  std::uint32_t unused[3], architecture, unused_too[2];
-  std::uint64_t flags;
-
-  [[nodiscard]] std::string target() const {
-    const char* const family = (flags & for_family) != 0 ? "f" : "";
-    return fmt::format("sm_{}{}", architecture, (flags & for_one_gpu) != 0 ? "a" : family);
-  }
-};
-
 constexpr const char* unknown_form = "its device code has an unknown form";
 
 }  // namespace
@@ -124,7 +103,8 @@ const std::vector<std::string>& DeviceImage::kernels() const {
 std::vector<FatBinary> read_fat_binaries(const std::filesystem::path& binary,
                                          const DiskCache& cache) {
   const auto file = std::make_shared<ElfFile>(binary);
-  const Elf64_Shdr section = file->section(".nv_fatbin").value_or(Elf64_Shdr{});
+  Elf64_Shdr section = file->section(".nv_fatbin").value_or(Elf64_Shdr{});
+  if (binary.extension() == ".fatbin") section.sh_size = file_size(binary);
   const std::uint64_t end = section.sh_offset + section.sh_size;
   std::vector<FatBinary> all;
   std::size_t counts[2] = {};  // As `cuobjdump -lelf` and `-lptx` count.

@@ -44,7 +44,8 @@ struct FatBinary {
   std::vector<DeviceImage> images{};
 };
 
-/// Those that the file holds. Throws InputError with the cause if they cannot be listed.
+/// Those that a program, a library or a .fatbin file holds. Throws InputError with the cause if
+/// they cannot be listed.
 std::vector<FatBinary> read_fat_binaries(const std::filesystem::path& binary,
                                          const DiskCache& cache);
 
