@@ -67,7 +67,7 @@ demo: configure
 
 # All the tables, which takes minutes, or those that TABLES names.
 record: configure-extras
-	@$(BUILD) --target fatkernel-bench fatkernel-cli planning-bench graphs-bench
+	@$(BUILD) --target fatkernel-bench fatkernel-cli planning-bench graphs-bench record-launches
 	@$(TOOLKIT) python3 scripts/record.py --programs "$(BUILD_DIR)" "$(RESULTS_DIR)" $(TABLES)
 
 test: configure-tests

@@ -36,3 +36,6 @@ fatkernel_sources(graphs-bench graphs/*.cpp graphs/*.cu)
 fatkernel_embed_ptx(graphs-bench)
 set_source_files_properties(graphs/main.cpp PROPERTIES COMPILE_OPTIONS -O0) # For CLI11.
 target_link_libraries(graphs-bench PRIVATE graph_programs fatkernel_frontend CLI11::CLI11)
+
+add_executable(record-launches record/launches.cu)
+target_link_libraries(record-launches PRIVATE CUDA::nvtx3)

@@ -29,6 +29,7 @@ PRINTED = {
     "graphs": ["graphs-bench"],
     "random_graphs": ["graphs-bench", "--random", "200", "--seed", "1000"],
     "torch": [sys.executable, str(SCRIPTS.parent / "bench/pytorch/torch_bench.py")],
+    "record": [sys.executable, str(SCRIPTS.parent / "bench/record/record_bench.py"), "{programs}"],
 }
 ONLY_IF_NAMED = {"torch"}  # It needs the Python package, PyTorch, torchvision and transformers.
 
@@ -142,7 +143,7 @@ def record_benchmarks(table: str, pattern: str, folder: Path, programs: Path) ->
 
 def record_printed(table: str, folder: Path, programs: Path) -> None:
     program, *flags = PRINTED[table]
-    text = output_of(programs / program, *flags)
+    text = output_of(programs / program, *(f.replace("{programs}", str(programs)) for f in flags))
     if gpu := next(csv.DictReader(text.decode().splitlines())).get("device"):
         require_same_gpu(folder, gpu)
     files = {f"{table}.csv": text}

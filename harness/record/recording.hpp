@@ -1,4 +1,4 @@
-// A stretch of a program's GPU work as plain data. docs/files.md describes it as a folder.
+// A stretch of a program's GPU work as plain data. docs/recording.md describes it as a folder.
 #pragma once
 
 #include <cstddef>

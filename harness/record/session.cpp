@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/support/arithmetic.hpp"
 #include "harness/support/text.hpp"
 
 namespace fatkernel::record {
@@ -22,10 +23,12 @@ std::string describe_contents(const Recording& recording) {
   for (const RecordedTask& task : recording.tasks) ++counts[task.work.index()];
   std::size_t bytes = 0;
   for (const Memory& memory : recording.memory) bytes += memory.buffer.bytes();
-  return fmt::format(
-      "{} of {}, {} and {}, over {:.1f} MiB", counted(counts[0], "launch", "launches"),
-      counted(recording.kernels.size(), "kernel"), counted(counts[1], "copy", "copies"),
-      counted(counts[2], "memset"), static_cast<double>(bytes) / (1 << 20));
+  const std::string size = bytes < 10 << 20 ? fmt::format("{} KiB", divide_up(bytes, 1 << 10))
+                                            : fmt::format("{} MiB", divide_up(bytes, 1 << 20));
+  return fmt::format("{} of {}, {} and {}, with {} of memory",
+                     counted(counts[0], "launch", "launches"),
+                     counted(recording.kernels.size(), "kernel"),
+                     counted(counts[1], "copy", "copies"), counted(counts[2], "memset"), size);
 }
 
 }  // namespace
@@ -189,11 +192,11 @@ std::string Session::describe_stretch() const {
   const std::size_t period = loop_->period;
   const std::size_t first = ((first_call_ - loop_->start) / period) + 1;
   const std::size_t last = first + (stretch_calls_ / period) - 1;
-  return fmt::format("{}{} of the step of {} that starts after the program's first {}",
-                     first == last ? fmt::format("repeat {}", first)
-                                   : fmt::format("repeats {} to {}", first, last),
+  const std::string repeats = first == last ? fmt::format("repeat {}", first)
+                                            : fmt::format("repeats {} to {}", first, last);
+  return fmt::format("{}{} of a step of {}, after a warm-up of {}", repeats,
                      stretch_calls_ % period == 0 ? "" : ", and a part of the next,",
-                     counted(period, "call"), counted(loop_->start, "call"));
+                     counted(period, "call"), counted(first_call_, "call"));
 }
 
 void Session::finish(bool is_program_end) {

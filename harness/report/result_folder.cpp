@@ -185,7 +185,7 @@ void require_writable_beside(const fs::path& folder, const Results& results,
   std::set<std::string> names = results.attached;
   // `make record` adds the last four.
   names.insert({context_file, findings_file, "graphs.csv", "random_graphs.csv", "planning.csv",
-                "torch.csv"});
+                "record.csv", "torch.csv"});
   for (const auto& [name, rows] : results.tables) names.insert(name + ".csv");
   const fs::path target = resolved(output);
   for (const std::string& name : names) {

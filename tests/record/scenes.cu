@@ -393,7 +393,7 @@ __global__ void sum(float* into) {
 /// It prints nothing that depends on the order of its sums.
 void atomics() {
   float* x = make();
-  repeat([&](int) { sum<<<1024, threads>>>(x); });
+  repeat([&](int) { sum<<<blocks, threads>>>(x); });
   print({});
 }
 

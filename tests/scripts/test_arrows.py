@@ -14,6 +14,7 @@ LIBRARIES = {
     "Thrust": r"(thrust|cub|cuda)/.*",
     "cuBLAS": r"cublas.*",
     "nvJitLink": r"nvJitLink\.h",
+    "CUPTI": r"cupti\.h",
     "NVTX": r"nvtx3/.*",
     "yaml-cpp": r"yaml-cpp/.*",
     "nlohmann-json": r"nlohmann/.*",

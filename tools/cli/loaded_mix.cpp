@@ -216,8 +216,15 @@ std::vector<Measurement> LoadedMix::measure(std::span<const Strategy> strategies
   if (!original) return measure_file(file, program, strategies, device, std::move(settings));
   if (!muted) muted.emplace();  // A kernel without PTX may print too.
   settings.allows_spread = true;
+  std::vector<Strategy> rivals(strategies.begin(), strategies.end());
+  for (Strategy& rival : rivals) {
+    if (rival.name != "partitioned" || !original->needs_whole_gpu) continue;
+    rival.obstacle = [](const Problem&) {
+      return "a cooperative or cluster launch may need every SM";
+    };
+  }
   std::vector<Measurement> measurements =
-      measure_file(file, program, strategies, device, std::move(settings));
+      measure_file(file, program, rivals, device, std::move(settings));
   // The tasks' demands are estimates, and no lower bounds.
   for (Measurement& measurement : measurements) measurement.row.floor_us.reset();
   return measurements;

@@ -345,13 +345,6 @@ void unload(Recorder& r, const void* owner) {
   for (const AddressRange& variable : r.gpu.remove_image(owner)) r.session.release_memory(variable);
 }
 
-void end_context(Recorder& r, bool is_sure) {
-  r.session.end_context();
-  if (!is_sure) return;
-  r.session.release_memory({0, UINTPTR_MAX});
-  r.gpu.leave_context();
-}
-
 void add_code_handlers(std::vector<Handler>& all) {
   ON_SUCCESS(cuModuleLoadData, resources, r.gpu.add_image(*p.module, p.image));
   ON_SUCCESS(cuModuleLoadDataEx, resources, r.gpu.add_image(*p.module, p.image));
@@ -366,11 +359,11 @@ void add_code_handlers(std::vector<Handler>& all) {
   ON_SUCCESS(cuLibraryGetManaged, resources, add_variable(r, p, Mapping::Kind::managed));
   BEFORE(cuModuleUnload, resources, unload(r, p.hmod));
   BEFORE(cuLibraryUnload, resources, unload(r, p.library));
-  BEFORE(cuCtxDestroy_v2, resources, if (r.gpu.works_in(p.ctx)) end_context(r, true));
-  BEFORE(cuDevicePrimaryCtxReset, resources, end_context(r, true));
-  BEFORE(cuDevicePrimaryCtxReset_v2, resources, end_context(r, true));
-  BEFORE(cuDevicePrimaryCtxRelease, resources, end_context(r, false));
-  BEFORE(cuDevicePrimaryCtxRelease_v2, resources, end_context(r, false));
+  BEFORE(cuCtxDestroy_v2, resources, if (r.gpu.works_in(p.ctx)) r.end_context());
+  BEFORE(cuDevicePrimaryCtxReset, resources, r.end_context());
+  BEFORE(cuDevicePrimaryCtxReset_v2, resources, r.end_context());
+  BEFORE(cuDevicePrimaryCtxRelease, resources, r.session.end_context());
+  BEFORE(cuDevicePrimaryCtxRelease_v2, resources, r.session.end_context());
 }
 
 /// A capture is noted before it begins, so that no other thread's wait for the GPU can break it.

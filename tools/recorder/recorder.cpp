@@ -67,6 +67,9 @@ void Recorder::subscribe() {
     }
     cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
                         CUPTI_CBID_RESOURCE_MODULE_LOADED);
+    // The runtime does this by no call of the driver that CUPTI shows.
+    cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RUNTIME_API,
+                        CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     // This runs before the handlers of the driver and the runtime, which were there first.
     std::atexit([] {
       if (Recorder* const self = get(); self != nullptr && !has_lock)
@@ -119,6 +122,12 @@ bool Recorder::is_capturing(CUstream stream) const {
           status != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
+void Recorder::end_context() {
+  session.end_context();
+  session.release_memory({0, UINTPTR_MAX});
+  gpu.leave_context();
+}
+
 void Recorder::order_stream(
     CUstream stream, const std::function<void(record::Stretch&, const record::StreamKey&)>& use) {
   session.in_stretch([&](record::Stretch& stretch) {
@@ -169,6 +178,11 @@ void Recorder::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callba
     const auto& module = *static_cast<const CUpti_ModuleResourceData*>(
         static_cast<const CUpti_ResourceData*>(data)->resourceDescriptor);
     return recorder.gpu.add_cubin({module.pCubin, module.cubinSize});
+  }
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+    if (static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_ENTER)
+      recorder.locked([&] { recorder.end_context(); });
+    return;
   }
   if (has_lock || id >= recorder.callbacks_.size()) return;
   const auto [handler, has_own_default_stream] = recorder.callbacks_[id];

@@ -65,6 +65,9 @@ class Recorder {
   void order_stream(CUstream stream,
                     const std::function<void(record::Stretch&, const record::StreamKey&)>& use);
 
+  /// Before the context and all its memory go.
+  void end_context();
+
   CudaGpu gpu;
   record::Session session;
   GraphInstances graphs;

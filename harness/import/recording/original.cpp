@@ -116,16 +116,17 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
                                 const std::optional<Plan>& auto_plan) {
   constexpr double least_gain = 1.05;
   const auto fastest = [&](auto counts) {
-    std::optional<std::pair<double, std::string>> best;
+    std::optional<std::pair<Times, std::string>> best;
     for (const Row& row : rows) {
-      if (row.times && counts(row.strategy) && (!best || row.times->wall_us < best->first))
-        best = {row.times->wall_us, row.strategy};
+      if (row.times && counts(row.strategy) && (!best || row.times->wall_us < best->first.wall_us))
+        best = {*row.times, row.strategy};
     }
     return best;
   };
   const auto given = fastest([](const std::string& name) { return name == original_strategy; });
+  const bool has_wrong_row = std::ranges::count(rows, Status::wrong, &Row::status) > 0;
   if (!given) {
-    if (std::ranges::count(rows, Status::wrong, &Row::status) == 0) return {};
+    if (!has_wrong_row) return {};
     return {
         "The replay does not give what the program computed. If the program sums in an order that "
         "changes, give that buffer an rtol or atol in the mix file. Otherwise its work depends on "
@@ -138,13 +139,17 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
                              std::ranges::none_of(auto_plan->steps, &Step::has_queue);
   const bool auto_is_exported = auto_plan && auto_plan->partition_sms.empty();
   std::vector<std::string> lines;
-  double best_us = given->first;
+  const double given_us = given->first.wall_us;
+  Times to_beat = given->first;
   const auto offer = [&](const char* how, auto counts) {
     const auto best = fastest(counts);
-    if (!best || best->first * least_gain > best_us) return;
-    best_us = best->first;
-    lines.push_back(fmt::format("  {:.2f}x ({} us, as `{}`): {}", given->first / best_us,
-                                three_digits(best_us), best->second, how));
+    if (!best || best->first.wall_us * least_gain > to_beat.wall_us) return;
+    // Wall times are noisy, and two graphs that take the GPU as long may be the very same one.
+    const bool is_graph_already = !lines.empty() || original.strategies.size() == 1;
+    if (is_graph_already && is_tie(best->first.gpu_us, to_beat.gpu_us)) return;
+    to_beat = best->first;
+    lines.push_back(fmt::format("  {:.2f}x ({} us, as `{}`): {}", given_us / to_beat.wall_us,
+                                three_digits(to_beat.wall_us), best->second, how));
   };
   offer("capture the stretch in a CUDA graph",
         [](const std::string& name) { return name == captured_strategy; });
@@ -163,8 +168,13 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
       lines.begin(),
       fmt::format("In the program's own order the stretch takes {} us of wall time, without "
                   "the host's other work. {}",
-                  three_digits(given->first),
+                  three_digits(given_us),
                   lines.empty() ? "No way that was timed gains 5% on that." : "To gain:"));
+  if (has_wrong_row) {
+    lines.emplace_back(
+        "A plan that is wrong only in how its atomic sums round needs an rtol or atol for that "
+        "buffer, in the mix file.");
+  }
   std::ranges::move(describe_waits(original), std::back_inserter(lines));
   return lines;
 }

@@ -29,10 +29,11 @@ struct Original {
   std::vector<Strategy> strategies{};
   std::vector<HostWait> waits{};
   bool changes_memory = true;
+  bool needs_whole_gpu = false;       ///< A launch might not fit in a partition.
   std::vector<std::string> limits{};  ///< On edges and fusion, as sentences.
 };
 
-/// Short of its last member. `mix` has a task for each of the recording's.
+/// Short of its last two members. `mix` has a task for each of the recording's.
 Original describe_original(const Recording& recording, const Mix& mix);
 
 /// Sentences on where the host waited. Empty if it did not.

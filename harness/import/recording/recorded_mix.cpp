@@ -50,7 +50,13 @@ class MixMaker {
                               ": the stretch leaves memory as it found it, so a plan that left "
                               "work out would match too; record its first run to check more");
     }
+    for (Effects& effects : graph_.effects) {
+      // Its remedy is one of GraphOptions.
+      if (std::string& why = effects.why_ordered; why.find('`') != std::string::npos)
+        why = why.substr(0, why.rfind("; "));
+    }
     original.limits = describe_limits(graph_);
+    original.needs_whole_gpu = graph_.needs_whole_gpu;
     if (graph_.needs_whole_gpu) result.device.sm_groups = 0;  // So that no plan has partitions.
     result.program = std::move(kernels_.program);
     return result;

@@ -1,4 +1,4 @@
-// Version 2 of the mix file, which `fatkernel record` writes. docs/files.md describes it.
+// Version 2 of the mix file, which `fatkernel record` writes. docs/recording.md describes it.
 #pragma once
 
 #include <filesystem>
