@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <ranges>
+#include <span>
 
 #include <fmt/core.h>
 
@@ -15,6 +16,7 @@
 #include "harness/model/errors.hpp"
 #include "harness/runtime/executor.hpp"
 #include "harness/runtime/graph_launches_only.hpp"
+#include "harness/support/arithmetic.hpp"
 
 namespace fatkernel {
 namespace {
@@ -35,10 +37,10 @@ ElementType compared_type(const Mix& mix, const Range& range) {
 
 /// `type` is what the difference counts and holds.
 std::string describe(const Mix& mix, const Region& region, const Difference& difference,
-                     ElementType type) {
+                     ElementType type, const char* no_writer = "a stray write") {
   const Buffer& buffer = mix.buffers[region.range.buffer];
-  const std::string task = region.written() ? "task " + mix.tasks[region.last_writer].name
-                                            : std::string("a stray write");
+  const std::string task =
+      region.written() ? "task " + mix.tasks[region.last_writer].name : std::string(no_writer);
   const std::size_t first = region.range.offset * size_of(buffer.type) / size_of(type);
   return fmt::format("{}: {}[{}] is {}", task, buffer.name, first + difference.index,
                      describe(type, difference.got));
@@ -51,13 +53,19 @@ double rounding_step_of(ElementType type) {
   return type == ElementType::f32 ? 0x1p-23 : 0x1p-52;
 }
 
-/// A few runs do not show the widest difference, hence the margin. And an output that came out the
-/// same in each of them may still round the other way once, if an input of it varies.
-void widen(Segment& segment, double spread) {
-  constexpr double margin = 8;
-  if (!is_float(segment.type)) return;
-  segment.tolerance.atol += margin * spread;
-  segment.tolerance.rtol += 2 * rounding_step_of(segment.type);
+/// A buffer of bytes may be a pool of many arrays, so it is cut into pieces with a spread each.
+std::vector<Region> compared_regions(const Mix& mix) {
+  constexpr std::size_t unit = 4096, most_pieces = 1024;
+  std::vector<Region> pieces;
+  for (const Region& region : regions(mix)) {
+    const auto [buffer, offset, size] = region.range;
+    if (mix.buffers[buffer].is_temporary) continue;
+    const bool is_cut = mix.buffers[buffer].compared_as && region.written();
+    const std::size_t step = is_cut ? unit * divide_up(size, unit * most_pieces) : size;
+    for (std::size_t done = 0; done < size; done += step)
+      pieces.push_back({{buffer, offset + done, std::min(step, size - done)}, region.last_writer});
+  }
+  return pieces;
 }
 
 std::string describe_overrun(const MixMemory& memory, const Difference& difference) {
@@ -76,7 +84,7 @@ std::string describe_overrun(const MixMemory& memory, const Difference& differen
 
 std::size_t Verifier::scratch_bytes(const Mix& mix) {
   std::size_t bytes = 0;
-  for (const Region& region : regions(mix)) {
+  for (const Region& region : compared_regions(mix)) {
     bytes += region.written() ? detail::align_up(mix.bytes(region.range)) : 0;
   }
   return bytes;
@@ -84,10 +92,7 @@ std::size_t Verifier::scratch_bytes(const Mix& mix) {
 
 Verifier::Verifier(const MixMemory& memory, const DeviceCode& code, cudaStream_t stream,
                    std::size_t reference_reads, bool allows_spread)
-    : memory_(memory), stream_(stream), regions_(regions(memory.mix())) {
-  std::erase_if(regions_, [&](const Region& region) {
-    return memory.mix().buffers[region.range.buffer].is_temporary;
-  });
+    : memory_(memory), stream_(stream), regions_(compared_regions(memory.mix())) {
   std::vector<Enqueue> tasks;
   tasks.reserve(memory.mix().tasks.size());
   for (TaskId id = 0; id < memory.mix().tasks.size(); ++id) {
@@ -191,21 +196,22 @@ void Verifier::check_expectations() const {
     const std::optional<Init>& expect = mix.buffers[id].expect;
     if (!expect) continue;
     const DeviceMemory data = memory_.upload(*expect);
-    const Range whole{id, 0, mix.buffers[id].size};
-    Segment segment = as_numbers(memory_.segment(whole, *expect, data.get()), whole);
-    segment.rule = Segment::Rule::near;
-    if (has_spread_) widen(segment, spreads_[id]);
-    const std::optional<Difference> found = Segments({segment}).first_difference(stream_);
+    const std::span own = std::ranges::equal_range(
+        regions_, id, {}, [](const Region& region) { return region.range.buffer; });
+    std::vector<Segment> segments;
+    for (const Region& region : own) {
+      Segment& segment = segments.emplace_back(
+          as_numbers(memory_.segment(region.range, *expect, data.get()), region.range));
+      segment.rule = Segment::Rule::near;
+      if (has_spread_) widen(segment, &region - regions_.data());
+    }
+    const std::optional<Difference> found = Segments(segments).first_difference(stream_);
     if (!found) continue;
-    const std::size_t place = found->index * size_of(segment.type) / mix.element_bytes(whole);
-    const Region& region = *std::ranges::find_if(regions_, [&](const Region& candidate) {
-      return candidate.range.buffer == id && place < candidate.range.end();
-    });
-    const std::string writer =
-        region.written() ? "task " + mix.tasks[region.last_writer].name : "no task writes it";
-    throw WrongResultError(fmt::format(
-        "{}: {}[{}] is {}, but `expect` gives {}", writer, mix.buffers[id].name, found->index,
-        describe(segment.type, found->got), format_element(segment.type, found->want)));
+    const ElementType type = segments[found->segment].type;
+    throw WrongResultError(
+        fmt::format("{}, but `expect` gives {}",
+                    describe(mix, own[found->segment], *found, type, "no task writes it"),
+                    format_element(type, found->want)));
   }
 }
 
@@ -231,6 +237,7 @@ void Verifier::check_written() const {
 }
 
 Segment Verifier::as_numbers(Segment segment, const Range& range) const {
+  segment.may_hold_integers = memory_.mix().buffers[range.buffer].compared_as.has_value();
   segment.type = compared_type(memory_.mix(), range);
   segment.size = memory_.mix().bytes(range) / size_of(segment.type);
   return segment;
@@ -253,22 +260,40 @@ void Verifier::keep_outputs() {
   right_answer_ = Segments(std::move(segments));
 }
 
+/// A few runs do not show the widest difference, hence the margin. And an output that came out the
+/// same in each of them may still round the other way once, if an input of it varies. A piece of a
+/// pool has no spread of its neighbours' to cover that, so it may do so many times.
+void Verifier::widen(Segment& segment, std::size_t region) const {
+  constexpr double margin = 8;
+  if (!is_float(segment.type)) return;
+  const bool is_piece =
+      memory_.mix().buffers[regions_[region].range.buffer].compared_as.has_value();
+  segment.tolerance.atol += margin * spreads_[region];
+  segment.tolerance.rtol +=
+      (is_piece && size_of(segment.type) > 2 ? 64 : 2) * rounding_step_of(segment.type);
+}
+
 void Verifier::allow_spread(const std::vector<Enqueue>& tasks) {
   constexpr int fewest_runs = 3, runs = 8;
-  spreads_.resize(memory_.mix().buffers.size());
+  const Mix& mix = memory_.mix();
+  std::vector<double> of_buffers(mix.buffers.size());
+  spreads_.resize(regions_.size());
   for (int run = 0; run < (has_spread_ ? runs : fewest_runs); ++run) {
     run_first(tasks, tasks.size());
     const std::vector<Findings> found = right_answer_.inspect(stream_);
     for (std::size_t i = 0; i < found.size(); ++i) {
-      double& spread = spreads_[regions_[i].range.buffer];
-      spread = std::max(spread, found[i].greatest_difference);
-      has_spread_ = has_spread_ || spread > 0;
+      for (double* spread : {&spreads_[i], &of_buffers[regions_[i].range.buffer]})
+        *spread = std::max(*spread, found[i].greatest_difference);
+      has_spread_ = has_spread_ || spreads_[i] > 0;
     }
   }
   if (!has_spread_) return;
   std::vector<Segment> segments = right_answer_.segments();
-  for (std::size_t i = 0; i < segments.size(); ++i)
-    widen(segments[i], spreads_[regions_[i].range.buffer]);
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    const BufferId buffer = regions_[i].range.buffer;
+    if (!mix.buffers[buffer].compared_as) spreads_[i] = of_buffers[buffer];
+    widen(segments[i], i);
+  }
   right_answer_ = Segments(std::move(segments));
 }
 

@@ -54,6 +54,7 @@ class Verifier {
                                      std::string_view source) const;
   [[nodiscard]] Segment as_numbers(Segment segment, const Range& range) const;
   void keep_outputs();
+  void widen(Segment& segment, std::size_t region) const;
   void allow_spread(const std::vector<Enqueue>& tasks);
   void compare(std::string_view source, std::string_view advice) const;
 
@@ -64,7 +65,7 @@ class Verifier {
   DeviceMemory outputs_;
   Segments right_answer_;  // One segment per region.
   bool has_spread_ = false;
-  std::vector<double> spreads_;  // Of each buffer, if it has.
+  std::vector<double> spreads_;  // Of each region.
 };
 
 }  // namespace fatkernel

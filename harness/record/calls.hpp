@@ -103,10 +103,11 @@ struct Work {
   void* context = nullptr;
   std::string obstacle{};  ///< Why it cannot be replayed, as a phrase that starts with a verb.
   bool is_graph = false;
-  bool is_synchronous = false;    ///< As cudaMemcpy is.
-  bool is_programmatic = false;   ///< It may start before the end of its stream's last kernel.
-  bool waits_for_events = false;  ///< It is a graph with such nodes.
-  bool calls_host = false;        ///< It is a graph with host nodes.
+  bool is_synchronous = false;        ///< As cudaMemcpy is.
+  bool is_programmatic = false;       ///< It may start before the end of its stream's last kernel.
+  bool waits_for_events = false;      ///< It is a graph with such nodes.
+  bool calls_host = false;            ///< It is a graph with host nodes.
+  std::vector<const void*> events{};  ///< Those that a graph records.
   std::vector<AddressRange> allocations{};  ///< A graph's own.
 };
 

@@ -146,7 +146,8 @@ std::vector<std::string> variables_in(const std::string& cubin) {
       return place.first == entry.st_shndx && place.second - entry.st_value < entry.st_size;
     };
     if ((type == STT_OBJECT || type == cuda_object) && entry.st_size > 0 &&
-        !is_compilers_own(symbol) && std::ranges::none_of(function_addresses, is_inside)) {
+        entry.st_shndx != SHN_UNDEF && !is_compilers_own(symbol) &&
+        std::ranges::none_of(function_addresses, is_inside)) {
       names.push_back(symbol.name);
     }
   }

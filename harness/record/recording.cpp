@@ -125,10 +125,9 @@ class Writer {
     std::string text = fmt::format("  {}: {{size: {}", name_of_buffer(id), buffer.size);
     if (buffer.space != Space::device)
       text += fmt::format(", memory: {}", spaces[static_cast<int>(buffer.space)]);
-    if (memory.module) {
-      text += fmt::format(", module: {}, symbol: {}{}", *memory.module,
-                          yaml_string(memory.variable), memory.is_managed ? ", managed: true" : "");
-    }
+    if (memory.module)
+      text += fmt::format(", module: {}, symbol: {}", *memory.module, yaml_string(memory.variable));
+    if (memory.is_managed) text += ", managed: true";
     if (memory.follows) {
       text += fmt::format(", {}: {}", memory.continues ? "continues" : "follows",
                           name_of_buffer(*memory.follows));

@@ -38,7 +38,7 @@ struct Memory {
   bool continues = false;             ///< So a kernel may run on from that one into this.
   std::optional<std::size_t> module{};
   std::string variable{};
-  bool is_managed = false;  ///< For a variable.
+  bool is_managed = false;
 };
 
 struct LaunchShape {

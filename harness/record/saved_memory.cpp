@@ -70,6 +70,7 @@ BufferId SavedMemory::add(const Mapping& mapping) {
   const BufferId id = ids_[mapping.id] = memory_.size();
   const Space space = mapping.kind == Mapping::Kind::pinned ? Space::mapped : Space::device;
   Buffer& buffer = memory_.emplace_back(bytes_in(space, mapping.range.bytes())).buffer;
+  memory_[id].is_managed = mapping.kind == Mapping::Kind::managed;
   if (mapping.kind == Mapping::Kind::scratch) return id;
   buffer.init = {Init::Kind::data, 0, read(mapping.range)};
   live_[id] = {mapping};
@@ -120,7 +121,6 @@ void SavedMemory::save_variable(const ModuleCode::Variable& variable, std::size_
   memory.buffer.name = short_name(variable.name);
   memory.module = module;
   memory.variable = variable.name;
-  memory.is_managed = variable.is_managed;
 }
 
 void SavedMemory::save_new_chunks() {
@@ -150,10 +150,19 @@ void SavedMemory::set_downloaded(BufferId id, std::uintptr_t from) {
   buffer.expect = final_contents({}, read({from, from + buffer.size}));
 }
 
+void SavedMemory::discard(BufferId id) { memory_[id] = bytes_in(Space::device, 0, "unused"); }
+
 void SavedMemory::hand_to_host() {
+  constexpr std::size_t most_rereads = 4;
   bool has_waited = false;
   for (auto& [id, live] : live_) {
     if (!is_shared_with_host(live.mapping) || live.handed_over) continue;
+    handed_over_bytes_ += live.mapping.range.bytes();
+    if (handed_over_bytes_ > most_rereads * max_bytes_) {
+      throw InputError(
+          "waits so often beside so much managed or mapped memory that finding the host's writes "
+          "would take too long; choose a shorter stretch, or raise --max-memory");
+    }
     if (!std::exchange(has_waited, true)) gpu_.wait(nullptr);
     live.handed_over = read(live.mapping.range);
   }

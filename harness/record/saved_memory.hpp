@@ -34,6 +34,8 @@ class SavedMemory {
   BufferId add_upload(const AddressRange& from, Space space);
   BufferId add_download(std::size_t bytes, Space space);
   void set_downloaded(BufferId id, std::uintptr_t from);
+  /// Leaves it empty.
+  void discard(BufferId id);
 
   /// The host may now use the pinned and managed memory that kernels use, so that is saved as the
   /// GPU left it.
@@ -45,6 +47,8 @@ class SavedMemory {
   void release(const Mapping& mapping);
   /// Does that for all the rest.
   std::vector<Memory> finish() &&;
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
   struct Live {
@@ -65,6 +69,7 @@ class SavedMemory {
   Gpu& gpu_;
   std::size_t max_bytes_;
   std::size_t bytes_ = 0;
+  std::size_t handed_over_bytes_ = 0;
   std::vector<Memory> memory_;
   std::size_t followed_ = 0;               // The first so many of those have their pointers.
   std::map<std::uint64_t, BufferId> ids_;  // By the mappings' ids.

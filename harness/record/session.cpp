@@ -15,6 +15,8 @@ using Kind = Request::Kind;
 
 /// Of a program's start.
 constexpr std::size_t most_start_tasks = 2'000;
+/// A larger one is not held in memory while a step is sought.
+constexpr std::size_t most_held_bytes = 128 << 20;
 /// Most of what a short step has to gain lies between its repeats.
 constexpr std::size_t longest_short_step = 16, short_steps_tasks = 64;
 
@@ -70,9 +72,13 @@ void Session::refuse(const std::string& message) {
   is_done_ = true;
   stretch_.reset();
   start_.reset();
-  report_ = {Report::State::refused, message, report_.calls};
   std::error_code ignored;
-  std::filesystem::remove_all(folder_ / recording_name, ignored);
+  if (has_saved_step_ && exists(folder_ / recording_name, ignored)) {
+    report_.message += ". A longer loop came later, and is not recorded: " + message;
+  } else {
+    report_ = {Report::State::refused, message, report_.calls};
+    std::filesystem::remove_all(folder_ / recording_name, ignored);
+  }
   try {
     write_report(folder_, report_);
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the program must go on.
@@ -89,18 +95,26 @@ void Session::choose_step(const Call& call) {
   const bool is_watching = report_.calls < StepFinder::most_calls;
   const std::optional<StepFinder::Loop> loop =
       steps_.add(call.signature, call.kind != Call::Kind::transfer);
+  if (report_.calls == 0) first_thread_ = call.thread;
+  has_threads_ = has_threads_ || call.thread != first_thread_;
   const auto has_enough_steps = [&] {
     if (stretch_calls_ % loop_->period != 0) return false;
     const std::size_t steps = stretch_calls_ / loop_->period;
     if (request_.count > 0) return steps >= request_.count;
-    return stretch_->has_host_wait() || stretch_->tasks() >= short_steps_tasks ||
+    // One thread's wait does not end the others' step.
+    return (stretch_->has_host_wait() && !has_threads_) || stretch_->tasks() >= short_steps_tasks ||
            stretch_->tasks() > steps * longest_short_step;
   };
   guarded([&] {
     if (!stretch_) return;
     const bool ends = loop_ ? !steps_.is_in_chosen_loop() || has_enough_steps()
                             : stretch_->tasks() >= most_start_tasks;
-    if (ends || loop) finish(false);
+    if (loop && !loop_ && stretch_->memory().bytes() > most_held_bytes) {
+      why_no_start_ = "the program ended before its step had run whole again; use --launches";
+      stretch_.reset();
+    } else if (ends || loop) {
+      finish(false);
+    }
   });
   guarded([&] {
     if (stretch_) return;
@@ -175,12 +189,15 @@ void Session::share_memory(std::uintptr_t address) {
   space_.add({range, Mapping::Kind::shared});
 }
 
-std::string Session::describe_stretch() const {
+std::string Session::describe_stretch(bool is_program_end) const {
+  const char* const cut = is_program_end ? ", which was still open at the end" : "";
   switch (request_.kind) {
     case Kind::nvtx_range:
-      return fmt::format("occurrence {} of the NVTX range \"{}\"", occurrences_, request_.range);
+      return fmt::format("occurrence {} of the NVTX range \"{}\"{}", occurrences_, request_.range,
+                         cut);
     case Kind::profiler_range:
-      return fmt::format("range {} from cudaProfilerStart to cudaProfilerStop", occurrences_);
+      return fmt::format("range {} from cudaProfilerStart to cudaProfilerStop{}", occurrences_,
+                         cut);
     case Kind::launches:
       return fmt::format("launches {} to {}", request_.skip + 1, occurrences_);
     case Kind::graph_launch:
@@ -205,16 +222,18 @@ void Session::finish(bool is_program_end) {
     return stretch_.reset();
   const bool keeps_tail =
       !is_start && request_.kind != Kind::launches && !(is_program_end && !loop_);
+  const bool is_held = is_start && stretch_->memory().bytes() <= most_held_bytes;
   Recording recording = std::move(*stretch_).finish(keeps_tail);
   stretch_.reset();
   recording.program = program_;
-  recording.stretch = describe_stretch();
-  if (is_start) {
+  recording.stretch = describe_stretch(is_program_end);
+  if (is_held) {
     start_ = std::move(recording);
     return;
   }
   start_.reset();
   save(std::move(recording));
+  has_saved_step_ = !is_start;
   is_done_ = is_done_ || request_.kind != Kind::step;
 }
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "harness/record/request.hpp"
 #include "harness/record/step_finder.hpp"
@@ -20,6 +21,7 @@ struct Call {
   Kind kind = Kind::launch;
   std::uint64_t signature = 0;  ///< The same in each repeat of a step.
   void* context = nullptr;
+  std::thread::id thread{};
 };
 
 /// One thread at a time may use it. A stretch that cannot be recorded ends up in the report, and
@@ -65,7 +67,7 @@ class Session {
   [[nodiscard]] bool has_ranges() const;
   void choose_step(const Call& call);
   void begin(const Call& call);
-  [[nodiscard]] std::string describe_stretch() const;
+  [[nodiscard]] std::string describe_stretch(bool is_program_end) const;
   void finish(bool is_program_end);
   void save(Recording recording);
   void guarded(const std::function<void()>& work);
@@ -88,6 +90,9 @@ class Session {
   std::optional<StepFinder::Loop> loop_;  // Of the stretch, unless that is the start.
   std::size_t first_call_ = 0;
   bool has_tried_start_ = false;
+  bool has_saved_step_ = false;
+  std::thread::id first_thread_;
+  bool has_threads_ = false;
   std::optional<Recording> start_;
   std::string why_no_start_;
 };

@@ -131,15 +131,34 @@ Address Stretch::end_of_copy(const AddressRange& range, bool is_source, bool is_
   const Mapping* const mapping = mapping_of(range);
   const bool is_pinned = mapping != nullptr && mapping->kind == Mapping::Kind::pinned;
   const bool is_host = mapping == nullptr || is_pinned;
-  if (is_host && (is_synchronous || (!is_pinned && !is_source && !pending_.is_graph)))
+  const bool is_managed = mapping != nullptr && mapping->kind == Mapping::Kind::managed;
+  if (is_synchronous ? is_host || is_managed
+                     : mapping == nullptr && !is_source && !pending_.is_graph)
     pending_.blocks_host = true;
-  if (!is_host || (is_pinned && memory_.has(*mapping))) return memory_.save(*mapping, range.begin);
+  const auto is_read = [&](const Download& download) { return download.range.overlaps(range); };
+  if (!is_host || (is_pinned && (memory_.has(*mapping) ||
+                                 (is_source && std::ranges::any_of(under_way_, is_read)))))
+    return memory_.save(*mapping, range.begin);
   // Earlier work may still be writing the source. And a call that blocks must not do so for ever.
   if (!std::exchange(pending_.has_waited, true)) gpu_.wait(&pending_.stream);
   const Space space = is_pinned ? Space::pinned : Space::pageable;
   if (is_source) return {memory_.add_upload(range, space), 0};
-  pending_.downloads.push_back({memory_.add_download(range.bytes(), space), range.begin});
-  return {pending_.downloads.back().buffer, 0};
+  const BufferId buffer = memory_.add_download(range.bytes(), space);
+  pending_.downloads.push_back({buffer, range, tasks() + pending_.tasks.size()});
+  return {buffer, 0};
+}
+
+/// Work that uses pinned memory before the host has waited for a download into it depends on that
+/// download, so they must share a buffer.
+void Stretch::redirect_downloads() {
+  std::erase_if(under_way_, [&](const Download& download) {
+    const Mapping* const mapping = space_.holding(download.range.begin);
+    if (mapping == nullptr || !memory_.has(*mapping)) return false;
+    std::get<CopyTask>(recording_.tasks[download.task].work).to =
+        memory_.save(*mapping, download.range.begin);
+    memory_.discard(download.buffer);
+    return true;
+  });
 }
 
 /// A graph may upload what it has just downloaded, which cannot be read in between.
@@ -187,7 +206,9 @@ void Stretch::prepare(const Work& work) {
     order_.host_waits(nullptr);
   }
   memory_.save_new_chunks();
-  pending_ = {.stream = work.stream,
+  std::erase_if(under_way_, [&](const Download& one) { return order_.has_ended(one.call); });
+  pending_ = {.events = work.events,
+              .stream = work.stream,
               .is_graph = work.is_graph,
               .is_programmatic = work.is_programmatic,
               .waits_for_events = work.waits_for_events,
@@ -253,9 +274,15 @@ void Stretch::append(Pending pending) {
 
 void Stretch::commit() {
   if (!pending_.downloads.empty()) gpu_.wait(&pending_.stream);
-  for (const auto& [buffer, address] : pending_.downloads) memory_.set_downloaded(buffer, address);
+  for (Download& download : pending_.downloads) {
+    memory_.set_downloaded(download.buffer, download.range.begin);
+    download.call = call_ends_.size();
+    under_way_.push_back(download);
+  }
   const Pending done = std::exchange(pending_, {});
   append(done);
+  redirect_downloads();
+  for (const void* event : done.events) order_.record_event(event, &done.stream);
   if (done.blocks_host && order_.host_waits(&done.stream)) note_host_wait("cudaMemcpy");
   if (done.calls_host) note_host_function();
 }

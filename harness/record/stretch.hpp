@@ -41,12 +41,15 @@ class Stretch {
  private:
   struct Download {
     BufferId buffer;
-    std::uintptr_t address;
+    AddressRange range;
+    TaskId task;
+    std::size_t call = 0;
   };
   /// Its tasks' edges are among themselves, and count from its first.
   struct Pending {
     std::vector<RecordedTask> tasks{};
     std::vector<Download> downloads{};
+    std::vector<const void*> events{};
     StreamKey stream{};
     bool is_graph = false, is_programmatic = false, waits_for_events = false, calls_host = false;
     bool blocks_host = false;
@@ -58,6 +61,7 @@ class Stretch {
   const Mapping* mapping_of(const AddressRange& range);
   Address end_of_copy(const AddressRange& range, bool is_source, bool is_synchronous);
   void save_round_trips(const Work& work);
+  void redirect_downloads();
   void add_tasks(const Operation& operation, bool is_synchronous);
   void append(Pending pending);
 
@@ -68,6 +72,7 @@ class Stretch {
   StreamOrder order_;
   Recording recording_;
   Pending pending_;
+  std::vector<Download> under_way_;  // As far as the host knows.
   std::map<std::shared_ptr<const KernelCode>, std::size_t> kernels_;
   std::map<const ModuleCode*, std::size_t> modules_;
   std::vector<std::vector<TaskId>> call_ends_;  // Of each call that `order_` has.

@@ -183,7 +183,7 @@ void require_writable_beside(const fs::path& folder, const Results& results,
                              const fs::path& output) {
   if (output == "-") throw InputError("-o: this cannot go to standard output; name a file");
   std::set<std::string> names = results.attached;
-  // `make record` adds the last four.
+  // `make record` adds the last five.
   names.insert({context_file, findings_file, "graphs.csv", "random_graphs.csv", "planning.csv",
                 "record.csv", "torch.csv"});
   for (const auto& [name, rows] : results.tables) names.insert(name + ".csv");

@@ -59,6 +59,9 @@ __device__ bool keeps_rule(const Segment& segment, std::size_t index) {
   const auto [rtol, atol] = segment.tolerance;
   const double got = bits::decode(segment.type, got_bits);
   const double want = bits::decode(segment.type, want_bits);
+  const double least_normal = segment.type == ElementType::f64 ? 0x1p-1022 : 0x1p-126;
+  if (segment.may_hold_integers && got != want && fmax(fabs(got), fabs(want)) < least_normal)
+    return false;
   // Written so that a NaN on either side fails. An infinity would allow anything.
   return segment.rule == Segment::Rule::near && (rtol > 0 || atol > 0) && isfinite(want) &&
          fabs(got - want) <= atol + (rtol * fabs(want));

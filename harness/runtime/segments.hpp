@@ -24,6 +24,8 @@ struct Segment {
   ElementType type = ElementType::f32;
   Rule rule = Rule::equal;
   Tolerance tolerance{};
+  /// Then two values that would be subnormal floats are taken for those, and must be equal.
+  bool may_hold_integers = false;
 
   /// The values are at `copy`. If that is null they are those of an Init, from element `first` on.
   const std::byte* copy = nullptr;

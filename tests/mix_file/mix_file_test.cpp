@@ -73,13 +73,13 @@ TEST_F(MixFileTest, TheExampleMeansWhatItSays) {
   const Task& scale = file.mix.tasks[2];
   EXPECT_THAT(*scale.launch(),
               FieldsAre("scale<float>", FieldsAre(64, 1, 1), FieldsAre(256, 1, 1), 0,
-                        packed(address, address, 2.5F, 16384), ElementsAre(0, 8), "", 0));
+                        packed(address, address, 2.5F, 16384), ElementsAre(0, 8), "", 0, nullptr));
   EXPECT_EQ(scale.operands[1].range, (Range{1, 32768, 16384}));
   EXPECT_FALSE(scale.operands[0].writes());
   const Task& total = file.mix.tasks[3];
   EXPECT_THAT(*total.launch(),
               FieldsAre("total", FieldsAre(8, 2, 1), FieldsAre(32, 4, 1), 512,
-                        packed(address, address, 49152), ElementsAre(0, 8), "", 0));
+                        packed(address, address, 49152), ElementsAre(0, 8), "", 0, nullptr));
   EXPECT_FALSE(total.operands[0].writes());
 
   EXPECT_THAT(file.entries[0], FieldsAre("scale", 12, ElementsAre(0, 1, 2),

@@ -28,6 +28,7 @@ def test_the_programs_take_the_installed_tutorial_as_far_as_it_goes_without_a_gp
     assert shell(program, "--version").startswith("fatkernel ")
     assert "total" in shell(program, "check", mix)
     assert "GPU" in shell(program, "run", mix, code=3)
+    assert "made no launch" in shell(program, "record", "--", "true", code=2)
     assert "swarm48/auto" in shell(prefix / "bin/fatkernel-bench", "--benchmark_list_tests")
 
 

@@ -386,13 +386,16 @@ void allocations() {
   print({x, across});
 }
 
+/// Its sums share an allocation with a count.
 __global__ void sum(float* into) {
+  if (own() == 0) ++*reinterpret_cast<int*>(into + 8);
   atomicAdd(into + (own() % 4), 1 / static_cast<float>(own() + 1));
 }
 
 /// It prints nothing that depends on the order of its sums.
 void atomics() {
   float* x = make();
+  check(cudaMemset(x + 8, 0, sizeof(int)));
   repeat([&](int) { sum<<<blocks, threads>>>(x); });
   print({});
 }
@@ -455,6 +458,15 @@ void gated() {
   *static_cast<volatile int*>(flag) = 1;
   print({x});
 }
+
+/// It has a range once the threads' own objects are gone.
+struct Farewell {
+  ~Farewell() {
+    nvtxRangePushA("farewell");
+    nvtxRangePop();
+  }
+};
+const Farewell farewell;
 
 }  // namespace scenes
 

@@ -41,6 +41,12 @@ std::vector<Strategy> candidate_strategies(const ExportCommand& command,
   if (command.strategy == "partitioned") {
     throw InputError(fmt::format("--strategy partitioned: {}", no_partitions));
   }
+  if (command.strategy == record::original_strategy ||
+      command.strategy == record::captured_strategy) {
+    throw InputError(fmt::format(
+        "--strategy {}: that row is a recorded program's own order, which needs no export",
+        command.strategy));
+  }
   std::vector<Strategy> chosen =
       command.strategy.empty() ? strategies() : chosen_strategies({command.strategy});
   std::erase_if(chosen, [](const Strategy& strategy) { return strategy.name == "partitioned"; });
@@ -152,8 +158,7 @@ ExitCode execute(const ExportCommand& command) {
                                    choice.strategy, choice.provenance});
   std::string summary = exported.summary;
   if (loaded.original) {
-    summary +=
-        "The files hold the recorded program's code and data. Its scalars are fixed as recorded.\n";
+    summary += "The files hold the recorded program's code and data, and only you can read them.\n";
     for (const std::string& line : describe_waits(*loaded.original)) summary += line + '\n';
   }
   write_export(folder, std::move(exported));

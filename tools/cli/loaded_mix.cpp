@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "harness/model/errors.hpp"
@@ -149,6 +150,8 @@ void require_launchable(const LoadedMix& loaded, const Entry& entry) {
 record::RecordedMix load_parts(const std::filesystem::path& path, const LoadOptions& options) {
   record::RecordedMix parts{.device = options.device};
   parts.file = load_mix_file(path, options, [&](const load::Node& root) {
+    umask(umask(0) | S_IRWXG |
+          S_IRWXO);  // What is cached or exported has the program's code and data.
     parts = record::load_recorded_mix(root, path, options);
     return std::move(parts.file);
   });

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <ranges>
 #include <set>
 #include <system_error>
 #include <tuple>
@@ -48,32 +49,44 @@ fs::path find_recorder() {
       "{} is missing; build fatkernel with a toolkit that has CUPTI (cuda-cupti-dev)", name));
 }
 
-/// Only an earlier recording is replaced, and only if nothing else was put in its folder.
+/// The last marks the others as whole.
+constexpr const char* recording_parts[] = {"code", "memory", "arguments.bin", "mix.yaml"};
+
+/// Only the files of an earlier recording are replaced. The folder's others stay.
 void require_replaceable(const fs::path& folder) {
-  const std::set<fs::path> parts = {"mix.yaml", "arguments.bin", "code", "memory"};
   require_writable(folder / "mix.yaml");
-  if (!exists(folder) || is_empty(folder)) return;
   const bool is_recording = is_regular_file(folder / "mix.yaml") &&
                             read_start(folder / "mix.yaml").starts_with(record::marker);
-  for (const fs::path& entry : fs::directory_iterator(folder)) {
-    if (is_recording && parts.contains(entry.filename())) continue;
-    throw InputError(
-        fmt::format("recording would remove {}, which is no part of a recording; move "
-                    "it, or use another -o",
-                    entry.string()));
+  const auto refuse = [](const fs::path& path) {
+    throw InputError(fmt::format(
+        "recording would remove {}, which is no part of a recording; move it, or use another -o",
+        path.string()));
+  };
+  for (const char* part : recording_parts) {
+    if (!exists(folder / part)) continue;
+    if (!is_recording) refuse(folder / part);
+    if (!is_directory(folder / part)) continue;
+    for (const fs::path& file : fs::directory_iterator(folder / part)) {
+      const std::string name = file.filename();
+      const std::string kind =
+          name.substr(std::min(name.find_first_not_of("0123456789"), name.size()));
+      const std::set<std::string> kinds = {".fatbin",         ".cubin",      ".ptx",
+                                           ".init.bin",       ".expect.bin", ".init.pointers",
+                                           ".expect.pointers"};
+      if (!kinds.contains(kind)) refuse(file);
+    }
   }
 }
 
-/// A private folder beside the recording's place, so that one rename puts that there.
+/// A private folder on the file system of the recording's place, so that renames put that there.
 class Staging {
  public:
-  explicit Staging(const fs::path& beside) {
-    fs::create_directories(beside.parent_path());
-    remove_leftovers(beside.parent_path());
-    std::string name = beside.parent_path() / fmt::format(".{}XXXXXX", temporary_prefix());
+  explicit Staging(fs::path place) {
+    while (!exists(place)) place = place.parent_path();
+    remove_leftovers(place);
+    std::string name = place / fmt::format(".{}XXXXXX", temporary_prefix());
     if (mkdtemp(name.data()) == nullptr) {
-      throw InputError(fmt::format("cannot create a folder in {}: {}",
-                                   beside.parent_path().string(),
+      throw InputError(fmt::format("cannot create a folder in {}: {}", place.string(),
                                    std::generic_category().message(errno)));
     }
     path_ = name;
@@ -106,7 +119,7 @@ class RunningProgram {
  public:
   RunningProgram(const fs::path& program, std::vector<std::string> words) {
     sigemptyset(&watched_);
-    for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM})
+    for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
       sigaddset(&watched_, signal);
     pthread_sigmask(SIG_BLOCK, &watched_, &unblocked_);
     sigset_t defaults;
@@ -158,13 +171,34 @@ std::pair<fs::path, Report> chief_report(const std::map<fs::path, Report>& repor
   });
 }
 
-void put_in_place(const fs::path& recording, const fs::path& folder, const Staging& staging) {
-  require_replaceable(folder);
-  if (exists(folder)) fs::rename(folder, staging.path() / "earlier");
-  fs::rename(recording, folder);
+void say(const std::string& text) { frontend::print_message(printable_lines(text)); }
+
+/// Returns where it is. That is another folder if the program has meanwhile made this one unfit.
+fs::path put_in_place(const fs::path& recording, const fs::path& folder, const Staging& staging) {
+  try {
+    require_replaceable(folder);
+    fs::create_directories(folder.parent_path());
+  } catch (const std::exception& error) {
+    say(error.what());
+    fs::path other = staging.path().parent_path() / fmt::format("recording-{}", getpid());
+    fs::rename(recording, other);
+    return other;
+  }
+  if (!exists(folder)) {
+    fs::rename(recording, folder);
+    return folder;
+  }
+  for (const char* part : std::views::reverse(recording_parts)) {
+    if (exists(folder / part)) fs::rename(folder / part, staging.path() / part);
+  }
+  for (const char* part : recording_parts) fs::rename(recording / part, folder / part);
+  return folder;
 }
 
-void say(const std::string& text) { frontend::print_message(printable_lines(text)); }
+bool is_crash(int signal) {
+  return std::set{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSYS, SIGTRAP}.contains(
+      signal);
+}
 
 }  // namespace
 
@@ -178,8 +212,11 @@ ExitCode execute(const RecordCommand& command) {
                     cuda_injection, other));
   }
   const std::optional<fs::path> program = find_program(command.words.front());
-  if (!program)
-    throw InputError(fmt::format("there is no program {} to run", command.words.front()));
+  if (const std::string& name = command.words.front(); !program) {
+    throw InputError(name.find('/') != std::string::npos && fs::exists(name)
+                         ? name + " is not executable"
+                         : fmt::format("there is no program {} to run", name));
+  }
   const fs::path recorder = find_recorder();
   const fs::path folder = weakly_canonical(absolute(command.folder) / "mix.yaml").parent_path();
   require_replaceable(folder);
@@ -205,14 +242,14 @@ ExitCode execute(const RecordCommand& command) {
 
   const int signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
   const int code = signal != 0 ? 128 + signal : WEXITSTATUS(*status);
-  const bool has_crashed = signal != 0 && signal != SIGINT && signal != SIGTERM && signal != SIGHUP;
   const auto [process, report] = chief_report(staging.reports());
-  if (report.state == Report::State::recorded && !has_crashed) {
-    put_in_place(process / record::recording_name, folder, staging);
+  if (report.state == Report::State::recorded && !is_crash(signal)) {
+    fs::path place = put_in_place(process / record::recording_name, folder, staging);
+    if (place == folder) place = command.folder;
     say(fmt::format(
         "recorded {}.\n{} holds the program's code and data, and only you can read it. Next:\n"
         "  fatkernel run {}",
-        report.message, command.folder.string(), (command.folder / "mix.yaml").string()));
+        report.message, place.string(), (place / "mix.yaml").string()));
     return static_cast<ExitCode>(code);
   }
   if (signal != 0) {

@@ -137,9 +137,9 @@ void note_waits(const record::Original& original, std::vector<Measurement>& meas
   for (Measurement& measurement : measurements) {
     Row& row = measurement.row;
     if (waits == 0 || row.strategy != record::original_strategy || !row.times) continue;
-    row.add_note(fmt::format(
-        "the program waits for the GPU between launches ({}), which the other rows leave out",
-        counted(waits, "time")));
+    row.add_note(fmt::format("the program waits for the GPU {} between launches, which {} out",
+                             counted(waits, "time"),
+                             original.is_graph() ? "every row leaves" : "the other rows leave"));
   }
 }
 

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <chrono>
 #include <cstring>
 #include <thread>
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "harness/record/images.hpp"
 #include "harness/store/files.hpp"
@@ -61,6 +64,19 @@ int attribute_of(CUfunction function, CUfunction_attribute attribute) {
   int value = 0;
   FATKERNEL_DO(cuFuncGetAttribute, &value, attribute, function);
   return value;
+}
+
+/// The driver has not yet checked the address, and a bad one must not end the program.
+void read_pageable(std::uintptr_t address, std::span<std::byte> into) {
+  while (!into.empty()) {
+    const iovec to{into.data(), into.size()}, from{std::bit_cast<void*>(address), into.size()};
+    const ssize_t count = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+    if (count < 0 && errno == EFAULT) throw InputError("copies from an address that is not valid");
+    if (count <= 0) break;  // A sandbox may forbid the call.
+    address += count;
+    into = into.subspan(count);
+  }
+  std::copy_n(std::bit_cast<const std::byte*>(address), into.size(), into.data());
 }
 
 /// The only way to count a function's parameters is to ask for one too many.
@@ -230,8 +246,7 @@ void CudaGpu::read(std::uintptr_t address, std::span<std::byte> into) {
   if (facts.type == CU_MEMORYTYPE_DEVICE && facts.is_managed == 0 && facts.device != device_)
     throw InputError("uses several GPUs");
   if (facts.type == 0) {
-    std::copy_n(std::bit_cast<const std::byte*>(address), into.size(), into.data());
-    return;
+    return read_pageable(address, into);
   }
   FATKERNEL_DO(cuMemcpyAsync, reinterpret_cast<CUdeviceptr>(into.data()), address, into.size(),
                stream_);

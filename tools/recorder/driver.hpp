@@ -7,6 +7,8 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include <cuda.h>
@@ -70,9 +72,14 @@ class CudaGpu : public record::Gpu {
   std::vector<AddressRange> remove_image(const void* owner);
 
   [[nodiscard]] bool works_in(CUcontext context) const { return context == context_; }
+  [[nodiscard]] bool works_on(CUdevice device) const {
+    return context_ == nullptr || device == device_;
+  }
   void leave_context();
 
-  std::set<CUstream> captures;           ///< The streams in which one was begun.
+  /// With the thread, for a thread's own default stream.
+  using Capture = std::pair<CUstream, std::thread::id>;
+  std::set<Capture> captures;            ///< The streams in which one was begun.
   std::atomic<int> calls_under_way = 0;  ///< That queue work outside a stretch.
 
  private:

@@ -58,6 +58,12 @@ CUgraphNodeParams node_parameters(const CUDA_KERNEL_NODE_PARAMS& kernel) {
   return parameters;
 }
 
+CUgraphNodeParams node_parameters(CUevent recorded) {
+  CUgraphNodeParams parameters = blank_node(CU_GRAPH_NODE_TYPE_EVENT_RECORD);
+  parameters.eventRecord.event = recorded;
+  return parameters;
+}
+
 CUgraphNodeParams node_parameters(const CUDA_MEMCPY3D& copy) {
   CUgraphNodeParams parameters = blank_node(CU_GRAPH_NODE_TYPE_MEMCPY);
   parameters.memcpy.copyParams = copy;
@@ -122,8 +128,13 @@ void GraphInstances::read_node(CUgraphNode node, Instance& into) {
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
       work.waits_for_events = true;
       return;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD: {
+      CUgraphNodeParams event = blank_node(type);
+      FATKERNEL_DO(cuGraphEventRecordNodeGetEvent, node, &event.eventRecord.event);
+      into.events[index] = event.eventRecord.event;
+      return;
+    }
     case CU_GRAPH_NODE_TYPE_EMPTY:
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
       return;
     default:
@@ -166,6 +177,10 @@ void GraphInstances::add(CUgraphExec instance, CUgraph graph) {
   Instance& added = instances_[instance] = {{.operations = {{}, {}}, .is_graph = true}};
   try {
     read(graph, 0, 1, added);
+    for (const Operation& operation : added.work.operations) {
+      if (const auto* launch = std::get_if<record::LaunchCall>(&operation.call))
+        added.signature = (added.signature * 1'000'003) + std::hash<void*>()(launch->function);
+    }
   } catch (const InputError& error) {
     added.work.obstacle = error.what();
   }
@@ -175,6 +190,7 @@ void GraphInstances::add(CUgraphExec instance, CUgraph graph) {
 void GraphInstances::update(CUgraphExec instance, CUgraph graph) {
   Instance first = std::move(instances_[instance]);
   add(instance, graph);
+  first.events = std::move(instances_[instance].events);
   first.work = std::move(instances_[instance].work);
   instances_[instance] = std::move(first);
 }
@@ -186,6 +202,8 @@ void GraphInstances::set(CUgraphExec instance, CUgraphNode node,
   try {
     if (index == own.operations.end() || index->second >= own.work.operations.size())
       throw InputError("launches a graph with an update that could not be followed");
+    if (parameters.type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+      own.events[index->second] = parameters.eventRecord.event;
     set_call(own.work.operations[index->second], parameters);
   } catch (const InputError& error) {
     if (own.work.obstacle.empty()) own.work.obstacle = error.what();
@@ -200,12 +218,18 @@ void GraphInstances::set_enabled(CUgraphExec instance, CUgraphNode node, bool is
   if (!is_enabled) own.disabled.insert(index->second);
 }
 
+std::uint64_t GraphInstances::signature_of(CUgraphExec instance) const {
+  const auto found = instances_.find(instance);
+  return found != instances_.end() ? found->second.signature : 0;
+}
+
 record::Work GraphInstances::work_of(CUgraphExec instance) const {
   const auto found = instances_.find(instance);
   if (found == instances_.end())
     return {.obstacle = "launches a graph that was not seen to be made"};
   record::Work work = found->second.work;
   if (!work.obstacle.empty()) return work;
+  for (const auto& [index, event] : found->second.events) work.events.push_back(event);
   for (const std::size_t index : found->second.disabled) work.operations[index].call = {};
   return work;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <set>
 
@@ -22,6 +23,8 @@ class GraphInstances {
   void set(CUgraphExec instance, CUgraphNode node, const CUgraphNodeParams& parameters);
   void set_enabled(CUgraphExec instance, CUgraphNode node, bool is_enabled);
 
+  /// The same for instances with the same kernels, since a program may make one for each step.
+  [[nodiscard]] std::uint64_t signature_of(CUgraphExec instance) const;
   [[nodiscard]] record::Work work_of(CUgraphExec instance) const;
 
  private:
@@ -29,6 +32,8 @@ class GraphInstances {
     record::Work work{};
     std::map<CUgraphNode, std::size_t> operations{};
     std::set<std::size_t> disabled{};
+    std::map<std::size_t, CUevent> events{};  // That those operations record.
+    std::uint64_t signature = 7;
   };
 
   static void read(CUgraph graph, std::size_t entry, std::size_t exit, Instance& into);
@@ -40,6 +45,7 @@ class GraphInstances {
 /// For GraphInstances::set, from what the calls for one kind of node take.
 CUgraphNodeParams blank_node(CUgraphNodeType type);
 CUgraphNodeParams node_parameters(const CUDA_KERNEL_NODE_PARAMS& kernel);
+CUgraphNodeParams node_parameters(CUevent recorded);
 CUgraphNodeParams node_parameters(const CUDA_MEMCPY3D& copy);
 CUgraphNodeParams node_parameters(const CUDA_MEMSET_NODE_PARAMS& memset);
 

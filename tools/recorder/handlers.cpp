@@ -2,6 +2,7 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -100,6 +101,16 @@ void on_launch(Recorder& r, const DriverCall& call, const CUlaunchConfig& config
   }
 }
 
+void on_graph_launch(Recorder& r, const DriverCall& call, CUstream stream, CUgraphExec instance) {
+  std::uint64_t signature = 0;
+  if (!call.has_returned) r.locked([&] { signature = r.graphs.signature_of(instance); });
+  r.handle_work(call, stream, CallKind::graph_launch, signature, [&] {
+    Work queued = r.graphs.work_of(instance);
+    refuse_textures(r, queued);
+    return queued;
+  });
+}
+
 template <class Parameters>
 CUlaunchConfig config_of(const Parameters& p, std::span<CUlaunchAttribute> attributes = {}) {
   return {p.gridDimX,        p.gridDimY,
@@ -165,12 +176,7 @@ void add_work_handlers(std::vector<Handler>& all) {
     cooperative.value.cooperative = 1;
     on_launch(r, call, config_of(p, {&cooperative, 1}), p.f, p.kernelParams, nullptr);
   });
-  ON_CALL(cuGraphLaunch, work,
-          r.handle_work(call, stream_in(p, call), CallKind::graph_launch, 0, [&] {
-            Work queued = r.graphs.work_of(p.hGraph);
-            refuse_textures(r, queued);
-            return queued;
-          }));
+  ON_CALL(cuGraphLaunch, work, on_graph_launch(r, call, stream_in(p, call), p.hGraph));
 
   COPY(cuMemcpy, src, dst);
   COPY(cuMemcpyAsync, src, dst);
@@ -254,6 +260,8 @@ void host_waited_for(Recorder& r, CUevent event, const char* name) {
   });
 }
 
+#define IN_STRETCH(name, ...) \
+  ON_SUCCESS(name, order, r.session.in_stretch([&](Stretch& stretch) { __VA_ARGS__; }))
 /// Calls the rest with `stretch` and the `key` of the call's stream.
 #define IN_STREAM(name, ...)                                                                       \
   ON_SUCCESS(name, order,                                                                          \
@@ -269,9 +277,11 @@ void add_order_handlers(std::vector<Handler>& all) {
   IN_STREAM(cuStreamWaitEvent, stretch.order().wait_for_event(key, p.hEvent));
   IN_STREAM(cuLaunchHostFunc, stretch.note_host_function());
   IN_STREAM(cuStreamAddCallback, stretch.note_host_function());
-  ON_SUCCESS(cuCtxRecordEvent, order, r.session.in_stretch([&](Stretch& stretch) {
-    stretch.order().record_event(p.hEvent, nullptr);
-  }));
+  // All later work waits for such an event, as it does for one that the host has waited for.
+  IN_STRETCH(cuCtxWaitEvent, stretch.order().host_waits_for_event(p.hEvent));
+  IN_STRETCH(cuGreenCtxWaitEvent, stretch.order().host_waits_for_event(p.hEvent));
+  IN_STRETCH(cuCtxRecordEvent, stretch.order().record_event(p.hEvent, nullptr));
+  IN_STRETCH(cuGreenCtxRecordEvent, stretch.order().record_event(p.hEvent, nullptr));
   ON_SUCCESS(cuStreamSynchronize, order,
              host_waited_for(r, stream_in(p, call), "cudaStreamSynchronize"));
   ON_SUCCESS(cuStreamQuery, order, host_waited_for(r, stream_in(p, call), "cudaStreamQuery"));
@@ -294,6 +304,18 @@ void add_imported(Recorder& r, CUdeviceptr address) {
   r.session.add_memory({found.range, Mapping::Kind::shared});
 }
 
+void add_chunk(Recorder& r, CUmemGenericAllocationHandle handle, const AddressRange& range) {
+  r.mapped_handles.emplace(handle, range.begin);
+  r.session.add_memory(
+      {range, r.shared_handles.contains(handle) ? Mapping::Kind::shared : Mapping::Kind::chunk});
+}
+
+void share_handle(Recorder& r, CUmemGenericAllocationHandle handle) {
+  r.shared_handles.insert(handle);
+  for (auto [next, end] = r.mapped_handles.equal_range(handle); next != end; ++next)
+    r.session.share_memory(next->second);
+}
+
 #define ALLOCATES(name, kind, pointer, bytes) \
   ON_SUCCESS(name, resources, r.session.add_memory({range_at(pointer, bytes), Mapping::Kind::kind}))
 #define FREES(name, pointer, runtime_name)                                    \
@@ -309,7 +331,7 @@ void add_memory_handlers(std::vector<Handler>& all) {
   ALLOCATES(cuMemHostAlloc, pinned, *p.pp, p.bytesize);
   ALLOCATES(cuMemAllocHost_v2, pinned, *p.pp, p.bytesize);
   ALLOCATES(cuMemHostRegister_v2, pinned, p.p, p.bytesize);
-  ALLOCATES(cuMemMap, chunk, p.ptr, p.size);
+  ON_SUCCESS(cuMemMap, resources, add_chunk(r, p.handle, range_at(p.ptr, p.size)));
   ON_SUCCESS(cuMemAllocAsync, resources,
              add_from_pool(r, stream_in(p, call), range_at(*p.dptr, p.bytesize)));
   ON_SUCCESS(cuMemAllocFromPoolAsync, resources,
@@ -321,6 +343,10 @@ void add_memory_handlers(std::vector<Handler>& all) {
   BEFORE(cuMemFreeAsync, resources,
          if (!r.is_capturing(stream_in(p, call))) r.session.release_memory(range_at(p.dptr)));
 
+  ON_SUCCESS(cuMemExportToShareableHandle, resources, share_handle(r, p.handle));
+  ON_SUCCESS(cuMemImportFromShareableHandle, resources, share_handle(r, *p.handle));
+  ON_SUCCESS(cuMemRelease, resources, r.shared_handles.erase(p.handle);
+             r.mapped_handles.erase(p.handle));
   ON_SUCCESS(cuIpcGetMemHandle, resources, r.session.share_memory(p.dptr));
   ON_SUCCESS(cuMemPoolExportPointer, resources, r.session.share_memory(p.ptr));
   ON_SUCCESS(cuIpcOpenMemHandle, resources, add_imported(r, *p.pdptr));
@@ -345,6 +371,10 @@ void unload(Recorder& r, const void* owner) {
   for (const AddressRange& variable : r.gpu.remove_image(owner)) r.session.release_memory(variable);
 }
 
+void release_context(Recorder& r, CUdevice device) {
+  if (--r.retains[device] == 0 && r.gpu.works_on(device)) r.end_context();
+}
+
 void add_code_handlers(std::vector<Handler>& all) {
   ON_SUCCESS(cuModuleLoadData, resources, r.gpu.add_image(*p.module, p.image));
   ON_SUCCESS(cuModuleLoadDataEx, resources, r.gpu.add_image(*p.module, p.image));
@@ -360,18 +390,23 @@ void add_code_handlers(std::vector<Handler>& all) {
   BEFORE(cuModuleUnload, resources, unload(r, p.hmod));
   BEFORE(cuLibraryUnload, resources, unload(r, p.library));
   BEFORE(cuCtxDestroy_v2, resources, if (r.gpu.works_in(p.ctx)) r.end_context());
-  BEFORE(cuDevicePrimaryCtxReset, resources, r.end_context());
-  BEFORE(cuDevicePrimaryCtxReset_v2, resources, r.end_context());
-  BEFORE(cuDevicePrimaryCtxRelease, resources, r.session.end_context());
-  BEFORE(cuDevicePrimaryCtxRelease_v2, resources, r.session.end_context());
+  BEFORE(cuDevicePrimaryCtxReset, resources, if (r.gpu.works_on(p.dev)) r.end_context());
+  BEFORE(cuDevicePrimaryCtxReset_v2, resources, if (r.gpu.works_on(p.dev)) r.end_context());
+  ON_SUCCESS(cuDevicePrimaryCtxRetain, resources, ++r.retains[p.dev]);
+  BEFORE(cuDevicePrimaryCtxRelease, resources, release_context(r, p.dev));
+  BEFORE(cuDevicePrimaryCtxRelease_v2, resources, release_context(r, p.dev));
+}
+
+CudaGpu::Capture capture_in(CUstream stream) {
+  return {stream, stream == CU_STREAM_PER_THREAD ? std::this_thread::get_id() : std::thread::id()};
 }
 
 /// A capture is noted before it begins, so that no other thread's wait for the GPU can break it.
 void on_begin_capture(Recorder& r, const DriverCall& call, CUstream stream) {
   static thread_local bool is_new = false;
   r.locked([&] {
-    if (!call.has_returned) is_new = r.gpu.captures.insert(stream).second;
-    if (call.has_returned && !call.succeeded && is_new) r.gpu.captures.erase(stream);
+    if (!call.has_returned) is_new = r.gpu.captures.insert(capture_in(stream)).second;
+    if (call.has_returned && !call.succeeded && is_new) r.gpu.captures.erase(capture_in(stream));
   });
 }
 
@@ -379,7 +414,7 @@ void add_graph_handlers(std::vector<Handler>& all) {
   ON_CALL(cuStreamBeginCapture_v2, resources, on_begin_capture(r, call, stream_in(p, call)));
   ON_CALL(cuStreamBeginCaptureToGraph, resources, on_begin_capture(r, call, stream_in(p, call)));
   ON_CALL(cuStreamEndCapture, resources, if (call.has_returned) r.locked([&] {
-    if (!r.is_capturing(stream_in(p, call))) r.gpu.captures.erase(stream_in(p, call));
+    if (!r.is_capturing(stream_in(p, call))) r.gpu.captures.erase(capture_in(stream_in(p, call)));
   }));
   ON_SUCCESS(cuGraphInstantiate_v2, resources, r.graphs.add(*p.phGraphExec, p.hGraph));
   ON_SUCCESS(cuGraphInstantiateWithFlags, resources, r.graphs.add(*p.phGraphExec, p.hGraph));
@@ -396,6 +431,8 @@ void add_graph_handlers(std::vector<Handler>& all) {
              r.graphs.set(p.hGraphExec, p.hNode, node_parameters(*p.memsetParams)));
   ON_SUCCESS(cuGraphExecChildGraphNodeSetParams, resources,
              r.graphs.set(p.hGraphExec, p.hNode, blank_node(CU_GRAPH_NODE_TYPE_GRAPH)));
+  ON_SUCCESS(cuGraphExecEventRecordNodeSetEvent, resources,
+             r.graphs.set(p.hGraphExec, p.hNode, node_parameters(p.event)));
   ON_SUCCESS(cuGraphNodeSetEnabled, resources,
              r.graphs.set_enabled(p.hGraphExec, p.hNode, p.isEnabled != 0));
 }

@@ -17,7 +17,11 @@ namespace {
 /// A registered string's handle, and a started range's id, say only whether it has the wanted name.
 constexpr std::uintptr_t other_name = 1, wanted_name = 2;
 
-thread_local std::map<nvtxDomainHandle_t, std::vector<bool>> pushed;
+/// The stacks are never destroyed, since a program's own destructors may have ranges.
+std::vector<bool>& pushed_in(nvtxDomainHandle_t domain) {
+  static thread_local auto* const stacks = new std::map<nvtxDomainHandle_t, std::vector<bool>>();
+  return (*stacks)[domain];
+}
 
 template <class Character>
 bool is_wanted(const Character* name) {
@@ -41,14 +45,14 @@ void pass_on(bool is_the_range, void (record::Session::*change)()) {
 
 template <class Name>
 int push_in(nvtxDomainHandle_t domain, const Name* name) {
-  std::vector<bool>& stack = pushed[domain];
+  std::vector<bool>& stack = pushed_in(domain);
   stack.push_back(is_wanted(name));
   pass_on(stack.back(), &record::Session::open_range);
   return NVTX_NO_PUSH_POP_TRACKING;  // As with no tool.
 }
 
 int pop_in(nvtxDomainHandle_t domain) {
-  if (std::vector<bool>& stack = pushed[domain]; !stack.empty()) {
+  if (std::vector<bool>& stack = pushed_in(domain); !stack.empty()) {
     pass_on(stack.back(), &record::Session::close_range);
     stack.pop_back();
   }

@@ -1,11 +1,13 @@
 #include "tools/recorder/recorder.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <exception>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include <fmt/core.h>
@@ -32,14 +34,25 @@ Recorder::Recorder(const record::Request& request)
       session(request, request.folder / std::to_string(getpid()), program_invocation_short_name,
               gpu) {}
 
+/// CUDA cannot start in the child of a process in which it has started. Any other child may come to
+/// have work of its own.
 Recorder* Recorder::get() {
-  static Recorder* const recorder = []() -> Recorder* {
-    const char* const request = std::getenv(record::request_variable);
-    if (request == nullptr) return nullptr;
-    pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
-    return new Recorder(record::parse_request(request));
-  }();
-  return is_forked_child ? nullptr : recorder;
+  static std::atomic<Recorder*> recorder = nullptr;
+  static std::mutex making;
+  if (is_forked_child || recorder != nullptr) return is_forked_child ? nullptr : recorder.load();
+  const std::scoped_lock lock(making);
+  const char* const request = std::getenv(record::request_variable);
+  if (recorder != nullptr || request == nullptr) return recorder;
+  pthread_atfork(nullptr, nullptr, [] {
+    const Recorder* const parents = recorder.exchange(nullptr);
+    is_forked_child = is_forked_child || (parents != nullptr && !parents->handlers_.empty());
+  });
+  std::atexit(end_program);
+  return recorder = new Recorder(record::parse_request(request));
+}
+
+void Recorder::end_program() {
+  if (Recorder* const self = get()) self->locked([&] { self->session.end_program(); });
 }
 
 void Recorder::subscribe() {
@@ -71,10 +84,7 @@ void Recorder::subscribe() {
     cuptiEnableCallback(1, subscriber_, CUPTI_CB_DOMAIN_RUNTIME_API,
                         CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     // This runs before the handlers of the driver and the runtime, which were there first.
-    std::atexit([] {
-      if (Recorder* const self = get(); self != nullptr && !has_lock)
-        self->locked([&] { self->session.end_program(); });
-    });
+    std::atexit(end_program);
   });
 }
 
@@ -160,7 +170,8 @@ void Recorder::handle_work(const DriverCall& call, CUstream stream, record::Call
       work.context = call.context;
       return work;
     };
-    is_recorded = session.before({kind, signature, call.context}, whole);
+    is_recorded =
+        session.before({kind, signature, call.context, std::this_thread::get_id()}, whole);
   });
   held = is_recorded ? Held::lock : Held::count;
   if (is_recorded) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <set>
 #include <string>
@@ -44,8 +45,8 @@ std::vector<Handler> make_handlers();
 
 class Recorder {
  public:
-  /// Null in a process that `fatkernel record` did not ask for, and in a forked child. It is never
-  /// destroyed, since other threads may still make calls as the process ends.
+  /// Null in a process that `fatkernel record` did not ask for, or in which CUDA cannot run. It is
+  /// never destroyed, since other threads may still make calls as the process ends.
   static Recorder* get();
 
   /// Starts to hear of the driver's calls.
@@ -72,7 +73,11 @@ class Recorder {
   record::Session session;
   GraphInstances graphs;
   std::set<std::uint64_t> textures;  ///< And surfaces.
-  bool is_profiling = false;         ///< Between cudaProfilerStart and cudaProfilerStop.
+  std::map<CUdevice, int> retains;   ///< Of each primary context.
+  /// The handles that were exported or imported, and where the others are mapped.
+  std::set<CUmemGenericAllocationHandle> shared_handles;
+  std::multimap<CUmemGenericAllocationHandle, CUdeviceptr> mapped_handles;
+  bool is_profiling = false;  ///< Between cudaProfilerStart and cudaProfilerStop.
 
  private:
   struct Callback {
@@ -84,6 +89,7 @@ class Recorder {
 
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                    const void* data);
+  static void end_program();
   void run_guarded(const std::function<void()>& use);
   void follow_interest();
 

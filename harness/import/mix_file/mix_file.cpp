@@ -149,6 +149,9 @@ MixFile load_mix_file(const std::filesystem::path& path, const LoadOptions& opti
   if (const auto kind = path.extension(); kind == ".cu" || kind == ".cuh" || kind == ".ptx") {
     throw InputError(path.string() + " is a source; `fatkernel init` writes a mix file for it");
   }
+  if (std::error_code ignored; is_regular_file(path / "mix.yaml", ignored))
+    throw InputError(
+        fmt::format("{} is a folder; name {}", path.string(), (path / "mix.yaml").string()));
   try {
     const load::Node root = load::read_document(path);
     const bool is_recording = root["version"].text == "2" && root["recording"];

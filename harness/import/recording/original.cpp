@@ -77,7 +77,14 @@ Original describe_original(const Recording& recording, const Mix& mix) {
   }
   original.waits = find_waits(recording, mix);
   original.changes_memory = std::ranges::any_of(recording.memory, [](const Memory& memory) {
-    return memory.buffer.expect && memory.buffer.expect->data != memory.buffer.init.data;
+    const Buffer& buffer = memory.buffer;
+    const bool is_download = buffer.space == Space::pinned || buffer.space == Space::pageable;
+    return !is_download && buffer.expect && buffer.expect->data != buffer.init.data;
+  });
+  original.shares_memory = std::ranges::any_of(recording.memory, [](const Memory& memory) {
+    const Buffer& buffer = memory.buffer;
+    return (memory.is_managed || buffer.space == Space::mapped) && buffer.expect &&
+           buffer.expect->data != buffer.init.data;
   });
   return original;
 }
@@ -91,9 +98,9 @@ std::vector<std::string> describe_waits(const Original& original) {
       between > 0
           ? fmt::format("The host waits for the GPU {} between launches. No plan can remove that "
                         "by itself: "
-                        "every row but `original` leaves the waits out, and holds only if your "
-                        "program can.",
-                        between == 1 ? "once" : fmt::format("{} times", between))
+                        "every row{} leaves the waits out, and holds only if your program can.",
+                        between == 1 ? "once" : fmt::format("{} times", between),
+                        original.is_graph() ? "" : " but `original`")
           : "The host waits for the GPU at the end of the stretch, which no plan can remove."};
   for (const HostWait& wait : std::span(waits).first(std::min(waits.size(), most_lines))) {
     lines.push_back(fmt::format("  after {} (line {}), in {}{}", wait.task, wait.line, wait.call,
@@ -109,6 +116,8 @@ std::vector<std::string> describe_waits(const Original& original) {
         fmt::format("  and {} more, of which {} read results; see host_wait in the file",
                     waits.size() - most_lines, reads));
   }
+  if (original.shares_memory)
+    lines.emplace_back("  At each, it may read what the GPU wrote to managed or mapped memory.");
   return lines;
 }
 
@@ -145,7 +154,7 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
     const auto best = fastest(counts);
     if (!best || best->first.wall_us * least_gain > to_beat.wall_us) return;
     // Wall times are noisy, and two graphs that take the GPU as long may be the very same one.
-    const bool is_graph_already = !lines.empty() || original.strategies.size() == 1;
+    const bool is_graph_already = !lines.empty() || original.is_graph();
     if (is_graph_already && is_tie(best->first.gpu_us, to_beat.gpu_us)) return;
     to_beat = best->first;
     lines.push_back(fmt::format("  {:.2f}x ({} us, as `{}`): {}", given_us / to_beat.wall_us,
@@ -153,7 +162,7 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
   };
   offer("capture the stretch in a CUDA graph",
         [](const std::string& name) { return name == captured_strategy; });
-  offer(original.strategies.size() > 1
+  offer(!original.is_graph()
             ? "capture it and call fatkernel::optimize, with `tune` and with the `buffers` named"
             : "call fatkernel::optimize on the graph, with `tune` and with the `buffers` named",
         [&](const std::string& name) {

@@ -29,8 +29,11 @@ struct Original {
   std::vector<Strategy> strategies{};
   std::vector<HostWait> waits{};
   bool changes_memory = true;
+  bool shares_memory = false;         ///< Some that changes is managed or mapped.
   bool needs_whole_gpu = false;       ///< A launch might not fit in a partition.
   std::vector<std::string> limits{};  ///< On edges and fusion, as sentences.
+
+  [[nodiscard]] bool is_graph() const { return strategies.size() == 1; }
 };
 
 /// Short of its last two members. `mix` has a task for each of the recording's.

@@ -138,9 +138,9 @@ class Reader {
     if (const Node& module = node["module"]) {
       memory.module = index_in(module, recording_.modules.size());
       memory.variable = node.required("symbol", "a module's variable").scalar();
-      memory.is_managed = flag_in(node["managed"]);
       std::ignore = node.required("init", "a module's variable");
     }
+    memory.is_managed = flag_in(node["managed"]);
     memory.continues = static_cast<bool>(node["continues"]);
     if (const Node& before = node[memory.continues ? "continues" : "follows"]) {
       memory.follows = buffer_named(before);

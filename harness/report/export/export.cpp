@@ -251,13 +251,16 @@ std::string source(const ExportRequest& request, const Interface& interface) {
 }
 
 std::string summary(const ExportRequest& request, const Interface& interface) {
+  const bool is_recorded = std::ranges::any_of(request.file.mix.tasks, &Task::is_recorded_launch);
   return fmt::format(
       "{0}.hpp declares {0}::Plan. To check and time it, in that folder:\n"
       "  nvcc {0}.cu {0}_test.cu -o {0}_test && ./{0}_test\n"
-      "Yours to choose at run time: pointers, scalars, symbols and the stream.\n"
+      "Yours to choose at run time: pointers, {2}symbols and the stream.\n"
       "Fixed: grids, blocks, shared sizes, buffer sizes, offsets and the values of fills, and so\n"
-      "the scalars that the header marks as fixed. The plan was made for this GPU: {1}.\n",
-      interface.name, request.device.name);
+      "{3}. The plan was made for this GPU: {1}.\n",
+      interface.name, request.device.name, is_recorded ? "" : "scalars, ",
+      is_recorded ? "every scalar, as it was recorded"
+                  : "the scalars that the header marks as fixed");
 }
 
 }  // namespace
