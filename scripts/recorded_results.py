@@ -72,8 +72,8 @@ class Folder:
             values = ", ".join(f"{column} {value}" for column, value in wanted.items())
             raise InputError(f"{self.path / table}.csv: no row{f' with {values}' * bool(values)}")
         for record in found:
-            # Only planning.csv, which runs no kernel, and random_graphs.csv, which has no row for
-            # a wrong graph, lack the column.
+            # Only planning.csv, which runs no kernel, and random_graphs.csv and record.csv, which
+            # have no row for a wrong output, lack the column.
             if record.cells.get("verified", "true") != "true":
                 raise InputError(f"{record.place}: its output is not verified")
         return found

@@ -114,6 +114,14 @@ def torch_models(mode: str, folder: Folder, model: str, columns: Names) -> Cells
 
 
 @by_row
+def record(folder: Folder, case: str, _: Names) -> Cells:
+    row = folder.row("record", case=case)
+    cells = {"Launches": f"{row['launches']:,.0f}", "MiB": f"{row['mib']:,.0f}"}
+    cells |= {f"{way.title()}, s": figure(row[f"{way}_s"]) for way in ("plain", "recorded")}
+    return cells | {"Slower by": percent(100 * (row["recorded_s"] / row["plain_s"] - 1))}
+
+
+@by_row
 def frames(folder: Folder, strategy: str, _: Names) -> Cells:
     row = folder.row("frames", strategy=strategy)
     cells = {name: figure(row[f"{name}_us"]) for name in ("p50", "p99", "worst")}

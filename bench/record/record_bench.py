@@ -50,7 +50,7 @@ def measure(case: Case, programs: Path, folder: Path, runs: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the build folder")
-    parser.add_argument("--runs", type=int, default=9, help="of each case outside the stretch")
+    parser.add_argument("--runs", type=int, default=7, help="of each case outside the stretch")
     options = parser.parse_args()
     commit = output_of(options.programs / "fatkernel", "--version").split()[-1].strip("()")
     device = output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").splitlines()[0]

@@ -131,10 +131,8 @@ TEST_F(RecordGpu, ExportsCodeThatPassesItsSelfTest) {
 }
 
 TEST_F(RecordGpu, TakesTheTutorialsProgramToAReport) {
-  ASSERT_EQ(
-      folder.run("nvcc -arch=native '" SOURCE_DIR "/examples/mixes/tutorial/scale.cu' -o scale")
-          .exit_code,
-      0);
+  ASSERT_EQ(folder.run("nvcc '" SOURCE_DIR "/examples/mixes/tutorial/scale.cu' -o scale").exit_code,
+            0);
   EXPECT_THAT(record("", "./scale").err, testing::HasSubstr("9 launches of 2 kernels"));
   EXPECT_THAT(expect_replayed(), testing::HasSubstr("7 of 8 edges are not needed"));
   EXPECT_EQ(folder.run("fatkernel report results").exit_code, 0);

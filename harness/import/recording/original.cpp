@@ -133,6 +133,7 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
     return best;
   };
   const auto given = fastest([](const std::string& name) { return name == original_strategy; });
+  const auto captured = fastest([](const std::string& name) { return name == captured_strategy; });
   const bool has_wrong_row = std::ranges::count(rows, Status::wrong, &Row::status) > 0;
   if (!given) {
     if (!has_wrong_row) return {};
@@ -149,16 +150,17 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
   const bool auto_is_exported = auto_plan && auto_plan->partition_sms.empty();
   std::vector<std::string> lines;
   const double given_us = given->first.wall_us;
-  Times to_beat = given->first;
+  double to_beat_us = given_us;
   const auto offer = [&](const char* how, auto counts) {
     const auto best = fastest(counts);
-    if (!best || best->first.wall_us * least_gain > to_beat.wall_us) return;
+    if (!best || best->first.wall_us * least_gain > to_beat_us) return;
     // Wall times are noisy, and two graphs that take the GPU as long may be the very same one.
-    const bool is_graph_already = !lines.empty() || original.is_graph();
-    if (is_graph_already && is_tie(best->first.gpu_us, to_beat.gpu_us)) return;
-    to_beat = best->first;
-    lines.push_back(fmt::format("  {:.2f}x ({} us, as `{}`): {}", given_us / to_beat.wall_us,
-                                three_digits(to_beat.wall_us), best->second, how));
+    const auto& plain = original.is_graph() ? given : captured;
+    if (plain && plain->second != best->second && is_tie(best->first.gpu_us, plain->first.gpu_us))
+      return;
+    to_beat_us = best->first.wall_us;
+    lines.push_back(fmt::format("  {:.2f}x ({} us, as `{}`): {}", given_us / to_beat_us,
+                                three_digits(to_beat_us), best->second, how));
   };
   offer("capture the stretch in a CUDA graph",
         [](const std::string& name) { return name == captured_strategy; });

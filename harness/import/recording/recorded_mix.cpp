@@ -87,11 +87,10 @@ class MixMaker {
                                    texts[kernel.module]});
     }
     binaries_.assign(binaries.begin(), binaries.end());
-    const std::vector<FoundPtx> found =
-        find_ptx(snapshot_.kernels,
-                 {.cache = cache,
-                  .why_none = "the program loaded no PTX for it; if it is your own, build it with "
-                              "-arch=sm_XX and without -rdc, or load it as PTX"});
+    const std::vector<FoundPtx> found = find_ptx(
+        snapshot_.kernels, {.cache = cache,
+                            .why_none = "the program loaded no PTX for it; if it is your own, "
+                                        "build it with -arch=sm_XX, and not -arch=native or -rdc"});
     for (std::size_t i = 0; i < found.size(); ++i) {
       const Kernel& kernel = recording_.kernels[i];
       const ptx::Module* const module = found[i].module.get();
