@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fatkernel VERSION 0.1.0 LANGUAGES CXX
+project(fatkernel VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Finds the fastest way to run many different CUDA kernels")
 
 if(PROJECT_IS_TOP_LEVEL)

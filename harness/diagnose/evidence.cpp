@@ -39,11 +39,13 @@ Remedy how_to_wait_less(const RunFacts& facts) {
   const bool is_chain = is_mostly_a_chain(facts);
   const bool are_fused = half_or_more(std::ranges::count_if(facts.steps, is_fused));
   if ((is_chain || are_fused) && half_or_more(facts.early_launches)) {
-    return {"its launches already start early, so make fewer: merge a producer with its consumer"};
+    return {
+        "its launches already use programmatic dependent launch, so make fewer: merge a producer "
+        "with its consumer"};
   }
   if (is_chain) {
     return {
-        "each launch needs the one before, so start it early by programmatic dependent launch, "
+        "each launch needs the one before, so overlap them by programmatic dependent launch, "
         "or merge a producer with its consumer"};
   }
   return are_fused ? Remedy{"put the kernels in fewer fat launches", "persistent"}

@@ -335,10 +335,10 @@ void propose_plans(const TaskAnalysis& analysis, bool with_variants,
   proposer.by_levels();
   if (std::ranges::all_of(analysis.problem.dependencies, &std::vector<TaskId>::empty)) return;
   proposer.in_block_chains();
-  proposer.with_edges_inside(Form::tickets, "tickets");
+  proposer.with_edges_inside(Form::tickets, "work queue");
   if (!with_variants) return;
   proposer.by_components();
-  proposer.with_edges_inside(Form::resident, "resident");
+  proposer.with_edges_inside(Form::resident, "persistent");
 }
 
 std::vector<Plan> plan_auto(const Problem& problem) {

@@ -68,7 +68,7 @@ class OrderChecker {
               "it has both copies and kernels");
     }
     require(step.form == Form::grid || step.is_rewritable(mix_),
-            "only kernels can take tickets or be chained");
+            "only kernels can be in a work queue or a block chain");
     require(step.width == 1 ||
                 (step.form == Form::chains && step.width > 1 && step.width <= max_chain_width),
             "only block chains can have a width other than 1, and theirs is from 1 to 15");
@@ -76,7 +76,7 @@ class OrderChecker {
             "only block chains can cut blocks into pieces, and those are whole warps");
     require(!step.blocking || !plan_.as_graph, "the host cannot wait for a step of a graph");
     require(step.form == Form::resident || step.resident_blocks == 0,
-            "it counts resident blocks, but its form has none");
+            "it has `resident_blocks`, but is no persistent kernel");
     require(step.coarsening == 1 ||
                 (step.coarsening > 1 && !step.has_queue() && step.is_rewritable(mix_)),
             "only a grid of kernels or block chains can have a coarsening other than 1, and none "
@@ -101,19 +101,20 @@ class OrderChecker {
     Lane& lane = lanes_[step.lane];
     const Step* previous = lane.last == no_limit ? nullptr : &plan_.steps[lane.last];
     require(previous == nullptr || previous->partition == step.partition,
-            "its lane is in another partition");
+            "its stream is in another partition");
     if (step.start != Start::after_end) {
       require(previous != nullptr && may_overlap(*previous, step) && step.after.empty(),
-              "only a kernel that waits for nothing but a kernel on its own lane can overlap it");
+              "only a kernel that waits for nothing but a kernel on its own stream or branch can "
+              "use programmatic dependent launch");
       require(step.start == Start::early || plan_.steps[lane.last].start != Start::early,
-              "it cannot run beside a step that starts early");
+              "it cannot run beside a step whose `start` is `early`");
     }
     std::set<std::size_t> other_lanes;
     for (const StepId earlier : step.after) {
       require(earlier < id, "it waits for a step that does not come before it");
       const std::size_t other = plan_.steps[earlier].lane;
       require(other != step.lane && other_lanes.insert(other).second,
-              "`after` may name one step of each other lane");
+              "`after` may name one step of each other stream or branch");
       lane.waited[other] = std::max(lane.waited[other], earlier);
     }
     if (step.start != Start::beside) lane.first_running = id;

@@ -66,7 +66,8 @@ class Explainer {
   }
 
   [[nodiscard]] std::string manner(const Step& step) const {
-    if (step.form == Form::tickets) return "; blocks take tickets and wait on counters";
+    if (step.form == Form::tickets)
+      return "; blocks draw from an atomic work queue and wait on counters";
     if (step.form == Form::chains) {
       const ChainedTasks& found = analysis_.chains_of(step);
       return fmt::format(
@@ -80,8 +81,8 @@ class Explainer {
     }
     if (step.form == Form::resident) {
       return step.resident_blocks == 0
-                 ? "; resident blocks drain a queue"
-                 : fmt::format("; only {} blocks stay resident, to leave room for others",
+                 ? "; a persistent kernel drains a work queue"
+                 : fmt::format("; a persistent kernel of only {} blocks leaves room for others",
                                step.resident_blocks);
     }
     const auto block_us = [&](TaskId task) { return analysis_[task].timing.block_us; };
@@ -226,9 +227,9 @@ class Explainer {
       const auto count = std::ranges::count_if(plan_.steps, applies);
       if (count > 0) parts.push_back(fmt::format("{} {}", count, what));
     };
-    mention("launched early, to wait on the GPU",
+    mention("by programmatic dependent launch",
             [](const Step& s) { return s.start == Start::early; });
-    mention("started once the one before has its SMs",
+    mention("beside the launch before, once that has its SMs",
             [](const Step& s) { return s.start == Start::beside; });
     mention("prefetching inputs meanwhile", &Step::prefetch);
     return fmt::format("{}.", fmt::join(parts, "; "));

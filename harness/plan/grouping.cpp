@@ -45,9 +45,11 @@ std::string refusal(const TaskAnalysis& analysis, const std::vector<KindId>& kin
                                             : kind.traits.no_loop);
     }
     if (!kind.traits.no_loop.empty()) {
-      return fmt::format("{} cannot stay resident: {}", kind.kernel, kind.traits.no_loop);
+      return fmt::format("{} cannot be in a persistent kernel: {}", kind.kernel,
+                         kind.traits.no_loop);
     }
-    if (kind.alone.threads != fused.threads) return "resident blocks must all be of one size";
+    if (kind.alone.threads != fused.threads)
+      return "a persistent kernel's blocks must all be of one size";
   }
   return "";
 }

@@ -83,7 +83,7 @@ std::vector<Plan> plan_fat(const Problem& problem) {
 std::vector<Plan> plan_persistent(const Problem& problem) {
   const TaskAnalysis analysis(problem);
   const Grouping grouping = group_tasks(analysis, {.form = Form::resident});
-  Plan plan{"nothing can stay resident",
+  Plan plan{"nothing can be persistent",
             make_steps(analysis, grouping, phases(problem.dependencies, grouping),
                        order_tasks(analysis, TaskOrder::by_level), Form::resident)};
   if (const auto queue = std::ranges::find_if(plan.steps, &Step::fused);

@@ -183,9 +183,9 @@ void require_writable_beside(const fs::path& folder, const Results& results,
                              const fs::path& output) {
   if (output == "-") throw InputError("-o: this cannot go to standard output; name a file");
   std::set<std::string> names = results.attached;
-  // `make record` adds the last five.
+  // Scripts add the last six.
   names.insert({context_file, findings_file, "graphs.csv", "random_graphs.csv", "planning.csv",
-                "record.csv", "torch.csv"});
+                "programs.csv", "record.csv", "torch.csv"});
   for (const auto& [name, rows] : results.tables) names.insert(name + ".csv");
   const fs::path target = resolved(output);
   for (const std::string& name : names) {

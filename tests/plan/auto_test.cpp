@@ -207,7 +207,7 @@ TEST_F(Planner, TheCheckerNamesTheStepAndTheCause) {
       {{"", {first, {.tasks = {1}, .start = Start::beside}}},
        "step 1: task triad[1] does not wait"},
       {{"", {first, {.tasks = {1}, .start = Start::early}, {.tasks = {1}, .start = Start::beside}}},
-       "beside a step that starts early"},
+       "beside a step whose `start` is `early`"},
       {{"", {first, {.tasks = {1}, .lane = 1, .after = {1}}}}, "does not come before it"},
       {{"", {first, {.tasks = {1}, .min_shared_bytes = 1 << 20}}}, "do not fit on an SM"},
       {{"", {first, {.tasks = {1}, .partition = 0}}}, "its partition does not exist"},

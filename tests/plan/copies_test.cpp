@@ -40,7 +40,7 @@ TEST_F(PlansWithCopies, CopiesMayShareAStepOnlyWithEachOther) {
   EXPECT_THAT(checking({"", {{.tasks = {0, 1, 2}}}}),
               throws<InputError>("both copies and kernels"));
   EXPECT_THAT(checking({"", {{.tasks = {0, 1}, .form = Form::tickets}}}),
-              throws<InputError>("only kernels can take tickets"));
+              throws<InputError>("only kernels can be in a work queue"));
 }
 
 TEST_F(PlansWithCopies, TheBaselinesKeepTheirLanesAndTheirOwnEdges) {

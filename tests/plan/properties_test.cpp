@@ -63,8 +63,9 @@ TEST_F(RandomMixes, EveryPlanRunsEachBlockOnceKeepsEveryEdgeAndFitsTheDevice) {
           expect_each_block_once(step, drawn.dependencies);
         }
       }
-      for (const char* word : {"tickets", "resident", "overlapped", "independent parts", "own SMs",
-                               "spread", "paired", "memory work", "late levels", "prefetching"}) {
+      for (const char* word :
+           {", work queue", ", persistent", "overlapped", "independent parts", "own SMs", "spread",
+            "paired", "memory work", "late levels", "prefetching"}) {
         if (plan.summary.find(word) != std::string::npos) seen.insert(word);
       }
     }

@@ -94,7 +94,7 @@ def test_pytorchs_models_are_recorded_only_if_named(recording, machine, monkeypa
     monkeypatch.setattr(record, "SCRIPTS", machine.root)
     (machine.root / "own_kernels.py").touch()
     assert recording() == 0
-    assert recorded == ["planning", "graphs", "random_graphs"]
+    assert recorded == ["planning", "graphs", "random_graphs", "record"]
     assert recording("torch") == 0
     assert recorded[3:] == ["torch"]
 

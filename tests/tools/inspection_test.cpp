@@ -83,7 +83,7 @@ TEST_F(Check, TextShowsEntriesCostsAloneAndFusedAndReasons) {
   EXPECT_THAT(report, ContainsRegex("\nc +odd +12 +1 +1 +32  a \\(2 edges\\), b\n"));
   EXPECT_THAT(report, ContainsRegex("\ne +nothing +14 +0\n"));
   EXPECT_THAT(report, ContainsRegex("\nlight +2 +64 -> 256 +14 -> 128 +0 -> 1024 +32 -> 2\n"));
-  EXPECT_THAT(report, ContainsRegex("\nheavy +stay resident +it returns early\n"));
+  EXPECT_THAT(report, ContainsRegex("\nheavy +be persistent +it returns early\n"));
   EXPECT_THAT(report, ContainsRegex("\nodd +be fused +it synchronises the whole grid\n"));
   EXPECT_THAT(report, testing::EndsWith("\ndemo: 5 tasks and 3 edges; on a nominal H100, fat makes "
                                         "2 kernel launches in place of 4\n"));

@@ -158,8 +158,8 @@ std::string limits_table(const Inspection& inspection) {
     };
     add("be fused", kind.refusal);
     if (!kind.refusal.empty()) continue;
-    add("stay resident", kind.traits.no_loop);
-    add("start early or wait inside a launch", kind.traits.no_early_start);
+    add("be persistent", kind.traits.no_loop);
+    add("use programmatic dependent launch or a work queue", kind.traits.no_early_start);
   }
   return table(std::move(lines), 2);
 }

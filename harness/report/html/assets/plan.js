@@ -1,17 +1,23 @@
 // What the planner did with a mix, and what else it considered.
 
+const formNames = new Map([
+  ["tickets", "work queue"],
+  ["resident", "persistent kernel"],
+  ["chains", "block chains"],
+]);
+
 /** A plan file leaves out the settings that have their default value. */
 const stepSettings = {
   after: (steps) => `after step ${steps.join(", ")}`,
-  form: (form) => `form: ${form}`,
+  form: (form) => formNames.get(form) ?? `form: ${form}`,
   dispatch: (form) => `dispatch: ${form}`,
-  start: (start) => `start: ${start}`,
+  start: (start) => (start === "early" ? "programmatic dependent launch" : `start: ${start}`),
   urgent: (on) => on && "high priority",
   prefetch: (on) => on && "prefetches",
   blocking: (on) => on && "the host waits",
   carve_out_pct: (pct) => `carve-out ${pct}%`,
   min_shared_bytes: (bytes) => `padded to ${number(bytes)} shared bytes`,
-  resident_blocks: (count) => counted(count, "resident block"),
+  resident_blocks: (count) => counted(count, "persistent block"),
   coarsening: (turns) => `coarsened ${turns}×`,
   width: (groups) => `${groups} blocks side by side`,
   piece_threads: (threads) => `pieces of ${threads} threads`,
