@@ -1,11 +1,9 @@
 """Quoting the folders of results/: their verified rows, and how the manual writes a figure."""
 
 import csv
-import json
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from result_folder import InputError, Row
 
@@ -29,12 +27,6 @@ class Record:
         except ValueError:
             pass
         raise InputError(f"{self.place}: {column} is not a number: {self.cells[column]}")
-
-
-class Stamp(NamedTuple):
-    gpu: str
-    commit: str
-    day: str  # Empty if it was not recorded.
 
 
 @dataclass
@@ -83,24 +75,6 @@ class Folder:
         if others:
             raise InputError(f"{others[0].place}: repeats {first.place}")
         return first
-
-    def stamp(self, table: str) -> Stamp:
-        """Where a table is from: by its rows, or else its own stamp, or else the folder's."""
-        path = self.path / "context.json"
-        try:
-            context = json.loads(path.read_bytes())
-            gpu, own = context["gpu"]["name"], context.get("table_stamps", {}).get(table)
-            commit, date = (own or context)["commit"], (own or context)["date"]
-        except KeyError as error:
-            raise InputError(f"{path}: the stamp of {table} lacks {error}") from error
-        except (OSError, ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}: cannot read: {error}") from error
-        commits = {row.text("commit") for row in self._read(table) if "commit" in row.cells}
-        if len(commits) > 1:
-            raise InputError(f"{self.path / table}.csv: its rows are of several commits")
-        if commits and not (own and commits == {commit}):
-            commit, date = commits.pop(), ""
-        return Stamp(gpu, commit, date[:10])
 
 
 def figure(value: float) -> str:

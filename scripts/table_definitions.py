@@ -10,7 +10,6 @@ from statistics import geometric_mean
 
 from recorded_results import (
     Folder,
-    Stamp,
     fastest,
     figure,
     gpu_time,
@@ -161,15 +160,6 @@ def workloads(folder: Folder, work: str, _: Names) -> Cells:
 
 
 @by_row
-def two_spins(folder: Folder, case: str, columns: Names) -> Cells:
-    share, ratio = case.removesuffix(" : 1").split("% each, ")
-    point = f"long_pct={share} short_pct={share} ratio={ratio}"
-    row = partial(folder.row, "sweeps", mix="two_spins", params=point)
-    idle = {f"Idle, {s}": percent(row(strategy=s)["sm_idle_pct"]) for s in ("streams", "fat")}
-    return idle | race({name: row(strategy=name) for name in columns if name in STRATEGIES})
-
-
-@by_row
 def remedies(folder: Folder, mix: str, _: Names) -> Cells:
     before, after = folder.row("diagnosis", mix=mix), folder.row("remedies", mix=mix)
     if before.text("found") != before.text("expected") or after.text("removed") != "yes":
@@ -214,14 +204,11 @@ def ct_pipeline(folder: Folder, variant: str, _: Names) -> Cells:
 def clocks(folder: Folder, clock: str, _: Names) -> Cells:
     row = partial(folder.row, "timing_traps", strategy=clock)
     short, long = (row(mix="copy_to_host", params=f"rounds={n}") for n in (16, 16384))
-    local = row(mix="copy_on_device", params="rounds=16384")
     return {
         "Short kernel": figure(short["kernel_us"]),
-        "Copy to the host after it": figure(short["copy_us"]),
+        "Its copy": figure(short["copy_us"]),
         "Long kernel": figure(long["kernel_us"]),
-        "The same copy after it": figure(long["copy_us"]),
-        "Copy within the GPU after it": figure(local["copy_us"]),
-        "cuBLAS call": figure(row(mix="cublas")["kernel_us"]),
+        "The same copy": figure(long["copy_us"]),
     }
 
 
@@ -241,9 +228,9 @@ def launch_costs(folder: Folder, variant: str, _: Names) -> Cells:
 @by_row
 def modes(folder: Folder, strategy: str, _: Names) -> Cells:
     row = folder.row("mixes", mix="trio", strategy=strategy)
-    if row.cells.get("gated_us"):
-        return {"Queued ahead": figure(row["gated_us"])}
-    return {"Other mode": figure(row["other_gpu_us"]), "Share": percent(row["other_pct"])}
+    # Whether a row has a second start or a second mode varies between recordings.
+    recorded = [name for name in ("gpu_us", "gated_us", "other_gpu_us") if row.cells.get(name)]
+    return {"Slowest": figure(max(row[name] for name in recorded))}
 
 
 @by_row
@@ -284,17 +271,6 @@ def multi_gpu(folder: Folder, mix: str, ways: Names) -> Cells:
     return {way: figure(folder.row("multi_gpu", mix=mix, strategy=way)["wall_us"]) for way in ways}
 
 
-def stamps(folders: list[Folder]) -> list[Cells]:
-    groups: dict[Stamp, Names] = {}
-    for folder in folders:
-        for table in folder.tables():
-            groups.setdefault(folder.stamp(table), []).append(f"`{table}`")
-    return [
-        {"GPU": gpu, "Commit": f"`{commit}`", "Date": day, "Tables": ", ".join(tables)}
-        for (gpu, commit, day), tables in groups.items()
-    ]
-
-
 def random_graphs(folders: list[Folder]) -> list[Cells]:
     recorded = [f.rows("random_graphs") for f in folders if "random_graphs" in f.tables()]
     return [
@@ -314,4 +290,4 @@ def random_graphs(folders: list[Folder]) -> list[Cells]:
 BY_ROW |= {name: partial(strategies, name) for name in ("mixes", "own_kernels")}
 BY_ROW |= {name: partial(variants, name) for name in ("dispatch", "stream_count")}
 BY_ROW |= {f"torch_{mode}": partial(torch_models, mode) for mode in ("eager", "compiled")}
-WHOLE = {"stamps": stamps, "random_graphs": random_graphs}
+WHOLE = {"random_graphs": random_graphs}

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import doc_tables
@@ -17,7 +16,6 @@ seed,changed,speedup,back_to_back_speedup,device,commit
 2,false,0.980,1.000,Card,bbb
 3,true,0.500,4.000,Card,bbb
 """
-CONTEXT = {"gpu": {"name": "Card"}, "commit": "aaa", "date": "2026-01-02T03:04:05Z"}
 PAGE = """\
 # Title
 
@@ -37,7 +35,6 @@ class Repository:
         self.root, self.capsys = root, capsys
         self.write("README.md", PAGE)
         self.write(CSV, MIXES)
-        self.write("results/h100/context.json", json.dumps(CONTEXT))
 
     def write(self, name, text):
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -212,19 +209,15 @@ def test_a_graph_that_is_not_tuned_or_updated_has_empty_cells(repo):
     assert "no value for named_us" in said
 
 
-def test_tables_that_share_a_stamp_share_a_row(repo):
-    for table in ("frames", "peers"):
-        repo.write(f"results/h100/{table}.csv", MIXES)
-    repo.write("results/h100/random_graphs.csv", GRAPHS)
-    own = {
-        "table_stamps": {"peers": {"commit": "ccc", "date": "2026-05-06T00:00:00Z"}},
-    }
-    repo.write("results/h100/context.json", json.dumps(CONTEXT | own))
-    assert repo.rows_of("stamps", "| GPU | Commit | Date | Tables |") == [
-        "| Card | `aaa` | 2026-01-02 | `frames`, `mixes` |",
-        "| Card | `ccc` | 2026-05-06 | `peers` |",
-        "| Card | `bbb` | | `random_graphs` |",
-    ]
+@pytest.mark.parametrize(
+    "gated, other, slowest",
+    [("", "", "50.0"), ("98", "", "98.0"), ("", "96", "96.0"), ("", "40", "50.0")],
+)
+def test_the_slowest_mode_is_quoted_whichever_modes_were_recorded(repo, gated, other, slowest):
+    repo.write(CSV, f"mix,strategy,gpu_us,gated_us,other_gpu_us\ntrio,fat,50,{gated},{other}\n")
+    repo.write("README.md", "0<!-- cell: modes, fat, Slowest -->\n")
+    assert repo.run()[0] == 0
+    assert repo.read().startswith(f"{slowest}<!--")
 
 
 def test_figures_round_before_choosing_their_decimals():
