@@ -26,7 +26,7 @@ WARN_OF_TOOLKIT = [ ! -e "$(BUILD_DIR)/toolkit" ] || echo "These programs need $
   to stay, or a toolkit in /usr/local/cuda."
 
 .PHONY: all configure configure-extras configure-tests demo examples install package record test \
-  test-gpu test-asan stress sanitize tables figures clean
+  test-gpu test-asan stress sanitize tables reference figures clean
 
 all: configure
 	@$(BUILD)
@@ -95,6 +95,14 @@ sanitize: configure-tests
 
 tables:
 	@python3 scripts/doc_tables.py
+
+# The C++ and Python reference pages, from the comments. It compiles nothing.
+reference:
+	@[ -x "$(BUILD_DIR)/venv/bin/pip" ] || \
+	  { scripts/install-packages python3-venv && python3 -m venv "$(BUILD_DIR)/venv"; }
+	@"$(BUILD_DIR)/venv/bin/pip" install --quiet --disable-pip-version-check \
+	  --constraint .ci/requirements.txt tree-sitter tree-sitter-cuda
+	@"$(BUILD_DIR)/venv/bin/python" scripts/api_reference.py
 
 # Needs Chromium, and the Python packages matplotlib and playwright.
 figures: configure

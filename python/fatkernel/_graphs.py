@@ -25,8 +25,11 @@ class Buffer:
     array: Any
     """Anything with a `__cuda_array_interface__`, or a pair of an address and a size in bytes."""
     name: str = ""
+    """For messages."""
     rtol: float = 0.0
+    """The relative tolerance."""
     atol: float = 0.0
+    """The absolute tolerance."""
 
 
 class Options(TypedDict, total=False):
@@ -39,14 +42,21 @@ class Options(TypedDict, total=False):
     tune: bool
     """Lets `optimize` run the graph many times, to verify and time its plans."""
     tune_seconds: float
+    """For about how long a strategy's candidates are tried, in `compare` too. By default 1.5."""
     ptx_files: Sequence[Path]
     """The PTX of the graph's kernels. Only kernels that have some can be fused."""
     ptx_texts: Sequence[str]
+    """The same, for PTX that is in memory."""
     search_binaries: bool
+    """Whether to look for the rest in the program's binaries, with cuobjdump. By default true."""
     cache_folder: Path
+    """For PTX and machine code. By default $FATKERNEL_CACHE_DIR, or the user's cache folder."""
     save_plan: Path
+    """A file to which `optimize` writes the plan that it chose."""
     load_plan: Path
+    """Such a file, for `optimize` to follow in place of planning."""
     name: str
+    """Of the graph, in messages, tables and files' names."""
     results_folder: Path
     """Where `compare` writes its files, for `fatkernel report`."""
     may_alter_process: bool

@@ -10,11 +10,20 @@ _Row = tuple[str, str, str, str, float | None, float | None, float | None]
 version: str
 commit: str
 
-class Error(RuntimeError): ...
-class InputError(Error): ...
-class NoGpuError(Error): ...
-class UnsupportedError(Error): ...
-class CudaError(Error): ...
+class Error(RuntimeError):
+    """The base of fatkernel's own exceptions."""
+
+class InputError(Error):
+    """An argument, an option or a file cannot be used."""
+
+class NoGpuError(Error):
+    """There is no GPU that this build can run on."""
+
+class UnsupportedError(Error):
+    """The input is valid, but this cannot be done with it."""
+
+class CudaError(Error):
+    """A CUDA call failed."""
 
 class ElementType(enum.Enum):
     bytes = 0

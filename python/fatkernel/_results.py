@@ -14,7 +14,9 @@ class Account:
     reason: str
     """Why it does not. Empty if it does."""
     nodes_before: int
+    """The number of nodes in the captured graph."""
     nodes_after: int
+    """The number of nodes in the result."""
     original_us: float | None
     """The captured graph's GPU time. It is of verified runs, so present only after tuning."""
     optimized_us: float | None
@@ -37,9 +39,13 @@ class Row:
     status: str
     """"ok", "wrong" or "skipped". Only an ok row has times."""
     plan: str
+    """For people: the plan that was timed."""
     note: str
+    """Why it is wrong or skipped, or a caution."""
     gpu_us: float | None
+    """The typical time on the GPU."""
     wall_us: float | None
+    """The host's time until the work is done."""
     speedup: float | None
     """Over "serial", if that was timed."""
 
@@ -49,9 +55,12 @@ class Result:
     """What a comparison found. Print it for the table, or index it by a strategy's name."""
 
     rows: tuple[Row, ...]
+    """One for each strategy. Later versions may add more."""
     text: str
+    """For people: the table and the verdict."""
 
     def __getitem__(self, strategy: str) -> Row:
+        """Returns that strategy's row. Raises KeyError if it has none."""
         return {row.strategy: row for row in self.rows}[strategy]
 
     def __str__(self) -> str:
