@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,8 @@ def write_files(folder: Path, contents: dict[str, bytes]) -> None:
             draft.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(contents[name])
             if (folder / name).is_file():
+                with draft.open("rb") as file:
+                    os.fdatasync(file)
                 shutil.copymode(folder / name, draft)
         for name, draft in drafts.items():
             draft.replace(folder / name)

@@ -85,6 +85,25 @@ def overheads(folder: Folder, strategy: str, _: Names) -> Cells:
 
 
 @by_row
+def sm_use(folder: Folder, name: str, columns: Names) -> Cells:
+    """A row is named as in `skew: µs`, `skew: SMs idle` or `skew: imbalance`."""
+    mix, what = name.split(": ")
+    rows = {s: folder.row("mixes", mix=mix, strategy=s) for s in columns if s in STRATEGIES}
+    if what == "µs":
+        return race(rows)
+    column = {"SMs idle": "sm_idle_pct", "imbalance": "sm_imbalance_pct"}[what]
+    return {strategy: percent(row[column]) for strategy, row in rows.items()}
+
+
+@by_row
+def programs(folder: Folder, name: str, _: Names) -> Cells:
+    row = folder.row("programs", program=name)
+    cells = {"Tasks": f"{row['tasks']:,.0f}", "Host waits": f"{row['host_waits']:,.0f}"}
+    cells |= {way.title(): figure(row[f"{way}_us"]) for way in ("original", "graph", "best")}
+    return cells | {"Over the graph": times(row["graph_us"] / row["best_us"])}
+
+
+@by_row
 def graphs(folder: Folder, program: str, columns: Names) -> Cells:
     row = folder.row("graphs", program=program)
     sources = {name: f"{name}_us" for name in ("original", "optimized", "named", "tuned")}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "harness/store/elf_file.hpp"
 #include "harness/store/fat_binary_format.hpp"
@@ -45,7 +46,7 @@ std::size_t size_of_elf(const char* bytes) {
 template <class Visit>
 void for_each_image(std::string_view fat_binary, Visit visit) {
   if (fat_binary.size() < sizeof(FatBinaryHeader)) return;
-  std::size_t at = plain_at<FatBinaryHeader>(fat_binary.data()).header_bytes;
+  std::size_t at = plain_at<FatBinaryHeader>(&fat_binary.front()).header_bytes;
   while (at + sizeof(ImageHeader) <= fat_binary.size()) {
     const auto header = plain_at<ImageHeader>(&fat_binary[at]);
     if (header.header_bytes == 0) return;
@@ -84,7 +85,7 @@ std::string_view whole_image(const void* image) {
 const char* extension_of(std::string_view image) {
   if (image.starts_with(ELFMAG)) return "cubin";
   const bool is_fat = image.size() >= sizeof(FatBinaryHeader) &&
-                      plain_at<FatBinaryHeader>(image.data()).magic == FatBinaryHeader().magic;
+                      plain_at<FatBinaryHeader>(&image.front()).magic == FatBinaryHeader().magic;
   return is_fat ? "fatbin" : "ptx";
 }
 
@@ -94,7 +95,7 @@ std::string without_other_architectures(std::string_view image, int ptx_architec
   std::string kept;
   for_each_image(image, [&](const ImageHeader& header, std::string_view bytes) {
     const int wanted = header.kind == ImageHeader::ptx ? ptx_architecture : binary_architecture;
-    if (static_cast<int>(header.architecture) == wanted) kept += bytes;
+    if (std::cmp_equal(header.architecture, wanted)) kept += bytes;
   });
   if (kept.empty()) return std::string(image);
   const FatBinaryHeader header{.bytes = kept.size()};
@@ -107,10 +108,10 @@ bool is_whole(std::string_view image) {
     return !image.empty() && (!is_fat || whole_image(image.data()).size() == image.size());
   }
   if (image.size() < sizeof(Elf64_Ehdr)) return false;
-  const auto header = plain_at<Elf64_Ehdr>(image.data());
+  const auto header = plain_at<Elf64_Ehdr>(&image.front());
   return header.e_shentsize == sizeof(Elf64_Shdr) && header.e_shoff <= image.size() &&
          header.e_shnum * sizeof(Elf64_Shdr) <= image.size() - header.e_shoff &&
-         size_of_elf(image.data()) <= image.size();
+         size_of_elf(&image.front()) <= image.size();
 }
 
 bool has_ptx(std::string_view fat_binary) {

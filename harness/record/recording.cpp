@@ -46,7 +46,8 @@ class Writer {
         yaml_string(recording_.gpu), recording_.compute_capability, recording_.is_graph);
     for (std::size_t i = 0; const std::string& image : recording_.modules) {
       const std::string name = fmt::format("code/{}.{}", i++, extension_of(image));
-      text += fmt::format("  - {}\n", put(name, std::span(image)));
+      put(name, std::span(image));
+      text += fmt::format("  - {}\n", name);
     }
     text += "kernels:\n";
     for (const Kernel& kernel : recording_.kernels) {
@@ -74,9 +75,8 @@ class Writer {
     throw InputError("the recording cannot be written: " + std::generic_category().message(error));
   }
 
-  /// Returns the name.
   template <class Element>
-  std::string put(const std::string& name, std::span<Element> contents) const {
+  void put(const std::string& name, std::span<Element> contents) const {
     std::span bytes = std::as_bytes(contents);
     // Past that limit, the program would be ended by a signal.
     if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur)
@@ -92,7 +92,6 @@ class Writer {
     }
     if (close(file) != 0 && error == 0) error = errno;
     if (error != 0) fail_to_write(error);
-    return name;
   }
 
   [[nodiscard]] std::string name_of_buffer(BufferId id) const {
@@ -109,8 +108,8 @@ class Writer {
                                           const Init& init) const {
     const bool is_new = std::string_view(key) == stem;
     const std::string data = fmt::format("memory/{}.{}.bin", id, stem);
-    std::string text =
-        fmt::format(", {}: {}", key, is_new ? put(data, std::span(*init.data)) : data);
+    if (is_new) put(data, std::span(*init.data));
+    std::string text = fmt::format(", {}: {}", key, data);
     if (init.pointers.empty()) return text;
     const std::string pointers = fmt::format("memory/{}.{}.pointers", id, stem);
     static_assert(sizeof(StoredPointer) == 3 * sizeof(std::uint64_t));

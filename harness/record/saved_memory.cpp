@@ -42,7 +42,8 @@ std::string short_name(const std::string& symbol) {
     if (c == '(' && depth == 0) break;
     depth += static_cast<int>(c == '<') - static_cast<int>(c == '>');
     if (depth > 0 || c == '>') continue;
-    name = std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' ? name + c : "";
+    name += c;
+    if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '_') name.clear();
   }
   return name.empty() ? "unnamed" : name.substr(0, 48);
 }

@@ -167,7 +167,8 @@ void Session::open_range() {
 }
 
 void Session::close_range() {
-  if (open_ranges_ > 0 && --open_ranges_ == 0) in_stretch([&](Stretch&) { finish(false); });
+  if (open_ranges_ == 0) return;
+  if (--open_ranges_ == 0) in_stretch([&](Stretch&) { finish(false); });
 }
 
 void Session::add_memory(const Mapping& mapping) {
@@ -221,7 +222,7 @@ void Session::finish(bool is_program_end) {
   if (stretch_->launches() == 0 || (loop_ && stretch_calls_ < loop_->period))
     return stretch_.reset();
   const bool keeps_tail =
-      !is_start && request_.kind != Kind::launches && !(is_program_end && !loop_);
+      !is_start && request_.kind != Kind::launches && (!is_program_end || loop_);
   const bool is_held = is_start && stretch_->memory().bytes() <= most_held_bytes;
   Recording recording = std::move(*stretch_).finish(keeps_tail);
   stretch_.reset();

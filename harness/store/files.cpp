@@ -14,6 +14,7 @@
 #include <system_error>
 #include <utility>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -77,6 +78,13 @@ class Draft {
     stream << contents;
     stream.close();
     if (!stream) fail("write", target_, last_error());
+    if (!fs::exists(status)) return;
+    // Or a power cut could leave neither the old contents nor the new.
+    const int file = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    error = fdatasync(file) == 0 || errno == EINVAL ? std::error_code() : last_error();
+    close(file);
+    if (error) fail("write", target_, error);
   }
 
   void publish() const {

@@ -1,5 +1,6 @@
-// Runs tasks that depend on each other in one launch. Resident blocks drain a queue: each draws a
-// ticket, waits for what that ticket's task needs, runs one block of it, and comes back for more.
+// Runs tasks that depend on each other in one persistent kernel. Each of its blocks takes an item
+// from an atomic work queue, waits for what that item's task needs, runs one block of the task, and
+// comes back for more.
 //
 //   fatkernel::TaskQueue<Scale, Sum> tasks;
 //   const auto scaled = tasks.add(Scale{x, 2.0f}, 64, 256);  // body, grid, block
@@ -7,7 +8,7 @@
 //   const fatkernel::PersistentKernel persistent(tasks);
 //   persistent.launch(stream);
 //
-// It cannot deadlock, however few blocks fit and in whatever order they start. Tickets go out in
+// It cannot deadlock, however few blocks fit and in whatever order they start. Items go out in
 // the order of the tasks, and a task waits only for earlier ones. So whatever a block waits for is
 // in the hands of a block that is already running.
 //
@@ -59,9 +60,9 @@ class TaskQueue {
 /// its launches must not overlap each other, since they share its counters. Movable, not copyable.
 /// Destroying it waits for the device.
 ///
-/// Threads that wait for the next ticket would upset a barrier that others have yet to reach. So if
+/// Threads that wait for the next item would upset a barrier that others have yet to reach. So if
 /// the tasks' blocks differ in size, or a body declares `static constexpr bool
-/// returns_before_barrier = true`, blocks do not stay: there is one per ticket.
+/// returns_before_barrier = true`, blocks do not persist: there is one per item.
 template <class... Bodies>
 class PersistentKernel {
  public:

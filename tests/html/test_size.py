@@ -1,4 +1,4 @@
-"""Large runs. With -s, the first two tests print the figures of docs/report.md."""
+"""Large runs. With -s, the first two tests print the page's size and opening time."""
 
 import statistics
 import time

@@ -151,7 +151,7 @@ void pointers() {
   const Link values[] = {{links[1], first}, {nullptr, second}};
   for (int i = 0; i < 2; ++i)
     check(cudaMemcpy(links[i], &values[i], sizeof(Link), cudaMemcpyDefault));
-  check(cudaMemcpyToSymbol(hidden, &far, sizeof far));
+  check(cudaMemcpyToSymbol(hidden, static_cast<const void*>(&far), sizeof far));
   repeat([&](int) {
     by_view<<<blocks, threads>>>({7, x + 3, y});
     by_list<<<blocks, threads>>>(links[0]);
@@ -314,7 +314,7 @@ void graph() {
 void updated_graph() {
   float *x = make(), *y = make();
   float by = 0;
-  void* arguments[] = {&x, &by};
+  void* arguments[] = {static_cast<void*>(&x), &by};
   const cudaKernelNodeParams kernel{
       reinterpret_cast<void*>(scale), blocks, threads, 0, arguments, nullptr};
   cudaGraph_t outer = nullptr, child = nullptr;

@@ -159,9 +159,9 @@ TEST_F(RecordSession, GivesEachCopyTheHostsBytesOfItsTimeAndEachUseOfAnAddressIt
   }
   session().close_range();
   const Recording found = recording();
-  std::vector<std::uint64_t> words;
-  for (const Memory& memory : found.memory)
-    words.push_back(word_in(memory.buffer.expect.value_or(memory.buffer.init)));
+  const std::vector words = to_vector(found.memory, [](const Memory& memory) {
+    return word_in(memory.buffer.expect.value_or(memory.buffer.init));
+  });
   EXPECT_THAT(words, ElementsAre(70, 1, 1, 80, 2, 2));
 }
 

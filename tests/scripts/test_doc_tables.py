@@ -65,7 +65,7 @@ def repo(tmp_path, capsys):
 
 
 def test_the_manual_agrees_with_the_recorded_results(capsys):
-    assert "<!-- table: mixes -->" in (Path(__file__).parents[2] / "README.md").read_text()
+    assert "<!-- table: sm_use -->" in (Path(__file__).parents[2] / "README.md").read_text()
     assert doc_tables.main(["--check"]) == 0, "".join(capsys.readouterr())
 
 

@@ -96,7 +96,7 @@ def test_pytorchs_models_are_recorded_only_if_named(recording, machine, monkeypa
     assert recording() == 0
     assert recorded == ["planning", "graphs", "random_graphs", "record"]
     assert recording("torch") == 0
-    assert recorded[3:] == ["torch"]
+    assert recorded[4:] == ["torch"]
 
 
 @pytest.mark.parametrize(

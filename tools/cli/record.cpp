@@ -12,6 +12,7 @@
 #include <tuple>
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -187,6 +188,11 @@ fs::path put_in_place(const fs::path& recording, const fs::path& folder, const S
   if (!exists(folder)) {
     fs::rename(recording, folder);
     return folder;
+  }
+  if (exists(folder / "mix.yaml")) {  // A power cut must not take both recordings.
+    const int place = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
+    syncfs(place);
+    close(place);
   }
   for (const char* part : std::views::reverse(recording_parts)) {
     if (exists(folder / part)) fs::rename(folder / part, staging.path() / part);

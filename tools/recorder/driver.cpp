@@ -277,8 +277,7 @@ void CudaGpu::add_cubin(const std::string& cubin) {
     const std::vector<std::string> names = record::variables_in(cubin);
     const std::scoped_lock lock(names_mutex_);
     variable_names_.insert(names.begin(), names.end());
-  } catch (
-      const InputError&) {  // NOLINT(bugprone-empty-catch): a replay's check would show a lack.
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a replay would show any lack.
   }
 }
 

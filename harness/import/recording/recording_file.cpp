@@ -306,7 +306,7 @@ class Reader {
     for (const TaskId id : task.programmatic) {
       if (task.work.index() != 0 || recording_.tasks[id].work.index() != 0 ||
           !std::ranges::binary_search(task.after, id)) {
-        fail(node.line, "\"programmatic\" may name only launches in a launch's \"after\"");
+        fail(node.line, R"("programmatic" may name only launches in a launch's "after")");
       }
     }
     if (node["host_wait"]) task.host_wait = node["host_wait"].scalar();
