@@ -10,6 +10,7 @@
 #include <cxxabi.h>
 #include <fmt/core.h>
 
+#include "harness/record/pointer_scan.hpp"
 #include "harness/support/text.hpp"
 
 namespace fatkernel::record {
@@ -97,12 +98,10 @@ void SavedMemory::follow_pointers() {
     if (const auto live = live_.find(followed_); live != live_.end())
       join_neighbours(followed_, live->second.mapping);
     const std::shared_ptr<const Bytes> data = memory_[followed_].buffer.init.data;
+    if (!data) continue;
     std::vector<StoredPointer> pointers;
-    for (std::size_t at = 0; data && at + sizeof(void*) <= data->size(); at += sizeof(void*)) {
-      const std::uint64_t word = word_at(*data, at);
-      if (const Mapping* const target = space_.pointed_to(word))
-        pointers.push_back({at, {add(*target), word - target->range.begin}});
-    }
+    for (const auto& [at, target, offset] : find_pointers(*data, space_))
+      pointers.push_back({at, {add(*target), offset}});
     memory_[followed_].buffer.init.pointers = std::move(pointers);
   }
 }
@@ -193,19 +192,20 @@ std::vector<CopyTask> SavedMemory::take_from_host() {
 Init SavedMemory::final_contents(const Init& first, std::shared_ptr<const Bytes> data) const {
   if (first.data && *first.data == *data) return first;
   Init last{Init::Kind::data, 0, std::move(data)};
-  auto old = first.pointers.begin();
-  for (std::size_t at = 0; at + sizeof(void*) <= last.data->size(); at += sizeof(void*)) {
-    const std::uint64_t word = word_at(*last.data, at);
-    const StoredPointer* const before =
-        old != first.pointers.end() && old->at == at ? &*old++ : nullptr;
-    if (first.data && word == word_at(*first.data, at)) {
-      if (before != nullptr) last.pointers.push_back(*before);
-    } else if (const Mapping* const live = space_.pointed_to(word); live != nullptr && has(*live)) {
-      last.pointers.push_back({at, {ids_.at(live->id), word - live->range.begin}});
-    } else if (const Mapping* const gone = released_.pointed_to(word)) {
-      last.pointers.push_back({at, {released_ids_.at(gone->id), word - gone->range.begin}});
-    }
+  const auto is_unchanged = [&](std::size_t at) {
+    return first.data && word_at(*last.data, at) == word_at(*first.data, at);
+  };
+  std::map<std::size_t, Address> targets;
+  for (const auto& [at, target] : first.pointers) {
+    if (is_unchanged(at)) targets.emplace(at, target);
   }
+  for (const auto& [at, live, offset] : find_pointers(*last.data, space_)) {
+    if (!is_unchanged(at) && has(*live)) targets.emplace(at, Address{ids_.at(live->id), offset});
+  }
+  for (const auto& [at, gone, offset] : find_pointers(*last.data, released_)) {
+    if (!is_unchanged(at)) targets.emplace(at, Address{released_ids_.at(gone->id), offset});
+  }
+  for (const auto& [at, target] : targets) last.pointers.push_back({at, target});
   return last;
 }
 

@@ -240,7 +240,7 @@ TEST_F(Diagnosis, LaunchesThatStartEarlyAreNotToldToDoSo) {
   const std::string stored = format_facts(facts_of(plan));
   EXPECT_THAT(stored, testing::ContainsRegex("\"early_launches\": ?9"));
   EXPECT_THAT(diagnose(parse_facts(stored), trace).front().remedy,
-              StartsWith("Its launches already start"));
+              StartsWith("Its launches already use programmatic dependent launch"));
 }
 
 TEST_F(Diagnosis, FatLaunchesAreNotToldToFuse) {

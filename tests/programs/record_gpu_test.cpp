@@ -79,6 +79,7 @@ constexpr RecordedScene recorded_scenes[] = {
     {"updated_graph", "--graph --skip 2", "1 launch of 1 kernel, 1 copy", "after: [0]"},
     {"shared_with_host", "--nvtx step --skip 1", "2 launches of 1 kernel, 2 copies", "host_write"},
     {"allocations", "--nvtx step --skip 1", "4 launches of 2 kernels, 3 copies", "continues"},
+    {"indices", "--nvtx step --skip 1", "2 launches", "init_pointers"},
     {"atomics", "--steps 1", "1 launch", "compare_as: f32"},
     {"once", "", "no step was seen to repeat: 4 launches", "cudaDeviceSynchronize"}};
 INSTANTIATE_TEST_SUITE_P(, RecordedSceneGpu, testing::ValuesIn(recorded_scenes),

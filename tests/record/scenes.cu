@@ -354,22 +354,24 @@ void shared_with_host() {
   print({managed});
 }
 
+void map_chunk(CUdeviceptr address, std::size_t chunk) {
+  CUmemAllocationProp where{};
+  where.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  where.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  const CUmemAccessDesc access{where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle handle = 0;
+  DRIVER(cuMemCreate, &handle, chunk, &where, 0);
+  DRIVER(cuMemMap, address, chunk, 0, handle, 0);
+  DRIVER(cuMemSetAccess, address, chunk, &access, 1);
+}
+
 /// Memory that comes and goes, memory that is mapped in two chunks, and a pitched copy.
 void allocations() {
   constexpr std::size_t chunk = 2 << 20;
   float* x = make();
   CUdeviceptr reserved = 0;
-  CUmemAllocationProp where{};
-  where.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  where.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  const CUmemAccessDesc access{where.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   DRIVER(cuMemAddressReserve, &reserved, 2 * chunk, 0, 0, 0);
-  for (const std::size_t offset : {std::size_t{0}, chunk}) {
-    CUmemGenericAllocationHandle handle = 0;
-    DRIVER(cuMemCreate, &handle, chunk, &where, 0);
-    DRIVER(cuMemMap, reserved + offset, chunk, 0, handle, 0);
-  }
-  DRIVER(cuMemSetAccess, reserved, 2 * chunk, &access, 1);
+  for (const std::size_t offset : {std::size_t{0}, chunk}) map_chunk(reserved + offset, chunk);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   auto* const across = reinterpret_cast<float*>(reserved + chunk - (bytes / 2));
   start<<<blocks, threads>>>(across, 0);
@@ -384,6 +386,34 @@ void allocations() {
     cudaMemcpy2DAsync(x, 64, across, 32, 16, 3, cudaMemcpyDeviceToDevice);
   });
   print({x, across});
+}
+
+__global__ void count_up(int* numbers) { numbers[own()] = own(); }
+__global__ void look_up(const int* const* table, float* x) {
+  for (int i = own(); i < 1 << 16; i += size) x[own()] += static_cast<float>((*table)[i] - i + 1);
+}
+
+/// Indices in memory that starts at a multiple of 4 GiB, so that two of them spell an address in
+/// it.
+void indices() {
+  constexpr std::size_t chunk = 2 << 20, window = std::size_t{1} << 32;
+  float* x = make();
+  CUdeviceptr reserved = 0;
+  DRIVER(cuMemAddressReserve, &reserved, 2 * window, 0, 0, 0);
+  const CUdeviceptr aligned = (reserved + window - 1) / window * window;
+  map_chunk(aligned, chunk);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  int* const numbers = reinterpret_cast<int*>(aligned) + (aligned / window % 2 == 0 ? 1 : 0);
+  count_up<<<(1 << 16) / threads, threads>>>(numbers);
+  const int** table = nullptr;
+  check(cudaMalloc(&table, sizeof numbers));
+  check(cudaMemcpy(static_cast<void*>(table), static_cast<const void*>(&numbers), sizeof numbers,
+                   cudaMemcpyDefault));
+  repeat([&](int) {
+    look_up<<<blocks, threads>>>(table, x);
+    scale<<<blocks, threads>>>(x, 0.5F);
+  });
+  print({x});
 }
 
 /// Its sums share an allocation with a count.
@@ -473,9 +503,7 @@ const Farewell farewell;
 int main(int count, char** words) {
   using namespace scenes;
 #define SCENE(name) \
-  {                 \
-    #name, name     \
-  }
+  { #name, name }
   const std::map<std::string, void (*)()> all = {SCENE(pool),
                                                  SCENE(streams),
                                                  SCENE(host_reads),
@@ -488,6 +516,7 @@ int main(int count, char** words) {
                                                  SCENE(updated_graph),
                                                  SCENE(shared_with_host),
                                                  SCENE(allocations),
+                                                 SCENE(indices),
                                                  SCENE(atomics),
                                                  SCENE(once),
                                                  SCENE(crash),

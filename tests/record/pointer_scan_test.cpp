@@ -1,0 +1,82 @@
+#include "harness/record/pointer_scan.hpp"
+
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include <gmock/gmock.h>
+
+namespace fatkernel::record {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class PointerScan : public testing::Test {
+ protected:
+  /// The allocation straddles this multiple of 4 GiB.
+  static constexpr std::uint64_t window = 0x7f12'0000'0000;
+  static constexpr std::uint64_t begin = window - (32 << 20), end = window + (32 << 20);
+
+  PointerScan() { space_.add({{begin, end}, Mapping::Kind::device}); }
+
+  template <class Number>
+  void append(const std::vector<Number>& numbers) {
+    const std::size_t at = bytes_.size();
+    bytes_.resize(at + (numbers.size() * sizeof(Number)));
+    std::memcpy(&bytes_[at], numbers.data(), bytes_.size() - at);
+  }
+
+  /// The addresses in what was appended since the last call.
+  std::vector<std::uint64_t> scan() {
+    std::vector<std::uint64_t> addresses;
+    for (const FoundPointer& found : find_pointers(std::exchange(bytes_, {}), space_))
+      addresses.push_back(found.target->range.begin + found.offset);
+    return addresses;
+  }
+
+  static std::vector<std::uint32_t> indices() {
+    std::vector<std::uint32_t> numbers(100'000);
+    std::iota(numbers.begin(), numbers.end(), 1);
+    return numbers;
+  }
+
+ private:
+  AddressSpace space_;
+  Bytes bytes_;
+};
+
+TEST_F(PointerScan, TakesNoIndexForAPointer) {
+  append(std::vector<std::uint32_t>{32'529, 32'530});
+  EXPECT_THAT(scan(), ElementsAre(window + 32'529)) << "alone, two of them are an address";
+  append(indices());
+  EXPECT_THAT(scan(), IsEmpty());
+
+  std::mt19937 random(1);
+  for (const std::uint32_t limit : {40'000, 50'257, 200'000, 1'000'000}) {
+    std::vector<std::uint32_t> numbers(400'000);
+    for (std::uint32_t& number : numbers) number = random() % limit;
+    numbers[1] = window >> 32;
+    append(numbers);
+    EXPECT_THAT(scan(), IsEmpty()) << limit;
+  }
+}
+
+TEST_F(PointerScan, KeepsThePointersThatShareAPoolWithIndicesAndRandomBits) {
+  std::mt19937_64 random(2);
+  std::vector<std::uint64_t> bits(1 << 20);
+  std::ranges::generate(bits, random);
+  append(bits);
+  append(indices());
+  append(std::vector<std::uint64_t>{begin, window + 32'512, window + 0x10'0001, end});
+  EXPECT_THAT(scan(), ElementsAre(begin, window + 32'512, window + 0x10'0001, end));
+}
+
+TEST_F(PointerScan, KeepsPointersBesideThoseOfTheHost) {
+  const std::uint64_t device = window + 0x10'0100;
+  append(std::vector<std::uint64_t>{0x7ffd'0010'0200, 0x7f13'0010'0300, device, 0x55d0'0010'0400});
+  EXPECT_THAT(scan(), ElementsAre(device));
+}
+
+}  // namespace
+}  // namespace fatkernel::record
