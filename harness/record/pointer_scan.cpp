@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <map>
@@ -17,6 +18,8 @@ namespace {
 constexpr std::uint64_t decoys_each_way = 2048;
 constexpr std::ptrdiff_t most_decoys_as_good = 3;
 
+constexpr std::uint32_t small_integers = 1 << 16;
+
 /// Hits are judged in groups of like addresses, so that the pointers in a pool do not share the
 /// fate of the indices beside them.
 using HitGroup = std::tuple<const Mapping*, std::uint64_t, int, int>;
@@ -24,7 +27,8 @@ using HitGroup = std::tuple<const Mapping*, std::uint64_t, int, int>;
 HitGroup group_of(const Mapping& target, std::uint64_t address) {
   const bool is_edge = address == target.range.begin || address == target.range.end;
   const int roundness = is_edge ? 2 : static_cast<int>(address % 16 == 0);
-  return {&target, address >> 32, std::bit_width(static_cast<std::uint32_t>(address)), roundness};
+  const std::uint32_t size = std::max(static_cast<std::uint32_t>(address), small_integers - 1);
+  return {&target, address >> 32, std::bit_width(size), roundness};
 }
 
 template <class Visit>
@@ -79,6 +83,16 @@ std::vector<FoundPointer> find_pointers(const Bytes& bytes, const AddressSpace& 
     return !groups.contains(group_of(*hit.target, hit.target->range.begin + hit.offset));
   });
   return found;
+}
+
+bool is_scalar_and_padding(std::uint64_t word, const Mapping& target) {
+  if (word == target.range.begin || word == target.range.end) return false;
+  const auto low = static_cast<std::uint32_t>(word);
+  if (std::abs(std::bit_cast<float>(low)) == 1) return true;
+  if (low > 0U - 256) return true;  // A small negative integer.
+  // What starts right at a window may be a pool of small slices.
+  const bool may_be_slice = target.range.begin >> 32 == word >> 32 && low >= 256;
+  return low < small_integers && !may_be_slice;
 }
 
 }  // namespace fatkernel::record

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "harness/record/pointer_scan.hpp"
 #include "harness/support/vectors.hpp"
 
 namespace fatkernel::record {
@@ -44,7 +45,7 @@ void require_room(std::size_t tasks) {
 /// Calls `visit(in_one, in_other)` for each run of bytes that has no gap in either box.
 template <class Visit>
 void for_each_run(const Box& one, const Box& other, BoxSize size, Visit visit) {
-  const auto is_dense = [&](std::size_t Box::* pitch) {
+  const auto is_dense = [&](std::size_t Box::*pitch) {
     return one.*pitch == size.row_bytes && other.*pitch == size.row_bytes;
   };
   if (is_dense(&Box::row_pitch)) size.row_bytes *= std::exchange(size.rows, 1);
@@ -110,7 +111,8 @@ LaunchTask Stretch::launch_of(const LaunchCall& call) {
       const Mapping* mapping = space_.pointed_to(word);
       if (mapping == nullptr && word >> 32 != 0 && word >> 48 == 0)
         mapping = mapping_of({word, word + 1});
-      if (mapping != nullptr) {
+      const bool is_in_struct = end - begin > sizeof(void*);
+      if (mapping != nullptr && !(is_in_struct && is_scalar_and_padding(word, *mapping))) {
         task.pointers.push_back(
             {at, memory_.save(*mapping, word, fmt::format("{}_arg{}", kernel.name, i))});
       }

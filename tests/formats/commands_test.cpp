@@ -1,6 +1,4 @@
 // The verbs, flags, exit codes and columns of version 1 are all still there.
-#include <sstream>
-
 #include "harness/model/errors.hpp"
 #include "harness/report/csv.hpp"
 #include "tests/formats/samples.hpp"
@@ -13,15 +11,7 @@ std::vector<std::string> columns_of(const std::string& table) {
 }
 
 TEST_F(Version1, EveryCommandGivesItsExitCode) {
-  std::istringstream lines(read_file(at("commands.txt")));
-  int commands = 0;
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with('#')) continue;
-    const Outcome outcome = run(line.substr(2));
-    EXPECT_EQ(outcome.exit_code, line[0] - '0') << line << '\n' << outcome.err;
-    ++commands;
-  }
-  EXPECT_EQ(commands, 27);
+  EXPECT_EQ(run_listed_commands(), 27);
   EXPECT_EQ(static_cast<int>(ExitCode::cuda_fault), 4);  // Only a GPU can cause it.
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <sstream>
 #include <string>
 
 #include <gmock/gmock.h>
@@ -11,11 +12,11 @@
 
 namespace fatkernel::test {
 
-/// A copy of the samples of version 1, in which the programs run with any GPU hidden.
-class Version1 : public testing::Test {
+/// A copy of a folder of samples, in which the programs run with any GPU hidden.
+class FormatSamples : public testing::Test {
  protected:
-  Version1() {
-    std::filesystem::copy(SOURCE_DIR "/tests/formats/v1", scratch_.path(),
+  explicit FormatSamples(const std::string& folder) {
+    std::filesystem::copy(SOURCE_DIR "/tests/formats/" + folder, scratch_.path(),
                           std::filesystem::copy_options::recursive);
   }
 
@@ -29,6 +30,19 @@ class Version1 : public testing::Test {
     return scratch_.run("export CUDA_VISIBLE_DEVICES=-1 FATKERNEL_CACHE_DIR='" BUILD_DIR
                         "/tests/cache'; " +
                         command);
+  }
+
+  /// Runs each line of commands.txt, which starts with its exit code. Returns how many there are.
+  [[nodiscard]] int run_listed_commands() const {
+    std::istringstream lines(read_file(at("commands.txt")));
+    int commands = 0;
+    for (std::string line; std::getline(lines, line);) {
+      if (line.starts_with('#')) continue;
+      const Outcome outcome = run(line.substr(2));
+      EXPECT_EQ(outcome.exit_code, line[0] - '0') << line << '\n' << outcome.err;
+      ++commands;
+    }
+    return commands;
   }
 
   /// With the file marked as of version 2, the command must name it and the cause.
@@ -47,6 +61,11 @@ class Version1 : public testing::Test {
 
  private:
   ScratchFolder scratch_;
+};
+
+class Version1 : public FormatSamples {
+ protected:
+  Version1() : FormatSamples("v1") {}
 };
 
 /// Every value of `sample` must stand at the same place in `now`, which may have more.

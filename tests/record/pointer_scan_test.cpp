@@ -18,7 +18,7 @@ class PointerScan : public testing::Test {
   static constexpr std::uint64_t window = 0x7f12'0000'0000;
   static constexpr std::uint64_t begin = window - (32 << 20), end = window + (32 << 20);
 
-  PointerScan() { space_.add({{begin, end}, Mapping::Kind::device}); }
+  PointerScan() { space.add({{begin, end}, Mapping::Kind::device}); }
 
   template <class Number>
   void append(const std::vector<Number>& numbers) {
@@ -30,7 +30,7 @@ class PointerScan : public testing::Test {
   /// The addresses in what was appended since the last call.
   std::vector<std::uint64_t> scan() {
     std::vector<std::uint64_t> addresses;
-    for (const FoundPointer& found : find_pointers(std::exchange(bytes_, {}), space_))
+    for (const FoundPointer& found : find_pointers(std::exchange(bytes_, {}), space))
       addresses.push_back(found.target->range.begin + found.offset);
     return addresses;
   }
@@ -41,8 +41,9 @@ class PointerScan : public testing::Test {
     return numbers;
   }
 
+  AddressSpace space;
+
  private:
-  AddressSpace space_;
   Bytes bytes_;
 };
 
@@ -68,8 +69,28 @@ TEST_F(PointerScan, KeepsThePointersThatShareAPoolWithIndicesAndRandomBits) {
   std::ranges::generate(bits, random);
   append(bits);
   append(indices());
-  append(std::vector<std::uint64_t>{begin, window + 32'512, window + 0x10'0001, end});
-  EXPECT_THAT(scan(), ElementsAre(begin, window + 32'512, window + 0x10'0001, end));
+  append(std::vector<std::uint64_t>{begin, window + 0x2'0000, window + 0x10'0001, end});
+  EXPECT_THAT(scan(), ElementsAre(begin, window + 0x2'0000, window + 0x10'0001, end));
+}
+
+TEST_F(PointerScan, TakesNoSmallIndexForAPointerIntoALowReservation) {
+  space.add({{0x4'0000'0000, 0x4'0020'0000}, Mapping::Kind::chunk});
+  append(indices());
+  EXPECT_THAT(scan(), IsEmpty());
+}
+
+TEST_F(PointerScan, TellsAScalarBesideStalePaddingFromAPointerInAStruct) {
+  const Mapping across{{begin, window + 0x4000'0000}, Mapping::Kind::device};
+  for (const std::uint64_t scalar : {0, 5, 768, 0x3f80'0000})
+    EXPECT_TRUE(is_scalar_and_padding(window + scalar, across)) << scalar;
+  EXPECT_TRUE(is_scalar_and_padding(window - 1, across));
+  for (const std::uint64_t pointer : {begin, begin + 12, window - 512, window + 0x2'0000})
+    EXPECT_FALSE(is_scalar_and_padding(pointer, across)) << pointer;
+
+  const Mapping at_window{{window, end}, Mapping::Kind::device};
+  EXPECT_TRUE(is_scalar_and_padding(window + 8, at_window));
+  EXPECT_FALSE(is_scalar_and_padding(window, at_window));
+  EXPECT_FALSE(is_scalar_and_padding(window + 512, at_window));
 }
 
 TEST_F(PointerScan, KeepsPointersBesideThoseOfTheHost) {

@@ -389,12 +389,18 @@ void allocations() {
 }
 
 __global__ void count_up(int* numbers) { numbers[own()] = own(); }
-__global__ void look_up(const int* const* table, float* x) {
-  for (int i = own(); i < 1 << 16; i += size) x[own()] += static_cast<float>((*table)[i] - i + 1);
+struct Indices {
+  const int* const* table;
+  int first;
+  unsigned padding;
+};
+__global__ void look_up(Indices in, float* x) {
+  for (int i = own(); i < 1 << 16; i += size)
+    x[own()] += static_cast<float>((*in.table)[i] - i + in.first);
 }
 
-/// Indices in memory that starts at a multiple of 4 GiB, so that two of them spell an address in
-/// it.
+/// Memory at a multiple of 4 GiB, whose address two indices spell, as do an integer and its
+/// padding.
 void indices() {
   constexpr std::size_t chunk = 2 << 20, window = std::size_t{1} << 32;
   float* x = make();
@@ -410,7 +416,7 @@ void indices() {
   check(cudaMemcpy(static_cast<void*>(table), static_cast<const void*>(&numbers), sizeof numbers,
                    cudaMemcpyDefault));
   repeat([&](int) {
-    look_up<<<blocks, threads>>>(table, x);
+    look_up<<<blocks, threads>>>({table, 5, static_cast<unsigned>(aligned / window)}, x);
     scale<<<blocks, threads>>>(x, 0.5F);
   });
   print({x});

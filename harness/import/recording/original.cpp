@@ -141,7 +141,8 @@ std::vector<std::string> advise(const Original& original, std::span<const Row> r
         "The replay does not give what the program computed. If the program sums in an order that "
         "changes, give that buffer an rtol or atol in the mix file. Otherwise its work depends on "
         "something that a recording lacks, such as a clock, the device's heap, or memory that the "
-        "host wrote without waiting for the GPU."};
+        "host wrote without waiting for the GPU. Rarely, a number is taken for a pointer, which "
+        "recording again cures."};
   }
   // `optimize` makes graphs, and those have no work queue or partition.
   const bool auto_is_graph = auto_plan && (auto_plan->as_graph || auto_plan->steps.size() == 1) &&
