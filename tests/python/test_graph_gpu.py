@@ -229,6 +229,7 @@ def test_state_that_a_raw_launch_changes_must_be_listed(add_one):
     assert count.tolist() == [1] * 4
     with pytest.raises(fatkernel.torch.CaptureError, match="list that tensor in `state`"):
         graph(step, batch())
+    assert count.tolist() == [1] * 4
 
 
 def test_a_custom_operator_may_draw_random_numbers_and_share_its_inputs():

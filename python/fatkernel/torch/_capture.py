@@ -13,13 +13,15 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from fatkernel import _native
-from fatkernel.torch._allocator import Segment, read_segments
+from fatkernel.torch._allocator import Segment, read_segments, save_smallest_blocks
 from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._recorder import Recorder
+from fatkernel.torch._spans import Span
 from fatkernel.torch._state import StateGuard
 from fatkernel.torch._watch import watching
 
 TURN = threading.RLock()  # Captures share a stream, and tuning needs the GPU to itself.
+_MOST_FOUND_BYTES = 1 << 30
 
 
 @functools.cache
@@ -53,6 +55,8 @@ class Capturer:
         self.stream = capture_stream(device.index)
         self.guard = StateGuard(device, self.live_addresses())
         self.older_storage: dict[torch.UntypedStorage, bool] = {}  # As in the last Recorder.
+        # Only a capture shows what raw launches write, and the trial runs come before it.
+        self.as_found: dict[Span, torch.Tensor] = {}
         self._step = step
         self._reset_inputs = reset_inputs
 
@@ -61,6 +65,8 @@ class Capturer:
 
     def warm_up(self, state: Iterable[torch.Tensor]) -> None:
         """The first run compiles and sets up state, and the second shows what carries over."""
+        torch.cuda.synchronize(self.device)
+        self.as_found = save_smallest_blocks(self.device, _MOST_FOUND_BYTES)
         self.guard.save(tensor.untyped_storage() for tensor in state)
         for _ in range(2):
             self.restore()  # A position in a cache, say, must not run past its end.

@@ -7,6 +7,7 @@ import torch
 
 from fatkernel import _native
 from fatkernel._native import ElementType
+from fatkernel.torch._allocator import alias
 from fatkernel.torch._capture import Capture, Capturer
 from fatkernel.torch._declarations import Node, Operator, declare, find_workspaces
 from fatkernel.torch._errors import CaptureError
@@ -75,23 +76,26 @@ class RecordedStep:
         guard.changes_state |= bool(self.written or self._unvouched)
         self.capturer.restore()
         saved = {storage.data_ptr() for storage in [*guard.state(), *self.written]}
-        unsaved = [
-            self._alias(block) for block in self._unvouched_blocks() if block[0] not in saved
-        ]
+        blocks = [block for block in self._unvouched_blocks() if block[0] not in saved]
+        unsaved = [alias(block, self.capturer.device) for block in blocks]
         before = [tensor.cpu() for tensor in unsaved]
         self._replay_and_restore()
         # The first replay also fills in seeds and outputs, which the second leaves as they are.
         between = [tensor.cpu() for tensor in unsaved]
         if not all(map(torch.equal, before, between)):
             self._replay_and_restore()
-        for tensor, old, last in zip(unsaved, before, between, strict=True):
+        changed = []
+        for block, tensor, old, last in zip(blocks, unsaved, before, between, strict=True):
             if not torch.equal(tensor.cpu(), last):
-                tensor.copy_(old)
-                raise CaptureError(
-                    "a kernel that the step launches past PyTorch's dispatcher changes a tensor "
-                    f"of {tensor.nbytes} bytes at each run, as it did in two trial runs; list that "
-                    "tensor in `state`, so that those are undone"
-                )
+                tensor.copy_(self.capturer.as_found.get(block, old))
+                changed.append(block)
+        if changed:
+            is_undone = all(block in self.capturer.as_found for block in changed)
+            raise CaptureError(
+                "a kernel that the step launches past PyTorch's dispatcher changes a tensor of "
+                f"{changed[0][1] - changed[0][0]} bytes at each run; list that tensor in `state`"
+                + ("" if is_undone else ". Two trial runs have changed it, and were not undone")
+            )
 
     def describe(
         self, options: _native.GraphOptions, results: set[int] | None = None
@@ -120,7 +124,8 @@ class RecordedStep:
             outputs = [b for b in segment.blocks if results is None or b[0] in results]
             temporaries += gaps(segment.span, [(begin, -(-end // 8) * 8) for begin, end in outputs])
             for block in outputs:
-                self._alias(block).zero_()  # So that a plan which does not write it is caught.
+                # So that a plan which does not write it is caught.
+                alias(block, self.capturer.device).zero_()
             kept.update(outputs)
         for span in sorted(kept):
             name = f"the output of {writers[span[0]]}" if span[0] in writers else "a tensor"
@@ -195,11 +200,6 @@ class RecordedStep:
                     _native.move_pointers(node.handle, old, new[0])
             operator.workspaces = [new if one == old else one for one in operator.workspaces]
 
-    def _alias(self, span: Span) -> torch.Tensor:
-        device = self.capturer.device
-        storage = torch._C._construct_storage_from_data_pointer(span[0], device, span[1] - span[0])
-        return torch.empty(0, dtype=torch.uint8, device=device).set_(storage)
-
 
 def rehearse(capturer: Capturer) -> Rehearsal:
     """Captures the step with nothing held back. It raises for all that a graph cannot repeat."""
@@ -208,6 +208,7 @@ def rehearse(capturer: Capturer) -> Rehearsal:
     second = RecordedStep(capturer, Rehearsal(first.operators, 0, False), 0)
     if not second.may_wait_for_peers:
         second.replay_once()
+    capturer.as_found.clear()
     return Rehearsal(second.operators, second.capture.pool_bytes, second.may_wait_for_peers)
 
 
