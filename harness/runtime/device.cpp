@@ -20,17 +20,6 @@ std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-int count_devices() {
-  int count = 0;
-  const cudaError_t code = cudaGetDeviceCount(&count);
-  if (code == cudaSuccess && count > 0) return count;
-  if (code == cudaErrorInsufficientDriver) {
-    throw NoGpuError(fmt::format("no usable GPU: there is no NVIDIA driver that supports CUDA {}",
-                                 toolkit_version()));
-  }
-  throw NoGpuError(fmt::format("no usable GPU: {}", cudaGetErrorString(code)));
-}
-
 void describe_peaks(DeviceSpec& device) {
   using detail::device_attribute;
   const int fp32_lanes = device.compute_capability <= 80 ? 64 : 128;  // Per SM.
@@ -84,6 +73,17 @@ DeviceSpec measure_device(int index, Enter enter) {
 }
 
 }  // namespace
+
+int count_devices() {
+  int count = 0;
+  const cudaError_t code = cudaGetDeviceCount(&count);
+  if (code == cudaSuccess && count > 0) return count;
+  if (code == cudaErrorInsufficientDriver) {
+    throw NoGpuError(fmt::format("no usable GPU: there is no NVIDIA driver that supports CUDA {}",
+                                 toolkit_version()));
+  }
+  throw NoGpuError(fmt::format("no usable GPU: {}", cudaGetErrorString(code)));
+}
 
 DeviceSpec open_device(int index) {
   if (const int count = count_devices(); index >= count) {

@@ -7,6 +7,9 @@
 
 namespace fatkernel {
 
+/// Throws NoGpuError if there is none.
+int count_devices();
+
 /// Makes a GPU current and describes it. Throws NoGpuError if there is none or this build cannot
 /// run on it, and InputError if there are GPUs but not this one.
 DeviceSpec open_device(int index);

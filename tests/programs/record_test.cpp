@@ -44,6 +44,7 @@ TEST_F(RecordVerb, GivesTheProgramItsArgumentsInputOutputAndExitCodeUnchanged) {
 
 TEST_F(RecordVerb, NamesTheCauseAndLeavesNoFolder) {
   expect("fatkernel record -o a/b/step -- true", 2, "made no launch", "");
+  expect("CUDA_VISIBLE_DEVICES=-1 fatkernel record -- true", 2, "there is no usable GPU", "");
   expect("fatkernel record -- ./fake", 2, "./fake is not executable", "");
   expect("fatkernel record -o step -- sh fake 2 'the stretch uses IPC'", 2, "uses IPC", "");
   expect("fatkernel record -o step -- sh fake 0 ''", 2, "exit handlers", "");

@@ -20,6 +20,7 @@
 
 #include "harness/record/recording.hpp"
 #include "harness/report/text.hpp"
+#include "harness/runtime/device.hpp"
 #include "harness/store/files.hpp"
 #include "harness/store/process.hpp"
 #include "tools/cli/verbs.hpp"
@@ -161,10 +162,19 @@ class RunningProgram {
   pid_t child_ = 0;
 };
 
+std::string why_cuda_did_not_start() {
+  unsetenv(cuda_injection);  // This process is not to be recorded.
+  try {
+    count_devices();
+  } catch (const NoGpuError& error) {
+    return fmt::format("the program made no launch, and there is {}", error.what());
+  }
+  return "the program made no launch, and did not start CUDA";
+}
+
 /// A recording comes before a refusal, and the process that did the most work before the others.
 std::pair<fs::path, Report> chief_report(const std::map<fs::path, Report>& reports) {
-  if (reports.empty())
-    return {{}, {Report::State::missed, "the program made no launch, and did not start CUDA"}};
+  if (reports.empty()) return {{}, {Report::State::missed, why_cuda_did_not_start()}};
   return *std::ranges::max_element(reports, {}, [](const auto& pair) {
     const Report& report = pair.second;
     return std::tuple(report.state == Report::State::recorded,
