@@ -4,6 +4,9 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${FATKERNEL_WARNINGS_AS_ERRORS})
 
+# Without NDEBUG, as under FetchContent with no build type, g++ 12 misreads fmt 9 at -O3.
+add_compile_options($<$<AND:$<COMPILE_LANG_AND_ID:CXX,GNU>,$<CONFIG:>>:-Wno-stringop-overflow>)
+
 # Errors in JSON then name the key. This also renames the exceptions, so all files must agree on it.
 add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:JSON_DIAGNOSTICS=1>)
 
