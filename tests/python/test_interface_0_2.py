@@ -6,8 +6,8 @@ import inspect
 import fatkernel
 import pytest
 
-OPTIONS = """buffers kernels_stay_in_allocations tune tune_seconds ptx_files ptx_texts search_binaries
-    cache_folder save_plan load_plan name results_folder may_alter_process"""
+OPTIONS = """buffers kernels_stay_in_allocations tune tune_seconds ptx_files ptx_texts
+    search_binaries cache_folder save_plan load_plan name results_folder may_alter_process"""
 FIELDS = {
     "Buffer": "array name rtol atol",
     "Account": "changed reason nodes_before nodes_after original_us optimized_us text extra_mib",
