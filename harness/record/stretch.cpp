@@ -45,7 +45,7 @@ void require_room(std::size_t tasks) {
 /// Calls `visit(in_one, in_other)` for each run of bytes that has no gap in either box.
 template <class Visit>
 void for_each_run(const Box& one, const Box& other, BoxSize size, Visit visit) {
-  const auto is_dense = [&](std::size_t Box::*pitch) {
+  const auto is_dense = [&](std::size_t Box::* pitch) {
     return one.*pitch == size.row_bytes && other.*pitch == size.row_bytes;
   };
   if (is_dense(&Box::row_pitch)) size.row_bytes *= std::exchange(size.rows, 1);

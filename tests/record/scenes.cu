@@ -509,7 +509,9 @@ const Farewell farewell;
 int main(int count, char** words) {
   using namespace scenes;
 #define SCENE(name) \
-  { #name, name }
+  {                 \
+    #name, name     \
+  }
   const std::map<std::string, void (*)()> all = {SCENE(pool),
                                                  SCENE(streams),
                                                  SCENE(host_reads),
