@@ -192,6 +192,7 @@ Result compare_all(cudaGraph_t graph, const GraphOptions& options, const Framewo
       strategies_for(imported.graph, options.may_alter_process && framework == nullptr);
   if (framework != nullptr) adapt_to(*framework, imported.graph, rivals, settings);
   GraphComparison comparison = compare_with_original(options.name, imported, rivals, settings);
+  refuse_if(comparison.why_not_measured);
   if (!context && options.may_alter_process) {
     for (Measurement& measurement : comparison.measurements) {
       if (measurement.row.times) measurement.row.add_note(shared_context_note);

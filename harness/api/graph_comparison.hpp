@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "harness/api/imported_graph.hpp"
@@ -18,6 +19,7 @@ inline constexpr const char* original_strategy = "original";
 struct GraphComparison {
   DeviceSpec device;
   std::vector<Measurement> measurements;  ///< The original's, and then one for each rival.
+  std::string why_not_measured{};  ///< As a phrase. If it is not empty, there are no measurements.
 };
 
 /// Waits for the GPU, and saves the named buffers. It restores them whatever happens, short of a

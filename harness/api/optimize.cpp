@@ -133,8 +133,13 @@ class Chooser {
                             .traced = false,
                             .self_contained = true,
                             .allows_spread = is_frameworks_};
-    const std::vector<Measurement> both =
-        compare_with_original(options_.name, imported_, {rival}, settings).measurements;
+    const GraphComparison comparison =
+        compare_with_original(options_.name, imported_, {rival}, settings);
+    if (!comparison.why_not_measured.empty()) {
+      account.reason = "it could not be tuned: " + comparison.why_not_measured;
+      return std::nullopt;
+    }
+    const std::vector<Measurement>& both = comparison.measurements;
     const std::optional<Times>& before = both[0].row.times;
     const std::optional<Times>& after = both[1].row.times;
     const std::optional<Plan>& plan = both[1].plan;

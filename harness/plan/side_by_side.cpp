@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -79,6 +80,32 @@ std::optional<TaskId> first_with_company(const Dependencies& dependencies,
   for (TaskId task = 1; task < count; ++task) changes[task] += changes[task - 1];
   const auto found = std::ranges::find_if(tasks, [&](TaskId task) { return changes[task] > 0; });
   return found == tasks.end() ? std::nullopt : std::optional(*found);
+}
+
+std::vector<std::vector<TaskId>> chains_with_company(const Dependencies& dependencies,
+                                                     const std::vector<TaskId>& tasks) {
+  const std::vector<std::size_t> chain_of = chains(dependencies);
+  std::vector<std::vector<TaskId>> result(dependencies.size());
+  for (const TaskId task : tasks) result[chain_of[task]].push_back(task);
+  std::erase_if(result, [&](const std::vector<TaskId>& chain) {
+    return chain.empty() || !first_with_company(dependencies, chain);
+  });
+  return result;
+}
+
+std::vector<TaskId> order_soonest(const Dependencies& dependencies,
+                                  const std::vector<TaskId>& chain) {
+  // Each task goes with the first of the chain that needs it.
+  std::vector<std::size_t> needed_by(dependencies.size(), chain.size());
+  for (std::size_t i = 0; i < chain.size(); ++i) needed_by[chain[i]] = i;
+  for (TaskId task = dependencies.size(); task-- > 0;) {
+    for (const TaskId earlier : dependencies[task])
+      needed_by[earlier] = std::min(needed_by[earlier], needed_by[task]);
+  }
+  std::vector<TaskId> order(dependencies.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](TaskId task) { return needed_by[task]; });
+  return order;
 }
 
 }  // namespace fatkernel

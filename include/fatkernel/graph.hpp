@@ -194,7 +194,7 @@ struct Result {
 
 /// Verifies and times the graph, and its work under every strategy. It runs them many times, so it
 /// may need `options.buffers` as tuning does. It also throws for a graph that has no work, a node
-/// that cannot be carried over, or a kernel that polls beside other work.
+/// that cannot be carried over, or a node that waits for another branch.
 [[nodiscard]] Result compare(cudaGraph_t graph, const GraphOptions& options);
 
 }  // namespace fatkernel

@@ -131,6 +131,9 @@ void set_managed_and_helper_variables(cudaStream_t stream, Word value);
 /// The first waits until the second has run, gives up after about a second, and records which.
 void await_flag(cudaStream_t stream, Word* flag);
 void raise_flag(cudaStream_t stream, Word* flag);
+constexpr Word raised = 0x600d;
+/// It never gives up.
+void await_flag_without_ptx(cudaStream_t stream, Word* flag);
 
 /// Whether the kernels that run here have clusters and programmatic dependent launch.
 bool has_sm90();

@@ -164,8 +164,6 @@ void stir_overlapping(const Launch& launch, bool starts_early, Word* data) {
   launch_with(launch, attribute, overlapping_kernel, data);
 }
 
-constexpr Word raised = 0x600d;
-
 __global__ void await_flag_kernel(Word* flag) {
   for (int spin = 0; spin < 2000000 && flag[0] != raised; ++spin) __threadfence();
   flag[1] = flag[0];

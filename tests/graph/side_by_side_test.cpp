@@ -1,5 +1,6 @@
 #include "harness/plan/side_by_side.hpp"
 
+#include <algorithm>
 #include <random>
 
 #include <gmock/gmock.h>
@@ -65,6 +66,33 @@ TEST(SideBySide, AgreesWithTheTransitiveClosure) {
     deal_to_lanes(plan.steps, edges, no_limit);
     EXPECT_TRUE(adds_no_wait(plan, edges, slow));
   }
+}
+
+TEST(SideBySide, EachTaskWithCompanyIsTriedAfterJustItsAncestors) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const Dependencies edges = nearly_a_chain(random, 30);
+    const auto reaches = closure_of(edges);
+    std::vector<TaskId> untried;
+    for (TaskId task = 0; task < edges.size(); ++task) {
+      if (random() % 2 == 0) untried.push_back(task);
+    }
+    for (const std::vector<TaskId>& chain : chains_with_company(edges, untried)) {
+      std::vector<bool> has_run(edges.size());
+      for (const TaskId task : order_soonest(edges, chain)) {
+        for (const TaskId earlier : edges[task]) EXPECT_TRUE(has_run[earlier]);
+        if (std::ranges::binary_search(chain, task)) {
+          EXPECT_EQ(has_run, reaches[task]);
+          std::erase(untried, task);
+        }
+        has_run[task] = true;
+      }
+      EXPECT_THAT(has_run, testing::Each(true));
+    }
+    EXPECT_EQ(first_with_company(edges, untried), std::nullopt);
+  }
+  EXPECT_THAT(chains_with_company({{}, {0}, {1}}, {0, 1, 2}), testing::IsEmpty());
 }
 
 }  // namespace

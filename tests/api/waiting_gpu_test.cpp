@@ -1,0 +1,75 @@
+// Nodes whose code cannot be read, and which wait through memory for another branch.
+#include <atomic>
+#include <thread>
+
+#include "tests/api/graph_test.hpp"
+
+namespace fatkernel::test {
+namespace {
+
+using testing::HasSubstr;
+
+void await_on_host(void* flag) {
+  const std::atomic_ref word(*static_cast<Word*>(flag));
+  while (word != raised) std::this_thread::yield();
+  word = 0;
+}
+
+/// A sanitizer runs one kernel at a time, so these graphs would hang there by themselves.
+class WaitingKnownAnswerGpu : public GraphTest {
+ protected:
+  void expect_refused_and_restored(const Graph& graph) {
+    const char* const reason = "waits for work that runs beside it";
+    memory.reset();
+    const OptimizedGraph result = optimize(graph.get(), tuning_options());
+    EXPECT_FALSE(result.account().changed);
+    EXPECT_THAT(result.account().reason, HasSubstr(reason));
+    EXPECT_THAT([&] { (void)compare(graph.get(), tuning_options()); },
+                testing::ThrowsMessage<UnsupportedError>(HasSubstr(reason)));
+    EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
+  }
+};
+
+TEST_F(WaitingKnownAnswerGpu, AKernelIsFoundWhicheverBranchComesFirst) {
+  for (const std::size_t lane : {0, 1}) {
+    Word* flag = memory.device();
+    Capture capture(2);
+    for (const std::size_t own : {0, 1}) {
+      add_independent(capture.stream(own), 4);
+      (own == lane ? await_flag_without_ptx : raise_flag)(capture.stream(own), flag);
+    }
+    expect_refused_and_restored(capture.end());
+  }
+}
+
+TEST_F(WaitingKnownAnswerGpu, AHostFunctionIsFound) {
+  Word* flag = memory.pinned();
+  Capture capture(2);
+  check(cudaLaunchHostFunc(capture.stream(0), await_on_host, flag), "adding a host function");
+  add_independent(capture.stream(1), 4);
+  raise_flag(capture.stream(1), flag);
+  expect_refused_and_restored(capture.end());
+}
+
+TEST_F(WaitingKnownAnswerGpu, BranchesThatWaitForEachOtherInTurnAreReleased) {
+  Capture capture(2);
+  for (std::size_t turn = 0; turn < 20; ++turn) {
+    Word* flag = memory.device();
+    await_flag_without_ptx(capture.stream(turn % 2), flag);
+    raise_flag(capture.stream(1 - (turn % 2)), flag);
+  }
+  expect_refused_and_restored(capture.end());
+}
+
+TEST_F(WaitingKnownAnswerGpu, UnreadKernelsThatWaitForNothingAreCompared) {
+  Capture capture(4);
+  for (unsigned i = 0; i < 12; ++i) without_ptx(capture.stream(i % 4), memory.device(), i);
+  const Graph graph = capture.end();
+  memory.reset();
+  const Result result = compare(graph.get(), tuning_options());
+  EXPECT_EQ(result.rows.front().status, "ok") << result.text;
+  EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
+}
+
+}  // namespace
+}  // namespace fatkernel::test
