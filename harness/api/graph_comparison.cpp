@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "harness/measure/waiting_trial.hpp"
+#include "harness/model/errors.hpp"
 #include "harness/plan/graph/graph_plans.hpp"
 #include "harness/runtime/device.hpp"
 #include "harness/runtime/graph_nodes.hpp"
@@ -54,15 +55,23 @@ class SavedMix {
   bool restored_ = false;
 };
 
-/// As a phrase, why running the nodes in some order of their edges would hang. Empty if none would.
+/// As a phrase, why the nodes cannot run one by one. Empty if no trial shows a reason.
 std::string why_not_serial(const Mix& mix, const ImportedGraph& imported) {
   const auto whole = [&](const MixMemory& memory) {
     if (imported.original) return replay(imported.original);
     return prepare(plan_as_given(imported.graph), memory, imported.code).queue;
   };
-  const std::optional<TaskId> task =
-      find_waiting_task(mix, imported.code, imported.graph.waiters, whole);
-  return task ? mix.tasks[*task].name + " waits for work that runs beside it" : "";
+  // Measuring needs all that the trial does, so it fails likewise and gives skipped rows.
+  try {
+    const std::optional<TaskId> task =
+        find_waiting_task(mix, imported.code, imported.graph.waiters, whole);
+    return task ? mix.tasks[*task].name + " waits for work that runs beside it" : "";
+  } catch (const UnsupportedError&) {
+    return "";
+  } catch (const CudaError& error) {
+    if (error.code() != cudaErrorMemoryAllocation) throw;
+    return "";
+  }
 }
 
 }  // namespace
@@ -82,9 +91,7 @@ GraphComparison compare_with_original(const std::string& name, const ImportedGra
   cudaGetLastError();  // An old error of the program's would be blamed on the first launch here.
   SavedMix saved(std::move(mix));
   GraphComparison comparison{measure_current_device(), {}};
-  // `compare` runs nothing of a mix that does not fit.
-  if (required_bytes(saved.mix(), comparison.device, settings) <= free_device_bytes())
-    comparison.why_not_measured = why_not_serial(saved.mix(), imported);
+  comparison.why_not_measured = why_not_serial(saved.mix(), imported);
   if (comparison.why_not_measured.empty()) {
     comparison.measurements =
         compare(name, saved.mix(), rivals, imported.code, comparison.device, settings);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
 #include <span>
 #include <thread>
 
 #include "harness/model/dependencies.hpp"
 #include "harness/plan/side_by_side.hpp"
+#include "harness/plan/staging.hpp"
 #include "harness/runtime/graph_launches_only.hpp"
 #include "harness/support/stopwatch.hpp"
 
@@ -27,19 +29,34 @@ bool ends_within(double seconds, cudaStream_t stream) {
   }
 }
 
+/// Across an early edge, two kernels run side by side.
+Dependencies without_early_edges(const Mix& mix, Dependencies dependencies) {
+  for (TaskId task = 0; task < dependencies.size(); ++task) {
+    for (const TaskEdge& edge : mix.tasks[task].early_edges)
+      std::erase(dependencies[task], edge.from);
+  }
+  return dependencies;
+}
+
 /// Runs the tasks after `order[stuck]`, which is still on `busy`, each once its edges allow. A task
 /// that lasts keeps its stream, so nothing is ever queued behind one.
 void release(std::span<const TaskId> order, std::size_t stuck, cudaStream_t busy,
-             const std::vector<Enqueue>& tasks, const Dependencies& dependencies) {
+             const std::vector<Enqueue>& tasks, const Dependencies& dependencies,
+             const Dependencies& full_edges) {
   constexpr double short_seconds = 0.01;
   std::vector<bool> has_ended(tasks.size());
   for (const TaskId task : order.first(stuck)) has_ended[task] = true;
+  std::vector<bool> has_started = has_ended;
+  has_started[order[stuck]] = true;
   std::deque<TaskId> pending(order.begin() + static_cast<std::ptrdiff_t>(stuck) + 1, order.end());
   std::vector<std::pair<TaskId, cudaStream_t>> running = {{order[stuck], busy}};
   std::vector<Stream> streams;  // The last is idle.
   streams.push_back(make_stream());
   const auto is_ready = [&](TaskId task) {
-    return std::ranges::all_of(dependencies[task], [&](TaskId one) { return has_ended[one]; });
+    return std::ranges::all_of(dependencies[task],
+                               [&](TaskId one) -> bool { return has_started[one]; }) &&
+           std::ranges::all_of(full_edges[task],
+                               [&](TaskId one) -> bool { return has_ended[one]; });
   };
   while (!running.empty() || !pending.empty()) {
     for (const auto& [task, stream] : running) has_ended[task] = ends_within(0, stream);
@@ -47,6 +64,7 @@ void release(std::span<const TaskId> order, std::size_t stuck, cudaStream_t busy
     const auto next = std::ranges::find_if(pending, is_ready);
     if (next == pending.end()) continue;
     tasks[*next](streams.back().get());
+    has_started[*next] = true;
     if (ends_within(short_seconds, streams.back().get())) {
       has_ended[*next] = true;
     } else {
@@ -63,8 +81,8 @@ std::optional<TaskId> find_waiting_task(const Mix& mix, const DeviceCode& code,
                                         const std::vector<TaskId>& waiters,
                                         const std::function<Enqueue(const MixMemory&)>& whole) {
   const Dependencies dependencies = find_dependencies(mix);
-  const std::vector<std::vector<TaskId>> groups = chains_with_company(dependencies, waiters);
-  if (groups.empty()) return std::nullopt;
+  const Dependencies full_edges = without_early_edges(mix, dependencies);
+  if (!first_with_company(full_edges, waiters)) return std::nullopt;
 
   const GraphLaunchesOnly graphs_only;
   const Stream stream = make_stream();
@@ -82,21 +100,30 @@ std::optional<TaskId> find_waiting_task(const Mix& mix, const DeviceCode& code,
   check(cudaStreamSynchronize(stream.get()), "running the graph");
   const double patience_seconds = 2 + (4 * stopwatch.seconds());
 
+  const auto first_stuck = [&](const std::vector<TaskId>& order,
+                               TaskId last) -> std::optional<TaskId> {
+    memory.reset(stream.get());
+    for (std::size_t i = 0; i == 0 || order[i - 1] != last; ++i) {
+      tasks[order[i]](stream.get());
+      if (ends_within(patience_seconds, stream.get())) continue;
+      release(order, i, stream.get(), tasks, dependencies, full_edges);
+      return order[i];
+    }
+    return std::nullopt;
+  };
   // What host functions change is not restored, so they get only whole runs.
   const bool runs_all = std::ranges::any_of(mix.tasks, &Task::is<HostFunction>);
-  for (const std::vector<TaskId>& chain : groups) {
+  for (const std::vector<TaskId>& chain : cover_with_chains(dependencies, waiters)) {
     const std::vector<TaskId> order = order_soonest(dependencies, chain);
-    memory.reset(stream.get());
-    for (std::size_t i = 0; i < order.size(); ++i) {
-      tasks[order[i]](stream.get());
-      if (!ends_within(patience_seconds, stream.get())) {
-        release(order, i, stream.get(), tasks, dependencies);
-        return order[i];
-      }
-      if (!runs_all && order[i] == chain.back()) break;
-    }
+    if (const auto task = first_stuck(order, runs_all ? order.back() : chain.back())) return task;
   }
-  return std::nullopt;
+  // Branches that take a lock in turns get stuck only when they are interleaved.
+  std::vector<TaskId> order(tasks.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (const auto task = first_stuck(order, order.back())) return task;
+  const Stages levels = earliest_levels(dependencies);
+  std::ranges::stable_sort(order, {}, [&](TaskId task) { return levels[task]; });
+  return first_stuck(order, order.back());
 }
 
 }  // namespace fatkernel

@@ -10,9 +10,9 @@
 
 namespace fatkernel {
 
-/// One of `waiters` that does not end once just its ancestors have run. `whole` runs all the tasks
-/// side by side. It overwrites the buffers and launches only graphs, and runs nothing unless some
-/// waiter has other work beside it.
+/// One of `waiters` that does not end after just its ancestors, or when the tasks run one by one in
+/// their own order or level by level. `whole` runs them side by side. It overwrites the buffers and
+/// launches only graphs, and runs nothing unless some waiter has other work beside it.
 std::optional<TaskId> find_waiting_task(const Mix& mix, const DeviceCode& code,
                                         const std::vector<TaskId>& waiters,
                                         const std::function<Enqueue(const MixMemory&)>& whole);

@@ -82,14 +82,29 @@ std::optional<TaskId> first_with_company(const Dependencies& dependencies,
   return found == tasks.end() ? std::nullopt : std::optional(*found);
 }
 
-std::vector<std::vector<TaskId>> chains_with_company(const Dependencies& dependencies,
-                                                     const std::vector<TaskId>& tasks) {
-  const std::vector<std::size_t> chain_of = chains(dependencies);
-  std::vector<std::vector<TaskId>> result(dependencies.size());
-  for (const TaskId task : tasks) result[chain_of[task]].push_back(task);
-  std::erase_if(result, [&](const std::vector<TaskId>& chain) {
-    return chain.empty() || !first_with_company(dependencies, chain);
-  });
+std::vector<std::vector<TaskId>> cover_with_chains(const Dependencies& dependencies,
+                                                   const std::vector<TaskId>& tasks) {
+  std::vector<bool> is_left(dependencies.size());
+  for (const TaskId task : tasks) is_left[task] = true;
+  std::vector<std::size_t> most_left(dependencies.size());  // On a path that ends in each task.
+  const auto best_before = [&](TaskId task) -> std::optional<TaskId> {
+    if (dependencies[task].empty()) return std::nullopt;
+    return std::ranges::max(dependencies[task], {}, [&](TaskId one) { return most_left[one]; });
+  };
+  std::vector<std::vector<TaskId>> result;
+  for (std::size_t covered = 0; covered < tasks.size(); covered += result.back().size()) {
+    for (TaskId task = 0; task < dependencies.size(); ++task) {
+      const std::optional<TaskId> before = best_before(task);
+      most_left[task] = (before ? most_left[*before] : 0) + (is_left[task] ? 1 : 0);
+    }
+    std::vector<TaskId>& chain = result.emplace_back();
+    std::optional<TaskId> task = std::ranges::max_element(most_left) - most_left.begin();
+    for (; task; task = best_before(*task)) {
+      if (is_left[*task]) chain.push_back(*task);
+      is_left[*task] = false;
+    }
+    std::ranges::reverse(chain);
+  }
   return result;
 }
 

@@ -24,10 +24,9 @@ bool adds_no_wait(const Plan& plan, const Dependencies& dependencies,
 std::optional<TaskId> first_with_company(const Dependencies& dependencies,
                                          const std::vector<TaskId>& tasks);
 
-/// Splits `tasks`, which ascend, into chains in which each depends on the one before, directly or
-/// not. It leaves out the chains in which no task has company.
-std::vector<std::vector<TaskId>> chains_with_company(const Dependencies& dependencies,
-                                                     const std::vector<TaskId>& tasks);
+/// Splits `tasks` into few chains, in which each depends on the one before, directly or not.
+std::vector<std::vector<TaskId>> cover_with_chains(const Dependencies& dependencies,
+                                                   const std::vector<TaskId>& tasks);
 
 /// An order of all the tasks in which only its ancestors come before each task of `chain`.
 std::vector<TaskId> order_soonest(const Dependencies& dependencies,

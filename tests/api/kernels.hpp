@@ -132,8 +132,10 @@ void set_managed_and_helper_variables(cudaStream_t stream, Word value);
 void await_flag(cudaStream_t stream, Word* flag);
 void raise_flag(cudaStream_t stream, Word* flag);
 constexpr Word raised = 0x600d;
-/// It never gives up.
+/// It never gives up, and lowers the flag as a lock is taken. It triggers its dependents first.
 void await_flag_without_ptx(cudaStream_t stream, Word* flag);
+/// By programmatic dependent launch, and without waiting for the kernel before it.
+void raise_flag_early(cudaStream_t stream, Word* flag);
 
 /// Whether the kernels that run here have clusters and programmatic dependent launch.
 bool has_sm90();

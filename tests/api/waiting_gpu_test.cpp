@@ -61,6 +61,28 @@ TEST_F(WaitingKnownAnswerGpu, BranchesThatWaitForEachOtherInTurnAreReleased) {
   expect_refused_and_restored(capture.end());
 }
 
+TEST_F(WaitingKnownAnswerGpu, AKernelThatWaitsForItsProgrammaticDependentIsFound) {
+  if (!has_sm90()) GTEST_SKIP() << "This GPU has no programmatic dependent launch.";
+  Word* flag = memory.device();
+  Capture capture;
+  await_flag_without_ptx(capture.stream(), flag);
+  raise_flag_early(capture.stream(), flag);
+  expect_refused_and_restored(capture.end());
+}
+
+TEST_F(WaitingKnownAnswerGpu, BranchesThatTakeALockInTurnsAreFound) {
+  Word* lock = memory.device();
+  Capture capture(2);
+  raise_flag(capture.stream(0), lock);
+  capture.wait(1, capture.record(0));
+  for (const std::size_t lane : {0, 1}) {
+    await_flag_without_ptx(capture.stream(lane), lock);
+    add_independent(capture.stream(lane), 1);
+    raise_flag(capture.stream(lane), lock);
+  }
+  expect_refused_and_restored(capture.end());
+}
+
 TEST_F(WaitingKnownAnswerGpu, UnreadKernelsThatWaitForNothingAreCompared) {
   Capture capture(4);
   for (unsigned i = 0; i < 12; ++i) without_ptx(capture.stream(i % 4), memory.device(), i);

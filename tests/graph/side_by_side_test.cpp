@@ -1,6 +1,7 @@
 #include "harness/plan/side_by_side.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include <gmock/gmock.h>
@@ -68,7 +69,7 @@ TEST(SideBySide, AgreesWithTheTransitiveClosure) {
   }
 }
 
-TEST(SideBySide, EachTaskWithCompanyIsTriedAfterJustItsAncestors) {
+TEST(SideBySide, EachTaskIsTriedAfterJustItsAncestors) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
@@ -78,7 +79,7 @@ TEST(SideBySide, EachTaskWithCompanyIsTriedAfterJustItsAncestors) {
     for (TaskId task = 0; task < edges.size(); ++task) {
       if (random() % 2 == 0) untried.push_back(task);
     }
-    for (const std::vector<TaskId>& chain : chains_with_company(edges, untried)) {
+    for (const std::vector<TaskId>& chain : cover_with_chains(edges, untried)) {
       std::vector<bool> has_run(edges.size());
       for (const TaskId task : order_soonest(edges, chain)) {
         for (const TaskId earlier : edges[task]) EXPECT_TRUE(has_run[earlier]);
@@ -90,9 +91,19 @@ TEST(SideBySide, EachTaskWithCompanyIsTriedAfterJustItsAncestors) {
       }
       EXPECT_THAT(has_run, testing::Each(true));
     }
-    EXPECT_EQ(first_with_company(edges, untried), std::nullopt);
+    EXPECT_THAT(untried, testing::IsEmpty());
   }
-  EXPECT_THAT(chains_with_company({{}, {0}, {1}}, {0, 1, 2}), testing::IsEmpty());
+}
+
+TEST(SideBySide, RepeatedForksNeedNoMoreChainsThanOneDoes) {
+  Dependencies edges(1);
+  for (TaskId fork = 0; fork < 400; fork += 4) {
+    edges.insert(edges.end(), 3, {fork});
+    edges.push_back({fork + 1, fork + 2, fork + 3});
+  }
+  std::vector<TaskId> all(edges.size());
+  std::iota(all.begin(), all.end(), 0);
+  EXPECT_EQ(cover_with_chains(edges, all).size(), 3U);
 }
 
 }  // namespace
