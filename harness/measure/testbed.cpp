@@ -105,14 +105,21 @@ void Testbed::add_site(const PrivateContext& context, const DeviceCode& code) {
 
 /// Neither context can address the other's variables, so they go by way of the host.
 void Testbed::Site::copy_twins(bool inwards) const {
+  // Touching new pages takes far longer than copying, so one small buffer serves for all.
+  constexpr std::size_t piece_bytes = std::size_t{8} << 20;
+  std::vector<std::byte> piece;
   for (const auto& [own, here, size] : twins) {
-    std::vector<std::byte> bytes(size);
-    {
-      const ContextScope scope(inwards ? nullptr : context);
-      copy_and_wait(inwards ? own : here, bytes.data(), bytes.size());
+    const auto* const from = static_cast<const std::byte*>(inwards ? own : here);
+    auto* const to = static_cast<std::byte*>(inwards ? here : own);
+    for (std::size_t done = 0; done < size; done += piece.size()) {
+      piece.resize(std::min(piece_bytes, size - done));
+      {
+        const ContextScope scope(inwards ? nullptr : context);
+        copy_and_wait(from + done, piece.data(), piece.size());
+      }
+      const ContextScope scope(inwards ? context : nullptr);
+      copy_and_wait(piece.data(), to + done, piece.size());
     }
-    const ContextScope scope(inwards ? context : nullptr);
-    copy_and_wait(bytes.data(), inwards ? here : own, bytes.size());
   }
 }
 
