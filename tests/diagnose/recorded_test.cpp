@@ -17,7 +17,7 @@ using testing::HasSubstr;
 const std::map<std::string, std::pair<std::string, Basis>>& known_causes() {
   static const std::map<std::string, std::pair<std::string, Basis>> causes = {
       {"four_tiny", {"launch-bound", Basis::measured}},
-      {"one_large", {"fills-gpu", Basis::modelled}},
+      {"one_large", {"fills-gpu", Basis::measured}},  // Its trace just reaches useful_thread_share.
       {"tiny_blocks", {"block-slots", Basis::modelled}},
       {"many_registers", {"registers", Basis::modelled}},
       {"much_shared", {"shared-memory", Basis::modelled}},
