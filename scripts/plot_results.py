@@ -47,10 +47,10 @@ def speedups(rows: list[Row]) -> Figure:
     )
     tidy(axes)
     ungated = {row["mix"] for row in rows if row["timing"] == "ungated"}
-    axes.set_yticks(range(len(mixes)), [mix + "*" * (mix in ungated) for mix in mixes])
+    axes.set_yticks(range(len(mixes)), [mix + "†" * (mix in ungated) for mix in mixes])
     axes.invert_yaxis()
     axes.grid(axis="y", color="#eeeeee")
-    note = "; * includes a time taken without the gate" if ungated else ""
+    note = "; † includes a time taken without the gate" if ungated else ""
     axes.set_xlabel(f"speed-up over the best CUDA graph{note}")
     axes.set_title(f"GPU time on the {rows[0]['device']}, {rows[0]['cache']} cache", loc="left")
     axes.margins(x=0.07)

@@ -126,7 +126,7 @@ def timing_traps(rows: list[Row]) -> Figure:
         lines(axes, of_mix(rows, mix), "rounds", column, log=axes is kernel)
         label(axes, title, "rounds of arithmetic in the kernel", "µs")
     for axes in (to_host, on_device):
-        axes.set_ylim(0, 1.4 * axes.get_ylim()[1])  # With room for the legend.
+        axes.set_ylim(0, 1.6 * axes.get_ylim()[1])  # With room for the legend.
     many = [row for row in of_mix(rows, "empty") if row["tasks"] != "1"]
     clocks = {"GPU": "gpu_us_each", "host": "submit_us_each"}
     costs = [row | {"on": on, "us": row[column]} for on, column in clocks.items() for row in many]

@@ -60,8 +60,8 @@ function mixesIntroduction(mixes) {
     " and its time may include that cost. The ",
     term("floor"),
     " is a modelled lower bound, from the GPU’s peak rates and the longest chain of tasks. A bar " +
-      "is the median GPU time, its whisker the spread, and the dashed line the floor. ",
-    "Gains and speed-ups are derived from the medians. Wall time is from free runs, without the " +
+      "is the typical GPU time, its whisker the spread, and the dashed line the floor. ",
+    "Gains and speed-ups are derived from those times. Wall time is from free runs, without the " +
       "gate, and the SM figures are from one traced run. ",
     hasFindings && "A finding’s shares of the run are estimates, derived from that trace. ",
     `A strategy’s name opens ${hasFindings ? "its findings" : "more figures"}.`,

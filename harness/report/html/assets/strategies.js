@@ -54,12 +54,12 @@ function gpuTimeColumns(items) {
   const title = html("span.unseen", {}, "GPU time as a bar");
   const unit = items.some(({ row }) => row.floor_us != null) && "dashed: floor";
   return [
-    numberColumn("GPU time", "µs", ({ row }) => micros(row.gpu_us), "Median between two events"),
+    numberColumn("GPU time", "µs", ({ row }) => micros(row.gpu_us), "Typical, between two events"),
     { title, unit, kind: "bar", cell: timeBar },
   ];
 }
 
-const ratioHint = "Derived: the ratio of two median GPU times";
+const ratioHint = "Derived: the ratio of two GPU times";
 
 const otherTimeColumns = [
   numberColumn(
