@@ -22,7 +22,7 @@ def test_a_mark_stands_at_its_speedup_over_the_graph_and_unverified_rows_have_no
     axes = plot_results.speedups(plot_results.read_rows(table, 7)).axes[0]
     assert axes.get_legend_handles_labels()[1] == ["fat"]
     assert list(axes.lines[0].get_xdata()) == pytest.approx([0.5, 8])
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "b*"]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "b†"]
     with pytest.raises(ValueError, match="the 5 whole rows"):
         plot_results.read_rows(table, 5)
 
