@@ -29,15 +29,6 @@ bool ends_within(double seconds, cudaStream_t stream) {
   }
 }
 
-/// Across an early edge, two kernels run side by side.
-Dependencies without_early_edges(const Mix& mix, Dependencies dependencies) {
-  for (TaskId task = 0; task < dependencies.size(); ++task) {
-    for (const TaskEdge& edge : mix.tasks[task].early_edges)
-      std::erase(dependencies[task], edge.from);
-  }
-  return dependencies;
-}
-
 /// Runs the tasks after `order[stuck]`, which is still on `busy`, each once its edges allow. A task
 /// that lasts keeps its stream, so nothing is ever queued behind one.
 void release(std::span<const TaskId> order, std::size_t stuck, cudaStream_t busy,

@@ -63,6 +63,14 @@ bool adds_no_wait(const Plan& plan, const Dependencies& dependencies,
   return !adds;
 }
 
+Dependencies without_early_edges(const Mix& mix, Dependencies dependencies) {
+  for (TaskId task = 0; task < dependencies.size(); ++task) {
+    for (const TaskEdge& edge : mix.tasks[task].early_edges)
+      std::erase(dependencies[task], edge.from);
+  }
+  return dependencies;
+}
+
 std::optional<TaskId> first_with_company(const Dependencies& dependencies,
                                          const std::vector<TaskId>& tasks) {
   // A task has none if each earlier one has a successor up to it, and each later one a predecessor

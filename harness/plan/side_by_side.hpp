@@ -20,6 +20,9 @@ std::vector<std::size_t> sort_by_ancestors(const Dependencies& dependencies,
 bool adds_no_wait(const Plan& plan, const Dependencies& dependencies,
                   const std::vector<TaskId>& slow);
 
+/// Without the early edges, across which two kernels run side by side.
+Dependencies without_early_edges(const Mix& mix, Dependencies dependencies);
+
 /// The first of `tasks` beside which some other task may run.
 std::optional<TaskId> first_with_company(const Dependencies& dependencies,
                                          const std::vector<TaskId>& tasks);

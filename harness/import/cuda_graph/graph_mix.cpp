@@ -103,10 +103,8 @@ std::vector<ptx::Effort> estimate_efforts(Mix& mix, const PtxProgram& program) {
 
 void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, GraphMix& result) {
   std::vector<TaskId> pollers;
-  Dependencies ends = result.given_edges;  // Across an early edge, two kernels run side by side.
   for (TaskId id = 0; id < graph.nodes.size(); ++id) {
     const GraphNode& node = graph.nodes[id];
-    for (const TaskEdge& edge : node.task.early_edges) std::erase(ends[id], edge.from);
     if (node.task.is<Memcpy>() || node.task.is<Memset>()) continue;
     const Waiting waiting =
         node.task.is<KernelLaunch>() ? kernels.kernels[node.kernel].waiting : Waiting::unknown;
@@ -114,6 +112,7 @@ void find_waiters(const GraphSnapshot& graph, const GraphKernels& kernels, Graph
     if (waiting != Waiting::never) result.waiters.push_back(id);
     if (waiting == Waiting::polls) pollers.push_back(id);
   }
+  const Dependencies ends = without_early_edges(result.mix, result.given_edges);
   if (const std::optional<TaskId> poller = first_with_company(ends, pollers)) {
     result.why_fixed =
         fmt::format("{} polls global memory, and may be waiting for work that runs beside it",
