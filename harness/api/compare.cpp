@@ -16,6 +16,7 @@
 #include "harness/model/errors.hpp"
 #include "harness/plan/graph/account.hpp"
 #include "harness/plan/graph/graph_plans.hpp"
+#include "harness/plan/side_by_side.hpp"
 #include "harness/report/result_folder.hpp"
 #include "harness/report/terminal.hpp"
 #include "harness/report/text.hpp"
@@ -90,8 +91,15 @@ std::vector<Strategy> strategies_for(const GraphMix& graph, bool may_lose_memory
           "streams would slow that context's graphs for good; {}",
           how_to_allow);
     };
-    strategy.plan = [no_partitions, inner](const Problem& problem) {
+    strategy.plan = [no_partitions, inner, &graph](const Problem& problem) {
       std::vector<Plan> plans = inner.plan(problem);
+      // Most of its own would put work behind a node that might wait, and will be vetoed.
+      if (inner.name == "auto" && first_with_company(problem.dependencies, graph.waiters)) {
+        std::vector<Plan> safe = propose_untuned(graph, problem);
+        std::erase_if(
+            safe, [](const Plan& one) { return std::ranges::none_of(one.steps, &Step::fused); });
+        plans.insert(plans.begin(), safe.begin(), safe.end());
+      }
       if (!no_partitions.empty()) {
         std::erase_if(plans, [](const Plan& one) { return !one.partition_sms.empty(); });
       }

@@ -1,11 +1,11 @@
 #include "harness/api/graph_comparison.hpp"
 
+#include <functional>
 #include <memory>
 #include <tuple>
 #include <utility>
 
-#include "harness/measure/waiting_trial.hpp"
-#include "harness/model/errors.hpp"
+#include "harness/api/wait_guard.hpp"
 #include "harness/plan/graph/graph_plans.hpp"
 #include "harness/runtime/device.hpp"
 #include "harness/runtime/graph_nodes.hpp"
@@ -55,25 +55,6 @@ class SavedMix {
   bool restored_ = false;
 };
 
-/// As a phrase, why the nodes cannot run one by one. Empty if no trial shows a reason.
-std::string why_not_serial(const Mix& mix, const ImportedGraph& imported) {
-  const auto whole = [&](const MixMemory& memory) {
-    if (imported.original) return replay(imported.original);
-    return prepare(plan_as_given(imported.graph), memory, imported.code).queue;
-  };
-  // Measuring needs all that the trial does, so it fails likewise and gives skipped rows.
-  try {
-    const std::optional<TaskId> task =
-        find_waiting_task(mix, imported.code, imported.graph.waiters, whole);
-    return task ? mix.tasks[*task].name + " waits for work that runs beside it" : "";
-  } catch (const UnsupportedError&) {
-    return "";
-  } catch (const CudaError& error) {
-    if (error.code() != cudaErrorMemoryAllocation) throw;
-    return "";
-  }
-}
-
 }  // namespace
 
 std::unique_lock<std::mutex> take_turn_to_measure() {
@@ -91,10 +72,16 @@ GraphComparison compare_with_original(const std::string& name, const ImportedGra
   cudaGetLastError();  // An old error of the program's would be blamed on the first launch here.
   SavedMix saved(std::move(mix));
   GraphComparison comparison{measure_current_device(), {}};
-  comparison.why_not_measured = why_not_serial(saved.mix(), imported);
-  if (comparison.why_not_measured.empty()) {
+  WaitGuard guard(saved.mix(), imported);
+  try {
+    if (guard.is_needed()) {
+      guard.try_usual_orders();
+      settings.veto = std::bind_front(&WaitGuard::veto, &guard);
+    }
     comparison.measurements =
         compare(name, saved.mix(), rivals, imported.code, comparison.device, settings);
+  } catch (const WaitsError& error) {
+    comparison.why_not_measured = error.what();
   }
   saved.restore();
   if (comparison.measurements.empty()) return comparison;

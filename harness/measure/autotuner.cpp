@@ -140,6 +140,12 @@ std::string Autotuner::enter(std::size_t index, const Strategy& strategy,
     entries_.push_back(std::move(entry));
     return "";
   }
+  if (settings_.veto) {
+    std::string why;
+    std::erase_if(entry.plans,
+                  [&](const Plan& plan) { return !(why = settings_.veto(plan, memory_)).empty(); });
+    if (entry.plans.empty()) return why;
+  }
   constexpr std::size_t always_tried = 3;  // Of the planner's own.
   std::size_t modelled = 0;
   for (const Plan& plan : entry.plans) {
@@ -217,7 +223,7 @@ Round::Winner Round::tune(const Autotuner::Entry& entry, Measurement& measuremen
   const Autotuner::VerifiedPlan& best = *entry.candidates[result.winner];
   Plan plan = entry.plans[result.winner];
   Row& row = measurement.row;
-  if (entry.strategy->searches_locally) {
+  if (entry.strategy->searches_locally && !autotuner_.settings_.veto) {
     Entrant found = named("search near " + entry.label, [&] {
       return search_near(plan, *entry.code, sources[result.winner],
                          std::min(seconds_left(), planner.tune_seconds / 3));
@@ -326,9 +332,12 @@ void Round::trace(const Winner& winner) {
     const std::vector<std::size_t> used = check_disjoint(mix, plan, traced.trace, granted);
     const bool all_held = std::ranges::all_of(
         plan.steps, [](const Step& step) { return step.partition.has_value(); });
-    row.plan +=
-        fmt::format(", {} granted, {} used{}", fmt::join(granted, " + "), fmt::join(used, " + "),
-                    all_held && used.size() > 1 ? " and disjoint" : "");
+    row.plan += fmt::format(", {} granted", fmt::join(granted, " + "));
+    // Kernels without PTX leave no trace of their SMs.
+    if (std::ranges::count(used, 0) == 0) {
+      row.plan += fmt::format(", {} used{}", fmt::join(used, " + "),
+                              all_held && used.size() > 1 ? " and disjoint" : "");
+    }
   }
   row.sm = sm_metrics(traced.trace);
   const auto unseen = std::ranges::find_if(

@@ -40,6 +40,9 @@ struct Settings {
   /// have the same launches and edges, since it is what gets traced, unless the work blocks the
   /// host.
   std::map<std::string, ReadyPlan> ready_made{};
+  /// If set, it says why a plan must not run, or else nothing, and may overwrite the memory to find
+  /// out. The tuner then does not search beyond the plans that it passed.
+  std::function<std::string(const Plan&, const MixMemory&)> veto{};
   bool self_contained =
       false;                   ///< As in LoweringOptions, for the runs that are verified and timed.
   bool allows_spread = false;  ///< As in Verifier.

@@ -63,6 +63,15 @@ bool adds_no_wait(const Plan& plan, const Dependencies& dependencies,
   return !adds;
 }
 
+std::optional<std::vector<TaskId>> fixed_order(const Plan& plan) {
+  std::vector<TaskId> order;
+  for (const Step& step : plan.steps) {
+    if (step.lane != plan.steps.front().lane || step.start == Start::beside) return std::nullopt;
+    order.insert(order.end(), step.tasks.begin(), step.tasks.end());
+  }
+  return order;
+}
+
 Dependencies without_early_edges(const Mix& mix, Dependencies dependencies) {
   for (TaskId task = 0; task < dependencies.size(); ++task) {
     for (const TaskEdge& edge : mix.tasks[task].early_edges)

@@ -20,6 +20,10 @@ std::vector<std::size_t> sort_by_ancestors(const Dependencies& dependencies,
 bool adds_no_wait(const Plan& plan, const Dependencies& dependencies,
                   const std::vector<TaskId>& slow);
 
+/// The tasks in the one order that the plan can run them in, apart from the order within a step.
+/// Nothing if it runs steps side by side.
+std::optional<std::vector<TaskId>> fixed_order(const Plan& plan);
+
 /// Without the early edges, across which two kernels run side by side.
 Dependencies without_early_edges(const Mix& mix, Dependencies dependencies);
 

@@ -83,13 +83,40 @@ TEST_F(WaitingKnownAnswerGpu, BranchesThatTakeALockInTurnsAreFound) {
   expect_refused_and_restored(capture.end());
 }
 
+// `persistent` runs the second branch's first kernels at once, and then takes the lock twice.
+TEST_F(WaitingKnownAnswerGpu, ALockThatOnlyOnePlanContendsForIsFound) {
+  Word* lock = memory.device();
+  Word* data = memory.device();
+  Capture capture(2);
+  raise_flag(capture.stream(0), lock);
+  capture.wait(1, capture.record(0));
+  for (const std::size_t lane : {0, 1}) {
+    for (unsigned i = 0; i < 4 * lane; ++i) stir({capture.stream(lane)}, data, i);
+    await_flag_without_ptx(capture.stream(lane), lock);
+    raise_flag(capture.stream(lane), lock);
+  }
+  const Graph graph = capture.end();
+  memory.reset();
+  const Account tuned = optimize(graph.get(), tuning_options()).account();
+  EXPECT_TRUE(tuned.original_us) << tuned.text;
+  EXPECT_THAT([&] { (void)compare(graph.get(), tuning_options()); },
+              testing::ThrowsMessage<UnsupportedError>(HasSubstr("waits for work")));
+  EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
+}
+
 TEST_F(WaitingKnownAnswerGpu, UnreadKernelsThatWaitForNothingAreCompared) {
-  Capture capture(4);
-  for (unsigned i = 0; i < 12; ++i) without_ptx(capture.stream(i % 4), memory.device(), i);
+  Capture capture(12);
+  for (unsigned i = 0; i < 24; ++i) without_ptx(capture.stream(i % 12), memory.device(), i);
+  add_independent(capture.stream(0), 8);
   const Graph graph = capture.end();
   memory.reset();
   const Result result = compare(graph.get(), tuning_options());
-  EXPECT_EQ(result.rows.front().status, "ok") << result.text;
+  SCOPED_TRACE(result.text);
+  std::vector<std::string> verified;
+  for (const Result::Row& row : result.rows) {
+    if (row.status == "ok") verified.push_back(row.strategy);
+  }
+  EXPECT_THAT(verified, testing::ElementsAre("original", "graph", "fat", "persistent", "auto"));
   EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
 }
 

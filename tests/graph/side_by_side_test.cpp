@@ -95,6 +95,15 @@ TEST(SideBySide, EachTaskIsTriedAfterJustItsAncestors) {
   }
 }
 
+TEST(SideBySide, OnlyOneLaneWithoutOverlapHasAFixedOrder) {
+  Plan plan{"", {{.tasks = {2, 0}, .lane = 1}, {.tasks = {1}, .lane = 1, .start = Start::early}}};
+  EXPECT_THAT(fixed_order(plan), testing::Optional(testing::ElementsAre(2, 0, 1)));
+  plan.steps[1].start = Start::beside;
+  EXPECT_EQ(fixed_order(plan), std::nullopt);
+  plan.steps[1] = {.tasks = {1}, .lane = 0};
+  EXPECT_EQ(fixed_order(plan), std::nullopt);
+}
+
 TEST(SideBySide, RepeatedForksNeedNoMoreChainsThanOneDoes) {
   Dependencies edges(1);
   for (TaskId fork = 0; fork < 400; fork += 4) {
