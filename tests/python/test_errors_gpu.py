@@ -81,3 +81,20 @@ def test_a_call_must_be_like_the_examples():
     model.eval()
     with pytest.raises(fatkernel.InputError, match="eval"):
         fast(x)
+
+
+@pytest.mark.filterwarnings("ignore:The AccumulateGrad")
+def test_a_loss_left_from_an_eager_step_is_blamed():
+    model, x = torch.nn.Linear(8, 8).cuda(), torch.ones(8, device="cuda")
+
+    def step(x):
+        model.zero_grad()
+        loss = model(x).sum()
+        loss.backward()
+        return loss
+
+    loss = step(x)
+    with pytest.raises(CaptureError, match="such as a loss; delete or detach"):
+        fatkernel.torch.graph(step, x, tune_seconds=0.1)
+    loss = loss.detach()
+    assert fatkernel.torch.graph(step, x, tune_seconds=0.1)(x) == loss

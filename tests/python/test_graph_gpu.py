@@ -232,6 +232,57 @@ def test_state_that_a_raw_launch_changes_must_be_listed(add_one):
     assert count.tolist() == [1] * 4
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_unlisted_state_is_restored_however_large(add_one, monkeypatch, ranks):
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: ranks)
+    large = torch.full((3 << 27,), 7.0, device="cuda")
+    tail = large[-4:]
+
+    def step(x):
+        add_one(tail)
+        return x * 2
+
+    with pytest.raises(fatkernel.torch.CaptureError, match=r"list that tensor in `state`$"):
+        graph(step, batch())
+    assert tail.tolist() == [7] * 4
+
+
+def test_without_room_for_a_backup_nothing_runs(add_one, monkeypatch):
+    monkeypatch.setattr("fatkernel.torch._backup.available_bytes", lambda: 16)
+    count, runs = torch.zeros(4, device="cuda"), []
+
+    def step(x):
+        runs.append(add_one(count))
+        return x * 2
+
+    with pytest.raises(fatkernel.torch.CaptureError, match="pass backup=False"):
+        graph(step, batch())
+    assert not runs
+    graph(step, batch(), state=[count], backup=False)(batch())
+    assert count.tolist() == [1] * 4
+    with pytest.raises(fatkernel.torch.CaptureError, match="were not undone"):
+        graph(step, batch(), backup=False)
+
+
+def test_the_backend_backs_up_only_for_custom_operators(add_one, monkeypatch):
+    count = torch.zeros(4, device="cuda")
+
+    @torch.library.custom_op("tests::counted", mutates_args=())
+    def counted(x: torch.Tensor) -> torch.Tensor:
+        add_one(count)
+        return x + 1
+
+    counted.register_fake(torch.empty_like)
+    backend = {"backend": "fatkernel", "options": {"tune_seconds": 0.1}}
+    with pytest.raises(fatkernel.torch.CaptureError, match=r"list that tensor in `state`$"):
+        torch.compile(lambda x: counted(x).sin(), **backend)(batch())
+    assert count.tolist() == [0] * 4
+    monkeypatch.setattr("fatkernel.torch._backup.available_bytes", lambda: 16)
+    x = batch()
+    assert torch.equal(torch.compile(lambda x: x * 2, **backend)(x), x * 2)
+
+
 def test_a_custom_operator_may_draw_random_numbers_and_share_its_inputs():
     @torch.library.custom_op("tests::noisy", mutates_args=())
     def noisy(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:

@@ -39,7 +39,7 @@ def test_the_part_for_pytorch_keeps_its_names():
     pytest.importorskip("torch")
     from fatkernel.torch import CaptureError, Graph, compare, graph
 
-    shared = "kwargs memory_budget_mib state tune_seconds name"
+    shared = "kwargs memory_budget_mib state backup tune_seconds name"
     assert takes(graph, "step", "x", "y", keywords=f"{shared} copy_outputs")
     assert takes(compare, "step", "x", "y", keywords=f"{shared} results_folder streams")
     assert takes(Graph.__call__, "self", "x", keywords="y") and takes(Graph.replay, "self")

@@ -43,18 +43,6 @@ def alias(span: Span, device: torch.device) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8, device=device).set_(storage)
 
 
-def save_smallest_blocks(device: torch.device, most_bytes: int) -> dict[Span, torch.Tensor]:
-    """Copies the blocks in use to the host, as many as fit."""
-    blocks = [block for segment in read_segments(device) for block in segment.blocks]
-    saved = {}
-    for block in sorted(blocks, key=lambda block: block[1] - block[0]):
-        most_bytes -= block[1] - block[0]
-        if most_bytes < 0:
-            break
-        saved[block] = alias(block, device).cpu()
-    return saved
-
-
 class AllocationLog:
     """What each operator allocates, its temporaries too, which the dispatcher does not see."""
 

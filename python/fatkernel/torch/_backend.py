@@ -1,6 +1,5 @@
 """`torch.compile(model, backend="fatkernel")`: Inductor's code, with each part of it as a Graph."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakSet
@@ -16,6 +15,7 @@ from fatkernel.torch._preparation import IS_PREPARING, make_options
 MOST_GRAPHS = 16  # For one part. Further shapes and sets of weights run without a graph.
 
 Inner = Callable[[list[Any]], Sequence[Any]]
+MakeGraph = Callable[[Callable[..., Any], StaticArguments], Graph[Any]]
 
 
 def backend(
@@ -24,17 +24,24 @@ def backend(
     options: dict[str, Any] | None = None,
     mode: str | None = None,
 ) -> Any:
-    """`options` has `memory_budget_mib` and `tune_seconds` as for `graph`, and Inductor's own."""
+    """`options` has `graph`'s `memory_budget_mib`, `tune_seconds` and `backup`, and Inductor's."""
     patches = (
         COMPILE_OPTIONS | torch._inductor.list_mode_options(mode or "default") | (options or {})
     )
     patches["triton.cudagraphs"] = False
     budget_mib = patches.pop("memory_budget_mib", None)
     tune_seconds = patches.pop("tune_seconds", TUNE_SECONDS)
+    backup = patches.pop("backup", True)
     make_options(module, None, tune_seconds, budget_mib)  # A mistake shows before the compiling.
     weights: WeakSet[torch.UntypedStorage] = WeakSet()
 
     def compile_part(part: torch.fx.GraphModule, inputs: Sequence[Any], **facts: Any) -> Any:
+        needs_backup = backup and _may_write_unseen(part)
+
+        def make_graph(step: Callable[..., Any], arguments: StaticArguments) -> Graph[Any]:
+            own = make_options(part, None, tune_seconds, budget_mib)
+            return Graph(step, arguments, own, budget_mib=budget_mib, backup=needs_backup)
+
         code = compile_fx_inner(part, inputs, **facts)
         if set(getattr(code, "device_types", ())) == {"cuda"}:  # A graph cannot repeat CPU work.
             is_backward = facts.get("is_backward", False)
@@ -42,14 +49,19 @@ def backend(
                 code.current_callable,
                 () if is_backward else facts.get("static_input_idxs", ()),
                 weights,
-                functools.partial(make_options, part, None, tune_seconds, budget_mib),
-                budget_mib,
+                make_graph,
             )
         return code
 
     # A hit in that cache would skip compile_part.
     with torch._functorch.config.patch(enable_autograd_cache=False):
         return compile_fx(module, examples, inner_compile=compile_part, config_patches=patches)
+
+
+def _may_write_unseen(part: torch.fx.GraphModule) -> bool:
+    """An extension's operator may change any tensor, and a C++ wrapper hides Triton's launches."""
+    namespaces = {getattr(node.target, "namespace", "aten") for node in part.graph.nodes}
+    return bool(torch._inductor.config.cpp_wrapper or namespaces - {"aten", "prims"})
 
 
 class _GraphedPart:
@@ -60,14 +72,12 @@ class _GraphedPart:
         inner: Inner,
         weight_places: Sequence[int],
         weights: WeakSet[torch.UntypedStorage],
-        make_options: Callable[[], Any],
-        budget_mib: float | None,
+        make_graph: MakeGraph,
     ) -> None:
         self._inner = inner
         self._weight_places = weight_places
         self._weights = weights  # The backward pass gets views of the forward pass's.
-        self._make_options = make_options
-        self._budget_mib = budget_mib
+        self._make_graph = make_graph
         self._places: tuple[list[int], list[int], list[int]] | None = None
         self.replayers: dict[tuple[Any, ...], _Replayer] = {}
 
@@ -81,9 +91,7 @@ class _GraphedPart:
             if len(self.replayers) == MOST_GRAPHS:
                 return self._inner(inputs)
             self._weights.update(inputs[place].untyped_storage() for place in in_place)
-            replayer = _Replayer(
-                self._inner, inputs, copied, self._make_options(), self._budget_mib
-            )
+            replayer = _Replayer(self._inner, inputs, copied, self._make_graph)
             self.replayers[key] = replayer
         outputs = replayer([inputs[place] for place in copied])
         inputs.clear()
@@ -109,8 +117,7 @@ class _Replayer:
         inner: Inner,
         inputs: list[Any],
         copied: list[int],
-        options: Any,
-        budget_mib: float | None,
+        make_graph: MakeGraph,
     ) -> None:
         fixed = [None if place in copied else value for place, value in enumerate(inputs)]
         layouts = [(inputs[place].shape, inputs[place].stride()) for place in copied]
@@ -124,7 +131,7 @@ class _Replayer:
         self._repeats = any(0 in strides for _, strides in layouts)
         examples = [_without_repeats(inputs[place]) for place in copied]
         arguments = StaticArguments(examples, {}, keeps_strides=True)
-        self.graph = Graph(step, arguments, options, budget_mib=budget_mib)
+        self.graph = make_graph(step, arguments)
         self._input_of = {one.untyped_storage(): n for n, one in enumerate(arguments.tensors)}
         self._weights = {one.untyped_storage() for one in fixed if isinstance(one, torch.Tensor)}
 

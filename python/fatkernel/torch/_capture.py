@@ -13,7 +13,8 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from fatkernel import _native
-from fatkernel.torch._allocator import Segment, read_segments, save_smallest_blocks
+from fatkernel.torch._allocator import Segment, alias, read_segments
+from fatkernel.torch._backup import back_up
 from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._recorder import Recorder
 from fatkernel.torch._spans import Span
@@ -21,7 +22,6 @@ from fatkernel.torch._state import StateGuard
 from fatkernel.torch._watch import watching
 
 TURN = threading.RLock()  # Captures share a stream, and tuning needs the GPU to itself.
-_MOST_FOUND_BYTES = 1 << 30
 
 
 @functools.cache
@@ -55,18 +55,21 @@ class Capturer:
         self.stream = capture_stream(device.index)
         self.guard = StateGuard(device, self.live_addresses())
         self.older_storage: dict[torch.UntypedStorage, bool] = {}  # As in the last Recorder.
-        # Only a capture shows what raw launches write, and the trial runs come before it.
-        self.as_found: dict[Span, torch.Tensor] = {}
+        self.as_found: dict[Span, torch.Tensor] = {}  # The backup, until the rehearsal ends.
+        self.has_backup = False
         self._step = step
         self._reset_inputs = reset_inputs
 
     def live_addresses(self) -> set[int]:
         return {begin for segment in read_segments(self.device) for begin, _ in segment.blocks}
 
-    def warm_up(self, state: Iterable[torch.Tensor]) -> None:
+    def warm_up(self, state: Iterable[torch.Tensor], *, backup: bool) -> None:
         """The first run compiles and sets up state, and the second shows what carries over."""
         torch.cuda.synchronize(self.device)
-        self.as_found = save_smallest_blocks(self.device, _MOST_FOUND_BYTES)
+        if backup:
+            blocks = (block for segment in read_segments(self.device) for block in segment.blocks)
+            self.as_found = back_up({block: alias(block, self.device) for block in blocks})
+            self.has_backup = True
         self.guard.save(tensor.untyped_storage() for tensor in state)
         for _ in range(2):
             self.restore()  # A position in a cache, say, must not run past its end.
@@ -144,6 +147,12 @@ def _blaming(running: Callable[[], str]) -> Iterator[None]:
         raise
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
+        if "legacy stream" in cause:
+            raise CaptureError(
+                f"{running() or 'the step'} cannot be captured, since it uses the default stream. "
+                "A backward pass does so while an earlier result with a gradient function is "
+                "alive, such as a loss; delete or detach that"
+            ) from error
         raise CaptureError(
             f"{running() or 'the step'} cannot be captured in a CUDA graph, in which nothing may "
             f"wait for the GPU or copy to or from the CPU: {cause}"

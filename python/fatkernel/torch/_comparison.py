@@ -21,6 +21,7 @@ def compare(
     streams: bool = True,
     memory_budget_mib: float | None = None,
     state: Sequence[torch.Tensor] = (),
+    backup: bool = True,
     tune_seconds: float = 1.5,
     name: str | None = None,
 ) -> Result:
@@ -37,7 +38,7 @@ def compare(
     options.results_folder = os.fspath(results_folder or "")
     options.may_alter_process = streams
     arguments = StaticArguments(examples, kwargs or {})
-    with warmed_up(step, arguments, state, keeps_gradients=False) as capturer:
+    with warmed_up(step, arguments, state, backup=backup, keeps_gradients=False) as capturer:
         rehearsal = rehearse(capturer)
         if rehearsal.may_wait_for_peers:
             raise _native.UnsupportedError(

@@ -40,9 +40,10 @@ class Graph(Generic[Outputs]):
         copy_outputs: bool = False,
         budget_mib: float | None = None,
         state: Sequence[torch.Tensor] = (),
+        backup: bool = True,
     ) -> None:
         """Use `fatkernel.torch.graph`."""
-        with warmed_up(step, arguments, state, keeps_gradients=True) as capturer:
+        with warmed_up(step, arguments, state, backup=backup, keeps_gradients=True) as capturer:
             self.account, recorded = _optimize(capturer, options, budget_mib)
             if recorded is None:
                 capture = capturer.capture_plainly()
@@ -80,6 +81,7 @@ def graph(
     copy_outputs: bool = False,
     memory_budget_mib: float | None = None,
     state: Sequence[torch.Tensor] = (),
+    backup: bool = True,
     tune_seconds: float = TUNE_SECONDS,
     name: str | None = None,
 ) -> Graph[Outputs]:
@@ -99,11 +101,13 @@ def graph(
         memory_budget_mib: How much more GPU memory than a plain graph it may keep, since operators
             that reuse memory cannot overlap. By default 1,024, or a quarter of what is free.
         state: Tensors that an extension changes without telling PyTorch, to be restored too.
+        backup: Whether to copy all GPU tensors to the host first, in case `state` misses one.
         tune_seconds: For about how long plans are tried.
         name: For the account.
 
     Raises:
-        CaptureError: The step waits for the GPU, uses a CPU tensor, or differs from run to run.
+        CaptureError: The step waits for the GPU, uses a CPU tensor, or differs from run to run,
+            or the host has no room for the backup.
         fatkernel.InputError: An argument or an option cannot be used.
         torch.OutOfMemoryError: With the operator's name.
     """
@@ -114,6 +118,7 @@ def graph(
         copy_outputs=copy_outputs,
         budget_mib=memory_budget_mib,
         state=state,
+        backup=backup,
     )
 
 

@@ -25,6 +25,7 @@ def warmed_up(
     arguments: StaticArguments,
     state: Sequence[torch.Tensor],
     *,
+    backup: bool,
     keeps_gradients: bool,
 ) -> Iterator[Capturer]:
     """Whatever happens, it leaves the step's state as it was found.
@@ -52,7 +53,8 @@ def warmed_up(
         )
         try:
             capturer.warm_up(
-                [*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))]
+                [*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))],
+                backup=backup,
             )
             yield capturer
         except BaseException:

@@ -82,7 +82,8 @@ class RecordedStep:
         self._replay_and_restore()
         # The first replay also fills in seeds and outputs, which the second leaves as they are.
         between = [tensor.cpu() for tensor in unsaved]
-        if not all(map(torch.equal, before, between)):
+        # Ranks must all replay equally often.
+        if self.may_wait_for_peers or not all(map(torch.equal, before, between)):
             self._replay_and_restore()
         changed = []
         for block, tensor, old, last in zip(blocks, unsaved, before, between, strict=True):
@@ -206,7 +207,7 @@ def rehearse(capturer: Capturer) -> Rehearsal:
     first = Recorder(capturer.device, capturer.live_addresses())
     capturer.record(first)
     second = RecordedStep(capturer, Rehearsal(first.operators, 0, False), 0)
-    if not second.may_wait_for_peers:
+    if capturer.has_backup or not second.may_wait_for_peers:
         second.replay_once()
     capturer.as_found.clear()
     return Rehearsal(second.operators, second.capture.pool_bytes, second.may_wait_for_peers)
