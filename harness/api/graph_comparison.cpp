@@ -75,7 +75,7 @@ GraphComparison compare_with_original(const std::string& name, const ImportedGra
   WaitGuard guard(saved.mix(), imported);
   try {
     if (guard.is_needed()) {
-      guard.try_usual_orders();
+      guard.try_given_order();
       settings.veto = std::bind_front(&WaitGuard::veto, &guard);
     }
     comparison.measurements =

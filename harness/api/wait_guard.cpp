@@ -1,5 +1,9 @@
 #include "harness/api/wait_guard.hpp"
 
+#include <numeric>
+#include <optional>
+
+#include "harness/measure/waiting_trial.hpp"
 #include "harness/plan/graph/graph_plans.hpp"
 #include "harness/plan/side_by_side.hpp"
 #include "harness/runtime/graph_nodes.hpp"
@@ -17,11 +21,12 @@ bool WaitGuard::is_needed() const {
       .has_value();
 }
 
-void WaitGuard::try_usual_orders() const {
+void WaitGuard::try_given_order() {
+  std::vector<TaskId> order(mix_.tasks.size());
+  std::iota(order.begin(), order.end(), 0);
   // Measuring needs all that the trial does, so it fails likewise and gives skipped rows.
   try {
-    const MixMemory memory(mix_);
-    refuse(trial(memory).find_waiting(imported_.graph.waiters));
+    try_order(order, MixMemory(mix_));
   } catch (const UnsupportedError&) {
     return;
   } catch (const CudaError& error) {
@@ -36,19 +41,17 @@ std::string WaitGuard::veto(const Plan& plan, const MixMemory& memory) {
   // before the node that its release is queued behind.
   const std::optional<std::vector<TaskId>> order = fixed_order(plan);
   if (!order) return "it would put work behind a node that might be waiting for that work";
-  if (!passed_.contains(*order)) refuse(trial(memory).stuck_in(*order));
-  passed_.insert(*order);
+  try_order(*order, memory);
   return "";
 }
 
-WaitingTrial WaitGuard::trial(const MixMemory& memory) const {
-  return {memory, imported_.code,
-          imported_.original ? replay(imported_.original)
-                             : prepare(as_given_, memory, imported_.code).queue};
-}
-
-void WaitGuard::refuse(std::optional<TaskId> stuck) const {
-  if (stuck) throw WaitsError(mix_.tasks[*stuck].name + " waits for work that runs beside it");
+void WaitGuard::try_order(const std::vector<TaskId>& order, const MixMemory& memory) {
+  if (passed_.contains(order)) return;
+  const Enqueue whole = imported_.original ? replay(imported_.original)
+                                           : prepare(as_given_, memory, imported_.code).queue;
+  if (const std::optional<TaskId> stuck = find_stuck_task(memory, imported_.code, order, whole))
+    throw WaitsError(mix_.tasks[*stuck].name + " waits for work that runs beside it");
+  passed_.insert(order);
 }
 
 }  // namespace fatkernel

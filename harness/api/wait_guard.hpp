@@ -1,14 +1,14 @@
 // Keeps measuring from hanging on a graph whose nodes might wait for each other through memory.
 #pragma once
 
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "harness/api/imported_graph.hpp"
-#include "harness/measure/waiting_trial.hpp"
+#include "harness/model/dependencies.hpp"
 #include "harness/model/errors.hpp"
+#include "harness/runtime/mix_memory.hpp"
 
 namespace fatkernel {
 
@@ -25,13 +25,12 @@ class WaitGuard {
   /// Whether a node that might wait has other work beside it.
   [[nodiscard]] bool is_needed() const;
   /// Must come before measuring, which first runs the nodes one by one. Throws WaitsError.
-  void try_usual_orders() const;
+  void try_given_order();
   /// As Settings::veto. Throws WaitsError.
   std::string veto(const Plan& plan, const MixMemory& memory);
 
  private:
-  [[nodiscard]] WaitingTrial trial(const MixMemory& memory) const;
-  void refuse(std::optional<TaskId> stuck) const;
+  void try_order(const std::vector<TaskId>& order, const MixMemory& memory);
 
   const Mix& mix_;
   const ImportedGraph& imported_;

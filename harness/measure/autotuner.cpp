@@ -140,22 +140,26 @@ std::string Autotuner::enter(std::size_t index, const Strategy& strategy,
     entries_.push_back(std::move(entry));
     return "";
   }
-  if (settings_.veto) {
-    std::string why;
-    std::erase_if(entry.plans,
-                  [&](const Plan& plan) { return !(why = settings_.veto(plan, memory_)).empty(); });
-    if (entry.plans.empty()) return why;
-  }
   constexpr std::size_t always_tried = 3;  // Of the planner's own.
   std::size_t modelled = 0;
-  for (const Plan& plan : entry.plans) {
+  std::string why_vetoed;
+  while (entry.candidates.size() < entry.plans.size()) {
+    const auto next = entry.plans.begin() + std::ssize(entry.candidates);
+    const Plan& plan = *next;
     // Half of the budget is kept for the race.
     const bool out_of_time = entry.seconds > settings_.planner.tune_seconds / 2;
-    if (plan.modelled_us && ++modelled > always_tried && out_of_time) break;
+    if (plan.modelled_us && modelled >= always_tried && out_of_time) break;
+    if (settings_.veto) why_vetoed = settings_.veto(plan, memory_);
+    if (!why_vetoed.empty()) {
+      entry.plans.erase(next);
+      continue;
+    }
+    if (plan.modelled_us) ++modelled;
     entry.candidates.push_back(
         named("verify " + label, [&] { return &verify_once(plan, code, strategy.is_given); }));
     entry.seconds += entry.candidates.back()->seconds;
   }
+  if (entry.candidates.empty()) return why_vetoed;
   entries_.push_back(std::move(entry));
   return "";
 }

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <deque>
-#include <numeric>
 #include <thread>
+#include <vector>
 
+#include "harness/model/dependencies.hpp"
 #include "harness/plan/side_by_side.hpp"
-#include "harness/plan/staging.hpp"
+#include "harness/runtime/graph_launches_only.hpp"
 #include "harness/support/stopwatch.hpp"
 
 namespace fatkernel {
@@ -65,51 +66,32 @@ void release(std::span<const TaskId> order, std::size_t stuck, cudaStream_t busy
 
 }  // namespace
 
-WaitingTrial::WaitingTrial(const MixMemory& memory, const DeviceCode& code, const Enqueue& whole)
-    : memory_(memory),
-      dependencies_(find_dependencies(memory.mix())),
-      full_edges_(without_early_edges(memory.mix(), dependencies_)) {
+std::optional<TaskId> find_stuck_task(const MixMemory& memory, const DeviceCode& code,
+                                      std::span<const TaskId> order, const Enqueue& whole) {
+  const GraphLaunchesOnly graphs_only;
+  const Stream stream = make_stream();
   // Loading a kernel later could wait for the one that is stuck.
-  tasks_.reserve(dependencies_.size());
-  for (TaskId id = 0; id < dependencies_.size(); ++id) {
-    tasks_.emplace_back(prepare({"one task", {{.tasks = {id}}}}, memory, code));
+  std::vector<Enqueue> tasks;
+  tasks.reserve(order.size());
+  for (TaskId id = 0; id < order.size(); ++id) {
+    tasks.emplace_back(prepare({"one task", {{.tasks = {id}}}}, memory, code));
   }
   const Stopwatch stopwatch;
-  memory.reset(stream_.get());
-  whole(stream_.get());
-  check(cudaStreamSynchronize(stream_.get()), "running the graph");
-  patience_seconds_ = 2 + (4 * stopwatch.seconds());
-}
+  memory.reset(stream.get());
+  whole(stream.get());
+  check(cudaStreamSynchronize(stream.get()), "running the graph");
+  const double patience_seconds = 2 + (4 * stopwatch.seconds());
 
-std::optional<TaskId> WaitingTrial::first_stuck(std::span<const TaskId> order, TaskId last) const {
-  memory_.reset(stream_.get());
-  for (std::size_t i = 0; i == 0 || order[i - 1] != last; ++i) {
-    tasks_[order[i]](stream_.get());
-    if (ends_within(patience_seconds_, stream_.get())) continue;
-    release(order, i, stream_.get(), tasks_, dependencies_, full_edges_);
+  memory.reset(stream.get());
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    tasks[order[i]](stream.get());
+    if (ends_within(patience_seconds, stream.get())) continue;
+    const Dependencies dependencies = find_dependencies(memory.mix());
+    release(order, i, stream.get(), tasks, dependencies,
+            without_early_edges(memory.mix(), dependencies));
     return order[i];
   }
   return std::nullopt;
-}
-
-std::optional<TaskId> WaitingTrial::stuck_in(std::span<const TaskId> order) const {
-  return first_stuck(order, order.back());
-}
-
-std::optional<TaskId> WaitingTrial::find_waiting(const std::vector<TaskId>& waiters) const {
-  // What host functions change is not restored, so they get only whole runs.
-  const bool runs_all = std::ranges::any_of(memory_.mix().tasks, &Task::is<HostFunction>);
-  for (const std::vector<TaskId>& chain : cover_with_chains(dependencies_, waiters)) {
-    const std::vector<TaskId> order = order_soonest(dependencies_, chain);
-    if (const auto task = first_stuck(order, runs_all ? order.back() : chain.back())) return task;
-  }
-  // Branches that take a lock in turns get stuck only when they are interleaved.
-  std::vector<TaskId> order(tasks_.size());
-  std::iota(order.begin(), order.end(), 0);
-  if (const auto task = stuck_in(order)) return task;
-  const Stages levels = earliest_levels(dependencies_);
-  std::ranges::stable_sort(order, {}, [&](TaskId task) { return levels[task]; });
-  return stuck_in(order);
 }
 
 }  // namespace fatkernel

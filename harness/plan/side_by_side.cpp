@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <numeric>
 #include <span>
 #include <utility>
 
@@ -97,47 +96,6 @@ std::optional<TaskId> first_with_company(const Dependencies& dependencies,
   for (TaskId task = 1; task < count; ++task) changes[task] += changes[task - 1];
   const auto found = std::ranges::find_if(tasks, [&](TaskId task) { return changes[task] > 0; });
   return found == tasks.end() ? std::nullopt : std::optional(*found);
-}
-
-std::vector<std::vector<TaskId>> cover_with_chains(const Dependencies& dependencies,
-                                                   const std::vector<TaskId>& tasks) {
-  std::vector<bool> is_left(dependencies.size());
-  for (const TaskId task : tasks) is_left[task] = true;
-  std::vector<std::size_t> most_left(dependencies.size());  // On a path that ends in each task.
-  const auto best_before = [&](TaskId task) -> std::optional<TaskId> {
-    if (dependencies[task].empty()) return std::nullopt;
-    return std::ranges::max(dependencies[task], {}, [&](TaskId one) { return most_left[one]; });
-  };
-  std::vector<std::vector<TaskId>> result;
-  for (std::size_t covered = 0; covered < tasks.size(); covered += result.back().size()) {
-    for (TaskId task = 0; task < dependencies.size(); ++task) {
-      const std::optional<TaskId> before = best_before(task);
-      most_left[task] = (before ? most_left[*before] : 0) + (is_left[task] ? 1 : 0);
-    }
-    std::vector<TaskId>& chain = result.emplace_back();
-    std::optional<TaskId> task = std::ranges::max_element(most_left) - most_left.begin();
-    for (; task; task = best_before(*task)) {
-      if (is_left[*task]) chain.push_back(*task);
-      is_left[*task] = false;
-    }
-    std::ranges::reverse(chain);
-  }
-  return result;
-}
-
-std::vector<TaskId> order_soonest(const Dependencies& dependencies,
-                                  const std::vector<TaskId>& chain) {
-  // Each task goes with the first of the chain that needs it.
-  std::vector<std::size_t> needed_by(dependencies.size(), chain.size());
-  for (std::size_t i = 0; i < chain.size(); ++i) needed_by[chain[i]] = i;
-  for (TaskId task = dependencies.size(); task-- > 0;) {
-    for (const TaskId earlier : dependencies[task])
-      needed_by[earlier] = std::min(needed_by[earlier], needed_by[task]);
-  }
-  std::vector<TaskId> order(dependencies.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](TaskId task) { return needed_by[task]; });
-  return order;
 }
 
 }  // namespace fatkernel

@@ -31,12 +31,4 @@ Dependencies without_early_edges(const Mix& mix, Dependencies dependencies);
 std::optional<TaskId> first_with_company(const Dependencies& dependencies,
                                          const std::vector<TaskId>& tasks);
 
-/// Splits `tasks` into few chains, in which each depends on the one before, directly or not.
-std::vector<std::vector<TaskId>> cover_with_chains(const Dependencies& dependencies,
-                                                   const std::vector<TaskId>& tasks);
-
-/// An order of all the tasks in which only its ancestors come before each task of `chain`.
-std::vector<TaskId> order_soonest(const Dependencies& dependencies,
-                                  const std::vector<TaskId>& chain);
-
 }  // namespace fatkernel

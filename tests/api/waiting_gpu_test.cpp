@@ -28,18 +28,38 @@ class WaitingKnownAnswerGpu : public GraphTest {
                 testing::ThrowsMessage<UnsupportedError>(HasSubstr(reason)));
     EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
   }
+
+  void expect_compared_and_restored(const Graph& graph) {
+    memory.reset();
+    const Result result = compare(graph.get(), tuning_options());
+    SCOPED_TRACE(result.text);
+    std::vector<std::string> verified;
+    for (const Result::Row& row : result.rows) {
+      if (row.status == "ok") verified.push_back(row.strategy);
+    }
+    EXPECT_THAT(verified, testing::ElementsAre("original", "graph", "fat", "persistent", "auto"));
+    EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
+  }
 };
 
-TEST_F(WaitingKnownAnswerGpu, AKernelIsFoundWhicheverBranchComesFirst) {
+TEST_F(WaitingKnownAnswerGpu, AKernelThatWaitsForALaterOneIsFound) {
+  Word* flag = memory.device();
+  Capture capture(2);
   for (const std::size_t lane : {0, 1}) {
-    Word* flag = memory.device();
-    Capture capture(2);
-    for (const std::size_t own : {0, 1}) {
-      add_independent(capture.stream(own), 4);
-      (own == lane ? await_flag_without_ptx : raise_flag)(capture.stream(own), flag);
-    }
-    expect_refused_and_restored(capture.end());
+    add_independent(capture.stream(lane), 4);
+    (lane == 0 ? await_flag_without_ptx : raise_flag)(capture.stream(lane), flag);
   }
+  expect_refused_and_restored(capture.end());
+}
+
+TEST_F(WaitingKnownAnswerGpu, AKernelThatWaitsForAnEarlierOneIsMeasured) {
+  Word* flag = memory.device();
+  Capture capture(2);
+  for (const std::size_t lane : {0, 1}) {
+    add_independent(capture.stream(lane), 4);
+    (lane == 0 ? raise_flag : await_flag_without_ptx)(capture.stream(lane), flag);
+  }
+  expect_compared_and_restored(capture.end());
 }
 
 TEST_F(WaitingKnownAnswerGpu, AHostFunctionIsFound) {
@@ -70,19 +90,6 @@ TEST_F(WaitingKnownAnswerGpu, AKernelThatWaitsForItsProgrammaticDependentIsFound
   expect_refused_and_restored(capture.end());
 }
 
-TEST_F(WaitingKnownAnswerGpu, BranchesThatTakeALockInTurnsAreFound) {
-  Word* lock = memory.device();
-  Capture capture(2);
-  raise_flag(capture.stream(0), lock);
-  capture.wait(1, capture.record(0));
-  for (const std::size_t lane : {0, 1}) {
-    await_flag_without_ptx(capture.stream(lane), lock);
-    add_independent(capture.stream(lane), 1);
-    raise_flag(capture.stream(lane), lock);
-  }
-  expect_refused_and_restored(capture.end());
-}
-
 // `persistent` runs the second branch's first kernels at once, and then takes the lock twice.
 TEST_F(WaitingKnownAnswerGpu, ALockThatOnlyOnePlanContendsForIsFound) {
   Word* lock = memory.device();
@@ -108,16 +115,7 @@ TEST_F(WaitingKnownAnswerGpu, UnreadKernelsThatWaitForNothingAreCompared) {
   Capture capture(12);
   for (unsigned i = 0; i < 24; ++i) without_ptx(capture.stream(i % 12), memory.device(), i);
   add_independent(capture.stream(0), 8);
-  const Graph graph = capture.end();
-  memory.reset();
-  const Result result = compare(graph.get(), tuning_options());
-  SCOPED_TRACE(result.text);
-  std::vector<std::string> verified;
-  for (const Result::Row& row : result.rows) {
-    if (row.status == "ok") verified.push_back(row.strategy);
-  }
-  EXPECT_THAT(verified, testing::ElementsAre("original", "graph", "fat", "persistent", "auto"));
-  EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
+  expect_compared_and_restored(capture.end());
 }
 
 }  // namespace

@@ -176,6 +176,17 @@ TEST_F(GraphPlans, FollowAnEarlierReleasesPlanOnlyIfItIsStillSafe) {
   EXPECT_THROW((void)adopt(for_another), InputError);
 }
 
+TEST_F(GraphPlans, FollowNoSavedPlanThatPutsWorkBehindAHostFunction) {
+  add(HostFunction());
+  launch("scale", {array(0), array(1)}).task.after = {};
+  edges();
+  const auto in_order = [&](TaskId first, TaskId second) {
+    return describe_plan("graph", graph.mix, {"", {{.tasks = {first}}, {.tasks = {second}}}, true});
+  };
+  EXPECT_FALSE(adopt(in_order(0, 1)));
+  EXPECT_TRUE(adopt(in_order(1, 0)));
+}
+
 TEST_F(GraphPlans, LeaveAGraphThatHasNothingToGain) {
   launch("scale", {array(0), array(1)});
   EXPECT_TRUE(by_model().steps.empty());

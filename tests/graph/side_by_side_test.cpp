@@ -1,7 +1,6 @@
 #include "harness/plan/side_by_side.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <random>
 
 #include <gmock/gmock.h>
@@ -69,32 +68,6 @@ TEST(SideBySide, AgreesWithTheTransitiveClosure) {
   }
 }
 
-TEST(SideBySide, EachTaskIsTriedAfterJustItsAncestors) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
-    SCOPED_TRACE(seed);
-    std::mt19937 random(seed);
-    const Dependencies edges = nearly_a_chain(random, 30);
-    const auto reaches = closure_of(edges);
-    std::vector<TaskId> untried;
-    for (TaskId task = 0; task < edges.size(); ++task) {
-      if (random() % 2 == 0) untried.push_back(task);
-    }
-    for (const std::vector<TaskId>& chain : cover_with_chains(edges, untried)) {
-      std::vector<bool> has_run(edges.size());
-      for (const TaskId task : order_soonest(edges, chain)) {
-        for (const TaskId earlier : edges[task]) EXPECT_TRUE(has_run[earlier]);
-        if (std::ranges::binary_search(chain, task)) {
-          EXPECT_EQ(has_run, reaches[task]);
-          std::erase(untried, task);
-        }
-        has_run[task] = true;
-      }
-      EXPECT_THAT(has_run, testing::Each(true));
-    }
-    EXPECT_THAT(untried, testing::IsEmpty());
-  }
-}
-
 TEST(SideBySide, OnlyOneLaneWithoutOverlapHasAFixedOrder) {
   Plan plan{"", {{.tasks = {2, 0}, .lane = 1}, {.tasks = {1}, .lane = 1, .start = Start::early}}};
   EXPECT_THAT(fixed_order(plan), testing::Optional(testing::ElementsAre(2, 0, 1)));
@@ -102,17 +75,6 @@ TEST(SideBySide, OnlyOneLaneWithoutOverlapHasAFixedOrder) {
   EXPECT_EQ(fixed_order(plan), std::nullopt);
   plan.steps[1] = {.tasks = {1}, .lane = 0};
   EXPECT_EQ(fixed_order(plan), std::nullopt);
-}
-
-TEST(SideBySide, RepeatedForksNeedNoMoreChainsThanOneDoes) {
-  Dependencies edges(1);
-  for (TaskId fork = 0; fork < 400; fork += 4) {
-    edges.insert(edges.end(), 3, {fork});
-    edges.push_back({fork + 1, fork + 2, fork + 3});
-  }
-  std::vector<TaskId> all(edges.size());
-  std::iota(all.begin(), all.end(), 0);
-  EXPECT_EQ(cover_with_chains(edges, all).size(), 3U);
 }
 
 }  // namespace

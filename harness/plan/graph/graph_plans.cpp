@@ -319,7 +319,9 @@ std::optional<Plan> adopt_plan(SavedPlan saved, const std::string& name, const G
     if (is_outdated) return std::nullopt;
     throw;
   }
-  return without_queues(saved.plan, problem.dependencies);
+  Plan plan = without_queues(saved.plan, problem.dependencies);
+  if (!adds_no_wait(plan, problem.dependencies, graph.waiters)) return std::nullopt;
+  return plan;
 }
 
 }  // namespace fatkernel

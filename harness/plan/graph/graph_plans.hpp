@@ -43,8 +43,9 @@ SavedPlan describe_graph_plan(const std::string& name, const GraphMix& graph, co
 /// The saved plan, with a grid for each level of each work queue. Throws InputError if it was made
 /// for another graph or is unsound.
 ///
-/// A plan from an earlier analysis may have dropped an edge or fused a kernel that must now stay.
-/// The graph then needs a new plan, and this gives nothing.
+/// A plan from an earlier analysis may have dropped an edge, fused a kernel that must now stay, or
+/// put work behind a node that might wait for it. The graph then needs a new plan, and this gives
+/// nothing.
 std::optional<Plan> adopt_plan(SavedPlan saved, const std::string& name, const GraphMix& graph,
                                const Problem& problem);
 
