@@ -101,4 +101,19 @@ void restart_capture(cudaStream_t stream) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "abandoning a capture");
 }
 
+Stream close_default_stream() {
+  cudaStream_t blocking = nullptr;
+  check(cudaStreamCreate(&blocking), "creating a stream");
+  Stream guard(blocking);
+  check(cudaStreamBeginCapture(blocking, cudaStreamCaptureModeRelaxed), "beginning a capture");
+  return guard;
+}
+
+bool open_default_stream(Stream guard) {
+  cudaGraph_t graph = nullptr;
+  const bool is_intact = cudaStreamEndCapture(guard.get(), &graph) == cudaSuccess;
+  std::ignore = is_intact ? cudaGraphDestroy(graph) : cudaGetLastError();
+  return !is_intact;
+}
+
 }  // namespace fatkernel::python

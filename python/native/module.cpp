@@ -214,6 +214,12 @@ void bind_captures(nb::module_& module) {
   module.def("fault_in_capture",
              [](Address stream) { return fault_in_capture(as_stream(stream)); });
   module.def("restart_capture", [](Address stream) { restart_capture(as_stream(stream)); });
+  module.def("close_default_stream", [](int device) {
+    select_device(device);
+    return std::bit_cast<Address>(close_default_stream().release());
+  });
+  module.def("open_default_stream",
+             [](Address guard) { return open_default_stream(Stream(as_stream(guard))); });
   module.def("make_stream", [](int device) {
     select_device(device);
     return std::bit_cast<Address>(make_stream().release());

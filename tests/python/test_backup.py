@@ -1,9 +1,13 @@
 """The backup before trial runs never takes the memory that the host needs. On the CPU."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from fatkernel.torch import CaptureError, _backup
 from fatkernel.torch._host_memory import available_bytes
+from fatkernel.torch._threads import OtherThreads
 
 MACHINE = {"proc/meminfo": "MemTotal:  900 kB\nMemAvailable:  100 kB\nHugePages_Total:  0\n"}
 
@@ -24,7 +28,7 @@ MACHINE = {"proc/meminfo": "MemTotal:  900 kB\nMemAvailable:  100 kB\nHugePages_
         ),
         (
             {
-                "proc/self/cgroup": "5:cpu,cpuacct:/docker/a\n4:memory:/docker/a\n",
+                "proc/self/cgroup": "5:cpu,cpuacct:/docker/a\n4:hugetlb,memory:/docker/a\n",
                 "sys/fs/cgroup/memory/memory.limit_in_bytes": "5000\n",
                 "sys/fs/cgroup/memory/memory.stat": "total_cache 3000\ntotal_rss 700\n",
             },
@@ -58,3 +62,19 @@ def test_it_stops_at_half_of_the_memory(blocks, monkeypatch, readings):
     monkeypatch.setattr(_backup, "available_bytes", iter(readings).__next__)
     with pytest.raises(CaptureError, match="backup=False"):
         _backup.back_up(blocks)
+
+
+def test_only_threads_that_run_count_as_at_work():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        others = OtherThreads()
+        spin(0.05)
+        assert others.seconds_run() < 0.02
+        pool.submit(spin, 0.05).result()
+        assert others.seconds_run() >= 0.04
+
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass

@@ -1,8 +1,12 @@
 """fatkernel.torch.graph gives what a plain graph gives, and leaves all state as it found it."""
 
 import copy
+import ctypes
 import gc
 import runpy
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fatkernel.torch
@@ -192,18 +196,26 @@ def test_products_that_need_a_workspace_overlap_with_the_right_results():
 
 
 @pytest.fixture
-def add_one():
-    """Launches a kernel that PyTorch knows nothing of."""
+def raw_launch():
+    """Makes a kernel that PyTorch knows nothing of, with a thread for each element."""
     cupy = pytest.importorskip("cupy")
-    kernel = cupy.RawKernel(
-        'extern "C" __global__ void up(float* x) { x[threadIdx.x] += 1; }', "up"
-    )
 
-    def launch(tensor):
-        stream = cupy.cuda.Stream.from_external(torch.cuda.current_stream())
-        kernel((1,), (tensor.numel(),), (tensor.data_ptr(),), stream=stream)
+    def make(parameters, body):
+        kernel = cupy.RawKernel(f'extern "C" __global__ void up({parameters}) {{ {body}; }}', "up")
 
-    return launch
+        def launch(*tensors):
+            stream = cupy.cuda.Stream.from_external(torch.cuda.current_stream())
+            addresses = tuple(tensor.data_ptr() for tensor in tensors)
+            kernel((1,), (tensors[0].numel(),), addresses, stream=stream)
+
+        return launch
+
+    return make
+
+
+@pytest.fixture
+def add_one(raw_launch):
+    return raw_launch("float* x", "x[threadIdx.x] += 1")
 
 
 def test_a_raw_launch_keeps_all_its_edges(add_one):
@@ -281,6 +293,94 @@ def test_the_backend_backs_up_only_for_custom_operators(add_one, monkeypatch):
     monkeypatch.setattr("fatkernel.torch._backup.available_bytes", lambda: 16)
     x = batch()
     assert torch.equal(torch.compile(lambda x: x * 2, **backend)(x), x * 2)
+    torch.compile(lambda x: counted(x).cos(), **backend)(x)  # It runs without a graph.
+    assert count.tolist() == [1] * 4
+    monkeypatch.undo()
+    monkeypatch.setattr("fatkernel.torch._backend.has_peers", lambda: True)
+    torch.compile(lambda x: counted(x).tan(), **backend)(x)
+    assert count.tolist() == [2] * 4
+
+
+def test_unlisted_state_is_restored_after_another_error(add_one, monkeypatch):
+    monkeypatch.setattr("fatkernel.torch._threads._cpu_nanoseconds", dict)
+    count = torch.zeros(4, device="cuda")
+    with pytest.raises(fatkernel.torch.CaptureError, match="_local_scalar_dense"):
+        graph(lambda x: (add_one(count), x.sum().item()), batch())
+    assert count.tolist() == [0] * 4
+
+
+def test_what_a_raw_launch_overwrites_is_restored_and_its_cache_is_kept(raw_launch):
+    put = raw_launch("float* to, float* from", "to[threadIdx.x] = from[threadIdx.x] + 1")
+    slot, cache, out = (torch.full((4,), 7.0, device="cuda") for _ in range(3))
+    is_filled = []
+
+    def step(x):
+        if not is_filled:
+            is_filled.append(put(cache, x))
+        put(slot, x)
+        put(out, cache)
+        return x * 2
+
+    fast = graph(step, torch.zeros(4, device="cuda"))
+    assert [one[0].item() for one in (slot, cache, out)] == [7, 1, 7]
+    fast(torch.full((4,), 4.0, device="cuda"))
+    assert [one[0].item() for one in (slot, cache, out)] == [5, 1, 2]
+
+
+def test_large_state_that_the_first_run_makes_is_no_workspace(add_one):
+    made = []
+
+    def step(x):
+        if not made:
+            made.append(torch.zeros(1 << 20, device="cuda")[:4])
+        add_one(made[0])
+        return x * 2
+
+    with pytest.raises(fatkernel.torch.CaptureError, match="run the step once before"):
+        graph(step, batch())
+
+
+@pytest.mark.parametrize("is_checked", [True, False])
+def test_a_launch_on_the_default_stream_is_refused(monkeypatch, is_checked):
+    monkeypatch.setattr("fatkernel.torch._threads._cpu_nanoseconds", dict)
+    cupy = pytest.importorskip("cupy")
+    runtime = ctypes.CDLL(f"libcudart.so.{torch.version.cuda.partition('.')[0]}")
+
+    def step(x):
+        y = x * 2
+        if is_checked:
+            cupy.cuda.runtime.memsetAsync(y.data_ptr(), 0, 4, 0)
+        else:
+            runtime.cudaMemsetAsync(ctypes.c_void_p(y.data_ptr()), 0, ctypes.c_size_t(4), None)
+        return y
+
+    x = batch()
+    with pytest.raises(fatkernel.torch.CaptureError, match="uses the default stream"):
+        graph(step, x)
+    assert torch.equal(graph(torch.sin, x)(x), x.sin())
+
+
+def test_a_busy_thread_keeps_the_default_stream_and_its_results():
+    count, done, steps = torch.zeros((), dtype=torch.int64, device="cuda"), threading.Event(), []
+
+    def work():
+        while not done.is_set():
+            steps.append(count.add_(1))
+            time.sleep(0.0001)
+
+    def step(x):
+        time.sleep(0.1)
+        return x.sum().item()
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(work)
+        try:
+            with pytest.raises(fatkernel.torch.CaptureError, match="_local_scalar_dense"):
+                graph(step, batch())
+        finally:
+            done.set()
+        other.result()
+    assert count.item() == len(steps)
 
 
 def test_a_custom_operator_may_draw_random_numbers_and_share_its_inputs():

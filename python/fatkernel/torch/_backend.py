@@ -8,9 +8,11 @@ import torch
 from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
 from fatkernel.torch._arguments import StaticArguments
+from fatkernel.torch._backup import NoRoomError
 from fatkernel.torch._graph import TUNE_SECONDS, Graph
 from fatkernel.torch._inductor import COMPILE_OPTIONS
 from fatkernel.torch._preparation import IS_PREPARING, make_options
+from fatkernel.torch._step import has_peers
 
 MOST_GRAPHS = 16  # For one part. Further shapes and sets of weights run without a graph.
 
@@ -36,13 +38,15 @@ def backend(
     weights: WeakSet[torch.UntypedStorage] = WeakSet()
 
     def compile_part(part: torch.fx.GraphModule, inputs: Sequence[Any], **facts: Any) -> Any:
-        needs_backup = backup and _may_write_unseen(part)
+        is_opaque = _is_opaque(part)
 
         def make_graph(step: Callable[..., Any], arguments: StaticArguments) -> Graph[Any]:
             own = make_options(part, None, tune_seconds, budget_mib)
-            return Graph(step, arguments, own, budget_mib=budget_mib, backup=needs_backup)
+            return Graph(step, arguments, own, budget_mib=budget_mib, backup=backup and is_opaque)
 
         code = compile_fx_inner(part, inputs, **facts)
+        if is_opaque and has_peers():
+            return code  # A rank that alone met a new shape would repeat its collectives alone.
         if set(getattr(code, "device_types", ())) == {"cuda"}:  # A graph cannot repeat CPU work.
             is_backward = facts.get("is_backward", False)
             code.current_callable = _GraphedPart(
@@ -58,8 +62,8 @@ def backend(
         return compile_fx(module, examples, inner_compile=compile_part, config_patches=patches)
 
 
-def _may_write_unseen(part: torch.fx.GraphModule) -> bool:
-    """An extension's operator may change any tensor, and a C++ wrapper hides Triton's launches."""
+def _is_opaque(part: torch.fx.GraphModule) -> bool:
+    """An operator outside ATen may do anything, and a C++ wrapper hides Triton's launches."""
     namespaces = {getattr(node.target, "namespace", "aten") for node in part.graph.nodes}
     return bool(torch._inductor.config.cpp_wrapper or namespaces - {"aten", "prims"})
 
@@ -78,6 +82,7 @@ class _GraphedPart:
         self._weight_places = weight_places
         self._weights = weights  # The backward pass gets views of the forward pass's.
         self._make_graph = make_graph
+        self._lacks_room = False
         self._places: tuple[list[int], list[int], list[int]] | None = None
         self.replayers: dict[tuple[Any, ...], _Replayer] = {}
 
@@ -88,10 +93,14 @@ class _GraphedPart:
         key = (*[inputs[p].data_ptr() for p in in_place], *[inputs[p] for p in numbers])
         replayer = self.replayers.get(key)
         if replayer is None:
-            if len(self.replayers) == MOST_GRAPHS:
+            if len(self.replayers) == MOST_GRAPHS or self._lacks_room:
                 return self._inner(inputs)
             self._weights.update(inputs[place].untyped_storage() for place in in_place)
-            replayer = _Replayer(self._inner, inputs, copied, self._make_graph)
+            try:
+                replayer = _Replayer(self._inner, inputs, copied, self._make_graph)
+            except NoRoomError:
+                self._lacks_room = True
+                return self._inner(inputs)
             self.replayers[key] = replayer
         outputs = replayer([inputs[place] for place in copied])
         inputs.clear()

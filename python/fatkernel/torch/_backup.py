@@ -11,14 +11,18 @@ from fatkernel.torch._spans import Span
 PIECE_BYTES = 256 << 20
 
 
+class NoRoomError(CaptureError):
+    """The step has not been run."""
+
+
 def back_up(blocks: Mapping[Span, torch.Tensor]) -> dict[Span, torch.Tensor]:
-    """Copies tensors of bytes to the host. Raises CaptureError if that takes half its memory."""
+    """Copies tensors of bytes to the host. Raises NoRoomError if that takes half its memory."""
     total = sum(map(len, blocks.values()))
     allowed = available_bytes() // 2
-    refusal = CaptureError(
-        f"a backup of the process's {total / 2**30:.1f} GiB of GPU tensors would take over half "
-        "of the host's available memory; list in `state` any that an extension, CuPy or Triton "
-        "changes, and pass backup=False"
+    refusal = NoRoomError(
+        f"a backup of PyTorch's {total / 2**30:.1f} GiB of GPU tensors would take over half of the "
+        f"host's {allowed / 2**29:.1f} GiB of available memory; pass backup=False, and if an "
+        "extension, CuPy or Triton changes tensors outside an operator, list those in `state`"
     )
     if total > allowed:
         raise refusal

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,9 +20,15 @@ from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._recorder import Recorder
 from fatkernel.torch._spans import Span
 from fatkernel.torch._state import StateGuard
+from fatkernel.torch._threads import OtherThreads
 from fatkernel.torch._watch import watching
 
 TURN = threading.RLock()  # Captures share a stream, and tuning needs the GPU to itself.
+_USES_DEFAULT_STREAM = (
+    "the step cannot be captured, since it uses the default stream. Give each raw launch "
+    "torch.cuda.current_stream(). A backward pass also uses the default stream while an earlier "
+    "result with a gradient function is alive, such as a loss; delete or detach that"
+)
 
 
 @functools.cache
@@ -55,8 +62,9 @@ class Capturer:
         self.stream = capture_stream(device.index)
         self.guard = StateGuard(device, self.live_addresses())
         self.older_storage: dict[torch.UntypedStorage, bool] = {}  # As in the last Recorder.
-        self.as_found: dict[Span, torch.Tensor] = {}  # The backup, until the rehearsal ends.
-        self.has_backup = False
+        self.backup: dict[Span, torch.Tensor] | None = None  # Until the rehearsal ends.
+        self.overwritten: dict[Span, torch.Tensor] = {}  # The part that raw launches write.
+        self._other_threads = OtherThreads()
         self._step = step
         self._reset_inputs = reset_inputs
 
@@ -68,8 +76,7 @@ class Capturer:
         torch.cuda.synchronize(self.device)
         if backup:
             blocks = (block for segment in read_segments(self.device) for block in segment.blocks)
-            self.as_found = back_up({block: alias(block, self.device) for block in blocks})
-            self.has_backup = True
+            self.backup = back_up({block: alias(block, self.device) for block in blocks})
         self.guard.save(tensor.untyped_storage() for tensor in state)
         for _ in range(2):
             self.restore()  # A position in a cache, say, must not run past its end.
@@ -78,16 +85,29 @@ class Capturer:
                 self._step()
         self.guard.end_trial_runs()
 
+    def as_found(self) -> dict[Span, torch.Tensor]:
+        """The backup, less blocks that were freed since, as a new tensor may be in their place."""
+        live = {block for segment in read_segments(self.device) for block in segment.blocks}
+        made = self.guard.made_addresses()
+        saved = (self.backup or {}).items()
+        return {block: copy for block, copy in saved if block in live and block[0] not in made}
+
     def restore(self, *, has_failed: bool = False) -> None:
         torch.cuda.synchronize(self.device)
+        # Without a capture, what a raw launch has changed looks like another thread's work.
+        restores_all = has_failed and self._other_threads.seconds_run() == 0
+        for block, copy in (self.overwritten | (self.as_found() if restores_all else {})).items():
+            alias(block, self.device).copy_(copy)
         self.guard.restore(has_failed=has_failed)
         self._reset_inputs()
         torch.cuda.synchronize(self.device)
 
-    def record(self, recorder: Recorder) -> Capture:
+    def record(self, recorder: Recorder, *, is_first: bool = False) -> Capture:
         self.guard.begin_run(is_capturing=True)
         try:
-            with recorder.log.recording(self.device), self._capturing() as graph:
+            # Guarding the default stream would make a busy thread's work there fail too.
+            guards = is_first and self._other_threads.seconds_run() < 0.001
+            with recorder.log.recording(self.device), self._capturing(guards) as graph:
                 with watching(self.guard, recorder) as watch, _blaming(lambda: watch.running):
                     outputs = self._step()
                 outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, outputs)
@@ -118,7 +138,7 @@ class Capturer:
             torch.cuda.synchronize(self.device)
 
     @contextlib.contextmanager
-    def _capturing(self) -> Iterator[torch.cuda.CUDAGraph]:
+    def _capturing(self, guards_default_stream: bool = False) -> Iterator[torch.cuda.CUDAGraph]:
         torch.cuda.empty_cache()  # A capture's pool cannot take over cached blocks.
         graph = torch.cuda.CUDAGraph(keep_graph=True)
         for generator in self.guard.generators:
@@ -127,15 +147,33 @@ class Capturer:
             warnings.filterwarnings("ignore", "The CUDA Graph is empty")
             graph.capture_begin(capture_error_mode="thread_local")
             try:
-                yield graph
-                if fault := _native.fault_in_capture(self.stream.cuda_stream):
-                    raise CaptureError(f"the step cannot be captured, since {fault}")
+                with _guarding_default_stream(guards_default_stream):
+                    yield graph
+                    if fault := _native.fault_in_capture(self.stream.cuda_stream):
+                        raise CaptureError(f"the step cannot be captured, since {fault}")
             except BaseException:
                 # After a capture that fails to end, PyTorch's allocator and generator stay in it.
                 _native.restart_capture(self.stream.cuda_stream)
                 graph.capture_end()
+                with contextlib.suppress(RuntimeError):  # It takes a raw launch's unread error.
+                    torch.ones(1, device=self.device)
                 raise
             graph.capture_end()
+
+
+@contextlib.contextmanager
+def _guarding_default_stream(is_on: bool) -> Iterator[None]:
+    """A launch there would run at once, and be missing from the graph."""
+    if not is_on:
+        yield
+        return
+    guard = _native.close_default_stream(torch.cuda.current_device())
+    try:
+        yield
+    finally:
+        was_used = _native.open_default_stream(guard)
+    if was_used:
+        raise CaptureError(_USES_DEFAULT_STREAM)
 
 
 @contextlib.contextmanager
@@ -148,11 +186,8 @@ def _blaming(running: Callable[[], str]) -> Iterator[None]:
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         if "legacy stream" in cause:
-            raise CaptureError(
-                f"{running() or 'the step'} cannot be captured, since it uses the default stream. "
-                "A backward pass does so while an earlier result with a gradient function is "
-                "alive, such as a loss; delete or detach that"
-            ) from error
+            traceback.clear_frames(error.__traceback__)  # Its own loss would fail the next try.
+            raise CaptureError(_USES_DEFAULT_STREAM) from error
         raise CaptureError(
             f"{running() or 'the step'} cannot be captured in a CUDA graph, in which nothing may "
             f"wait for the GPU or copy to or from the CPU: {cause}"

@@ -19,9 +19,10 @@ def available_bytes(root: Path = Path("/")) -> int:
 def _headrooms(root: Path) -> Iterator[int]:
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
-        if controllers not in _CGROUPS:
+        kind = next((one for one in controllers.split(",") if one in _CGROUPS), None)
+        if kind is None:
             continue
-        mount, limit_file, used = _CGROUPS[controllers]
+        mount, limit_file, used = _CGROUPS[kind]
         group = Path(path.lstrip("/"))
         for folder in (root / mount / one for one in [group, *group.parents]):
             if (limit := _read(folder / limit_file).strip()).isdigit():

@@ -71,6 +71,11 @@ class StateGuard:
         saved = (one for one, past in self._histories.items() if past.saved is not None)
         return [storage for storage in {*saved, *self._sums} if storage.device == self._device]
 
+    def made_addresses(self) -> set[int]:
+        """Of the live storage on the device that some run has made."""
+        made = (one for one, past in self._histories.items() if past.made_in > 0)
+        return {storage.data_ptr() for storage in made if storage.device == self._device}
+
     def before(self, call: Call) -> None:
         if call.generator is not None:
             self._keep_generator(call.generator)

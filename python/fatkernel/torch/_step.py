@@ -18,6 +18,10 @@ from fatkernel.torch._workspaces import spread_workspaces
 
 MIB = 1 << 20
 USUAL_BUDGET_BYTES = 1024 * MIB
+_NOT_UNDONE = (
+    ". Two trial runs have changed it, and were not undone; if the step makes that tensor, run the "
+    "step once before capturing it"
+)
 
 
 class Rehearsal(NamedTuple):
@@ -66,8 +70,7 @@ class RecordedStep:
 
     @property
     def may_wait_for_peers(self) -> bool:
-        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        return bool(self._unvouched and distributed and torch.distributed.get_world_size() > 1)
+        return bool(self._unvouched) and has_peers()
 
     def replay_once(self) -> None:
         """Gives the graph its random seeds, and finds state that is written past the dispatcher."""
@@ -76,6 +79,7 @@ class RecordedStep:
         guard.changes_state |= bool(self.written or self._unvouched)
         self.capturer.restore()
         saved = {storage.data_ptr() for storage in [*guard.state(), *self.written]}
+        saved |= {begin for begin, _ in self.capturer.overwritten}
         blocks = [block for block in self._unvouched_blocks() if block[0] not in saved]
         unsaved = [alias(block, self.capturer.device) for block in blocks]
         before = [tensor.cpu() for tensor in unsaved]
@@ -85,18 +89,22 @@ class RecordedStep:
         # Ranks must all replay equally often.
         if self.may_wait_for_peers or not all(map(torch.equal, before, between)):
             self._replay_and_restore()
+        as_found = self.capturer.as_found() if blocks else {}
+        found = {block: as_found[block] for block in blocks if block in as_found}
         changed = []
         for block, tensor, old, last in zip(blocks, unsaved, before, between, strict=True):
             if not torch.equal(tensor.cpu(), last):
-                tensor.copy_(self.capturer.as_found.get(block, old))
+                tensor.copy_(old)
                 changed.append(block)
         if changed:
-            is_undone = all(block in self.capturer.as_found for block in changed)
+            self.capturer.overwritten |= found
             raise CaptureError(
                 "a kernel that the step launches past PyTorch's dispatcher changes a tensor of "
                 f"{changed[0][1] - changed[0][0]} bytes at each run; list that tensor in `state`"
-                + ("" if is_undone else ". Two trial runs have changed it, and were not undone")
+                + ("" if set(changed) <= found.keys() else _NOT_UNDONE)
             )
+        if self.capturer.backup is not None:
+            self._find_overwritten(found, dict(zip(blocks, between, strict=True)))
 
     def describe(
         self, options: _native.GraphOptions, results: set[int] | None = None
@@ -134,6 +142,23 @@ class RecordedStep:
         framework.set_temporaries(temporaries)
         return framework
 
+    def _find_overwritten(
+        self, found: dict[Span, torch.Tensor], now: dict[Span, torch.Tensor]
+    ) -> None:
+        """Of the blocks that the trial runs changed, those that a replay leaves are caches."""
+        device = self.capturer.device
+        differing = [block for block in found if not torch.equal(found[block], now[block])]
+        for block in differing:
+            alias(block, device).copy_(found[block])
+        if differing or self.may_wait_for_peers:
+            self._replay_and_restore()
+        for block in differing:
+            if torch.equal(alias(block, device).cpu(), found[block]):
+                alias(block, device).copy_(now[block])
+            else:
+                self.capturer.overwritten[block] = found[block]
+        self.capturer.restore()
+
     def _replay_and_restore(self) -> None:
         self.capture.graph.replay()
         self.capturer.restore()
@@ -149,6 +174,7 @@ class RecordedStep:
         older = (pointer for pointer in pointers if not self._pool.holding(pointer))
         tensors = {block for block in map(self._blocks.holding, older) if block is not None}
         known = {storage.data_ptr() for storage in self.recorder.outside}
+        known |= self.capturer.guard.made_addresses()
         return sorted(b for b in tensors if b[0] in known or not self._is_cublas(b))
 
     def _refuse_host_copies(self) -> None:
@@ -202,14 +228,19 @@ class RecordedStep:
             operator.workspaces = [new if one == old else one for one in operator.workspaces]
 
 
+def has_peers() -> bool:
+    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    return bool(distributed and torch.distributed.get_world_size() > 1)
+
+
 def rehearse(capturer: Capturer) -> Rehearsal:
     """Captures the step with nothing held back. It raises for all that a graph cannot repeat."""
     first = Recorder(capturer.device, capturer.live_addresses())
-    capturer.record(first)
+    capturer.record(first, is_first=True)
     second = RecordedStep(capturer, Rehearsal(first.operators, 0, False), 0)
-    if capturer.has_backup or not second.may_wait_for_peers:
+    if capturer.backup is not None or not second.may_wait_for_peers:
         second.replay_once()
-    capturer.as_found.clear()
+    capturer.backup = None
     return Rehearsal(second.operators, second.capture.pool_bytes, second.may_wait_for_peers)
 
 
