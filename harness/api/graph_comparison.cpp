@@ -73,15 +73,13 @@ GraphComparison compare_with_original(const std::string& name, const ImportedGra
   SavedMix saved(std::move(mix));
   GraphComparison comparison{measure_current_device(), {}};
   WaitGuard guard(saved.mix(), imported);
-  try {
-    if (guard.is_needed()) {
-      guard.try_given_order();
-      settings.veto = std::bind_front(&WaitGuard::veto, &guard);
-    }
+  if (guard.is_needed()) {
+    comparison.why_not_measured = guard.why_not_serial();
+    settings.veto = std::bind_front(&WaitGuard::veto, &guard);
+  }
+  if (comparison.why_not_measured.empty()) {
     comparison.measurements =
         compare(name, saved.mix(), rivals, imported.code, comparison.device, settings);
-  } catch (const WaitsError& error) {
-    comparison.why_not_measured = error.what();
   }
   saved.restore();
   if (comparison.measurements.empty()) return comparison;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "harness/measure/waiting_trial.hpp"
+#include "harness/model/errors.hpp"
 #include "harness/plan/graph/graph_plans.hpp"
 #include "harness/plan/side_by_side.hpp"
 #include "harness/runtime/graph_nodes.hpp"
@@ -21,16 +22,17 @@ bool WaitGuard::is_needed() const {
       .has_value();
 }
 
-void WaitGuard::try_given_order() {
+std::string WaitGuard::why_not_serial() {
   std::vector<TaskId> order(mix_.tasks.size());
   std::iota(order.begin(), order.end(), 0);
   // Measuring needs all that the trial does, so it fails likewise and gives skipped rows.
   try {
-    try_order(order, MixMemory(mix_));
+    return try_order(order, MixMemory(mix_));
   } catch (const UnsupportedError&) {
-    return;
+    return "";
   } catch (const CudaError& error) {
     if (error.code() != cudaErrorMemoryAllocation) throw;
+    return "";
   }
 }
 
@@ -41,17 +43,20 @@ std::string WaitGuard::veto(const Plan& plan, const MixMemory& memory) {
   // before the node that its release is queued behind.
   const std::optional<std::vector<TaskId>> order = fixed_order(plan);
   if (!order) return "it would put work behind a node that might be waiting for that work";
-  try_order(*order, memory);
-  return "";
+  return try_order(*order, memory);
 }
 
-void WaitGuard::try_order(const std::vector<TaskId>& order, const MixMemory& memory) {
-  if (passed_.contains(order)) return;
+std::string WaitGuard::try_order(const std::vector<TaskId>& order, const MixMemory& memory) {
+  if (passed_.contains(order)) return "";
+  if (!why_stuck_.empty()) return why_stuck_;
   const Enqueue whole = imported_.original ? replay(imported_.original)
                                            : prepare(as_given_, memory, imported_.code).queue;
-  if (const std::optional<TaskId> stuck = find_stuck_task(memory, imported_.code, order, whole))
-    throw WaitsError(mix_.tasks[*stuck].name + " waits for work that runs beside it");
-  passed_.insert(order);
+  if (const std::optional<TaskId> stuck = find_stuck_task(memory, imported_.code, order, whole)) {
+    why_stuck_ = mix_.tasks[*stuck].name + " waits for work that runs beside it";
+  } else {
+    passed_.insert(order);
+  }
+  return why_stuck_;
 }
 
 }  // namespace fatkernel

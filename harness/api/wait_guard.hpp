@@ -7,15 +7,9 @@
 
 #include "harness/api/imported_graph.hpp"
 #include "harness/model/dependencies.hpp"
-#include "harness/model/errors.hpp"
 #include "harness/runtime/mix_memory.hpp"
 
 namespace fatkernel {
-
-/// A node did wait for another. Its text is a phrase. `compare` lets it through.
-struct WaitsError : Error {
-  using Error::Error;
-};
 
 class WaitGuard {
  public:
@@ -24,19 +18,21 @@ class WaitGuard {
 
   /// Whether a node that might wait has other work beside it.
   [[nodiscard]] bool is_needed() const;
-  /// Must come before measuring, which first runs the nodes one by one. Throws WaitsError.
-  void try_given_order();
-  /// As Settings::veto. Throws WaitsError.
+  /// As a phrase, why the nodes cannot run one by one, which measuring does first. Empty if they
+  /// can.
+  std::string why_not_serial();
+  /// As Settings::veto.
   std::string veto(const Plan& plan, const MixMemory& memory);
 
  private:
-  void try_order(const std::vector<TaskId>& order, const MixMemory& memory);
+  std::string try_order(const std::vector<TaskId>& order, const MixMemory& memory);
 
   const Mix& mix_;
   const ImportedGraph& imported_;
   Dependencies dependencies_;
   Plan as_given_;
   std::set<std::vector<TaskId>> passed_;
+  std::string why_stuck_;  // Finding that takes seconds, so no new order is tried afterwards.
 };
 
 }  // namespace fatkernel

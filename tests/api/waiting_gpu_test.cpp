@@ -29,7 +29,9 @@ class WaitingKnownAnswerGpu : public GraphTest {
     EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
   }
 
-  void expect_compared_and_restored(const Graph& graph) {
+  void expect_compared_and_restored(const Graph& graph,
+                                    const std::vector<std::string>& rows = {
+                                        "original", "graph", "fat", "persistent", "auto"}) {
     memory.reset();
     const Result result = compare(graph.get(), tuning_options());
     SCOPED_TRACE(result.text);
@@ -37,7 +39,7 @@ class WaitingKnownAnswerGpu : public GraphTest {
     for (const Result::Row& row : result.rows) {
       if (row.status == "ok") verified.push_back(row.strategy);
     }
-    EXPECT_THAT(verified, testing::ElementsAre("original", "graph", "fat", "persistent", "auto"));
+    EXPECT_THAT(verified, testing::ElementsAreArray(rows));
     EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
   }
 };
@@ -91,7 +93,7 @@ TEST_F(WaitingKnownAnswerGpu, AKernelThatWaitsForItsProgrammaticDependentIsFound
 }
 
 // `persistent` runs the second branch's first kernels at once, and then takes the lock twice.
-TEST_F(WaitingKnownAnswerGpu, ALockThatOnlyOnePlanContendsForIsFound) {
+TEST_F(WaitingKnownAnswerGpu, APlanThatContendsForALockIsSkipped) {
   Word* lock = memory.device();
   Word* data = memory.device();
   Capture capture(2);
@@ -106,9 +108,7 @@ TEST_F(WaitingKnownAnswerGpu, ALockThatOnlyOnePlanContendsForIsFound) {
   memory.reset();
   const Account tuned = optimize(graph.get(), tuning_options()).account();
   EXPECT_TRUE(tuned.original_us) << tuned.text;
-  EXPECT_THAT([&] { (void)compare(graph.get(), tuning_options()); },
-              testing::ThrowsMessage<UnsupportedError>(HasSubstr("waits for work")));
-  EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
+  expect_compared_and_restored(graph, {"original", "graph", "fat", "auto"});
 }
 
 TEST_F(WaitingKnownAnswerGpu, UnreadKernelsThatWaitForNothingAreCompared) {
