@@ -55,7 +55,8 @@ function lazyFold(summary, build, { open = false, searchable = false } = {}) {
   foldBuilders.set(details, complete);
   if (open) complete();
   details.addEventListener("toggle", complete);
-  if (searchable) globalThis.requestIdleCallback?.(complete);
+  // Chromium may never call back without a timeout.
+  if (searchable) globalThis.requestIdleCallback?.(complete, { timeout: 3000 });
   return details;
 }
 
