@@ -341,8 +341,7 @@ def test_large_state_that_the_first_run_makes_is_no_workspace(add_one):
 
 
 @pytest.mark.parametrize("is_checked", [True, False])
-def test_a_launch_on_the_default_stream_is_refused(monkeypatch, is_checked):
-    monkeypatch.setattr("fatkernel.torch._threads._cpu_nanoseconds", dict)
+def test_a_launch_on_the_default_stream_is_refused(is_checked):
     cupy = pytest.importorskip("cupy")
     runtime = ctypes.CDLL(f"libcudart.so.{torch.version.cuda.partition('.')[0]}")
 
@@ -360,18 +359,20 @@ def test_a_launch_on_the_default_stream_is_refused(monkeypatch, is_checked):
     assert torch.equal(graph(torch.sin, x)(x), x.sin())
 
 
-def test_a_busy_thread_keeps_the_default_stream_and_its_results():
+def test_a_failed_capture_leaves_another_threads_results():
     count, done, steps = torch.zeros((), dtype=torch.int64, device="cuda"), threading.Event(), []
 
     def work():
-        while not done.is_set():
-            steps.append(count.add_(1))
-            time.sleep(0.0001)
+        with torch.cuda.stream(torch.cuda.Stream()):
+            while not done.is_set():
+                steps.append(count.add_(1))
+                time.sleep(0.0001)
 
     def step(x):
         time.sleep(0.1)
         return x.sum().item()
 
+    torch.cuda.synchronize()
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(work)
         try:
@@ -380,6 +381,7 @@ def test_a_busy_thread_keeps_the_default_stream_and_its_results():
         finally:
             done.set()
         other.result()
+    torch.cuda.synchronize()
     assert count.item() == len(steps)
 
 

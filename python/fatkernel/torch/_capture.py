@@ -25,9 +25,10 @@ from fatkernel.torch._watch import watching
 
 TURN = threading.RLock()  # Captures share a stream, and tuning needs the GPU to itself.
 _USES_DEFAULT_STREAM = (
-    "the step cannot be captured, since it uses the default stream. Give each raw launch "
-    "torch.cuda.current_stream(). A backward pass also uses the default stream while an earlier "
-    "result with a gradient function is alive, such as a loss; delete or detach that"
+    "the step cannot be captured, since it uses the default stream, or another thread does. Give "
+    "each raw launch torch.cuda.current_stream(). A backward pass also uses the default stream "
+    "while an earlier result with a gradient function is alive, such as a loss; delete or detach "
+    "that"
 )
 
 
@@ -105,9 +106,7 @@ class Capturer:
     def record(self, recorder: Recorder, *, is_first: bool = False) -> Capture:
         self.guard.begin_run(is_capturing=True)
         try:
-            # Guarding the default stream would make a busy thread's work there fail too.
-            guards = is_first and self._other_threads.seconds_run() < 0.001
-            with recorder.log.recording(self.device), self._capturing(guards) as graph:
+            with recorder.log.recording(self.device), self._capturing(is_first) as graph:
                 with watching(self.guard, recorder) as watch, _blaming(lambda: watch.running):
                     outputs = self._step()
                 outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, outputs)
