@@ -42,26 +42,25 @@ class WaitingKnownAnswerGpu : public GraphTest {
     EXPECT_THAT(verified, testing::ElementsAreArray(rows));
     EXPECT_EQ(differences(memory.snapshot(), memory.first_contents()), "");
   }
+
+  /// Two branches, one of which ends by waiting for the other's end.
+  Graph waiting_on(std::size_t waiting_lane) {
+    Word* flag = memory.device();
+    Capture capture(2);
+    for (const std::size_t lane : {0, 1}) {
+      add_independent(capture.stream(lane), 4);
+      (lane == waiting_lane ? await_flag_without_ptx : raise_flag)(capture.stream(lane), flag);
+    }
+    return capture.end();
+  }
 };
 
 TEST_F(WaitingKnownAnswerGpu, AKernelThatWaitsForALaterOneIsFound) {
-  Word* flag = memory.device();
-  Capture capture(2);
-  for (const std::size_t lane : {0, 1}) {
-    add_independent(capture.stream(lane), 4);
-    (lane == 0 ? await_flag_without_ptx : raise_flag)(capture.stream(lane), flag);
-  }
-  expect_refused_and_restored(capture.end());
+  expect_refused_and_restored(waiting_on(0));
 }
 
 TEST_F(WaitingKnownAnswerGpu, AKernelThatWaitsForAnEarlierOneIsMeasured) {
-  Word* flag = memory.device();
-  Capture capture(2);
-  for (const std::size_t lane : {0, 1}) {
-    add_independent(capture.stream(lane), 4);
-    (lane == 0 ? raise_flag : await_flag_without_ptx)(capture.stream(lane), flag);
-  }
-  expect_compared_and_restored(capture.end());
+  expect_compared_and_restored(waiting_on(1));
 }
 
 TEST_F(WaitingKnownAnswerGpu, AHostFunctionIsFound) {

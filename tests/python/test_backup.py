@@ -1,5 +1,6 @@
 """The backup before trial runs never takes the memory that the host needs. On the CPU."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -64,17 +65,15 @@ def test_it_stops_at_half_of_the_memory(blocks, monkeypatch, readings):
         _backup.back_up(blocks)
 
 
-def test_only_threads_that_run_count_as_at_work():
+def test_only_threads_that_run_count_as_at_work(monkeypatch):
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(int).result()
-        others = OtherThreads()
-        spin(0.05)
-        assert others.seconds_run() < 0.02
-        pool.submit(spin, 0.05).result()
-        assert others.seconds_run() >= 0.04
-
-
-def spin(seconds):
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
-        pass
+        threads = [threading.current_thread(), pool.submit(threading.current_thread).result()]
+        monkeypatch.setattr(threading, "enumerate", lambda: threads)
+        for _ in range(100):  # The worker takes a moment to fall asleep.
+            others = OtherThreads()
+            time.sleep(0.02)
+            if is_idle := not others.have_run():
+                break
+        assert is_idle
+        pool.submit(sum, range(1_000_000)).result()
+        assert others.have_run()

@@ -96,7 +96,7 @@ class Capturer:
     def restore(self, *, has_failed: bool = False) -> None:
         torch.cuda.synchronize(self.device)
         # Without a capture, what a raw launch has changed looks like another thread's work.
-        restores_all = has_failed and self._other_threads.seconds_run() == 0
+        restores_all = has_failed and not self._other_threads.have_run()
         for block, copy in (self.overwritten | (self.as_found() if restores_all else {})).items():
             alias(block, self.device).copy_(copy)
         self.guard.restore(has_failed=has_failed)

@@ -9,10 +9,9 @@ class OtherThreads:
     def __init__(self) -> None:
         self._at_first = _cpu_nanoseconds()
 
-    def seconds_run(self) -> float:
-        """Their CPU time since this was made."""
-        now = _cpu_nanoseconds()
-        return sum(now[thread] - self._at_first.get(thread, 0) for thread in now) / 1e9
+    def have_run(self) -> bool:
+        """Whether any has used the CPU since this was made."""
+        return not _cpu_nanoseconds().items() <= self._at_first.items()
 
 
 def _cpu_nanoseconds() -> dict[int, int]:
