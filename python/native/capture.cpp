@@ -101,19 +101,21 @@ void restart_capture(cudaStream_t stream) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "abandoning a capture");
 }
 
-Stream close_default_stream() {
-  cudaStream_t blocking = nullptr;
-  check(cudaStreamCreate(&blocking), "creating a stream");
-  Stream guard(blocking);
-  check(cudaStreamBeginCapture(blocking, cudaStreamCaptureModeRelaxed), "beginning a capture");
-  return guard;
+void close_default_streams() {
+  // It is a blocking stream, so CUDA rejects work on the legacy one meanwhile.
+  check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeRelaxed),
+        "beginning a capture");
 }
 
-bool open_default_stream(Stream guard) {
+bool open_default_streams() {
   cudaGraph_t graph = nullptr;
-  const bool is_intact = cudaStreamEndCapture(guard.get(), &graph) == cudaSuccess;
-  std::ignore = is_intact ? cudaGraphDestroy(graph) : cudaGetLastError();
-  return !is_intact;
+  if (cudaStreamEndCapture(cudaStreamPerThread, &graph) != cudaSuccess) {
+    std::ignore = cudaGetLastError();
+    return true;
+  }
+  const bool was_used = !nodes_of(graph).empty();
+  std::ignore = cudaGraphDestroy(graph);
+  return was_used;
 }
 
 }  // namespace fatkernel::python

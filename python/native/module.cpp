@@ -211,15 +211,19 @@ void bind_captures(nb::module_& module) {
     const std::optional<Allocation> found = find_allocation(address);
     return found ? std::optional(Span(found->range.begin, found->range.end)) : std::nullopt;
   });
+  module.def("private_allocation_at", [](Address address) -> std::optional<Span> {
+    const std::optional<Allocation> found = find_allocation(address);
+    if (!found || !found->is_private) return std::nullopt;
+    return Span(found->range.begin, found->range.end);
+  });
   module.def("fault_in_capture",
              [](Address stream) { return fault_in_capture(as_stream(stream)); });
   module.def("restart_capture", [](Address stream) { restart_capture(as_stream(stream)); });
-  module.def("close_default_stream", [](int device) {
+  module.def("close_default_streams", [](int device) {
     select_device(device);
-    return std::bit_cast<Address>(close_default_stream().release());
+    close_default_streams();
   });
-  module.def("open_default_stream",
-             [](Address guard) { return open_default_stream(Stream(as_stream(guard))); });
+  module.def("open_default_streams", open_default_streams);
   module.def("make_stream", [](int device) {
     select_device(device);
     return std::bit_cast<Address>(make_stream().release());

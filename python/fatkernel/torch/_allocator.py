@@ -9,13 +9,15 @@ import torch
 
 from fatkernel.torch._spans import Span
 
+Pool = tuple[int, int]
+
 _TAG = "fatkernel "
 
 
 @dataclass(frozen=True)
 class Segment:
     span: Span
-    pool: tuple[int, int]
+    pool: Pool
     stream: int
     blocks: list[Span]  # Those in use, with the sizes that were asked for.
 

@@ -14,7 +14,8 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from fatkernel import _native
-from fatkernel.torch._allocator import Segment, alias, read_segments
+from fatkernel.torch._allocator import Pool, Segment, alias, read_segments
+from fatkernel.torch._arguments import StaticArguments
 from fatkernel.torch._backup import back_up
 from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._recorder import Recorder
@@ -43,6 +44,7 @@ class Capture:
     graph: torch.cuda.CUDAGraph
     outputs: Any
     segments: list[Segment]  # All of the device's, as the capture ended.
+    stream: int
 
     @property
     def pool(self) -> list[Segment]:
@@ -52,13 +54,20 @@ class Capture:
     def pool_bytes(self) -> int:
         return sum(segment.span[1] - segment.span[0] for segment in self.pool)
 
+    def is_cublas(self, block: Span) -> bool:
+        """For a block that is no tensor of the step's: whether a trial run left it."""
+        return block[1] - block[0] >= 1 << 20 and any(
+            one.stream == self.stream and one.pool != self.graph.pool()
+            for one in self.segments
+            if one.span[0] <= block[0] < one.span[1]
+        )
+
 
 class Capturer:
-    """For a step that takes no arguments. `reset_inputs` undoes what it does to its inputs."""
-
     def __init__(
-        self, step: Callable[[], Any], reset_inputs: Callable[[], None], device: torch.device
+        self, step: Callable[..., Any], arguments: StaticArguments, device: torch.device
     ) -> None:
+        self.arguments = arguments
         self.device = device
         self.stream = capture_stream(device.index)
         self.guard = StateGuard(device, self.live_addresses())
@@ -66,8 +75,7 @@ class Capturer:
         self.backup: dict[Span, torch.Tensor] | None = None  # Until the rehearsal ends.
         self.overwritten: dict[Span, torch.Tensor] = {}  # The part that raw launches write.
         self._other_threads = OtherThreads()
-        self._step = step
-        self._reset_inputs = reset_inputs
+        self._step: Callable[[], Any] = lambda: step(*arguments.args, **arguments.kwargs)
 
     def live_addresses(self) -> set[int]:
         return {begin for segment in read_segments(self.device) for begin, _ in segment.blocks}
@@ -100,13 +108,15 @@ class Capturer:
         for block, copy in (self.overwritten | (self.as_found() if restores_all else {})).items():
             alias(block, self.device).copy_(copy)
         self.guard.restore(has_failed=has_failed)
-        self._reset_inputs()
+        self.arguments.reset()
         torch.cuda.synchronize(self.device)
 
-    def record(self, recorder: Recorder, *, is_first: bool = False) -> Capture:
+    def record(
+        self, recorder: Recorder, *, is_first: bool = False, pool: Pool | None = None
+    ) -> Capture:
         self.guard.begin_run(is_capturing=True)
         try:
-            with recorder.log.recording(self.device), self._capturing(is_first) as graph:
+            with recorder.log.recording(self.device), self._capturing(is_first, pool) as graph:
                 with watching(self.guard, recorder) as watch, _blaming(lambda: watch.running):
                     outputs = self._step()
                 outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, outputs)
@@ -114,7 +124,7 @@ class Capturer:
             recorder.held.release()
         recorder.finish()
         self.older_storage = recorder.outside
-        return Capture(graph, outputs, read_segments(self.device))
+        return Capture(graph, outputs, read_segments(self.device), self.stream.cuda_stream)
 
     def capture_plainly(self) -> Capture:
         torch.clear_autocast_cache()
@@ -125,7 +135,7 @@ class Capturer:
             return self.record(Recorder(self.device, self.live_addresses()))
         finally:
             torch.clear_autocast_cache()
-        return Capture(graph, outputs, read_segments(self.device))
+        return Capture(graph, outputs, read_segments(self.device), self.stream.cuda_stream)
 
     @contextlib.contextmanager
     def _on_own_stream(self) -> Iterator[None]:
@@ -137,14 +147,16 @@ class Capturer:
             torch.cuda.synchronize(self.device)
 
     @contextlib.contextmanager
-    def _capturing(self, guards_default_stream: bool = False) -> Iterator[torch.cuda.CUDAGraph]:
+    def _capturing(
+        self, guards_default_stream: bool = False, pool: Pool | None = None
+    ) -> Iterator[torch.cuda.CUDAGraph]:
         torch.cuda.empty_cache()  # A capture's pool cannot take over cached blocks.
         graph = torch.cuda.CUDAGraph(keep_graph=True)
         for generator in self.guard.generators:
             graph.register_generator_state(generator)
         with self._on_own_stream(), _without_collection(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The CUDA Graph is empty")
-            graph.capture_begin(capture_error_mode="thread_local")
+            graph.capture_begin(pool, capture_error_mode="thread_local")
             try:
                 with _guarding_default_stream(guards_default_stream):
                     yield graph
@@ -166,11 +178,11 @@ def _guarding_default_stream(is_on: bool) -> Iterator[None]:
     if not is_on:
         yield
         return
-    guard = _native.close_default_stream(torch.cuda.current_device())
+    _native.close_default_streams(torch.cuda.current_device())
     try:
         yield
     finally:
-        was_used = _native.open_default_stream(guard)
+        was_used = _native.open_default_streams()
     if was_used:
         raise CaptureError(_USES_DEFAULT_STREAM)
 

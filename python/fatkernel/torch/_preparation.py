@@ -48,9 +48,7 @@ def warmed_up(
     buffers = step.buffers() if is_module else ()  # type: ignore[attr-defined]
     with TURN, _preparing(), torch.cuda.device(device):
         bindings = Bindings()
-        capturer = Capturer(
-            lambda: step(*arguments.args, **arguments.kwargs), arguments.reset, device
-        )
+        capturer = Capturer(step, arguments, device)
         try:
             capturer.warm_up(
                 [*state, *(one for one in buffers if not torch.nn.parameter.is_lazy(one))],

@@ -7,13 +7,16 @@ import torch
 
 from fatkernel import _native
 from fatkernel._native import ElementType
-from fatkernel.torch._allocator import alias
+from fatkernel.torch._allocator import Pool, alias
 from fatkernel.torch._capture import Capture, Capturer
-from fatkernel.torch._declarations import Node, Operator, declare, find_workspaces
+from fatkernel.torch._checksums import checksums
+from fatkernel.torch._declarations import Operator, declare, find_workspaces
 from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._inductor import find_ptxas
 from fatkernel.torch._recorder import Recorder
-from fatkernel.torch._spans import Span, SpanSet, gaps, storage_span
+from fatkernel.torch._spans import Span, SpanSet, gaps, overlap, storage_span
+from fatkernel.torch._strays import refusing_strays
+from fatkernel.torch._unvouched import Unvouched
 from fatkernel.torch._workspaces import spread_workspaces
 
 MIB = 1 << 20
@@ -21,6 +24,11 @@ USUAL_BUDGET_BYTES = 1024 * MIB
 _NOT_UNDONE = (
     ". Two trial runs have changed it, and were not undone; if the step makes that tensor, run the "
     "step once before capturing it"
+)
+_CHANGES_FOREIGN_MEMORY = (
+    "a kernel that the step launches changes another library's memory at each run, and the trial "
+    "runs were not undone there; wrap that array with torch.as_tensor and list it in `state`, or "
+    "pass backup=False if it is only scratch memory"
 )
 
 
@@ -33,7 +41,13 @@ class Rehearsal(NamedTuple):
 class RecordedStep:
     """A capture that holds memory back, and what each of its nodes touches."""
 
-    def __init__(self, capturer: Capturer, rehearsal: Rehearsal, budget_mib: float | None) -> None:
+    def __init__(
+        self,
+        capturer: Capturer,
+        rehearsal: Rehearsal,
+        budget_mib: float | None,
+        pool: Pool | None = None,
+    ) -> None:
         self.capturer = capturer
         self.plain_bytes = rehearsal.pool_bytes
         device = capturer.device
@@ -46,7 +60,7 @@ class RecordedStep:
 
         held_bytes = self.budget_bytes // 2  # The rest is for workspaces, and the pool's rounding.
         self.recorder = Recorder(device, capturer.live_addresses(), held_bytes, rehearsal.operators)
-        self.capture: Capture = capturer.record(self.recorder)
+        self.capture: Capture = capturer.record(self.recorder, pool=pool)
         self.operators = self.recorder.operators
         _require_same_work(
             [one.name for one in rehearsal.operators], [one.name for one in self.operators]
@@ -54,7 +68,7 @@ class RecordedStep:
         self.workspaces: dict[int, torch.Tensor] = {}
         self._pool = SpanSet(segment.span for segment in self.capture.pool)
         self._blocks = SpanSet(b for segment in self.capture.segments for b in segment.blocks)
-        self._unvouched = self._find_unvouched_nodes()
+        self._unvouched = Unvouched(capturer, self.recorder, self.capture)
         self._refuse_host_copies()
         self._settle_workspaces()
 
@@ -70,24 +84,29 @@ class RecordedStep:
 
     @property
     def may_wait_for_peers(self) -> bool:
-        return bool(self._unvouched) and has_peers()
+        return bool(self._unvouched.nodes) and has_peers()
 
     def replay_once(self) -> None:
         """Gives the graph its random seeds, and finds state that is written past the dispatcher."""
         guard = self.capturer.guard
         guard.save(self.written)
-        guard.changes_state |= bool(self.written or self._unvouched)
+        guard.changes_state |= bool(self.written or self._unvouched.nodes)
         self.capturer.restore()
         saved = {storage.data_ptr() for storage in [*guard.state(), *self.written]}
         saved |= {begin for begin, _ in self.capturer.overwritten}
-        blocks = [block for block in self._unvouched_blocks() if block[0] not in saved]
+        blocks = [block for block in self._unvouched.tensors if block[0] not in saved]
         unsaved = [alias(block, self.capturer.device) for block in blocks]
         before = [tensor.cpu() for tensor in unsaved]
+        # Between ranks, such memory holds a communicator's counters.
+        checks_foreign = self.capturer.backup is not None and not self.may_wait_for_peers
+        spans = self._unvouched.foreign if checks_foreign else []
+        foreign = [alias(span, self.capturer.device) for span in spans]
         self._replay_and_restore()
         # The first replay also fills in seeds and outputs, which the second leaves as they are.
         between = [tensor.cpu() for tensor in unsaved]
+        foreign_between = checksums(foreign)
         # Ranks must all replay equally often.
-        if self.may_wait_for_peers or not all(map(torch.equal, before, between)):
+        if self.may_wait_for_peers or foreign or not all(map(torch.equal, before, between)):
             self._replay_and_restore()
         as_found = self.capturer.as_found() if blocks else {}
         found = {block: as_found[block] for block in blocks if block in as_found}
@@ -104,7 +123,10 @@ class RecordedStep:
                 + ("" if set(changed) <= found.keys() else _NOT_UNDONE)
             )
         if self.capturer.backup is not None:
+            is_steady = checksums(foreign) == foreign_between
             self._find_overwritten(found, dict(zip(blocks, between, strict=True)))
+            if not is_steady:
+                raise CaptureError(_CHANGES_FOREIGN_MEMORY)
 
     def describe(
         self, options: _native.GraphOptions, results: set[int] | None = None
@@ -127,7 +149,11 @@ class RecordedStep:
         writers = {t.storage[0]: op.name for op in self.operators for t in op.touches if t.writes}
         kept = {storage_span(storage) for storage in self.written}
         starts = {begin for begin, _ in kept}
-        kept |= {block for block in self._unvouched_blocks() if block[0] not in starts}
+        kept |= {block for block in self._unvouched.tensors if block[0] not in starts}
+        for span in sorted(map(storage_span, self.capturer.guard.state())):
+            is_foreign = any(overlap(span, one) for one in self._unvouched.foreign)
+            if is_foreign and not any(overlap(span, one) for one in kept):
+                kept.add(span)
         temporaries = []
         for segment in self.capture.pool:
             outputs = [b for b in segment.blocks if results is None or b[0] in results]
@@ -163,20 +189,6 @@ class RecordedStep:
         self.capture.graph.replay()
         self.capturer.restore()
 
-    def _find_unvouched_nodes(self) -> list[Node]:
-        vouched = {n.handle for one in self.operators if one.is_vouched for n in one.nodes}
-        handles = _native.nodes_of(self.capture.graph.raw_cuda_graph())
-        return [Node(one, *_native.describe_node(one)) for one in handles if one not in vouched]
-
-    def _unvouched_blocks(self) -> list[Span]:
-        """The older tensors that such nodes point to."""
-        pointers = {pointer for node in self._unvouched for pointer in node.pointers}
-        older = (pointer for pointer in pointers if not self._pool.holding(pointer))
-        tensors = {block for block in map(self._blocks.holding, older) if block is not None}
-        known = {storage.data_ptr() for storage in self.recorder.outside}
-        known |= self.capturer.guard.made_addresses()
-        return sorted(b for b in tensors if b[0] in known or not self._is_cublas(b))
-
     def _refuse_host_copies(self) -> None:
         for operator in self.operators:
             copies = (node for node in operator.nodes if node.kind == "copy")
@@ -190,16 +202,6 @@ class RecordedStep:
     def _is_on_device(self, address: int) -> bool:
         storages = map(storage_span, self.recorder.outside)
         return bool(self._pool.holding(address) or any(b <= address < e for b, e in storages))
-
-    def _is_cublas(self, block: Span) -> bool:
-        """For a block that is no tensor of the step's: whether a trial run left it."""
-        stream = self.capturer.stream.cuda_stream
-        segments = (one for one in self.capture.segments if one.stream == stream)
-        return (
-            block[1] - block[0] >= MIB
-            and not self._pool.holding(block[0])
-            and any(segment.span[0] <= block[0] < segment.span[1] for segment in segments)
-        )
 
     def _settle_workspaces(self) -> None:
         tensors = {storage.data_ptr() for storage in self.recorder.types}
@@ -215,7 +217,8 @@ class RecordedStep:
         for operator in self.operators:
             operator.workspaces = find_workspaces(operator, library_block)
         spare_bytes = self.budget_bytes - self.extra_bytes
-        for operator, old, copy in spread_workspaces(self.operators, self._is_cublas, spare_bytes):
+        moves = spread_workspaces(self.operators, self.capture.is_cublas, spare_bytes)
+        for operator, old, copy in moves:
             if copy not in self.workspaces:
                 size = old[1] - old[0]
                 self.workspaces[copy] = torch.empty(
@@ -235,13 +238,16 @@ def has_peers() -> bool:
 
 def rehearse(capturer: Capturer) -> Rehearsal:
     """Captures the step with nothing held back. It raises for all that a graph cannot repeat."""
-    first = Recorder(capturer.device, capturer.live_addresses())
-    capturer.record(first, is_first=True)
-    second = RecordedStep(capturer, Rehearsal(first.operators, 0, False), 0)
+    recorder = Recorder(capturer.device, capturer.live_addresses())
+    first = capturer.record(recorder, is_first=True)
+    pool_bytes = first.pool_bytes
+    with refusing_strays(capturer, recorder, first, has_peers=has_peers()):
+        so_far = Rehearsal(recorder.operators, 0, False)
+        second = RecordedStep(capturer, so_far, 0, first.graph.pool())
     if capturer.backup is not None or not second.may_wait_for_peers:
         second.replay_once()
     capturer.backup = None
-    return Rehearsal(second.operators, second.capture.pool_bytes, second.may_wait_for_peers)
+    return Rehearsal(second.operators, pool_bytes, second.may_wait_for_peers)
 
 
 def _require_same_work(first: list[str], second: list[str]) -> None:
