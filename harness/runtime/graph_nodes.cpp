@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "harness/runtime/driver.hpp"
 #include "harness/runtime/handles.hpp"
@@ -115,6 +116,29 @@ CUfunction function_of(const CUDA_KERNEL_NODE_PARAMS& parameters) {
   CUfunction function = parameters.func;
   if (function == nullptr) FATKERNEL_DRIVER_CALL(cuKernelGetFunction, &function, parameters.kern);
   return function;
+}
+
+/// It goes to the device's limit, since a function's setting overrides any that its owner gives the
+/// kernel later. The kernel's serves other contexts.
+bool allow_shared_memory(const CUDA_KERNEL_NODE_PARAMS& parameters) {
+  if (parameters.sharedMemBytes == 0) return false;
+  constexpr CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  CUfunction function = function_of(parameters);
+  int allowed = 0;
+  FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &allowed, limit, function);
+  if (std::cmp_less_equal(parameters.sharedMemBytes, allowed)) return false;
+  int device = 0;
+  int static_bytes = 0;
+  check(cudaGetDevice(&device), "finding the current GPU");
+  FATKERNEL_DRIVER_CALL(cuDeviceGetAttribute, &allowed,
+                        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device);
+  FATKERNEL_DRIVER_CALL(cuFuncGetAttribute, &static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                        function);
+  allowed -= static_bytes;
+  FATKERNEL_DRIVER_CALL(cuFuncSetAttribute, function, limit, allowed);
+  if (parameters.kern != nullptr)
+    FATKERNEL_DRIVER_CALL(cuKernelSetAttribute, limit, allowed, parameters.kern, device);
+  return true;
 }
 
 /// The only way to count a function's parameters is to ask for one too many.

@@ -22,6 +22,9 @@ cudaGraph_t child_of(cudaGraphNode_t node);
 /// The node owns the arguments that these point to.
 CUDA_KERNEL_NODE_PARAMS parameters_of(cudaGraphNode_t node);
 CUfunction function_of(const CUDA_KERNEL_NODE_PARAMS& parameters);
+/// A function's limit on dynamic shared memory may have been lowered since the node was made: some
+/// libraries set it for each launch. Raises it if so, and tells whether it did.
+bool allow_shared_memory(const CUDA_KERNEL_NODE_PARAMS& parameters);
 
 struct ParameterLayout {
   std::vector<std::size_t> offsets{}, sizes{};

@@ -76,6 +76,7 @@ template <class Use>
 void with_moved_kernel(cudaGraphNode_t node, const ParameterLayout& layout, const AddressMap& moves,
                        Use use) {
   CUDA_KERNEL_NODE_PARAMS parameters = parameters_of(node);
+  allow_shared_memory(parameters);
   std::vector<std::byte> arguments;
   std::vector<void*> each;
   if (!moves.from.empty() && layout.bytes > 0) {
@@ -109,6 +110,7 @@ cudaGraphNode_t add_kernel(cudaGraphNode_t node, const AddressMap& moves, cudaGr
 
 Enqueue issue_kernel(cudaGraphNode_t node) {
   CUDA_KERNEL_NODE_PARAMS own = parameters_of(node);
+  allow_shared_memory(own);
   if (own.kernelParams != nullptr) own.extra = nullptr;
   std::vector<CUlaunchAttribute> attributes;
   for (const BindingAttribute& one : binding_attributes(node)) attributes.push_back(one.attribute);
@@ -120,7 +122,13 @@ Enqueue issue_kernel(cudaGraphNode_t node) {
                                 attributes.data(),  static_cast<unsigned>(attributes.size())};
     // A kernel, unlike a function, runs in the context of any stream, such as a partition's.
     CUfunction function = own.kern != nullptr ? reinterpret_cast<CUfunction>(own.kern) : own.func;
-    FATKERNEL_DRIVER_CALL(cuLaunchKernelEx, &config, function, own.kernelParams, own.extra);
+    const auto launch = [&] {
+      return FATKERNEL_DRIVER_TRY(cuLaunchKernelEx, &config, function, own.kernelParams, own.extra);
+    };
+    CUresult result = launch();
+    // The library may have run again since. Asking first would add to the launch's time.
+    if (result == CUDA_ERROR_INVALID_VALUE && allow_shared_memory(own)) result = launch();
+    check(static_cast<cudaError_t>(result), "calling cuLaunchKernelEx");
   };
 }
 

@@ -74,6 +74,7 @@ void move_pointers(cudaGraphNode_t node, AddressRange from, std::uintptr_t to) {
   each.reserve(layout.offsets.size());
   for (const std::size_t offset : layout.offsets) each.push_back(arguments.data() + offset);
   CUDA_KERNEL_NODE_PARAMS parameters = parameters_of(node);
+  allow_shared_memory(parameters);
   parameters.kernelParams = each.data();
   parameters.extra = nullptr;
   const std::vector<BindingAttribute> attributes = binding_attributes(node);

@@ -135,6 +135,26 @@ TEST_F(ShapesGpu, AKernelMayHaveOptedInToMuchSharedMemory) {
   EXPECT_TRUE(is_changed(optimize_and_check(graph, options_for(Knowledge::named))));
 }
 
+TEST_F(ShapesGpu, ALaterLaunchMayHaveLoweredTheLimitOnSharedMemory) {
+  for (const bool has_ptx : {false, true}) {
+    const Word* in = memory.device();
+    const Graph graph = graph_of([&](cudaStream_t stream) {
+      add_independent(stream, 32);
+      for (const unsigned kib : {90, 60}) reverse_tiles({stream}, in, memory.device(), kib * 1024);
+    });
+    GraphOptions options = options_for(Knowledge::named);
+    options.search_binaries = has_ptx;
+    options.tune_seconds = 0.05;
+    const Result result = compare(graph.get(), options);
+    for (const char* strategy : {"serial", "graph", "auto"}) {
+      const auto row = std::ranges::find(result.rows, strategy, &Result::Row::strategy);
+      ASSERT_NE(row, result.rows.end());
+      EXPECT_EQ(row->status, "ok") << result.text;
+    }
+    optimize_and_check(graph, options);
+  }
+}
+
 TEST_F(ShapesGpu, KernelsThatFillTheGpuAreLeftAlone) {
   constexpr unsigned words = 1U << 22;
   Word* data = memory.device(words);
