@@ -70,6 +70,18 @@ def test_a_step_is_refused_and_its_state_restored(step, error, words):
     assert torch.equal(fatkernel.torch.graph(torch.sin, x, tune_seconds=0.01)(x), x.sin())
 
 
+def test_cudnns_recurrent_dropout_is_refused_with_a_way_round():
+    model, x = torch.nn.GRU(8, 8, 2, dropout=0.5).cuda(), torch.randn(4, 2, 8, device="cuda")
+    with pytest.raises(CaptureError, match="recurrent layer with dropout"):
+        fatkernel.torch.graph(model, x)
+    with torch.backends.cudnn.flags(enabled=False):
+        fast = fatkernel.torch.graph(model, x, tune_seconds=0.01)
+        torch.manual_seed(1)
+        wanted = model(x)[0]
+    torch.manual_seed(1)
+    assert torch.equal(fast(x)[0], wanted)
+
+
 def test_a_call_must_be_like_the_examples():
     model, x = torch.nn.Linear(8, 8).cuda(), torch.randn(2, 8, device="cuda")
     with pytest.raises(fatkernel.InputError, match="argument 0 is a CPU tensor"):

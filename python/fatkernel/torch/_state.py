@@ -163,6 +163,12 @@ class StateGuard:
         if use.tensor.numel() == 0:
             return
         if use.tensor.device == self._device:
+            if history.maker == "aten::_cudnn_init_dropout_state":
+                raise CaptureError(
+                    "a recurrent layer with dropout cannot be captured, since cuDNN sets up its "
+                    "state anew whenever the generator is restored; put nn.Dropout between single "
+                    "layers, or turn torch.backends.cudnn.enabled off"
+                )
             if use.reads and 1 < history.made_in < self._run:
                 raise CaptureError(
                     f"{place} is a tensor that the step's previous run made, with {history.maker}; "
