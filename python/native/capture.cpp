@@ -102,21 +102,4 @@ void restart_capture(cudaStream_t stream) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "abandoning a capture");
 }
 
-void close_default_streams() {
-  // It is a blocking stream, so CUDA rejects work on the legacy one meanwhile.
-  check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeRelaxed),
-        "beginning a capture");
-}
-
-bool open_default_streams() {
-  cudaGraph_t graph = nullptr;
-  if (cudaStreamEndCapture(cudaStreamPerThread, &graph) != cudaSuccess) {
-    std::ignore = cudaGetLastError();
-    return true;
-  }
-  const bool was_used = !nodes_of(graph).empty();
-  std::ignore = cudaGraphDestroy(graph);
-  return was_used;
-}
-
 }  // namespace fatkernel::python

@@ -39,9 +39,4 @@ std::string fault_in_capture(cudaStream_t stream);
 /// Drops a capture that may have failed and begins an empty one, which its owner can end as usual.
 void restart_capture(cudaStream_t stream);
 
-/// Keeps work from running on the legacy default stream, in any thread, and on this thread's own.
-void close_default_streams();
-/// Ends that, and tells whether there was such work.
-bool open_default_streams();
-
 }  // namespace fatkernel::python

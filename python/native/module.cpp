@@ -23,6 +23,7 @@
 #include "harness/runtime/device.hpp"
 #include "harness/support/vectors.hpp"
 #include "python/native/capture.hpp"
+#include "python/native/strays.hpp"
 
 namespace fatkernel::python {
 namespace {
@@ -224,6 +225,17 @@ void bind_captures(nb::module_& module) {
     close_default_streams();
   });
   module.def("open_default_streams", open_default_streams);
+  nb::class_<ContextHold>(module, "ContextHold")
+      .def("__init__",
+           [](ContextHold* self, int device, Address stream, double seconds) {
+             select_device(device);
+             new (self) ContextHold(as_stream(stream),
+                                    std::chrono::duration_cast<std::chrono::nanoseconds>(
+                                        std::chrono::duration<double>(seconds)));
+           })
+      .def("release", &ContextHold::release);
+  module.def("has_uncaptured_work",
+             [](Address stream) { return has_uncaptured_work(as_stream(stream)); });
   module.def("make_stream", [](int device) {
     select_device(device);
     return std::bit_cast<Address>(make_stream().release());

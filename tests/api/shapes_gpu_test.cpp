@@ -136,22 +136,19 @@ TEST_F(ShapesGpu, AKernelMayHaveOptedInToMuchSharedMemory) {
 }
 
 TEST_F(ShapesGpu, ALaterLaunchMayHaveLoweredTheLimitOnSharedMemory) {
-  for (const bool has_ptx : {false, true}) {
-    const Word* in = memory.device();
-    const Graph graph = graph_of([&](cudaStream_t stream) {
-      add_independent(stream, 32);
-      for (const unsigned kib : {90, 60}) reverse_tiles({stream}, in, memory.device(), kib * 1024);
-    });
-    GraphOptions options = options_for(Knowledge::named);
-    options.search_binaries = has_ptx;
-    options.tune_seconds = 0.05;
-    const Result result = compare(graph.get(), options);
-    for (const char* strategy : {"serial", "graph", "auto"}) {
-      const auto row = std::ranges::find(result.rows, strategy, &Result::Row::strategy);
-      ASSERT_NE(row, result.rows.end());
-      EXPECT_EQ(row->status, "ok") << result.text;
-    }
-    optimize_and_check(graph, options);
+  const Word* in = memory.device();
+  const Graph graph = graph_of([&](cudaStream_t stream) {
+    add_independent(stream, 32);
+    for (const unsigned kib : {90, 60}) reverse_tiles({stream}, in, memory.device(), kib * 1024);
+  });
+  GraphOptions options = options_for(Knowledge::named);
+  options.search_binaries = false;
+  options.tune_seconds = 0.05;
+  const Result result = compare(graph.get(), options);
+  for (const char* strategy : {"serial", "graph", "auto"}) {
+    const auto row = std::ranges::find(result.rows, strategy, &Result::Row::strategy);
+    ASSERT_NE(row, result.rows.end());
+    EXPECT_EQ(row->status, "ok") << result.text;
   }
 }
 

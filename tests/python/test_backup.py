@@ -77,3 +77,6 @@ def test_only_threads_that_run_count_as_at_work(monkeypatch):
         assert is_idle
         pool.submit(sum, range(1_000_000)).result()
         assert others.have_run()
+        assert others.exist()
+        threads.pop()
+        assert not others.exist()

@@ -57,5 +57,6 @@ def test_a_table_is_read_while_it_has_pointers_and_up_to_a_limit(monkeypatch):
     a, b, c, d = (tensor.data_ptr() for tensor in tensors.values())
     tensors["table"] = table = torch.tensor([a, 0, 0, b, c, 5, 0, 0, d, 0])
     assert reached([table.data_ptr()], tensors) == {"table", "a", "b", "c"}
-    monkeypatch.setattr(_reach, "MOST_WINDOWS", 1)
-    assert reached([table.data_ptr(), d], tensors) == {"table", "a", "d"}
+    monkeypatch.setattr(_reach, "MOST_TABLES", 1)
+    assert reached([table.data_ptr()], tensors) == {"table", "a", "b", "c"}
+    assert reached([d, table.data_ptr()], tensors) == {"table", "d"}

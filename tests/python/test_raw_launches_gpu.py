@@ -188,35 +188,64 @@ def test_a_launch_on_the_default_stream_is_refused(cupy, is_checked):
     assert torch.equal(graph(torch.sin, x)(x), x.sin())
 
 
-@pytest.mark.parametrize("kind", ["blocking", "non_blocking", "per_thread"])
-@pytest.mark.parametrize("target", ["temporary", "in_place", "older", "returned", "foreign"])
-def test_a_launch_outside_the_capture_is_refused(cupy, raw_launch, kind, target):
-    relu = raw_launch("float* to, float* from", "to[threadIdx.x] = fmaxf(from[threadIdx.x], 0)")
-    stream = cupy.cuda.Stream(non_blocking=kind == "non_blocking")
-    stream = cupy.cuda.Stream.ptds if kind == "per_thread" else stream
-    older = torch.full((16, 32), 7.0, device="cuda")
-    array = cupy.zeros((16, 32), "f")
-    foreign = torch.as_tensor(array)
+@pytest.fixture(params=[False, True], ids=["alone", "beside_threads"])
+def other_threads(request, monkeypatch):
+    for question in ("exist", "have_run"):
+        monkeypatch.setattr(
+            f"fatkernel.torch._threads.OtherThreads.{question}", lambda _: request.param
+        )
+
+
+@pytest.mark.parametrize("kind", ["legacy", "per_thread", "own"])
+@pytest.mark.parametrize("work", ["kernel", "memset", "download"])
+def test_work_outside_the_capture_is_refused(cupy, add_one, other_threads, kind, work):
+    streams = {"legacy": cupy.cuda.Stream.null, "per_thread": cupy.cuda.Stream.ptds}
+    stream, runtime = streams.get(kind) or cupy.cuda.Stream(), cupy.cuda.runtime
+    weights, pageable = torch.full((32,), 7.0, device="cuda"), torch.empty(32)
 
     def step(x):
-        y = x * 2
-        match target:
-            case "temporary":
-                relu(y, x, stream=stream)
-            case "in_place":
-                relu(y, y, stream=stream)
-            case "older" | "returned":
-                relu(older, x, stream=stream)
-                return older if target == "returned" else y + older
-            case "foreign":
-                relu(foreign, x, stream=stream)
-                relu(y, foreign)
-        return y + 1
+        if work == "kernel":
+            add_one(weights, stream=stream)
+        elif work == "memset":
+            runtime.memsetAsync(weights.data_ptr(), 0, 128, stream.ptr)
+        else:  # It waits for the GPU.
+            addresses = pageable.data_ptr(), weights.data_ptr()
+            runtime.memcpyAsync(*addresses, 128, runtime.memcpyDeviceToHost, stream.ptr)
+        return x + weights
 
     x = batch()
     with pytest.raises(fatkernel.torch.CaptureError, match=r"torch\.cuda\.current_stream"):
         graph(step, x)
+    assert weights.tolist() == [7] * 32
     assert torch.equal(graph(torch.sin, x)(x), x.sin())
+
+
+def test_an_operator_on_a_stream_outside_the_capture_is_refused():
+    count, side = torch.zeros((), device="cuda"), torch.cuda.Stream()
+
+    def step(x):
+        with torch.cuda.stream(side):
+            count.add_(1)
+        return x * 2
+
+    with pytest.raises(fatkernel.torch.CaptureError, match="not part of the capture"):
+        graph(step, batch())
+    assert count.item() == 0
+
+
+def test_another_thread_may_use_the_default_stream_now_and_then():
+    count, runs = torch.zeros((), device="cuda"), []
+
+    def step(x):
+        if torch.cuda.is_current_stream_capturing() and len(runs) < 2:
+            runs.append(pool.submit(count.add_, 1).result())
+        return x * 2
+
+    x = batch()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(count.add_, 1).result()
+        assert torch.equal(graph(step, x)(x), x * 2)
+    assert count.item() == 3
 
 
 def test_a_launch_on_a_stream_that_joins_the_capture_is_kept(cupy, add_one):
@@ -279,14 +308,31 @@ def test_state_behind_a_table_of_pointers_must_be_listed(raw_launch):
     counts = [torch.zeros((), device="cuda") for _ in range(3)]
     table = torch.tensor([count.data_ptr() for count in counts], device="cuda")
 
-    def step(x):
+    def step(x, table):
         count_up(table)
         return x * 2
 
     with pytest.raises(fatkernel.torch.CaptureError, match=r"list that tensor in `state`$"):
-        graph(step, batch(), state=counts[:2])
-    graph(step, batch(), state=counts)(batch())
+        graph(step, batch(), table, state=counts[:2])
+    graph(step, batch(), table, state=counts)(batch(), table)
     assert torch.stack(counts).tolist() == [1] * 3
+
+
+def test_a_library_may_set_its_limit_on_shared_memory_for_each_launch(cupy):
+    source = 'extern "C" __global__ void up(float* x) { x[threadIdx.x] += 1; }'
+    kernel = cupy.RawKernel(source, "up")
+
+    def step(x):
+        y = x * 2
+        for size in (8192, 2048):
+            kernel.max_dynamic_shared_size_bytes = size
+            stream = cupy.cuda.Stream.from_external(torch.cuda.current_stream())
+            kernel((1,), (y.numel(),), (y.data_ptr(),), shared_mem=size, stream=stream)
+        return y
+
+    result = fatkernel.torch.compare(step, batch(), tune_seconds=0.05)
+    statuses = {row.strategy: row.status for row in result.rows}
+    assert [statuses[one] for one in ("eager", "serial", "graph", "auto")] == ["ok"] * 4
 
 
 def test_a_failed_capture_leaves_another_threads_results():

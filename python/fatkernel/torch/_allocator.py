@@ -9,15 +9,13 @@ import torch
 
 from fatkernel.torch._spans import Span
 
-Pool = tuple[int, int]
-
 _TAG = "fatkernel "
 
 
 @dataclass(frozen=True)
 class Segment:
     span: Span
-    pool: Pool
+    pool: tuple[int, int]
     stream: int
     blocks: list[Span]  # Those in use, with the sizes that were asked for.
 

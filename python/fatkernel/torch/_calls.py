@@ -64,7 +64,7 @@ class Call:
     def add_results(self, returned: object) -> None:
         known = {use.tensor.untyped_storage() for use in self.arguments}
         for tensor in _tensors_in(returned):
-            if not is_dense(tensor):
+            if not _is_dense(tensor):
                 self.is_vouched = False
             elif tensor.untyped_storage() not in known or self.base_name == "lift_fresh":
                 self.results.append(Use(tensor, "result", False, True, is_view_only=False))
@@ -73,7 +73,7 @@ class Call:
 def describe_call(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
     """For an operator as the dispatcher hands it over, before it runs."""
     if not isinstance(operator, torch._ops.OpOverload):  # It takes functions, as `cond` does.
-        tensors = filter(is_dense, _tensors_in([*args, *kwargs.values()]))
+        tensors = filter(_is_dense, _tensors_in([*args, *kwargs.values()]))
         return Call(operator.name(), [Use(t, "an argument", True, True) for t in tensors], False)
     schema = _read_schema(operator)
     values = dict(zip(schema.arguments, args, strict=False)) | dict(kwargs)
@@ -83,7 +83,7 @@ def describe_call(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
     for argument, value in values.items():
         writes = argument in schema.written or (argument in _STATISTICS and keeps_statistics)
         for tensor in _tensors_in(value):
-            if not is_dense(tensor):
+            if not _is_dense(tensor):
                 call.is_vouched = False
                 continue
             reads = argument not in schema.overwritten
@@ -119,7 +119,7 @@ def _read_schema(operator: Any) -> _Schema:
     )
 
 
-def is_dense(tensor: torch.Tensor) -> bool:
+def _is_dense(tensor: torch.Tensor) -> bool:
     return bool(
         tensor.layout == torch.strided
         and not tensor.is_nested

@@ -14,23 +14,23 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from fatkernel import _native
-from fatkernel.torch._allocator import Pool, Segment, alias, read_segments
+from fatkernel.torch._allocator import Segment, alias, read_segments
 from fatkernel.torch._arguments import StaticArguments
 from fatkernel.torch._backup import back_up
 from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._recorder import Recorder
 from fatkernel.torch._spans import Span
 from fatkernel.torch._state import StateGuard
+from fatkernel.torch._strays import (
+    USES_OTHER_STREAM,
+    StrayError,
+    closing_default_streams,
+    holding_context,
+)
 from fatkernel.torch._threads import OtherThreads
 from fatkernel.torch._watch import watching
 
 TURN = threading.RLock()  # Captures share a stream, and tuning needs the GPU to itself.
-_USES_DEFAULT_STREAM = (
-    "the step cannot be captured, since it uses the default stream, or another thread does. Give "
-    "each raw launch torch.cuda.current_stream(). A backward pass also uses the default stream "
-    "while an earlier result with a gradient function is alive, such as a loss; delete or detach "
-    "that"
-)
 
 
 @functools.cache
@@ -67,7 +67,6 @@ class Capturer:
     def __init__(
         self, step: Callable[..., Any], arguments: StaticArguments, device: torch.device
     ) -> None:
-        self.arguments = arguments
         self.device = device
         self.stream = capture_stream(device.index)
         self.guard = StateGuard(device, self.live_addresses())
@@ -75,6 +74,7 @@ class Capturer:
         self.backup: dict[Span, torch.Tensor] | None = None  # Until the rehearsal ends.
         self.overwritten: dict[Span, torch.Tensor] = {}  # The part that raw launches write.
         self._other_threads = OtherThreads()
+        self._arguments = arguments
         self._step: Callable[[], Any] = lambda: step(*arguments.args, **arguments.kwargs)
 
     def live_addresses(self) -> set[int]:
@@ -103,25 +103,35 @@ class Capturer:
 
     def restore(self, *, has_failed: bool = False) -> None:
         torch.cuda.synchronize(self.device)
+        saved = self.as_found() if has_failed else {}
         # Without a capture, what a raw launch has changed looks like another thread's work.
-        restores_all = has_failed and not self._other_threads.have_run()
-        for block, copy in (self.overwritten | (self.as_found() if restores_all else {})).items():
+        if saved and self._other_threads.have_run():
+            used = self.guard.used_addresses()
+            saved = {block: copy for block, copy in saved.items() if block[0] in used}
+        for block, copy in (self.overwritten | saved).items():
             alias(block, self.device).copy_(copy)
         self.guard.restore(has_failed=has_failed)
-        self.arguments.reset()
+        self._arguments.reset()
         torch.cuda.synchronize(self.device)
 
     def record(
-        self, recorder: Recorder, *, is_first: bool = False, pool: Pool | None = None
+        self, recorder: Recorder, *, is_first: bool = False, hold_seconds: float = 0
     ) -> Capture:
+        """With `hold_seconds` as a time limit, work on other streams raises StrayError."""
+        closes = is_first and not self._other_threads.exist()
         self.guard.begin_run(is_capturing=True)
         try:
-            with recorder.log.recording(self.device), self._capturing(is_first, pool) as graph:
+            with (
+                recorder.log.recording(self.device),
+                self._capturing(closes, hold_seconds) as graph,
+            ):
                 with watching(self.guard, recorder) as watch, _blaming(lambda: watch.running):
                     outputs = self._step()
                 outputs = tree_map_only(torch.Tensor, torch.Tensor.detach, outputs)
         finally:
             recorder.held.release()
+        if hold_seconds and recorder.has_strays:
+            raise StrayError(USES_OTHER_STREAM)
         recorder.finish()
         self.older_storage = recorder.outside
         return Capture(graph, outputs, read_segments(self.device), self.stream.cuda_stream)
@@ -148,17 +158,19 @@ class Capturer:
 
     @contextlib.contextmanager
     def _capturing(
-        self, guards_default_stream: bool = False, pool: Pool | None = None
+        self, closes_default_streams: bool = False, hold_seconds: float = 0
     ) -> Iterator[torch.cuda.CUDAGraph]:
         torch.cuda.empty_cache()  # A capture's pool cannot take over cached blocks.
         graph = torch.cuda.CUDAGraph(keep_graph=True)
         for generator in self.guard.generators:
             graph.register_generator_state(generator)
-        with self._on_own_stream(), _without_collection(), warnings.catch_warnings():
+        nothing = contextlib.nullcontext()
+        hold = holding_context(self.stream, hold_seconds) if hold_seconds else nothing
+        with self._on_own_stream(), _without_collection(), warnings.catch_warnings(), hold:
             warnings.filterwarnings("ignore", "The CUDA Graph is empty")
-            graph.capture_begin(pool, capture_error_mode="thread_local")
+            graph.capture_begin(capture_error_mode="thread_local")
             try:
-                with _guarding_default_stream(guards_default_stream):
+                with closing_default_streams() if closes_default_streams else nothing:
                     yield graph
                     if fault := _native.fault_in_capture(self.stream.cuda_stream):
                         raise CaptureError(f"the step cannot be captured, since {fault}")
@@ -173,21 +185,6 @@ class Capturer:
 
 
 @contextlib.contextmanager
-def _guarding_default_stream(is_on: bool) -> Iterator[None]:
-    """A launch there would run at once, and be missing from the graph."""
-    if not is_on:
-        yield
-        return
-    _native.close_default_streams(torch.cuda.current_device())
-    try:
-        yield
-    finally:
-        was_used = _native.open_default_streams()
-    if was_used:
-        raise CaptureError(_USES_DEFAULT_STREAM)
-
-
-@contextlib.contextmanager
 def _blaming(running: Callable[[], str]) -> Iterator[None]:
     """The step has run twice already, so what fails now does because it is being captured."""
     try:
@@ -198,7 +195,7 @@ def _blaming(running: Callable[[], str]) -> Iterator[None]:
         cause = str(error).partition("\n")[0]
         if "legacy stream" in cause:
             traceback.clear_frames(error.__traceback__)  # Its own loss would fail the next try.
-            raise CaptureError(_USES_DEFAULT_STREAM) from error
+            raise CaptureError(USES_OTHER_STREAM) from error
         raise CaptureError(
             f"{running() or 'the step'} cannot be captured in a CUDA graph, in which nothing may "
             f"wait for the GPU or copy to or from the CPU: {cause}"

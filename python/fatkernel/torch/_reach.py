@@ -8,7 +8,7 @@ import torch
 from fatkernel.torch._spans import Span
 
 WINDOW_BYTES = 64 << 10
-MOST_WINDOWS = 4096  # Past that, pointers still count, but what they point to is not read.
+MOST_TABLES = 4096  # Past so many addresses, pointers still count, but are not searched in turn.
 
 
 def reach(
@@ -29,7 +29,7 @@ def reach(
         if (block := holding(address)) is None:
             return False
         found.add(block)
-        if (begin := -(-address // 8) * 8) not in seen and len(seen) < MOST_WINDOWS:
+        if (begin := -(-address // 8) * 8) not in seen and len(seen) < MOST_TABLES:
             seen.add(begin)
             pending.append((begin, block))
         return True
@@ -43,6 +43,7 @@ def reach(
             continue
         words = read((begin, end)).view(torch.int64)
         addresses = words[(words >= 1 << 32) & (words < 1 << 57)].unique().tolist()
-        if sum(map(visit, addresses)) and end < block[1]:
-            visit(end)
+        if sum(map(visit, addresses)) and end not in seen:
+            seen.add(end)
+            pending.append((end, block))
     return found

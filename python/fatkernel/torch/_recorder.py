@@ -55,6 +55,7 @@ class Recorder:
         self.held = HeldMemory(budget_bytes)
         self.types: WeakKeyDictionary[torch.UntypedStorage, torch.dtype] = WeakKeyDictionary()
         self.outside: dict[torch.UntypedStorage, bool] = {}  # Older storage, and if it is written.
+        self.has_strays = False  # An operator has left work on a stream outside the capture.
         self._device = device
         self._live_addresses = live_addresses
         self._rehearsal = rehearsal
@@ -66,6 +67,7 @@ class Recorder:
 
     def after(self, call: Call) -> None:
         self.log.leave_operator()
+        self.has_strays |= _native.has_uncaptured_work(self._stream())
         nodes = [Node(node, *_native.describe_node(node)) for node in self._take_new_nodes()]
         operator = Operator(call.name, call.is_vouched, nodes)
         for use in call.uses:
@@ -107,4 +109,7 @@ class Recorder:
                 self.held.hold(torch.UntypedStorage(end - begin, device=self._device))
 
     def _take_new_nodes(self) -> list[int]:
-        return self._watch.take_new_nodes(torch._C._cuda_getCurrentRawStream(self._device.index))
+        return self._watch.take_new_nodes(self._stream())
+
+    def _stream(self) -> int:
+        return int(torch._C._cuda_getCurrentRawStream(self._device.index))

@@ -1,13 +1,15 @@
 """Captures a step with all that the planner needs to know of it."""
 
+import contextlib
 import functools
+import time
 from typing import NamedTuple
 
 import torch
 
 from fatkernel import _native
 from fatkernel._native import ElementType
-from fatkernel.torch._allocator import Pool, alias
+from fatkernel.torch._allocator import alias
 from fatkernel.torch._capture import Capture, Capturer
 from fatkernel.torch._checksums import checksums
 from fatkernel.torch._declarations import Operator, declare, find_workspaces
@@ -15,7 +17,7 @@ from fatkernel.torch._errors import CaptureError
 from fatkernel.torch._inductor import find_ptxas
 from fatkernel.torch._recorder import Recorder
 from fatkernel.torch._spans import Span, SpanSet, gaps, overlap, storage_span
-from fatkernel.torch._strays import refusing_strays
+from fatkernel.torch._strays import StrayError
 from fatkernel.torch._unvouched import Unvouched
 from fatkernel.torch._workspaces import spread_workspaces
 
@@ -46,7 +48,7 @@ class RecordedStep:
         capturer: Capturer,
         rehearsal: Rehearsal,
         budget_mib: float | None,
-        pool: Pool | None = None,
+        hold_seconds: float = 0,
     ) -> None:
         self.capturer = capturer
         self.plain_bytes = rehearsal.pool_bytes
@@ -60,7 +62,7 @@ class RecordedStep:
 
         held_bytes = self.budget_bytes // 2  # The rest is for workspaces, and the pool's rounding.
         self.recorder = Recorder(device, capturer.live_addresses(), held_bytes, rehearsal.operators)
-        self.capture: Capture = capturer.record(self.recorder, pool=pool)
+        self.capture: Capture = capturer.record(self.recorder, hold_seconds=hold_seconds)
         self.operators = self.recorder.operators
         _require_same_work(
             [one.name for one in rehearsal.operators], [one.name for one in self.operators]
@@ -119,7 +121,8 @@ class RecordedStep:
             self.capturer.overwritten |= found
             raise CaptureError(
                 "a kernel that the step launches past PyTorch's dispatcher changes a tensor of "
-                f"{changed[0][1] - changed[0][0]} bytes at each run; list that tensor in `state`"
+                f"{changed[0][1] - changed[0][0]} bytes at each run; name it in a custom "
+                "operator's `mutates_args`, or list that tensor in `state`"
                 + ("" if set(changed) <= found.keys() else _NOT_UNDONE)
             )
         if self.capturer.backup is not None:
@@ -238,16 +241,17 @@ def has_peers() -> bool:
 
 def rehearse(capturer: Capturer) -> Rehearsal:
     """Captures the step with nothing held back. It raises for all that a graph cannot repeat."""
-    recorder = Recorder(capturer.device, capturer.live_addresses())
-    first = capturer.record(recorder, is_first=True)
-    pool_bytes = first.pool_bytes
-    with refusing_strays(capturer, recorder, first, has_peers=has_peers()):
-        so_far = Rehearsal(recorder.operators, 0, False)
-        second = RecordedStep(capturer, so_far, 0, first.graph.pool())
+    first, began = Recorder(capturer.device, capturer.live_addresses()), time.monotonic()
+    capturer.record(first, is_first=True)
+    hold_seconds = 3 + 4 * (time.monotonic() - began)
+    so_far, second = Rehearsal(first.operators, 0, False), None
+    with contextlib.suppress(StrayError):
+        second = RecordedStep(capturer, so_far, 0, hold_seconds)
+    second = second or RecordedStep(capturer, so_far, 0, hold_seconds)
     if capturer.backup is not None or not second.may_wait_for_peers:
         second.replay_once()
     capturer.backup = None
-    return Rehearsal(second.operators, pool_bytes, second.may_wait_for_peers)
+    return Rehearsal(second.operators, second.capture.pool_bytes, second.may_wait_for_peers)
 
 
 def _require_same_work(first: list[str], second: list[str]) -> None:

@@ -9,6 +9,9 @@ class OtherThreads:
     def __init__(self) -> None:
         self._at_first = _cpu_nanoseconds()
 
+    def exist(self) -> bool:
+        return bool(_cpu_nanoseconds())
+
     def have_run(self) -> bool:
         """Whether any has used the CPU since this was made."""
         return not _cpu_nanoseconds().items() <= self._at_first.items()

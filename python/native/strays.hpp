@@ -1,0 +1,35 @@
+// Finds work that goes to other streams while one is being captured.
+#pragma once
+
+#include <chrono>
+
+#include "harness/runtime/handles.hpp"
+#include "harness/runtime/probes.hpp"
+
+namespace fatkernel::python {
+
+/// Keeps work from running on the legacy default stream, in any thread, and on this thread's own.
+void close_default_streams();
+/// Ends that, and tells whether there was such work.
+bool open_default_streams();
+
+/// Delays all new work in the context, so that it is still pending when the capture ends.
+class ContextHold {
+ public:
+  /// The stream is non-blocking and not yet captured. The hold ends by itself after `timeout`.
+  /// There is none where launches block, as under CUDA_LAUNCH_BLOCKING.
+  ContextHold(cudaStream_t stream, std::chrono::nanoseconds timeout);
+
+  /// Tells whether a blocking stream got work, or the hold timed out, as in a synchronous copy.
+  bool release();
+
+ private:
+  cudaStream_t stream_;
+  Owner<GateFlags*, cudaFreeHost> flags_;
+};
+
+/// For any stream but the legacy default one, which a query would use. It may be asked in a
+/// capture.
+bool has_uncaptured_work(cudaStream_t stream);
+
+}  // namespace fatkernel::python
