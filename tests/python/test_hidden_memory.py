@@ -60,3 +60,16 @@ def test_a_table_is_read_while_it_has_pointers_and_up_to_a_limit(monkeypatch):
     monkeypatch.setattr(_reach, "MOST_TABLES", 1)
     assert reached([table.data_ptr()], tensors) == {"table", "a", "b", "c"}
     assert reached([d, table.data_ptr()], tensors) == {"table", "d"}
+
+
+def test_a_table_may_start_where_another_ends():
+    memory = torch.zeros(4, dtype=torch.int64)
+    first, second, between, state = blocks = [
+        (memory.data_ptr() + at, memory.data_ptr() + at + 8) for at in range(0, 32, 8)
+    ]
+    memory[:3] = torch.tensor([between[0], state[0], second[0]])
+
+    def read(span):
+        return memory.view(torch.uint8)[span[0] - first[0] : span[1] - first[0]]
+
+    assert _reach.reach([first[0]], SpanSet(blocks).holding, read) == set(blocks)

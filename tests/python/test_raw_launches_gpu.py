@@ -194,6 +194,7 @@ def other_threads(request, monkeypatch):
         monkeypatch.setattr(
             f"fatkernel.torch._threads.OtherThreads.{question}", lambda _: request.param
         )
+    return request.param
 
 
 @pytest.mark.parametrize("kind", ["legacy", "per_thread", "own"])
@@ -215,12 +216,12 @@ def test_work_outside_the_capture_is_refused(cupy, add_one, other_threads, kind,
 
     x = batch()
     with pytest.raises(fatkernel.torch.CaptureError, match=r"torch\.cuda\.current_stream"):
-        graph(step, x)
+        graph(step, x, state=[weights] if other_threads else [])
     assert weights.tolist() == [7] * 32
     assert torch.equal(graph(torch.sin, x)(x), x.sin())
 
 
-def test_an_operator_on_a_stream_outside_the_capture_is_refused():
+def test_an_operator_on_a_stream_outside_the_capture_is_refused(other_threads):
     count, side = torch.zeros((), device="cuda"), torch.cuda.Stream()
 
     def step(x):
@@ -231,6 +232,33 @@ def test_an_operator_on_a_stream_outside_the_capture_is_refused():
     with pytest.raises(fatkernel.torch.CaptureError, match="not part of the capture"):
         graph(step, batch())
     assert count.item() == 0
+
+
+@pytest.mark.parametrize("priority", [0, -1])
+def test_a_raw_launch_on_pytorchs_side_stream_is_refused(add_one, monkeypatch, priority):
+    monkeypatch.setattr("fatkernel.torch._threads._cpu_nanoseconds", dict)
+    count, side = torch.zeros(4, device="cuda"), torch.cuda.Stream(priority=priority)
+
+    def step(x):
+        with torch.cuda.stream(side):
+            add_one(count)
+        return x * 2
+
+    with pytest.raises(fatkernel.torch.CaptureError, match="not part of the capture"):
+        graph(step, batch())
+    assert count.tolist() == [0] * 4
+
+
+def test_the_backend_runs_a_launch_on_the_default_stream_without_a_graph(cupy, add_one):
+    @torch.library.custom_op("tests::on_default_stream", mutates_args=())
+    def on_default_stream(x: torch.Tensor) -> torch.Tensor:
+        y = x.clone()
+        add_one(y, stream=cupy.cuda.Stream.null)
+        return y
+
+    on_default_stream.register_fake(torch.empty_like)
+    compiled = torch.compile(lambda x: on_default_stream(x) * 2, backend="fatkernel")
+    assert all(torch.equal(compiled(x), (x + 1) * 2) for x in (batch(), batch()))
 
 
 def test_another_thread_may_use_the_default_stream_now_and_then():
@@ -346,7 +374,7 @@ def test_a_failed_capture_leaves_another_threads_results():
 
     def step(x):
         time.sleep(0.1)
-        return x.sum().item()
+        return (x + count).sum().item()
 
     torch.cuda.synchronize()
     with ThreadPoolExecutor(1) as pool:

@@ -13,6 +13,7 @@ from fatkernel.torch._graph import TUNE_SECONDS, Graph
 from fatkernel.torch._inductor import COMPILE_OPTIONS
 from fatkernel.torch._preparation import IS_PREPARING, make_options
 from fatkernel.torch._step import has_peers
+from fatkernel.torch._strays import StrayError
 
 MOST_GRAPHS = 16  # For one part. Further shapes and sets of weights run without a graph.
 
@@ -82,7 +83,7 @@ class _GraphedPart:
         self._weight_places = weight_places
         self._weights = weights  # The backward pass gets views of the forward pass's.
         self._make_graph = make_graph
-        self._lacks_room = False
+        self._is_refused = False
         self._places: tuple[list[int], list[int], list[int]] | None = None
         self.replayers: dict[tuple[Any, ...], _Replayer] = {}
 
@@ -93,13 +94,13 @@ class _GraphedPart:
         key = (*[inputs[p].data_ptr() for p in in_place], *[inputs[p] for p in numbers])
         replayer = self.replayers.get(key)
         if replayer is None:
-            if len(self.replayers) == MOST_GRAPHS or self._lacks_room:
+            if len(self.replayers) == MOST_GRAPHS or self._is_refused:
                 return self._inner(inputs)
             self._weights.update(inputs[place].untyped_storage() for place in in_place)
             try:
                 replayer = _Replayer(self._inner, inputs, copied, self._make_graph)
-            except NoRoomError:
-                self._lacks_room = True
+            except (NoRoomError, StrayError):
+                self._is_refused = True
                 return self._inner(inputs)
             self.replayers[key] = replayer
         outputs = replayer([inputs[place] for place in copied])

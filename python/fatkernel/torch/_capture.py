@@ -73,7 +73,7 @@ class Capturer:
         self.older_storage: dict[torch.UntypedStorage, bool] = {}  # As in the last Recorder.
         self.backup: dict[Span, torch.Tensor] | None = None  # Until the rehearsal ends.
         self.overwritten: dict[Span, torch.Tensor] = {}  # The part that raw launches write.
-        self._other_threads = OtherThreads()
+        self.other_threads = OtherThreads()
         self._arguments = arguments
         self._step: Callable[[], Any] = lambda: step(*arguments.args, **arguments.kwargs)
 
@@ -103,27 +103,23 @@ class Capturer:
 
     def restore(self, *, has_failed: bool = False) -> None:
         torch.cuda.synchronize(self.device)
-        saved = self.as_found() if has_failed else {}
         # Without a capture, what a raw launch has changed looks like another thread's work.
-        if saved and self._other_threads.have_run():
-            used = self.guard.used_addresses()
-            saved = {block: copy for block, copy in saved.items() if block[0] in used}
-        for block, copy in (self.overwritten | saved).items():
+        restores_all = has_failed and not self.other_threads.have_run()
+        for block, copy in (self.overwritten | (self.as_found() if restores_all else {})).items():
             alias(block, self.device).copy_(copy)
         self.guard.restore(has_failed=has_failed)
         self._arguments.reset()
         torch.cuda.synchronize(self.device)
 
     def record(
-        self, recorder: Recorder, *, is_first: bool = False, hold_seconds: float = 0
+        self, recorder: Recorder, *, closes_default_streams: bool = False, hold_seconds: float = 0
     ) -> Capture:
         """With `hold_seconds` as a time limit, work on other streams raises StrayError."""
-        closes = is_first and not self._other_threads.exist()
         self.guard.begin_run(is_capturing=True)
         try:
             with (
                 recorder.log.recording(self.device),
-                self._capturing(closes, hold_seconds) as graph,
+                self._capturing(closes_default_streams, hold_seconds) as graph,
             ):
                 with watching(self.guard, recorder) as watch, _blaming(lambda: watch.running):
                     outputs = self._step()
@@ -165,7 +161,11 @@ class Capturer:
         for generator in self.guard.generators:
             graph.register_generator_state(generator)
         nothing = contextlib.nullcontext()
-        hold = holding_context(self.stream, hold_seconds) if hold_seconds else nothing
+        hold = (
+            holding_context(self.stream, hold_seconds, self.other_threads)
+            if hold_seconds
+            else nothing
+        )
         with self._on_own_stream(), _without_collection(), warnings.catch_warnings(), hold:
             warnings.filterwarnings("ignore", "The CUDA Graph is empty")
             graph.capture_begin(capture_error_mode="thread_local")
@@ -195,7 +195,7 @@ def _blaming(running: Callable[[], str]) -> Iterator[None]:
         cause = str(error).partition("\n")[0]
         if "legacy stream" in cause:
             traceback.clear_frames(error.__traceback__)  # Its own loss would fail the next try.
-            raise CaptureError(USES_OTHER_STREAM) from error
+            raise StrayError(USES_OTHER_STREAM) from error
         raise CaptureError(
             f"{running() or 'the step'} cannot be captured in a CUDA graph, in which nothing may "
             f"wait for the GPU or copy to or from the CPU: {cause}"

@@ -43,7 +43,7 @@ def reach(
             continue
         words = read((begin, end)).view(torch.int64)
         addresses = words[(words >= 1 << 32) & (words < 1 << 57)].unique().tolist()
-        if sum(map(visit, addresses)) and end not in seen:
+        if sum(map(visit, addresses)) and end < block[1] and end not in seen:
             seen.add(end)
             pending.append((end, block))
     return found

@@ -76,11 +76,6 @@ class StateGuard:
         made = (one for one, past in self._histories.items() if past.made_in > 0)
         return {storage.data_ptr() for storage in made if storage.device == self._device}
 
-    def used_addresses(self) -> set[int]:
-        """Of the live storage on the device that an operator was given."""
-        used = (one for one, past in self._histories.items() if past.last_run > 0)
-        return {storage.data_ptr() for storage in used if storage.device == self._device}
-
     def before(self, call: Call) -> None:
         if call.generator is not None:
             self._keep_generator(call.generator)

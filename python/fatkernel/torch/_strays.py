@@ -11,10 +11,11 @@ import torch
 
 from fatkernel import _native
 from fatkernel.torch._errors import CaptureError
+from fatkernel.torch._threads import OtherThreads
 
 USES_OTHER_STREAM = (
     "the step cannot be captured, since it uses the default stream or another that is not part of "
-    "the capture, or another thread keeps using the default stream. Give each raw launch "
+    "the capture, or another thread keeps using a blocking stream. Give each raw launch "
     "torch.cuda.current_stream(), or a stream that has waited for that one. A backward pass also "
     "uses the default stream while an earlier result with a gradient function is alive, such as a "
     "loss; delete or detach that"
@@ -22,7 +23,7 @@ USES_OTHER_STREAM = (
 
 
 class StrayError(CaptureError):
-    """Another thread may be the cause, so a second try may pass."""
+    """The step uses a stream outside the capture, or another thread makes it seem so."""
 
 
 @contextlib.contextmanager
@@ -38,12 +39,23 @@ def closing_default_streams() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def holding_context(stream: torch.cuda.Stream, seconds: float) -> Iterator[None]:
+def holding_context(
+    stream: torch.cuda.Stream, seconds: float, others: OtherThreads
+) -> Iterator[None]:
     """Around a capture of that stream, which must load no kernel, as that waits for the GPU."""
+    pooled = _pooled_streams(stream.device)
     hold = _native.ContextHold(stream.device.index, stream.cuda_stream, seconds)
     try:
         yield
+        has_pooled_work = any(map(_native.has_uncaptured_work, pooled))
     finally:
         was_used = hold.release()
-    if was_used:
+    if was_used or (has_pooled_work and not others.have_run()):
         raise StrayError(USES_OTHER_STREAM)
+
+
+def _pooled_streams(device: torch.device) -> set[int]:
+    """PyTorch's, which are non-blocking. It hands out 32 of each priority in turn."""
+    least, greatest = torch.cuda.Stream.priority_range()
+    priorities = [*range(greatest, least + 1)] * 32
+    return {torch.cuda.Stream(device, priority).cuda_stream for priority in priorities}
