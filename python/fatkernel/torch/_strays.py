@@ -1,7 +1,8 @@
 """Finds launches on streams that are not being captured.
 
 CUDA runs such a launch at once, and leaves it out of the graph without an error. CUPTI would see
-it, but serves only one profiler, and can leave the process slower.
+it, but is taken once PyTorch's profiler has run. It also slows every later graph launch until
+cuptiFinalize, which detaches the whole process, whatever its other threads are doing.
 """
 
 import contextlib
