@@ -1,5 +1,6 @@
 #include "python/native/capture.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <tuple>
@@ -90,7 +91,13 @@ std::string fault_in_capture(cudaStream_t stream) {
   cudaGraph_t graph = nullptr;
   check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "reading a capture");
   if (status != cudaStreamCaptureStatusActive) return "it caught an error that spoiled the capture";
-  return CaptureWatch().take_new_nodes(stream).size() < nodes_of(graph).size()
+  // NCCL adds event records that nothing waits for, outside any stream.
+  const auto count_work = [](const GraphNodes& nodes) {
+    return std::ranges::count_if(nodes, [](cudaGraphNode_t node) {
+      return type_of(node) != CU_GRAPH_NODE_TYPE_EVENT_RECORD;
+    });
+  };
+  return count_work(CaptureWatch().take_new_nodes(stream)) < count_work(nodes_of(graph))
              ? "it leaves work on another stream that its own stream does not wait for"
              : "";
 }
