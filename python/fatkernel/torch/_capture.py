@@ -86,6 +86,7 @@ class Capturer:
         if backup:
             blocks = (block for segment in read_segments(self.device) for block in segment.blocks)
             self.backup = back_up({block: alias(block, self.device) for block in blocks})
+            self.guard.backup = self.backup
         self.guard.save(tensor.untyped_storage() for tensor in state)
         for _ in range(2):
             self.restore()  # A position in a cache, say, must not run past its end.
@@ -103,11 +104,11 @@ class Capturer:
 
     def restore(self, *, has_failed: bool = False) -> None:
         torch.cuda.synchronize(self.device)
+        self.guard.restore(has_failed=has_failed)
         # Without a capture, what a raw launch has changed looks like another thread's work.
         restores_all = has_failed and not self.other_threads.have_run()
         for block, copy in (self.overwritten | (self.as_found() if restores_all else {})).items():
             alias(block, self.device).copy_(copy)
-        self.guard.restore(has_failed=has_failed)
         self._arguments.reset()
         torch.cuda.synchronize(self.device)
 

@@ -65,7 +65,7 @@ def warmed_up(
                 bindings.restore(capturer.guard.is_used)
         finally:
             del bindings
-            capturer.backup = None  # A traceback would keep it.
+            capturer.backup, capturer.guard.backup = None, {}  # A traceback would keep it.
             torch.cuda.empty_cache()
 
 

@@ -1,6 +1,6 @@
 """Undoes what trial runs of a step change, and refuses a step that a graph cannot repeat."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -9,6 +9,7 @@ import torch
 from fatkernel.torch._bindings import optimizer_state, running_sums
 from fatkernel.torch._calls import Call, Use
 from fatkernel.torch._errors import CaptureError
+from fatkernel.torch._spans import Span, storage_span
 
 _CONSTANTS = ("zeros", "ones", "full", "lift_fresh", "scalar_tensor", "arange", "eye")
 _FILLS = {"fill_", "zero_", "uniform_", "normal_"}
@@ -23,6 +24,7 @@ class _History:
     maker: str = ""
     is_initial: bool = True  # It holds what it was found with, or set up with.
     saved: torch.UntypedStorage | None = None
+    found: torch.UntypedStorage | None = None  # If a raw launch changed it before it was saved.
     last_run: int = 0
     is_read_first: bool = False  # In that run.
     first_writes: int = 0  # In the first run, once it was no longer initial.
@@ -45,6 +47,9 @@ class StateGuard:
         self._histories: WeakKeyDictionary[torch.UntypedStorage, _History] = WeakKeyDictionary()
         self._generators: dict[int, tuple[torch.Generator, torch.Tensor]] = {}
         self._sums: WeakSet[torch.UntypedStorage] = WeakSet()
+        self.backup: Mapping[
+            Span, torch.Tensor
+        ] = {}  # From before the trial runs, while they last.
         self.changes_state = False
         self._run = 0
         self._is_capturing = False
@@ -64,7 +69,10 @@ class StateGuard:
         for storage in storages:
             history = self._histories.setdefault(storage, _History(0))
             if history.is_initial and history.saved is None:
-                history.saved = torch.UntypedStorage(storage.nbytes()).copy_(storage)
+                history.saved = _on_host(storage)
+                found = self.backup.get(storage_span(storage)) if history.made_in == 0 else None
+                if found is not None and not _equal(found.untyped_storage(), history.saved):
+                    history.found = found.untyped_storage()
 
     def state(self) -> list[torch.UntypedStorage]:
         """The storage on the device that a run may change, as far as is known."""
@@ -121,6 +129,7 @@ class StateGuard:
             generator.set_state(state)
 
     def end_trial_runs(self) -> None:
+        self.backup = {}
         carried = {s: p for s, p in self._histories.items() if p.carries and not p.starts_as_saved}
         self._sums.update(carried.keys() & running_sums() if carried else ())
         for storage in carried.keys() - self._sums:
@@ -146,6 +155,11 @@ class StateGuard:
         return self._histories[storage]
 
     def _before_write(self, call: Call, use: Use, history: _History) -> None:
+        if self._run == 2 and history.found is not None and history.saved is not None:
+            # If the launch has changed it again, it was an update and no set-up.
+            if not _equal(_on_host(use.tensor.untyped_storage()), history.saved):
+                history.saved = history.found
+            history.found = None
         if history.made_in == self._run and call.base_name in _FILLS and history.saved is None:
             history.is_initial, history.first_writes = True, 0
         elif history.made_in <= 1:
@@ -191,3 +205,12 @@ class StateGuard:
                 f"{call.name} draws random numbers into a CPU tensor, which a graph would not do "
                 f"again; draw them on {self._device}"
             )
+
+
+def _on_host(storage: torch.UntypedStorage) -> torch.UntypedStorage:
+    return torch.UntypedStorage(storage.nbytes()).copy_(storage)
+
+
+def _equal(*on_host: torch.UntypedStorage) -> bool:
+    tensors = (torch.empty(0, dtype=torch.uint8, device="cpu").set_(one) for one in on_host)
+    return bool(torch.equal(*tensors))
