@@ -30,21 +30,28 @@ class Gate {
   template <class Queue, class OnceOpen>
   [[nodiscard]] bool hold(cudaStream_t stream, std::chrono::nanoseconds timeout, Queue queue,
                           OnceOpen once_open) const {
-    flags_->open = 0;
-    flags_->timed_out = 0;
-    launch_gate(flags_.get(), timeout.count(), stream);
+    shut(stream, timeout);
     try {
       queue();
-      flags_->open = 1;
+      open();
       once_open();
     } catch (...) {
-      flags_->open = 1;
+      open();
       cudaStreamSynchronize(stream);  // The gate kernel must not outlive its flags.
       throw;
     }
     check(cudaStreamSynchronize(stream), "waiting for a timed run");
-    return flags_->timed_out == 0;
+    return !has_timed_out();
   }
+
+  /// The parts of `hold`. The stream must pass the gate before that is destroyed.
+  void shut(cudaStream_t stream, std::chrono::nanoseconds timeout) const {
+    flags_->open = 0;
+    flags_->timed_out = 0;
+    launch_gate(flags_.get(), timeout.count(), stream);
+  }
+  void open() const { flags_->open = 1; }
+  [[nodiscard]] bool has_timed_out() const { return flags_->timed_out != 0; }
 
  private:
   Owner<GateFlags*, cudaFreeHost> flags_;

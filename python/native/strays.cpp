@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "harness/runtime/driver.hpp"
-#include "harness/runtime/gate.hpp"
 #include "harness/runtime/graph_nodes.hpp"
 
 namespace fatkernel::python {
@@ -32,28 +31,22 @@ bool open_default_streams() {
   return was_used;
 }
 
-ContextHold::ContextHold(cudaStream_t stream, std::chrono::nanoseconds timeout) : stream_(stream) {
-  if (!Gate().hold(stream, std::chrono::milliseconds(500), [] {})) return;
-  void* flags = nullptr;
-  check(cudaHostAlloc(&flags, sizeof(GateFlags), cudaHostAllocMapped), "allocating the gate");
-  flags_.reset(static_cast<GateFlags*>(flags));
-  flags_->open = 0;
-  flags_->timed_out = 0;
+ContextHold::ContextHold(cudaStream_t stream, std::chrono::nanoseconds timeout)
+    : stream_(stream), is_held_(gate_.hold(stream, std::chrono::milliseconds(500), [] {})) {
+  if (!is_held_) return;
   const Event opened = make_event(cudaEventDisableTiming);
-  launch_gate(flags_.get(), timeout.count(), stream);
-  record_event(opened, stream);
   CUcontext context = nullptr;
   FATKERNEL_DRIVER_CALL(cuCtxGetCurrent, &context);
+  gate_.shut(stream, timeout);
+  record_event(opened, stream);
   FATKERNEL_DRIVER_CALL(cuCtxWaitEvent, context, opened.get());
 }
 
 bool ContextHold::release() {
-  if (!flags_) return false;
   // The legacy stream is busy while any blocking stream is.
-  const bool was_used = is_busy(CU_STREAM_LEGACY) || flags_->timed_out != 0;
-  flags_->open = 1;
+  const bool was_used = is_held_ && (is_busy(CU_STREAM_LEGACY) || gate_.has_timed_out());
+  gate_.open();
   check(cudaStreamSynchronize(stream_), "releasing the context");
-  flags_.reset();
   return was_used;
 }
 

@@ -3,8 +3,7 @@
 
 #include <chrono>
 
-#include "harness/runtime/handles.hpp"
-#include "harness/runtime/probes.hpp"
+#include "harness/runtime/gate.hpp"
 
 namespace fatkernel::python {
 
@@ -25,7 +24,8 @@ class ContextHold {
 
  private:
   cudaStream_t stream_;
-  Owner<GateFlags*, cudaFreeHost> flags_;
+  Gate gate_;
+  bool is_held_;
 };
 
 /// For any stream but the legacy default one, which a query would use. It may be asked in a

@@ -1,5 +1,6 @@
 """Launches that no operator makes are captured with their state, or refused."""
 
+import contextlib
 import ctypes
 import threading
 import time
@@ -157,6 +158,22 @@ def test_what_a_raw_launch_overwrites_is_restored_and_its_cache_is_kept(raw_laun
     assert [one[0].item() for one in (slot, cache, out)] == [5, 1, 2]
 
 
+@pytest.mark.parametrize("is_set_up", [False, True])
+def test_a_raw_launch_before_an_operators_write_is_undone_unless_it_sets_up(add_one, is_set_up):
+    count, launches = torch.full((4,), 7.0, device="cuda"), []
+
+    def step(x):
+        if not (is_set_up and launches):
+            launches.append(add_one(count))
+        count.mul_(2)
+        return x * 2
+
+    fast = graph(step, batch())
+    assert count.tolist() == [8 if is_set_up else 7] * 4
+    fast(batch())
+    assert count.tolist() == [16] * 4
+
+
 def test_large_state_that_the_first_run_makes_is_no_workspace(add_one):
     made = []
 
@@ -235,8 +252,7 @@ def test_an_operator_on_a_stream_outside_the_capture_is_refused(other_threads):
 
 
 @pytest.mark.parametrize("priority", [0, -1])
-def test_a_raw_launch_on_pytorchs_side_stream_is_refused(add_one, monkeypatch, priority):
-    monkeypatch.setattr("fatkernel.torch._threads._cpu_nanoseconds", dict)
+def test_a_raw_launch_on_pytorchs_side_stream_is_refused(add_one, other_threads, priority):
     count, side = torch.zeros(4, device="cuda"), torch.cuda.Stream(priority=priority)
 
     def step(x):
@@ -245,7 +261,7 @@ def test_a_raw_launch_on_pytorchs_side_stream_is_refused(add_one, monkeypatch, p
         return x * 2
 
     with pytest.raises(fatkernel.torch.CaptureError, match="not part of the capture"):
-        graph(step, batch())
+        graph(step, batch(), state=[count] if other_threads else [])
     assert count.tolist() == [0] * 4
 
 
@@ -363,7 +379,8 @@ def test_a_library_may_set_its_limit_on_shared_memory_for_each_launch(cupy):
     assert [statuses[one] for one in ("eager", "serial", "graph", "auto")] == ["ok"] * 4
 
 
-def test_a_failed_capture_leaves_another_threads_results():
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_capture_leaves_another_threads_results(fails):
     count, done, steps = torch.zeros((), dtype=torch.int64, device="cuda"), threading.Event(), []
 
     def work():
@@ -374,13 +391,14 @@ def test_a_failed_capture_leaves_another_threads_results():
 
     def step(x):
         time.sleep(0.1)
-        return (x + count).sum().item()
+        return (x + count).sum().item() if fails else x * 2
 
     torch.cuda.synchronize()
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(work)
         try:
-            with pytest.raises(fatkernel.torch.CaptureError, match="_local_scalar_dense"):
+            refusal = pytest.raises(fatkernel.torch.CaptureError, match="_local_scalar_dense")
+            with refusal if fails else contextlib.nullcontext():
                 graph(step, batch())
         finally:
             done.set()

@@ -48,8 +48,6 @@ class RecordedStep:
         capturer: Capturer,
         rehearsal: Rehearsal,
         budget_mib: float | None,
-        *,
-        closes_default_streams: bool = False,
         hold_seconds: float = 0,
     ) -> None:
         self.capturer = capturer
@@ -64,9 +62,7 @@ class RecordedStep:
 
         held_bytes = self.budget_bytes // 2  # The rest is for workspaces, and the pool's rounding.
         self.recorder = Recorder(device, capturer.live_addresses(), held_bytes, rehearsal.operators)
-        self.capture: Capture = capturer.record(
-            self.recorder, closes_default_streams=closes_default_streams, hold_seconds=hold_seconds
-        )
+        self.capture: Capture = capturer.record(self.recorder, hold_seconds=hold_seconds)
         self.operators = self.recorder.operators
         _require_same_work(
             [one.name for one in rehearsal.operators], [one.name for one in self.operators]
@@ -246,18 +242,13 @@ def has_peers() -> bool:
 def rehearse(capturer: Capturer) -> Rehearsal:
     """Captures the step with nothing held back. It raises for all that a graph cannot repeat."""
     first, began = Recorder(capturer.device, capturer.live_addresses()), time.monotonic()
-    capture = capturer.record(first, closes_default_streams=not capturer.other_threads.exist())
+    capturer.record(first, closes_default_streams=not capturer.other_threads.exist())
     hold_seconds = 3 + 4 * (time.monotonic() - began)
-    may_wait_for_peers = has_peers() and Unvouched(capturer, first, capture).nodes
-    del capture
-    again = functools.partial(RecordedStep, capturer, Rehearsal(first.operators, 0, False), 0)
-    if may_wait_for_peers:  # Ranks must all capture equally often, and none may be held up.
-        second = again(closes_default_streams=True)
-    else:
-        held = None
+    so_far, second = Rehearsal(first.operators, 0, False), None
+    if not has_peers():  # Another thread may spoil a try, but ranks must capture equally often.
         with contextlib.suppress(StrayError):
-            held = again(hold_seconds=hold_seconds)
-        second = held or again(hold_seconds=hold_seconds)
+            second = RecordedStep(capturer, so_far, 0, hold_seconds)
+    second = second or RecordedStep(capturer, so_far, 0, hold_seconds)
     if capturer.backup is not None or not second.may_wait_for_peers:
         second.replay_once()
     capturer.backup = None

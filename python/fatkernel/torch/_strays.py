@@ -6,6 +6,7 @@ cuptiFinalize, which detaches the whole process, whatever its other threads are 
 """
 
 import contextlib
+import time
 from collections.abc import Iterator
 
 import torch
@@ -16,7 +17,7 @@ from fatkernel.torch._threads import OtherThreads
 
 USES_OTHER_STREAM = (
     "the step cannot be captured, since it uses the default stream or another that is not part of "
-    "the capture, or another thread keeps using a blocking stream. Give each raw launch "
+    "the capture, or another thread keeps using the GPU. Give each raw launch "
     "torch.cuda.current_stream(), or a stream that has waited for that one. A backward pass also "
     "uses the default stream while an earlier result with a gradient function is alive, such as a "
     "loss; delete or detach that"
@@ -47,11 +48,15 @@ def holding_context(
     pooled = _pooled_streams(stream.device)
     hold = _native.ContextHold(stream.device.index, stream.cuda_stream, seconds)
     try:
+        if others.exist():  # The streams that get work before the step runs are theirs.
+            time.sleep(0.05)
+            pooled = {one for one in pooled if not _native.has_uncaptured_work(one)}
         yield
         has_pooled_work = any(map(_native.has_uncaptured_work, pooled))
     finally:
         was_used = hold.release()
-    if was_used or (has_pooled_work and not others.have_run()):
+        del hold  # Freeing it waits for the GPU, which a later capture would not allow.
+    if was_used or has_pooled_work:
         raise StrayError(USES_OTHER_STREAM)
 
 
